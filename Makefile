@@ -1,0 +1,77 @@
+# Run `make help` for the targets.
+SHELL := bash
+.DEFAULT_GOAL := help
+
+KUBERNETES_VERSION := 1.34.3
+ETCD_VERSION := 3.4.16
+GOLANGCI_LINT_VERSION := 2.12.2
+
+BIN := $(CURDIR)/bin
+TOOL := go tool -modfile=hack/tools/go.mod
+MICROMAMBA := $(shell command -v micromamba)
+CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build bin/atoll and bin/atollctl.
+	go build -o bin/ ./cmd/...
+
+.PHONY: demo
+demo: build assets ## Start a leader and two members, fail a gateway, and clean up.
+	@go run ./test/demo
+
+.PHONY: sandbox
+sandbox: build assets ## Start the same set in .sandbox, and leave it running until Ctrl-C.
+	@bin/atollctl sandbox up --dir .sandbox
+
+.PHONY: test
+test: assets ## Run every test, with the race detector in the tests and in the controllers.
+	go test -race -count=1 -p 1 -timeout 60m ./...
+
+.PHONY: lint
+lint: bin/golangci-lint ## Run golangci-lint and go vet.
+	bin/golangci-lint run ./...
+	go vet ./...
+
+.PHONY: generate
+generate: ## Generate deepcopy functions, CRDs, RBAC and the webhook configuration.
+	$(TOOL) controller-gen object crd paths=./apis/... output:crd:dir=config/crd
+	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
+	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
+
+GENERATED_SUMS = find apis config go.mod go.sum -type f -exec cksum {} + | sort
+
+.PHONY: verify-generated
+verify-generated: ## Fail if `make generate` or `go mod tidy` would change anything.
+	@before=$$($(GENERATED_SUMS)) && $(MAKE) --no-print-directory generate && go mod tidy && \
+		{ diff <(echo "$$before") <($(GENERATED_SUMS)) || { echo "Generated files were stale: commit the changes."; exit 1; }; }
+
+.PHONY: assets
+assets: $(if $(KUBEBUILDER_ASSETS),,bin/kube-apiserver) ## Provide kube-apiserver, etcd and kubectl in bin/, unless KUBEBUILDER_ASSETS is set.
+
+bin/kube-apiserver:
+	@mkdir -p bin
+ifdef MICROMAMBA
+	$(CONDA) $(BIN)/kubernetes kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd=$(ETCD_VERSION)
+	ln -sf kubernetes/bin/{etcd,kubectl,kube-apiserver} bin/
+else
+	dir=$$($(TOOL) setup-envtest use $(basename $(KUBERNETES_VERSION)).x --bin-dir $(BIN)/kubernetes --print path) && \
+		ln -sf "$$dir"/{etcd,kubectl,kube-apiserver} bin/
+endif
+
+bin/golangci-lint:
+	@mkdir -p bin
+ifdef MICROMAMBA
+	$(CONDA) $(BIN)/lint golangci-lint=$(GOLANGCI_LINT_VERSION)
+	ln -sf lint/bin/golangci-lint bin/
+else
+	GOBIN=$(BIN) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+endif
+
+.PHONY: clean
+clean: ## Remove what was built and downloaded.
+	if [ -d bin ]; then chmod -R u+w bin; fi
+	rm -rf bin .sandbox

@@ -1,0 +1,186 @@
+package v1alpha1
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The settings of a set whose leader gives none.
+const (
+	DefaultLeaseDuration = 30 * time.Second
+	DefaultEvictAfter    = 24 * time.Hour
+)
+
+// ClusterSet makes its Namespace the leader of a set or, with spec.leader, makes
+// its cluster a member. Its name is the name of the set. Of several in one
+// Namespace only the oldest counts.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=cset,categories=atoll
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterID`
+// +kubebuilder:printcolumn:name="Leader",type=string,JSONPath=`.spec.leader.server`
+// +kubebuilder:printcolumn:name="Connected",type=string,JSONPath=`.status.conditions[?(@.type=="Connected")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ClusterSet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ClusterSetSpec `json:"spec"`
+	// +optional
+	Status ClusterSetStatus `json:"status,omitzero"`
+}
+
+// ClusterSetSpec is this cluster's part in the set.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.leader) == has(oldSelf.leader)",message="a ClusterSet cannot change between leader and member"
+// +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))",message="leaseDuration and evictAfter are set on the leader's ClusterSet"
+// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence))",message="podCIDRs, serviceCIDRs and gatewayIPPrecedence are set on a member's ClusterSet, which has spec.leader"
+type ClusterSetSpec struct {
+	// ClusterID is this cluster's name within the set.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID cannot change: leave, then join again"
+	ClusterID ClusterID `json:"clusterID"`
+
+	// Leader is how a member reaches the leader. The leader's own ClusterSet has none.
+	// +optional
+	Leader *LeaderReference `json:"leader,omitempty"`
+
+	// PodCIDRs are a member's Pod networks. The default is what its Nodes tell.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	PodCIDRs []CIDR `json:"podCIDRs,omitempty"`
+
+	// ServiceCIDRs are a member's Service networks. The default is what the
+	// ServiceCIDR API tells.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	ServiceCIDRs []CIDR `json:"serviceCIDRs,omitempty"`
+
+	// GatewayIPPrecedence is which address of the gateway Node peers are given,
+	// when it has both. The default is Internal.
+	// +optional
+	GatewayIPPrecedence GatewayIPPrecedence `json:"gatewayIPPrecedence,omitempty"`
+
+	Settings `json:",inline"`
+}
+
+// Settings are what the leader decides for the whole set.
+type Settings struct {
+	// LeaseDuration is how long a member may be silent before it is Unreachable:
+	// from 1s to 1h, 30s by default. Members heartbeat every third of it.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('1h')",message="must be a duration from 1s to 1h"
+	LeaseDuration *metav1.Duration `json:"leaseDuration,omitempty"`
+
+	// EvictAfter is how long a member may be Unreachable before its records are
+	// removed: at least 1s, 24h by default.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s"
+	EvictAfter *metav1.Duration `json:"evictAfter,omitempty"`
+}
+
+// Lease returns LeaseDuration, or its default.
+func (s Settings) Lease() time.Duration {
+	if s.LeaseDuration == nil {
+		return DefaultLeaseDuration
+	}
+	return s.LeaseDuration.Duration
+}
+
+// Heartbeat returns the time between two heartbeats of a member.
+func (s Settings) Heartbeat() time.Duration { return s.Lease() / 3 }
+
+// Eviction returns EvictAfter, or its default.
+func (s Settings) Eviction() time.Duration {
+	if s.EvictAfter == nil {
+		return DefaultEvictAfter
+	}
+	return s.EvictAfter.Duration
+}
+
+// LeaderReference is where the leader is, and which credential opens it. All of it may change.
+type LeaderReference struct {
+	// Server is the URL of the leader's API server.
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="isURL(self) && url(self).getScheme() == 'https' && url(self).getHostname() != ''",message="must be an https URL"
+	Server string `json:"server"`
+
+	// Namespace is the leader's Namespace.
+	// +optional
+	// +kubebuilder:default=atoll-leader
+	Namespace DNSLabel `json:"namespace,omitempty"`
+
+	// SecretName is a Secret beside this ClusterSet, with the keys "token" and
+	// "ca.crt". Without "ca.crt" the system's roots are trusted.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SecretName string `json:"secretName"`
+}
+
+// GatewayIPPrecedence chooses between a Node's InternalIP and its ExternalIP.
+//
+// +kubebuilder:validation:Enum=Internal;External
+type GatewayIPPrecedence string
+
+// The values of GatewayIPPrecedence.
+const (
+	PrecedenceInternal GatewayIPPrecedence = "Internal"
+	PrecedenceExternal GatewayIPPrecedence = "External"
+)
+
+// ClusterSetStatus holds, on a member, the last that it knew of the set. That
+// is what it works from while the leader is out of reach.
+type ClusterSetStatus struct {
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// LeaderUID is the UID of the leader's ClusterSet. A new one means that the leader was rebuilt.
+	// +optional
+	LeaderUID types.UID `json:"leaderUID,omitempty"`
+
+	Settings `json:",inline"`
+
+	// Peers are the other members.
+	// +optional
+	// +listType=map
+	// +listMapKey=clusterID
+	// +kubebuilder:validation:MaxItems=1000
+	Peers []Peer `json:"peers,omitempty"`
+}
+
+// Peer is what a member last knew of another.
+type Peer struct {
+	ClusterID ClusterID   `json:"clusterID"`
+	State     MemberState `json:"state"`
+
+	// HeldUntil is set while a rebuilt leader does not know this peer. It keeps
+	// its state until it rejoins, or until this time.
+	// +optional
+	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
+}
+
+// IsMember tells a member's ClusterSet from the leader's.
+func (c *ClusterSet) IsMember() bool { return c.Spec.Leader != nil }
+
+// Conditions returns the conditions, for reading and writing.
+func (c *ClusterSet) Conditions() *[]metav1.Condition { return &c.Status.Conditions }
+
+// ClusterSetList is a list of ClusterSets.
+//
+// +kubebuilder:object:root=true
+type ClusterSetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ClusterSet `json:"items"`
+}

@@ -1,0 +1,88 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Every condition of this API is true when all is well. One that is true has
+// its type as its reason; the reasons below are those for false.
+
+// ConditionReady is on the leader's ClusterSet: its controller serves the set.
+const ConditionReady = "Ready"
+
+// ReasonDuplicate marks a ClusterSet that is ignored, because its Namespace has an older one.
+const ReasonDuplicate = "Duplicate"
+
+// ConditionConnected is on a member's ClusterSet: the leader accepts its heartbeat.
+const ConditionConnected = "Connected"
+
+// Why a member is not connected.
+const (
+	ReasonLeaderUnreachable = "LeaderUnreachable"
+	ReasonUntrustedLeader   = "UntrustedLeader"
+	ReasonInvalidSecret     = "InvalidSecret"
+	ReasonAccessDenied      = "AccessDenied"
+	ReasonWrongClusterSet   = "WrongClusterSet"
+	ReasonClusterIDTaken    = "ClusterIDTaken"
+)
+
+// ConditionCIDRsKnown is on a member's ClusterSet: its Pod and Service CIDRs
+// are configured or were discovered.
+const ConditionCIDRsKnown = "CIDRsKnown"
+
+// Why a member's CIDRs are not known.
+const (
+	ReasonCIDRsNotFound = "CIDRsNotFound"
+	ReasonTooManyCIDRs  = "TooManyCIDRs"
+)
+
+// ConditionGatewayReady is on a member's ClusterSet: its gateway is on a ready Node.
+const ConditionGatewayReady = "GatewayReady"
+
+// Why a member has no ready gateway.
+const (
+	ReasonNoCandidate  = "NoCandidate"
+	ReasonNodeNotReady = "NodeNotReady"
+)
+
+// ConditionCandidatesValid is on a member's ClusterSet: the gateway labels and
+// annotations of all its Nodes can be understood.
+const ConditionCandidatesValid = "CandidatesValid"
+
+// ReasonInvalidCandidate says that a Node's gateway label, annotation or address is unusable.
+const ReasonInvalidCandidate = "InvalidCandidate"
+
+// ConditionPublished is on a ClusterGateway: the leader has it, and has not refused it.
+const ConditionPublished = "Published"
+
+// ConditionGatewaysImported is on a member's ClusterSet: nothing is in the way
+// of its ClusterInfoImports.
+const ConditionGatewaysImported = "GatewaysImported"
+
+// ConditionAccepted is on a ResourceExport that the leader refuses, and on the
+// MemberCluster of a member that is left out. It is absent otherwise.
+const ConditionAccepted = "Accepted"
+
+// Why the leader refuses.
+const (
+	ReasonPodCIDROverlap = "PodCIDROverlap"
+	ReasonMalformed      = "Malformed"
+)
+
+// Why an object cannot be written. Any condition about a write may give these.
+const (
+	// ReasonTerminating says that the old object is being deleted, and a finalizer holds it.
+	ReasonTerminating = "Terminating"
+	// ReasonNameTaken says that someone else's object has the wanted name.
+	ReasonNameTaken = "NameTaken"
+	// ReasonRejected says that the API server does not accept the object.
+	ReasonRejected = "Rejected"
+)
+
+func refusal(conditions []metav1.Condition) *metav1.Condition {
+	if c := meta.FindStatusCondition(conditions, ConditionAccepted); c != nil && c.Status == metav1.ConditionFalse {
+		return c
+	}
+	return nil
+}

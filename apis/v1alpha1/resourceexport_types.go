@@ -1,0 +1,104 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ResourceKind is what an export or an import carries.
+type ResourceKind string
+
+// The values of ResourceKind.
+const (
+	KindClusterInfo ResourceKind = "ClusterInfo"
+)
+
+// ResourceExport is one thing that a member offers the set. It lives on the
+// leader, and only its owner writes its spec.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=rex,categories=atoll
+// +kubebuilder:selectablefield:JSONPath=`.spec.kind`
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterID`
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.kind`
+// +kubebuilder:printcolumn:name="Withdrawn",type=boolean,JSONPath=`.spec.withdrawn`
+// +kubebuilder:printcolumn:name="Refused",type=string,JSONPath=`.status.conditions[?(@.type=="Accepted")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ResourceExport struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ResourceExportSpec `json:"spec"`
+	// +optional
+	Status ResourceExportStatus `json:"status,omitzero"`
+}
+
+// ResourceExportSpec has the one payload that fits its kind.
+type ResourceExportSpec struct {
+	// +kubebuilder:validation:Enum=ClusterInfo
+	Kind ResourceKind `json:"kind"`
+
+	// ClusterID is the owner.
+	ClusterID ClusterID `json:"clusterID"`
+
+	// Withdrawn is how the owner takes an export back. An export that is merely
+	// deleted is not withdrawn: readers keep what they derived from it.
+	// +optional
+	Withdrawn bool `json:"withdrawn,omitempty"`
+
+	// SourceUID is the UID of the object that this was made from.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	SourceUID types.UID `json:"sourceUID,omitempty"`
+
+	// SourceGeneration is the generation of that object, where it has one.
+	// +optional
+	SourceGeneration int64 `json:"sourceGeneration,omitempty"`
+
+	// +optional
+	ClusterInfo *ClusterInfo `json:"clusterInfo,omitempty"`
+}
+
+// ClusterInfo is how to reach a member's Pods.
+type ClusterInfo struct {
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=8
+	Gateways []Gateway `json:"gateways"`
+
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	PodCIDRs []CIDR `json:"podCIDRs,omitempty"`
+
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	ServiceCIDRs []CIDR `json:"serviceCIDRs,omitempty"`
+}
+
+// ResourceExportStatus is empty unless the leader refuses the export.
+type ResourceExportStatus struct {
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Conditions returns the conditions, for reading and writing.
+func (e *ResourceExport) Conditions() *[]metav1.Condition { return &e.Status.Conditions }
+
+// Refusal returns the condition with which the leader refuses the export, or nil.
+func (e *ResourceExport) Refusal() *metav1.Condition { return refusal(e.Status.Conditions) }
+
+// ResourceExportList is a list of ResourceExports.
+//
+// +kubebuilder:object:root=true
+type ResourceExportList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ResourceExport `json:"items"`
+}

@@ -1,0 +1,75 @@
+package v1alpha1
+
+// The Namespaces that Atoll uses unless it is told otherwise.
+const (
+	DefaultLeaderNamespace = "atoll-leader"
+	DefaultMemberNamespace = "atoll-system"
+)
+
+// What users put on their own objects.
+const (
+	// GatewayCandidate, as a label or an annotation with the value "true", lets
+	// a Node be elected as the gateway.
+	GatewayCandidate = "atoll.dev/gateway"
+	// AnnotationGatewayIP replaces the address at which peers reach a Node. It
+	// may carry a port: "203.0.113.7:4500" or "[2001:db8::7]:4500".
+	AnnotationGatewayIP = "atoll.dev/gateway-ip"
+)
+
+// What Atoll puts on the objects that it writes.
+const (
+	// LabelManagedBy names the part of Atoll that owns an object. Atoll changes
+	// and deletes no object that lacks it.
+	LabelManagedBy = "atoll.dev/managed-by"
+	// LabelClusterID names the member that a record on the leader belongs to.
+	LabelClusterID = "atoll.dev/cluster-id"
+	// AnnotationWithdrawnAt is when the owner withdrew a ResourceExport, in
+	// RFC 3339 and by the owner's clock.
+	AnnotationWithdrawnAt = "atoll.dev/withdrawn-at"
+	// AnnotationTokenExpiresAt, on a member's ServiceAccount, is when the token
+	// of its newest join file runs out.
+	AnnotationTokenExpiresAt = "atoll.dev/token-expires-at"
+)
+
+// The values of LabelManagedBy.
+const (
+	ManagedByLeader = "leader"
+	ManagedByMember = "member"
+	ManagedByCLI    = "atollctl"
+)
+
+// The keys of the Secret that a member's ClusterSet names.
+const (
+	SecretKeyToken = "token"
+	SecretKeyCA    = "ca.crt"
+)
+
+// ClusterID names a cluster within its set. It is a DNS label other than "local".
+//
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+// +kubebuilder:validation:XValidation:rule="self != 'local'",message="the cluster ID 'local' is reserved"
+type ClusterID = string
+
+// DNSLabel is the name of a Namespace or a Service.
+//
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=63
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+type DNSLabel = string
+
+// IP is an IPv4 or IPv6 address.
+//
+// +kubebuilder:validation:MaxLength=45
+// +kubebuilder:validation:XValidation:rule="isIP(self)",message="must be an IP address, such as 192.0.2.7 or 2001:db8::7"
+type IP = string
+
+// CIDR is an IPv4 or IPv6 prefix.
+//
+// +kubebuilder:validation:MaxLength=49
+// +kubebuilder:validation:XValidation:rule="isCIDR(self)",message="must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56"
+type CIDR = string
+
+// MaxCIDRs is the most Pod CIDRs, and the most Service CIDRs, that a member may have.
+const MaxCIDRs = 256

@@ -1,0 +1,301 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: clustersets.multicluster.atoll.dev
+spec:
+  group: multicluster.atoll.dev
+  names:
+    categories:
+    - atoll
+    kind: ClusterSet
+    listKind: ClusterSetList
+    plural: clustersets
+    shortNames:
+    - cset
+    singular: clusterset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterID
+      name: Cluster
+      type: string
+    - jsonPath: .spec.leader.server
+      name: Leader
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Connected")].status
+      name: Connected
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterSet makes its Namespace the leader of a set or, with spec.leader, makes
+          its cluster a member. Its name is the name of the set. Of several in one
+          Namespace only the oldest counts.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ClusterSetSpec is this cluster's part in the set.
+            properties:
+              clusterID:
+                description: ClusterID is this cluster's name within the set.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: 'clusterID cannot change: leave, then join again'
+                  rule: self == oldSelf
+                - message: the cluster ID 'local' is reserved
+                  rule: self != 'local'
+              evictAfter:
+                description: |-
+                  EvictAfter is how long a member may be Unreachable before its records are
+                  removed: at least 1s, 24h by default.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s
+                  rule: duration(self) >= duration('1s')
+              gatewayIPPrecedence:
+                description: |-
+                  GatewayIPPrecedence is which address of the gateway Node peers are given,
+                  when it has both. The default is Internal.
+                enum:
+                - Internal
+                - External
+                type: string
+              leader:
+                description: Leader is how a member reaches the leader. The leader's
+                  own ClusterSet has none.
+                properties:
+                  namespace:
+                    default: atoll-leader
+                    description: Namespace is the leader's Namespace.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  secretName:
+                    description: |-
+                      SecretName is a Secret beside this ClusterSet, with the keys "token" and
+                      "ca.crt". Without "ca.crt" the system's roots are trusted.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  server:
+                    description: Server is the URL of the leader's API server.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an https URL
+                      rule: isURL(self) && url(self).getScheme() == 'https' && url(self).getHostname()
+                        != ''
+                required:
+                - secretName
+                - server
+                type: object
+              leaseDuration:
+                description: |-
+                  LeaseDuration is how long a member may be silent before it is Unreachable:
+                  from 1s to 1h, 30s by default. Members heartbeat every third of it.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 1h
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+              podCIDRs:
+                description: PodCIDRs are a member's Pod networks. The default is
+                  what its Nodes tell.
+                items:
+                  description: CIDR is an IPv4 or IPv6 prefix.
+                  maxLength: 49
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                    rule: isCIDR(self)
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              serviceCIDRs:
+                description: |-
+                  ServiceCIDRs are a member's Service networks. The default is what the
+                  ServiceCIDR API tells.
+                items:
+                  description: CIDR is an IPv4 or IPv6 prefix.
+                  maxLength: 49
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                    rule: isCIDR(self)
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - clusterID
+            type: object
+            x-kubernetes-validations:
+            - message: a ClusterSet cannot change between leader and member
+              rule: has(self.leader) == has(oldSelf.leader)
+            - message: leaseDuration and evictAfter are set on the leader's ClusterSet
+              rule: '!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))'
+            - message: podCIDRs, serviceCIDRs and gatewayIPPrecedence are set on a
+                member's ClusterSet, which has spec.leader
+              rule: has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs)
+                || has(self.gatewayIPPrecedence))
+          status:
+            description: |-
+              ClusterSetStatus holds, on a member, the last that it knew of the set. That
+              is what it works from while the leader is out of reach.
+            properties:
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              evictAfter:
+                description: |-
+                  EvictAfter is how long a member may be Unreachable before its records are
+                  removed: at least 1s, 24h by default.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s
+                  rule: duration(self) >= duration('1s')
+              leaderUID:
+                description: LeaderUID is the UID of the leader's ClusterSet. A new
+                  one means that the leader was rebuilt.
+                type: string
+              leaseDuration:
+                description: |-
+                  LeaseDuration is how long a member may be silent before it is Unreachable:
+                  from 1s to 1h, 30s by default. Members heartbeat every third of it.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 1h
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+              peers:
+                description: Peers are the other members.
+                items:
+                  description: Peer is what a member last knew of another.
+                  properties:
+                    clusterID:
+                      description: ClusterID names a cluster within its set. It is
+                        a DNS label other than "local".
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the cluster ID 'local' is reserved
+                        rule: self != 'local'
+                    heldUntil:
+                      description: |-
+                        HeldUntil is set while a rebuilt leader does not know this peer. It keeps
+                        its state until it rejoins, or until this time.
+                      format: date-time
+                      type: string
+                    state:
+                      description: MemberState is the leader's verdict on a member.
+                      enum:
+                      - Pending
+                      - Ready
+                      - Unreachable
+                      - Evicted
+                      - Left
+                      type: string
+                  required:
+                  - clusterID
+                  - state
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-map-keys:
+                - clusterID
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,223 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: resourceexports.multicluster.atoll.dev
+spec:
+  group: multicluster.atoll.dev
+  names:
+    categories:
+    - atoll
+    kind: ResourceExport
+    listKind: ResourceExportList
+    plural: resourceexports
+    shortNames:
+    - rex
+    singular: resourceexport
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterID
+      name: Cluster
+      type: string
+    - jsonPath: .spec.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.withdrawn
+      name: Withdrawn
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Refused
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ResourceExport is one thing that a member offers the set. It lives on the
+          leader, and only its owner writes its spec.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ResourceExportSpec has the one payload that fits its kind.
+            properties:
+              clusterID:
+                description: ClusterID is the owner.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: the cluster ID 'local' is reserved
+                  rule: self != 'local'
+              clusterInfo:
+                description: ClusterInfo is how to reach a member's Pods.
+                properties:
+                  gateways:
+                    items:
+                      description: Gateway is where peers reach a member.
+                      properties:
+                        gatewayIP:
+                          description: IP is an IPv4 or IPv6 address.
+                          maxLength: 45
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an IP address, such as 192.0.2.7 or 2001:db8::7
+                            rule: isIP(self)
+                        port:
+                          description: Port is set when peers must use another port
+                            than the set's, as behind a NAT.
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                      required:
+                      - gatewayIP
+                      type: object
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  podCIDRs:
+                    items:
+                      description: CIDR is an IPv4 or IPv6 prefix.
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                        rule: isCIDR(self)
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  serviceCIDRs:
+                    items:
+                      description: CIDR is an IPv4 or IPv6 prefix.
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                        rule: isCIDR(self)
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - gateways
+                type: object
+              kind:
+                description: ResourceKind is what an export or an import carries.
+                enum:
+                - ClusterInfo
+                type: string
+              sourceGeneration:
+                description: SourceGeneration is the generation of that object, where
+                  it has one.
+                format: int64
+                type: integer
+              sourceUID:
+                description: SourceUID is the UID of the object that this was made
+                  from.
+                maxLength: 64
+                type: string
+              withdrawn:
+                description: |-
+                  Withdrawn is how the owner takes an export back. An export that is merely
+                  deleted is not withdrawn: readers keep what they derived from it.
+                type: boolean
+            required:
+            - clusterID
+            - kind
+            type: object
+          status:
+            description: ResourceExportStatus is empty unless the leader refuses the
+              export.
+            properties:
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.kind
+    served: true
+    storage: true
+    subresources:
+      status: {}
