@@ -1,0 +1,55 @@
+package converge
+
+import (
+	"context"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// lag is how long a write is remembered. Forgetting one is safe: it costs a conflict.
+const lag = time.Minute
+
+// typedKey keeps objects of different types apart under one name.
+type typedKey[T any] client.ObjectKey
+
+// Get returns the object at key, or nil if there is none.
+func Get[T any, P Object[T]](ctx context.Context, reader client.Reader, key client.ObjectKey, opts ...client.GetOption) (*T, error) {
+	obj := new(T)
+	if err := reader.Get(ctx, key, P(obj), opts...); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return obj, nil
+}
+
+// expect notes that the cache is behind until it shows obj, which is nil after a delete.
+func (w *Writer[T, P]) expect(key client.ObjectKey, obj *T) {
+	w.cluster.ahead.Set(typedKey[T](key), version[T, P](obj), lag)
+}
+
+// read returns the object from the cache, unless that has yet to see our own
+// last write. A decision on such a cache would repeat the write, or skip one
+// that undoes it. The result may be the cache's own, and must not be changed.
+func (w *Writer[T, P]) read(ctx context.Context, key client.ObjectKey) (*T, error) {
+	cached, err := Get[T, P](ctx, w.cluster, key, client.UnsafeDisableDeepCopy)
+	expected, waiting := w.cluster.ahead.Get(typedKey[T](key))
+	if err != nil || !waiting {
+		return cached, err
+	}
+	if expected == version[T, P](cached) {
+		w.cluster.ahead.Delete(typedKey[T](key))
+		return cached, nil
+	}
+	live, err := Get[T, P](ctx, w.cluster.Live, key)
+	if err == nil {
+		w.expect(key, live)
+	}
+	return live, err
+}
+
+func version[T any, P Object[T]](obj *T) string {
+	if obj == nil {
+		return ""
+	}
+	return P(obj).GetResourceVersion()
+}

@@ -1,0 +1,78 @@
+// Package problem is an error that a person can act on. It carries the reason
+// and the message of the condition that will report it, so the rule that fails
+// is also the one that explains.
+package problem
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Problem is a lasting obstacle, as opposed to a failure worth retrying at once.
+// A nil *Problem means that all is well.
+type Problem struct {
+	// Reason is one CamelCase word, part of the API.
+	Reason string
+	// Message names the cause and the next step.
+	Message string
+}
+
+// New returns a Problem with a formatted message.
+func New(reason, format string, args ...any) *Problem {
+	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// From returns the Problem that a condition reports, or nil for a nil condition.
+func From(c *metav1.Condition) *Problem {
+	if c == nil {
+		return nil
+	}
+	return &Problem{Reason: c.Reason, Message: c.Message}
+}
+
+func (p *Problem) Error() string { return p.Message }
+
+// Split separates a Problem from any other error. At most one result is set.
+func Split(err error) (*Problem, error) {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p, nil
+	}
+	return nil, err
+}
+
+// Join returns one Problem that tells of several, or nil if all are nil. It
+// names only the first few, so that a condition does not grow with the cluster.
+func Join(problems ...*Problem) *Problem {
+	const most = 3
+	var joined *Problem
+	var messages []string
+	for _, p := range problems {
+		if p == nil {
+			continue
+		}
+		if joined == nil {
+			joined = &Problem{Reason: p.Reason}
+		}
+		messages = append(messages, p.Message)
+	}
+	if joined == nil {
+		return nil
+	}
+	if more := len(messages) - most; more > 0 {
+		messages = append(messages[:most], fmt.Sprintf("and %d more", more))
+	}
+	joined.Message = strings.Join(messages, "; ")
+	return joined
+}
+
+// Condition returns a condition that is true, unless p stands in the way.
+func Condition(conditionType string, p *Problem) metav1.Condition {
+	if p == nil {
+		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: conditionType}
+	}
+	// A message may quote a server's answer, which has no limit of its own.
+	return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: p.Reason, Message: fmt.Sprintf("%.2000s", p.Message)}
+}

@@ -1,0 +1,26 @@
+// Package scheme lists every kind that Atoll reads or writes.
+package scheme
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// Scheme is shared by all clients. Nothing is added to it after start-up.
+var Scheme = func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(s))
+	return s
+}()
+
+// Kind returns the kind of an object, which typed objects do not carry.
+func Kind(obj runtime.Object) string {
+	kinds, _, err := Scheme.ObjectKinds(obj)
+	utilruntime.Must(err)
+	return kinds[0].Kind
+}
