@@ -1,0 +1,74 @@
+package election
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// Facts are all that an election depends on.
+type Facts struct {
+	Candidates []Candidate
+	// LeaderInReach tells whether peers could learn of a new gateway.
+	LeaderInReach bool
+	// Published are the gateways that peers know of. They say who the incumbent
+	// was when somebody deletes the ClusterGateway.
+	Published []v1alpha1.Gateway
+}
+
+// Choose returns the gateway, or nil for none. It changes current in place, so
+// that a failover is one update and peers never see a gap.
+func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGateway {
+	if current != nil && !facts.LeaderInReach && meta.IsStatusConditionTrue(current.Status.Conditions, v1alpha1.ConditionPublished) {
+		return current
+	}
+	if len(facts.Candidates) == 0 {
+		return nil
+	}
+
+	incumbent := find(facts.Candidates, func(c Candidate) bool {
+		if current == nil {
+			return c.Problem == nil && slices.Contains(facts.Published, c.Spec.Gateway)
+		}
+		return c.Spec.NodeName == current.Spec.NodeName
+	})
+	winner := incumbent
+	if incumbent == nil || !incumbent.Ready {
+		if challenger := find(facts.Candidates, func(c Candidate) bool { return c.Ready && c.Problem == nil }); challenger != nil {
+			winner = challenger
+		}
+	}
+	if winner == nil || winner.Problem != nil {
+		return current
+	}
+	if current == nil {
+		current = &v1alpha1.ClusterGateway{}
+	}
+	current.Spec = winner.Spec
+	return current
+}
+
+// Health says why gateway, the outcome of Choose, cannot carry traffic.
+func Health(gateway *v1alpha1.ClusterGateway, candidates []Candidate) *problem.Problem {
+	switch {
+	case len(candidates) == 0:
+		return problem.New(v1alpha1.ReasonNoCandidate, "no Node is a gateway candidate: run `kubectl label node NODE %s=true`", v1alpha1.GatewayCandidate)
+	case gateway == nil:
+		return problem.New(v1alpha1.ReasonNodeNotReady, "no gateway candidate is both ready and valid: repair one, or label another Node %s=true", v1alpha1.GatewayCandidate)
+	case find(candidates, func(c Candidate) bool { return c.Ready && c.Spec.NodeName == gateway.Spec.NodeName }) == nil:
+		return problem.New(v1alpha1.ReasonNodeNotReady,
+			"the gateway Node %s is not a ready candidate, and stays until another is ready and the leader is in reach: repair it, or label another Node %s=true",
+			gateway.Spec.NodeName, v1alpha1.GatewayCandidate)
+	}
+	return nil
+}
+
+func find(candidates []Candidate, match func(Candidate) bool) *Candidate {
+	if i := slices.IndexFunc(candidates, match); i >= 0 {
+		return &candidates[i]
+	}
+	return nil
+}

@@ -1,0 +1,47 @@
+// Package liveness decides whether a member is alive, from its Lease. It is pure.
+//
+// The times inside a Lease come from the member's clock and are never compared
+// with ours: silence is how long the observer has seen the Lease stand still.
+// So skew does not matter, and an observer that has just started blames nobody.
+package liveness
+
+import (
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Pulse is what one observer has seen of one Lease. The zero value has seen nothing.
+type Pulse struct {
+	// Seen is when the observer last looked.
+	Seen time.Time
+	// Beating is set once the observer has seen a heartbeat happen.
+	Beating bool
+	// Held and Released tell whether the Lease has a holder. An absent one is neither.
+	Held, Released bool
+
+	renewed time.Time // the Lease's renewTime
+	since   time.Time // when silence began
+}
+
+// Observe returns p after a look at lease, which is nil if there is none.
+func (p Pulse) Observe(lease *coordinationv1.Lease, now time.Time) Pulse {
+	first := p.Seen.IsZero()
+	if first {
+		p.since = now
+	}
+	p.Seen = now
+	p.Held = lease != nil && Holder(lease) != ""
+	p.Released = lease != nil && !p.Held
+	if p.Held && lease.Spec.RenewTime != nil && !lease.Spec.RenewTime.Time.Equal(p.renewed) {
+		p.renewed, p.since, p.Beating = lease.Spec.RenewTime.Time, now, !first
+	}
+	return p
+}
+
+// Silence is how long the Lease had stood still at the last look.
+func (p Pulse) Silence() time.Duration { return p.Seen.Sub(p.since) }
+
+// Holder returns the UID of the kube-system Namespace of the cluster that holds a Lease, or "".
+func Holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }

@@ -1,0 +1,139 @@
+package view
+
+import (
+	"context"
+	"sync"
+
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/scheme"
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Feed gives controllers sources that outlive any one View. The zero value is
+// ready. Watch and Index are called during set-up, before the first Sync.
+type Feed struct {
+	kinds   []client.Object
+	indexes []index
+
+	mu      sync.Mutex
+	current *View
+	attach  []func(*View)
+	wake    []func()
+}
+
+type index struct {
+	kind    client.Object
+	field   string
+	extract client.IndexerFunc
+}
+
+// Index adds an index to the cache of every View.
+func (f *Feed) Index(kind client.Object, field string, extract client.IndexerFunc) {
+	f.indexes = append(f.indexes, index{kind, field, extract})
+}
+
+// Watch is a source of the events on one kind. Each new View replays all its objects, at low priority.
+func (f *Feed) Watch(kind client.Object, h handler.EventHandler, predicates ...predicate.Predicate) source.Source {
+	f.kinds = append(f.kinds, kind)
+	return source.Func(func(ctx context.Context, q queue) error {
+		attach := func(v *View) {
+			informer, err := v.cache.GetInformer(v.ctx, kind)
+			if err == nil {
+				err = (&source.Informer{Informer: informer, Handler: h, Predicates: predicates}).Start(ctx, q)
+			}
+			if err != nil {
+				v.end(err)
+			}
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.attach = append(f.attach, attach)
+		if f.current != nil {
+			attach(f.current)
+		}
+		return nil
+	})
+}
+
+// Changes is a source that queues requests at its start and whenever a View is
+// gained or lost. They have low priority, so that real changes overtake them.
+func (f *Feed) Changes(requests func(context.Context) []reconcile.Request) source.Source {
+	return source.Func(func(ctx context.Context, q queue) error {
+		wake := func() {
+			q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(
+				priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, requests(ctx)...)
+		}
+		f.mu.Lock()
+		f.wake = append(f.wake, wake)
+		f.mu.Unlock()
+		go wake()
+		return nil
+	})
+}
+
+// Publish makes v, which is synced or nil, the source of events, and wakes every controller.
+func (f *Feed) Publish(v *View) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.current = v
+	if v != nil {
+		for _, attach := range f.attach {
+			attach(v)
+		}
+	}
+	for _, wake := range f.wake {
+		go wake()
+	}
+}
+
+// Sync lists every watched kind into v. It returns once the cache is complete, or v has ended.
+func (f *Feed) Sync(v *View) error {
+	if err := f.prepare(v); err != nil {
+		v.end(err)
+		return err
+	}
+	v.listing.Store(true)
+	go func() { v.end(v.cache.Start(log.IntoContext(v.ctx, log.Log.V(1)))) }()
+	v.cache.WaitForCacheSync(v.ctx)
+	return v.Err()
+}
+
+func (f *Feed) prepare(v *View) (err error) {
+	v.cache, err = cache.New(v.config, cache.Options{
+		HTTPClient: v.http, Scheme: scheme.Scheme, Mapper: mapper,
+		DefaultNamespaces:           map[string]cache.Config{v.Namespace: {}},
+		DefaultTransform:            cache.TransformStripManagedFields(),
+		ReaderFailOnMissingInformer: true,
+		DefaultWatchErrorHandler:    func(_ context.Context, _ *toolscache.Reflector, err error) { v.end(err) },
+	})
+	if err != nil {
+		return err
+	}
+	for _, kind := range f.kinds {
+		if _, err := v.cache.GetInformer(v.ctx, kind); err != nil {
+			return err
+		}
+	}
+	for _, i := range f.indexes {
+		if err := v.cache.IndexField(v.ctx, i.kind, i.field, i.extract); err != nil {
+			return err
+		}
+	}
+	cached, err := client.New(v.config, client.Options{
+		HTTPClient: v.http, Scheme: scheme.Scheme, Mapper: mapper, Cache: &client.CacheOptions{Reader: v.cache},
+	})
+	v.Cluster = converge.NewCluster(cached, v.Direct)
+	return err
+}

@@ -1,0 +1,68 @@
+// Package wake has the few ways in which Atoll's controllers queue their work.
+package wake
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// Only is the one request of a controller that has one thing to look after.
+func Only(context.Context) []reconcile.Request { return Named("only") }
+
+// Always queues Only for every event.
+var Always = handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request { return Only(ctx) })
+
+// Named returns the request for a name without a Namespace.
+func Named(name string) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: name}}}
+}
+
+// By queues the requests that an object of type T maps to.
+func By[T client.Object](requests func(T) []reconcile.Request) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request { return requests(obj.(T)) })
+}
+
+// Elected returns the options of a controller that runs on the elected replica.
+// Its watches start on the standby too, so that a handover finds warm caches.
+func Elected(workers int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers,
+		EnableWarmup:            new(true),
+		// The default backs off to a quarter of an hour, and a dead endpoint would linger that long.
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second),
+	}
+}
+
+// EveryReplica returns the options of a controller that does not wait to be elected.
+func EveryReplica() controller.Options {
+	options := Elected(1)
+	options.NeedLeaderElection, options.EnableWarmup = new(false), nil
+	return options
+}
+
+// OfKind passes the ResourceExports and ResourceImports of some kinds.
+func OfKind(kinds ...v1alpha1.ResourceKind) predicate.Predicate {
+	return predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		switch obj := obj.(type) {
+		case *v1alpha1.ResourceExport:
+			return slices.Contains(kinds, obj.Spec.Kind)
+		case *v1alpha1.ResourceImport:
+			return slices.Contains(kinds, obj.Spec.Kind)
+		}
+		return false
+	})
+}
+
+// Nudge queues Only for every message on a channel.
+var Nudge = handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ struct{}) []reconcile.Request { return Only(ctx) })
