@@ -1,0 +1,75 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"atoll.dev/atoll/internal/scheme"
+)
+
+// options are the flags that every role has.
+type options struct {
+	namespace     string
+	replica       string
+	probeAddress  string
+	pprofAddress  string
+	electionLease time.Duration
+	log           zap.Options
+}
+
+func addOptions(cmd *cobra.Command, namespace string) *options {
+	o, flags := &options{}, cmd.Flags()
+	flags.StringVarP(&o.namespace, "namespace", "n", namespace, "Namespace that holds the ClusterSet")
+	flags.StringVar(&o.replica, "replica-name", "", "a name that no other running replica has, such as the Pod's; with it a restart need not wait for its own old election Lease")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "", "address of /healthz and /readyz; empty serves neither")
+	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "", "address of /debug/pprof; empty does not serve it")
+	flags.DurationVar(&o.electionLease, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for an elected replica that has gone silent")
+
+	goFlags := flag.NewFlagSet("", flag.ContinueOnError)
+	config.RegisterFlags(goFlags)
+	o.log.BindFlags(goFlags)
+	flags.AddGoFlagSet(goFlags)
+	return o
+}
+
+// newManager completes a role's own options with those that all roles share.
+func (o *options) newManager(election string, role manager.Options) (manager.Manager, error) {
+	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
+	klog.SetLogger(log.Log)
+
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	renewDeadline := o.electionLease * 2 / 3
+	role.LeaderElectionResourceLockInterface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.namespace, election,
+		resourcelock.ResourceLockConfig{Identity: cmp.Or(o.replica, string(uuid.NewUUID()))}, restConfig, renewDeadline)
+	if err != nil {
+		return nil, err
+	}
+	role.LeaderElection, role.LeaderElectionID, role.LeaderElectionReleaseOnCancel = true, election, true
+	role.LeaseDuration, role.RenewDeadline, role.RetryPeriod = &o.electionLease, &renewDeadline, new(o.electionLease/15)
+	role.Scheme = scheme.Scheme
+	role.Metrics = metrics.Options{BindAddress: "0"}
+	role.HealthProbeBindAddress, role.PprofBindAddress = o.probeAddress, o.pprofAddress
+
+	mgr, err := manager.New(restConfig, role)
+	if err != nil {
+		return nil, err
+	}
+	// Neither probe looks at another cluster: its outage must not restart or unready us.
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}

@@ -1,0 +1,119 @@
+// Package leader has the controllers of a set's leader. They judge the members'
+// liveness, and aggregate ResourceExports into ResourceImports. They hold no
+// credential for any member, and work in one Namespace.
+package leader
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/view"
+)
+
+// +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets;memberclusters,verbs=get;list;watch
+// +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets/status;memberclusters/status;resourceexports/status,verbs=update
+// +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=resourceexports,verbs=get;list;watch;delete
+// +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=resourceimports,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,verbs=get;list;watch;create
+// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,resourceNames=leader.atoll.dev,verbs=update
+// +kubebuilder:rbac:namespace=atoll-leader,groups=events.k8s.io,resources=events,verbs=create;patch
+
+// What members may do on the leader.
+//
+// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=clustersets;memberclusters;resourceimports,verbs=get;list;watch
+// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=resourceexports,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=coordination.k8s.io,resources=leases,verbs=get;list;create;update
+
+// byOwner indexes exports by the ID of the cluster that owns them.
+const byOwner = "owner"
+
+// Setup adds the leader's controllers to mgr.
+func Setup(mgr manager.Manager, namespace string) error {
+	s := &store{config: mgr.GetConfig(), namespace: namespace, events: mgr.GetEventRecorder("atoll-leader")}
+	s.Index(&v1alpha1.ResourceExport{}, byOwner, func(obj client.Object) []string {
+		return []string{obj.(*v1alpha1.ResourceExport).Spec.ClusterID}
+	})
+	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s), setupGateways(mgr, s))
+}
+
+// store keeps a View of the leader's own Namespace. The manager's cache would
+// not do: it does not notice when its API server is restored from a backup.
+type store struct {
+	view.Feed
+	config    *rest.Config
+	namespace string
+	events    events.EventRecorder
+	current   atomic.Pointer[view.View]
+}
+
+// NeedLeaderElection is false, so that the standby's cache is warm.
+func (*store) NeedLeaderElection() bool { return false }
+
+func (s *store) Start(ctx context.Context) error {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := s.follow(ctx); ctx.Err() == nil {
+			log.FromContext(ctx).Info("Lost the API server; listing afresh", "cause", err.Error())
+		}
+	}, 500*time.Millisecond)
+	return nil
+}
+
+// follow serves one View until it ends.
+func (s *store) follow(ctx context.Context) error {
+	v, err := view.Dial(ctx, s.config, s.namespace)
+	if err != nil {
+		return err
+	}
+	defer v.Close()
+	// One request first, so that the informers find a connection and share it.
+	if _, err := clusterset.List(ctx, v.Direct, s.namespace); err != nil {
+		return err
+	}
+	if err := s.Sync(v); err != nil {
+		return err
+	}
+	s.current.Store(v)
+	s.Publish(v)
+	<-v.Done()
+	return v.Err()
+}
+
+// leading is what every reconcile starts from.
+type leading struct {
+	*view.View
+	set      *v1alpha1.ClusterSet
+	reporter report.Reporter
+}
+
+// whileLeading runs do only with a synced View and a ClusterSet. Without either
+// nothing is known, so nothing is written; the next View replays every object.
+func (s *store) whileLeading(do func(context.Context, leading, reconcile.Request) (time.Duration, error)) reconcile.Func {
+	return func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+		v := s.current.Load()
+		if v == nil || v.Err() != nil {
+			return reconcile.Result{}, nil
+		}
+		set, err := clusterset.Leader(ctx, v, s.namespace)
+		if set == nil {
+			return reconcile.Result{}, err
+		}
+		after, err := do(ctx, leading{View: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events}}, req)
+		if err != nil {
+			return reconcile.Result{}, v.UnlessEnded(err)
+		}
+		return reconcile.Result{RequeueAfter: after}, nil
+	}
+}

@@ -1,0 +1,36 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/wake"
+)
+
+func setupSets(mgr manager.Manager, s *store) error {
+	return builder.ControllerManagedBy(mgr).Named("clusterset").WithOptions(wake.Elected(1)).
+		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, wake.Always)).
+		Complete(s.whileLeading(reconcileSets))
+}
+
+// reconcileSets tells each ClusterSet whether it is the one that is served.
+func reconcileSets(ctx context.Context, l leading, _ reconcile.Request) (time.Duration, error) {
+	sets, err := clusterset.List(ctx, l, l.Namespace)
+	for i := range sets {
+		var p *problem.Problem
+		if sets[i].UID != l.set.UID {
+			p = clusterset.Duplicate(l.set)
+		}
+		err = errors.Join(err, report.Conditions(ctx, l.reporter, &sets[i], problem.Condition(v1alpha1.ConditionReady, p)))
+	}
+	return 0, err
+}

@@ -1,0 +1,91 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/election"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+)
+
+// probeTimeout is how long a failover waits to learn whether the leader is in reach.
+const probeTimeout = 2 * time.Second
+
+// elector keeps the ClusterGateway.
+type elector struct{ *link.Link }
+
+func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	state, err := e.State(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	var facts election.Facts
+	var was string
+	gateways := converge.For[v1alpha1.ClusterGateway](e.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
+	gateway, err := gateways.ConvergeLive(ctx, activeKey(e.Link), func(live bool) (converge.Decide[v1alpha1.ClusterGateway], error) {
+		set, err := clusterset.Member(ctx, e.Local.Reader(live), e.Namespace)
+		if set == nil {
+			return converge.Remove, err
+		}
+		facts, err = e.gather(ctx, set, state, live)
+		return func(current *v1alpha1.ClusterGateway) *v1alpha1.ClusterGateway {
+			was = converge.OrNew(current).Spec.NodeName
+			return election.Choose(current, facts)
+		}, err
+	})
+	blocked, err := problem.Split(err)
+	if err != nil || state.Set == nil {
+		return reconcile.Result{}, err
+	}
+	if now := converge.OrNew(gateway).Spec.NodeName; now != was {
+		log.FromContext(ctx).Info("The gateway changed", "from", was, "to", now)
+	}
+
+	var result reconcile.Result
+	if state.Leader != nil && !facts.LeaderInReach {
+		result.RequeueAfter = time.Second // The link has not noticed yet, so it may never wake us.
+	}
+	return result, e.report(ctx, state.Set, gateway, facts.Candidates, blocked)
+}
+
+func (e *elector) gather(ctx context.Context, set *v1alpha1.ClusterSet, state link.State, live bool) (election.Facts, error) {
+	nodes, err := listNodes(ctx, e.Local.Reader(live))
+	facts := election.Facts{Candidates: election.Candidates(nodes, set.Spec.GatewayIPPrecedence)}
+	if state.Leader == nil {
+		return facts, err
+	}
+	// Before a write this read is live, and so proves that the leader is in reach now.
+	probe, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	export, unreachable := converge.Get[v1alpha1.ResourceExport](probe, state.Leader.Reader(live), state.Leader.Key(names.ClusterInfoExport(set.Spec.ClusterID)))
+	facts.LeaderInReach = unreachable == nil
+	if export != nil && export.Spec.ClusterInfo != nil {
+		facts.Published = export.Spec.ClusterInfo.Gateways
+	}
+	return facts, errors.Join(err, ctx.Err())
+}
+
+func (e *elector) report(ctx context.Context, set *v1alpha1.ClusterSet, gateway *v1alpha1.ClusterGateway, candidates []election.Candidate, blocked *problem.Problem) error {
+	health := blocked
+	if health == nil {
+		health = election.Health(gateway, candidates)
+	}
+	var invalid []*problem.Problem
+	for _, c := range candidates {
+		invalid = append(invalid, c.Problem)
+	}
+	return report.Conditions(ctx, e.Reporter, set,
+		problem.Condition(v1alpha1.ConditionGatewayReady, health),
+		problem.Condition(v1alpha1.ConditionCandidatesValid, problem.Join(invalid...)))
+}

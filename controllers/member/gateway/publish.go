@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/cidrs"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/election"
+	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/wake"
+)
+
+// publisher keeps the member's ClusterInfo export.
+type publisher struct {
+	*link.Link
+	// hasServiceCIDRs tells whether the cluster serves that API, as from Kubernetes 1.33.
+	hasServiceCIDRs bool
+}
+
+func setupPublisher(mgr manager.Manager, l *link.Link) error {
+	b := watching(mgr, l, "gateway-export").
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.Always, wake.OfKind(v1alpha1.KindClusterInfo))).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, wake.Always))
+
+	kind := networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
+	_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if err == nil {
+		b = b.Watches(&networkingv1.ServiceCIDR{}, wake.Always)
+	} else if !meta.IsNoMatchError(err) {
+		return err
+	}
+	return b.Complete(&publisher{Link: l, hasServiceCIDRs: err == nil})
+}
+
+// offer is what the member has to publish.
+type offer struct {
+	set                    *v1alpha1.ClusterSet
+	gateway                *v1alpha1.ClusterGateway
+	hasCandidates          bool
+	podCIDRs, serviceCIDRs []string
+	unknownCIDRs           *problem.Problem
+}
+
+func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	state, err := p.State(ctx)
+	if state.Set == nil {
+		return reconcile.Result{}, err
+	}
+	o, err := p.gather(ctx, p.Local)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	linger, err := p.publish(ctx, state)
+	err = errors.Join(state.Leader.UnlessEnded(err),
+		report.Conditions(ctx, p.Reporter, state.Set, problem.Condition(v1alpha1.ConditionCIDRsKnown, o.unknownCIDRs)))
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: linger}, nil
+}
+
+// publish returns how long a withdrawn export has yet to stay.
+func (p *publisher) publish(ctx context.Context, state link.State) (time.Duration, error) {
+	if ok, err := state.MayPublish(ctx); !ok {
+		return 0, err
+	}
+	var o offer
+	id, lease := state.Set.Spec.ClusterID, state.Set.Status.Lease()
+	writer := converge.For[v1alpha1.ResourceExport](state.Leader.Cluster, exports.Owner(id))
+	export, err := writer.ConvergeLive(ctx, state.Leader.Key(names.ClusterInfoExport(id)), func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
+		o, err = p.gather(ctx, p.Local.Reader(live))
+		return func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
+			switch {
+			case o.set == nil || o.set.UID != state.Set.UID:
+				return current
+			case o.gateway != nil:
+				return exports.Publish(current, o.spec(current))
+			case o.hasCandidates:
+				return current // The election is about to restore the ClusterGateway.
+			}
+			return exports.Withdraw(current, lease, time.Now())
+		}, err
+	})
+	obstacle, err := problem.Split(err)
+	if err != nil || o.gateway == nil {
+		return exports.Linger(export, lease, time.Now()), err
+	}
+	if export != nil {
+		obstacle = problem.From(export.Refusal())
+	}
+	return 0, report.Conditions(ctx, p.Reporter, o.gateway, problem.Condition(v1alpha1.ConditionPublished, obstacle))
+}
+
+func (p *publisher) gather(ctx context.Context, reader client.Reader) (o offer, err error) {
+	if o.set, err = clusterset.Member(ctx, reader, p.Namespace); o.set == nil {
+		return o, err
+	}
+	if o.gateway, err = converge.Get[v1alpha1.ClusterGateway](ctx, reader, activeKey(p.Link)); err != nil {
+		return o, err
+	}
+	nodes, err := listNodes(ctx, reader)
+	if err != nil {
+		return o, err
+	}
+	var ranges networkingv1.ServiceCIDRList
+	if p.hasServiceCIDRs {
+		if err := reader.List(ctx, &ranges); err != nil {
+			return o, err
+		}
+	}
+
+	o.hasCandidates = len(election.Candidates(nodes, o.set.Spec.GatewayIPPrecedence)) > 0
+	if o.gateway != nil && o.gateway.DeletionTimestamp != nil {
+		o.gateway = nil
+	}
+	var noPods, noServices *problem.Problem
+	o.podCIDRs, noPods = cidrs.Pods(o.set.Spec.PodCIDRs, nodes)
+	o.serviceCIDRs, noServices = cidrs.Services(o.set.Spec.ServiceCIDRs, ranges.Items)
+	o.unknownCIDRs = problem.Join(noPods, noServices)
+	return o, nil
+}
+
+// spec keeps the published CIDRs where the cluster no longer tells any: unknown is not empty.
+func (o offer) spec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
+	info := converge.OrNew(converge.OrNew(current).Spec.ClusterInfo)
+	info.Gateways = []v1alpha1.Gateway{o.gateway.Spec.Gateway}
+	if o.podCIDRs != nil {
+		info.PodCIDRs = o.podCIDRs
+	}
+	if o.serviceCIDRs != nil {
+		info.ServiceCIDRs = o.serviceCIDRs
+	}
+	return v1alpha1.ResourceExportSpec{
+		Kind: v1alpha1.KindClusterInfo, ClusterID: o.set.Spec.ClusterID, ClusterInfo: info,
+		SourceUID: o.gateway.UID, SourceGeneration: o.gateway.Generation,
+	}
+}

@@ -1,0 +1,98 @@
+// Package link owns a member's connection to the leader: it heartbeats, keeps a
+// View of the leader, and copies what the member must remember of the set into
+// its ClusterSet. To every other controller being disconnected is an ordinary
+// state, and they are woken when it begins and ends.
+package link
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/view"
+)
+
+// +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clustersets,verbs=get;list;watch
+// +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clustersets/status,verbs=update
+// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
+
+// Link is the member's side of the set, shared by all its controllers.
+type Link struct {
+	// Feed has the sources of events on the leader.
+	view.Feed
+	// Local is the member's own cluster.
+	Local    converge.Cluster
+	Reporter report.Reporter
+	// Namespace is Atoll's own, in the member.
+	Namespace string
+
+	outcome atomic.Pointer[outcome]
+}
+
+// outcome is how the last attempt to connect for one ClusterSet went.
+type outcome struct {
+	set    types.UID
+	server string
+	view   *view.View
+	down   *problem.Problem
+}
+
+// State is a moment's view of the membership.
+type State struct {
+	// Set is the member's ClusterSet, or nil if it has joined none. It must not be changed.
+	Set *v1alpha1.ClusterSet
+	// Leader is nil unless the member is connected, with a synced cache.
+	Leader *view.View
+	// Down says why the member is not connected. It is nil while that is not
+	// known yet, as after a start: no status should change for that.
+	Down *problem.Problem
+}
+
+// Setup adds the link's controllers to mgr.
+func Setup(mgr manager.Manager, namespace string) (*Link, error) {
+	local := converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader())
+	l := &Link{Local: local, Namespace: namespace, Reporter: report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member")}}
+	l.outcome.Store(&outcome{})
+	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l))
+}
+
+// State returns the membership as it is now.
+func (l *Link) State(ctx context.Context) (State, error) {
+	set, err := clusterset.Member(ctx, l.Local, l.Namespace)
+	state := State{Set: set}
+	if o := l.outcome.Load(); set != nil && o.set == set.UID {
+		state.Down = o.down
+		if o.view != nil && o.view.Err() == nil {
+			state.Leader = o.view
+		}
+	}
+	return state, err
+}
+
+// MayPublish reports whether exports may be written. One who is Left or Evicted
+// waits until the leader has seen it return, or the leader would delete them again.
+func (s State) MayPublish(ctx context.Context) (bool, error) {
+	if s.Leader == nil {
+		return false, nil
+	}
+	self, err := converge.Get[v1alpha1.MemberCluster](ctx, s.Leader, s.Leader.Key(s.Set.Spec.ClusterID))
+	return err == nil && (self == nil || !self.Status.State.Gone()), err
+}
+
+// announce stores an outcome and, if it is news, wakes the other controllers.
+func (l *Link) announce(o outcome) {
+	old := l.outcome.Swap(&o)
+	sameCause := old.down == o.down || old.down != nil && o.down != nil && *old.down == *o.down
+	if old.set != o.set || old.view != o.view || !sameCause {
+		l.Publish(o.view)
+	}
+}

@@ -1,0 +1,113 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/liveness"
+	"atoll.dev/atoll/internal/peers"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/wake"
+)
+
+// status writes what the link knows into the member's ClusterSet.
+type status struct {
+	*Link
+	// removed has the members that were Left when their MemberCluster was deleted.
+	// The two steps can follow so fast that no reconcile sees the first.
+	removed sync.Map
+}
+
+func setupStatus(mgr manager.Manager, l *Link) error {
+	s := &status{Link: l}
+	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	members := handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
+			s.removed.Delete(e.Object.GetName())
+			wake.Always.Create(ctx, e, q)
+		},
+		UpdateFunc: wake.Always.Update,
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) {
+			if e.Object.(*v1alpha1.MemberCluster).Status.State == v1alpha1.MemberLeft {
+				s.removed.Store(e.Object.GetName(), true)
+			}
+			wake.Always.Delete(ctx, e, q)
+		},
+	}
+	return builder.ControllerManagedBy(mgr).Named("link-status").WithOptions(wake.Elected(1)).
+		Watches(&v1alpha1.ClusterSet{}, wake.Always).
+		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, wake.Always)).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, members)).
+		WatchesRawSource(l.Changes(wake.Only)).
+		Complete(s)
+}
+
+func (s *status) Reconcile(ctx context.Context, _ reconcile.Request) (result reconcile.Result, err error) {
+	state, err := s.State(ctx)
+	if state.Set == nil {
+		return result, err
+	}
+	if state.Leader != nil {
+		if result.RequeueAfter, err = s.remember(ctx, state); err != nil {
+			return reconcile.Result{}, state.Leader.UnlessEnded(err)
+		}
+	}
+	if state.Leader != nil || state.Down != nil {
+		err = report.Conditions(ctx, s.Reporter, state.Set, problem.Condition(v1alpha1.ConditionConnected, state.Down))
+	}
+	return result, errors.Join(err, s.reportDuplicates(ctx, state.Set))
+}
+
+// remember stores the set's settings and the peers' states. It returns when to look again.
+func (s *status) remember(ctx context.Context, state State) (time.Duration, error) {
+	leader, err := clusterset.Leader(ctx, state.Leader, state.Leader.Namespace)
+	if leader == nil {
+		return 0, err
+	}
+	var members v1alpha1.MemberClusterList
+	if err := state.Leader.List(ctx, &members, client.UnsafeDisableDeepCopy); err != nil {
+		return 0, err
+	}
+	facts := peers.Facts{
+		Self: state.Set.Spec.ClusterID, Leader: leader, Members: members.Items, Now: time.Now(),
+		Removed: map[string]bool{}, Pulses: map[string]liveness.Pulse{},
+	}
+	var again time.Duration
+	for _, id := range peers.Doubts(state.Set.Status, facts) {
+		_, facts.Removed[id] = s.removed.Load(id)
+		if facts.Pulses[id], err = state.Leader.Pulse(ctx, id, leader.Spec.Settings); err != nil {
+			return 0, err
+		}
+		again = leader.Spec.Heartbeat() / 2
+	}
+	_, err = converge.For[v1alpha1.ClusterSet](s.Local, nil).Status(ctx, client.ObjectKeyFromObject(state.Set), func(set *v1alpha1.ClusterSet) {
+		if set.UID == state.Set.UID {
+			peers.Update(&set.Status, facts)
+		}
+	})
+	return again, err
+}
+
+func (s *status) reportDuplicates(ctx context.Context, active *v1alpha1.ClusterSet) error {
+	sets, err := clusterset.List(ctx, s.Local, s.Namespace)
+	for i := range sets {
+		if sets[i].UID != active.UID {
+			err = errors.Join(err, report.Conditions(ctx, s.Reporter, &sets[i], problem.Condition(v1alpha1.ConditionConnected, clusterset.Duplicate(active))))
+		}
+	}
+	return err
+}

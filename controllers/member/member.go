@@ -1,0 +1,44 @@
+// Package member puts a member's controllers together. Each job has a package below it.
+package member
+
+import (
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/gateway"
+	"atoll.dev/atoll/controllers/member/importer"
+	"atoll.dev/atoll/controllers/member/link"
+)
+
+// +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=create
+// +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,resourceNames=member.atoll.dev,verbs=get;update
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// CacheOptions returns what the manager's cache must and must not hold.
+func CacheOptions(namespace string) cache.Options {
+	own := func() cache.ByObject { return cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}} }
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Node{}:                {Transform: gateway.TrimNode},
+			&corev1.Secret{}:              own(),
+			&v1alpha1.ClusterSet{}:        own(),
+			&v1alpha1.ClusterGateway{}:    own(),
+			&v1alpha1.ClusterInfoImport{}: own(),
+		},
+	}
+}
+
+// Setup adds a member's controllers to mgr, which was made with CacheOptions.
+func Setup(mgr manager.Manager, namespace string) error {
+	l, err := link.Setup(mgr, namespace)
+	if err != nil {
+		return err
+	}
+	return errors.Join(gateway.Setup(mgr, l), importer.Setup(mgr, l))
+}
