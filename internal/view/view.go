@@ -20,6 +20,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -127,10 +128,15 @@ func (c *watchedConn) Close() error {
 // mapper knows the kinds on the leader, which saves every connection a round of discovery.
 var mapper = func() meta.RESTMapper {
 	m := meta.NewDefaultRESTMapper(nil)
-	for _, kind := range []string{"ClusterSet", "MemberCluster", "ResourceExport", "ResourceImport"} {
-		m.Add(v1alpha1.GroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+	for version, kinds := range map[schema.GroupVersion][]string{
+		v1alpha1.GroupVersion:             {"ClusterSet", "MemberCluster", "ResourceExport", "ResourceImport"},
+		coordinationv1.SchemeGroupVersion: {"Lease"},
+		corev1.SchemeGroupVersion:         {"ServiceAccount"},
+	} {
+		for _, kind := range kinds {
+			m.Add(version.WithKind(kind), meta.RESTScopeNamespace)
+			m.Add(version.WithKind(kind+"List"), meta.RESTScopeNamespace) // The cache asks whether a list is namespaced.
+		}
 	}
-	m.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
-	m.Add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), meta.RESTScopeNamespace)
 	return m
 }()

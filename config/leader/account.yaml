@@ -1,0 +1,24 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: atoll-leader
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: atoll-leader
+  namespace: atoll-leader
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: atoll-leader
+  namespace: atoll-leader
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: atoll-leader
+subjects:
+- kind: ServiceAccount
+  name: atoll-leader
+  namespace: atoll-leader

@@ -1,0 +1,156 @@
+// Package cli is atollctl: flags in, text out. What the commands do is in admin,
+// overview and sandbox.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs with an OIDC provider.
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"atoll.dev/atoll/internal/admin"
+	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/scheme"
+)
+
+// errReported ends a command with status 1 after it has said why.
+var errReported = errors.New("reported")
+
+// cli is what every command has.
+type cli struct {
+	genericiooptions.IOStreams
+	flags *genericclioptions.ConfigFlags
+}
+
+// Run runs atollctl, and returns its exit status.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	log.SetLogger(logr.Discard())
+	c := &cli{IOStreams: streams, flags: &genericclioptions.ConfigFlags{
+		KubeConfig: new(""), Context: new(""), Namespace: new(""), Timeout: new("10s"), Impersonate: new(""),
+	}}
+	root := &cobra.Command{Use: "atollctl", Short: "Join Kubernetes clusters into a ClusterSet", SilenceUsage: true, SilenceErrors: true}
+	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl atoll"}
+	}
+	c.flags.AddFlags(root.PersistentFlags())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member)),
+		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(),
+		group("create", "Create a member's token", c.createToken()),
+		group("delete", "Void a member's tokens", c.deleteToken()),
+		group("remove", "Remove a member from the set", c.removeMember()),
+		c.sandbox(),
+	)
+	root.SetArgs(args[1:])
+	root.SetIn(c.In)
+	root.SetOut(c.Out)
+	root.SetErr(c.ErrOut)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(c.ErrOut, "error:", explain(err))
+	}
+	return 1
+}
+
+// explain adds the next step to the errors that any command can meet.
+func explain(err error) string {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Sprintf("cannot reach the cluster's API server (%v): check --kubeconfig and --context, and that it is up", failed)
+	}
+	if meta.IsNoMatchError(err) {
+		return "Atoll is not installed in this cluster: check --context, or run `atollctl deploy leader` or `atollctl deploy member`"
+	}
+	return err.Error()
+}
+
+// group returns a command that only has subcommands, and fails without one.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}}
+	cmd.AddCommand(commands...)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		var known []string
+		for _, sub := range cmd.Commands() {
+			known = append(known, sub.Name())
+		}
+		return fmt.Errorf("`%s` takes one of: %s", cmd.CommandPath(), strings.Join(known, ", "))
+	}
+	return cmd
+}
+
+// takes requires one argument, and names it.
+func takes(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("`%s` takes one argument, %s", cmd.CommandPath(), what)
+		}
+		return nil
+	}
+}
+
+func (c *cli) config() (*rest.Config, error) {
+	config, err := c.flags.ToRESTConfig()
+	if clientcmd.IsEmptyConfig(err) || err == nil && config.Host == clientcmd.ClusterDefaults.Server {
+		return nil, errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
+	} else if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	return config, nil
+}
+
+func (c *cli) client() (client.Client, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: scheme.Scheme})
+}
+
+// namespace is the one given with -n. The context's is for workloads, and is not Atoll's.
+func (c *cli) namespace(role manifests.Role) string {
+	return cmp.Or(*c.flags.Namespace, role.Namespace())
+}
+
+// changing completes a command that changes a cluster with the flags that all such have.
+func (c *cli) changing(cmd *cobra.Command, role manifests.Role, run func(context.Context, admin.Admin, []string) error) *cobra.Command {
+	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing, and print the manifests that would be applied")
+	wait := cmd.Flags().Bool("wait", true, "wait until the result is true")
+	timeout := cmd.Flags().Duration("timeout", time.Minute, "how long to wait")
+	if cmd.Args == nil {
+		cmd.Args = cobra.NoArgs
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		a := admin.Admin{Namespace: c.namespace(role), Out: c.Out, DryRun: *dryRun}
+		if *wait {
+			a.Wait = *timeout
+		}
+		// The manifests of an installation depend on no cluster.
+		if a.Client, err = c.client(); err != nil && (!*dryRun || cmd.Parent().Name() != "deploy") {
+			return err
+		}
+		return run(cmd.Context(), a, args)
+	}
+	return cmd
+}

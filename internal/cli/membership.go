@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/admin"
+	"atoll.dev/atoll/internal/joinfile"
+	"atoll.dev/atoll/internal/manifests"
+)
+
+func (c *cli) deploy(role manifests.Role) *cobra.Command {
+	o := manifests.Options{Role: role}
+	cmd := &cobra.Command{Use: string(role), Short: fmt.Sprintf("Install or upgrade the %s, in Namespace %s by default", role, role.Namespace())}
+	cmd.Flags().StringVar(&o.Image, "image", "", "the controller's image; without one, all but the controller is installed")
+	if role == manifests.Member {
+		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "", "where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
+	}
+	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.Deploy(ctx, o) })
+}
+
+func (c *cli) initSet() *cobra.Command {
+	cmd := &cobra.Command{Use: "init --clusterset NAME --cluster-id ID", Short: "Make this cluster the leader of a new set"}
+	name := cmd.Flags().String("clusterset", "", "the name of the set")
+	id := cmd.Flags().String("cluster-id", "", "this cluster's name within the set")
+	require(cmd, "clusterset", "cluster-id")
+	settings := settingsFlags(cmd)
+	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, _ []string) error { return a.Init(ctx, *name, *id, settings()) })
+}
+
+// settingsFlags adds the flags of a set's settings. The result returns those that were given.
+func settingsFlags(cmd *cobra.Command) func() v1alpha1.Settings {
+	duration := func(name string, value time.Duration, usage string) func() *metav1.Duration {
+		given := cmd.Flags().Duration(name, value, usage)
+		return func() *metav1.Duration {
+			if !cmd.Flags().Changed(name) {
+				return nil
+			}
+			return &metav1.Duration{Duration: *given}
+		}
+	}
+	lease := duration("lease-duration", v1alpha1.DefaultLeaseDuration, "how long a member may be silent before it is Unreachable")
+	evict := duration("evict-after", v1alpha1.DefaultEvictAfter, "how long a member may be Unreachable before its records are removed")
+	return func() v1alpha1.Settings { return v1alpha1.Settings{LeaseDuration: lease(), EvictAfter: evict()} }
+}
+
+func (c *cli) join() *cobra.Command {
+	var networks admin.Networks
+	cmd := &cobra.Command{Use: "join -f FILE", Short: "Make this cluster a member, or give a member a new credential"}
+	path := cmd.Flags().StringP("filename", "f", "", "the join file, or - for standard input")
+	cmd.Flags().StringSliceVar(&networks.PodCIDRs, "pod-cidrs", nil, "this cluster's Pod networks, if its Nodes do not tell them")
+	cmd.Flags().StringSliceVar(&networks.ServiceCIDRs, "service-cidrs", nil, "this cluster's Service networks, if it does not serve the ServiceCIDR API")
+	require(cmd, "filename")
+	return c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, _ []string) error {
+		in := c.In
+		if *path != "-" {
+			opened, err := os.Open(*path)
+			if err != nil {
+				return fmt.Errorf("%w: give the file that `atollctl create membertoken` wrote on the leader", err)
+			}
+			defer opened.Close()
+			in = opened
+		}
+		file, err := joinfile.Read(in)
+		if err != nil {
+			return fmt.Errorf("cannot use %s: %w", *path, err)
+		}
+		return a.Join(ctx, file, networks)
+	})
+}
+
+func (c *cli) leave() *cobra.Command {
+	return c.changing(&cobra.Command{Use: "leave", Short: "Take this cluster out of its set"}, manifests.Member,
+		func(ctx context.Context, a admin.Admin, _ []string) error { return a.Leave(ctx) })
+}
+
+func (c *cli) destroy() *cobra.Command {
+	return c.changing(&cobra.Command{Use: "destroy", Short: "On the leader, end a set that has no members left"}, manifests.Leader,
+		func(ctx context.Context, a admin.Admin, _ []string) error { return a.Destroy(ctx) })
+}
+
+func (c *cli) removeMember() *cobra.Command {
+	return c.onMember("member", "On the leader, revoke a member's access and remove all that it exported", admin.Admin.RemoveMember)
+}
+
+// onMember returns a command of the leader's whose argument is a cluster ID.
+func (c *cli) onMember(name, short string, do func(admin.Admin, context.Context, string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: takes("the member's cluster ID"), ValidArgsFunction: members.complete(c)}
+	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, args []string) error { return do(a, ctx, args[0]) })
+}
+
+func require(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		cobra.CheckErr(cmd.MarkFlagRequired(flag))
+	}
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// outputFlag adds -o. Its value is checked before the command runs.
+func outputFlag(cmd *cobra.Command, formats ...string) *string {
+	format := cmd.Flags().StringP("output", "o", "", "one of: "+strings.Join(formats, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *format = strings.ToLower(*format); *format != "" && !slices.Contains(formats, *format) {
+			return fmt.Errorf("there is no output format %q: use one of %s", *format, strings.Join(formats, ", "))
+		}
+		return nil
+	}
+	return format
+}
+
+// printTable aligns rows under their headers. A header that ends in + shows only when wide.
+func printTable(out io.Writer, wide bool, headers []string, rows [][]string) error {
+	var table metav1.Table
+	for _, header := range headers {
+		name, extra := strings.CutSuffix(header, "+")
+		column := metav1.TableColumnDefinition{Name: name}
+		if extra {
+			column.Priority = 1
+		}
+		table.ColumnDefinitions = append(table.ColumnDefinitions, column)
+	}
+	table.Rows = make([]metav1.TableRow, len(rows))
+	for i, row := range rows {
+		for _, cell := range row {
+			table.Rows[i].Cells = append(table.Rows[i].Cells, cmp.Or(cell, "<none>"))
+		}
+	}
+	return printers.NewTablePrinter(printers.PrintOptions{Wide: wide}).PrintObj(&table, out)
+}
+
+func age(t *metav1.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return duration.HumanDuration(time.Since(t.Time))
+}
+
+// few joins the first items of a list, so that a row stays on its line.
+func few(items []string) string {
+	const most = 3
+	if more := len(items) - most; more > 0 {
+		return fmt.Sprintf("%s +%d more", strings.Join(items[:most], ","), more)
+	}
+	return strings.Join(items, ",")
+}
+
+func gatewayAddresses(gateways ...v1alpha1.Gateway) string {
+	var addresses []string
+	for _, g := range gateways {
+		if g.Port == 0 {
+			addresses = append(addresses, g.GatewayIP)
+		} else {
+			addresses = append(addresses, net.JoinHostPort(g.GatewayIP, strconv.Itoa(int(g.Port))))
+		}
+	}
+	return few(addresses)
+}
+
+// verdict is "True" for a condition that holds, and otherwise why it does not.
+func verdict(conditions []metav1.Condition, conditionType string) string {
+	switch c := meta.FindStatusCondition(conditions, conditionType); {
+	case c == nil:
+		return string(metav1.ConditionUnknown)
+	case c.Status == metav1.ConditionTrue:
+		return string(c.Status)
+	default:
+		return fmt.Sprintf("%s (%s)", c.Status, c.Reason)
+	}
+}
+
+func reason(c *metav1.Condition) string {
+	if c == nil {
+		return ""
+	}
+	return c.Reason
+}

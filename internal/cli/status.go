@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/yaml"
+
+	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/overview"
+)
+
+func (c *cli) status() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show this cluster's part in its set; exit 1 when something is wrong", Args: cobra.NoArgs}
+	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
+	format := outputFlag(cmd, "wide", "json", "yaml")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reader, err := c.client()
+		if err != nil {
+			return err
+		}
+		namespaces := c.namespaces(*everywhere, onBoth...)
+		report, err := overview.Gather(cmd.Context(), reader, namespaces)
+		if err != nil {
+			return err
+		}
+		if len(report.Sets) == 0 {
+			return fmt.Errorf("this cluster has no ClusterSet in %q: check --context and -n, or run `atollctl init` or `atollctl join`", namespaces)
+		}
+		if err := c.printReport(report, *format); err != nil || report.Healthy {
+			return err
+		}
+		return errReported
+	}
+	return cmd
+}
+
+func (c *cli) printReport(report overview.Report, format string) error {
+	switch format {
+	case "json":
+		encoder := json.NewEncoder(c.Out)
+		encoder.SetIndent("", "    ")
+		return encoder.Encode(report)
+	case "yaml":
+		text, err := yaml.Marshal(report)
+		fmt.Fprintf(c.Out, "%s", text)
+		return err
+	}
+	for i := range report.Sets {
+		if i > 0 {
+			fmt.Fprintln(c.Out)
+		}
+		if err := c.printSet(&report.Sets[i], format == "wide"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cli) printSet(set *overview.Set, wide bool) error {
+	fmt.Fprintf(c.Out, "ClusterSet:  %s (this cluster is the %s %q)\n", set.Name, set.Role, set.ClusterID)
+	first := "Member"
+	if set.Role == manifests.Member {
+		first = "Peer"
+		fmt.Fprintf(c.Out, "Leader:      %s, %s\n", set.Leader, map[bool]string{true: "connected", false: "not connected"}[set.Connected])
+		gateway := "<none>"
+		if set.Gateway != nil {
+			gateway = fmt.Sprintf("%s on Node %s", gatewayAddresses(set.Gateway.Gateway), set.Gateway.NodeName)
+		}
+		fmt.Fprintf(c.Out, "Gateway:     %s\n", gateway)
+	}
+	if len(set.Problems) == 0 {
+		fmt.Fprintln(c.Out, "Problems:    none")
+	} else {
+		fmt.Fprintln(c.Out, "Problems:")
+	}
+	for _, p := range set.Problems {
+		fmt.Fprintf(c.Out, "  %s: %s: %s\n", p.Object, p.Reason, printers.EscapeTerminal(strings.ReplaceAll(p.Message, "\n", " ")))
+	}
+
+	if len(set.Members) == 0 {
+		return nil
+	}
+	var rows [][]string
+	for _, m := range set.Members {
+		rows = append(rows, []string{m.ClusterID, string(m.State), gatewayAddresses(m.Gateways...), few(m.PodCIDRs), few(m.ServiceCIDRs)})
+	}
+	fmt.Fprintln(c.Out)
+	return printTable(c.Out, wide, []string{first, "State", "Gateway", "Pod CIDRs", "Service CIDRs+"}, rows)
+}

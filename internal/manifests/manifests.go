@@ -1,0 +1,129 @@
+// Package manifests turns the shipped manifests into the objects of one
+// installation. It is pure.
+package manifests
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/config"
+	"atoll.dev/atoll/internal/scheme"
+)
+
+// Role is the part that a cluster plays in a set.
+type Role string
+
+// The values of Role.
+const (
+	Leader Role = "leader"
+	Member Role = "member"
+)
+
+// Namespace returns the role's default Namespace.
+func (r Role) Namespace() string {
+	if r == Leader {
+		return v1alpha1.DefaultLeaderNamespace
+	}
+	return v1alpha1.DefaultMemberNamespace
+}
+
+// Account names the role's ServiceAccount and Deployment.
+func (r Role) Account() string { return "atoll-" + string(r) }
+
+// Options describe an installation.
+type Options struct {
+	Role      Role
+	Namespace string
+	// Image is the controller's. Without one there is no Deployment.
+	Image string
+	// WebhookURL is where a controller outside the cluster serves the webhook.
+	WebhookURL string
+}
+
+// For returns the objects of an installation, in an order in which they can be applied.
+func For(o Options) ([]client.Object, error) {
+	var objects []client.Object
+	for _, dir := range []string{"crd", string(o.Role)} {
+		files, _ := fs.Glob(config.Manifests, dir+"/*.yaml") // The pattern is well formed.
+		for _, file := range files {
+			data, _ := config.Manifests.ReadFile(file)
+			decoded, err := Decode(data)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", file, err)
+			}
+			objects = append(objects, decoded...)
+		}
+	}
+	var controller []client.Object
+	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
+		o.adapt(obj)
+		_, isController := obj.(*appsv1.Deployment)
+		if isController && o.Image != "" {
+			controller = append(controller, obj)
+		}
+		return isController
+	})
+	return append(objects, controller...), nil
+}
+
+// Decode returns the objects in a YAML stream.
+func Decode(data []byte) (objects []client.Object, err error) {
+	decoder := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
+	for documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		obj, _, err := decoder.Decode(document, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, obj.(client.Object))
+	}
+}
+
+func (o Options) adapt(obj client.Object) {
+	if obj.GetNamespace() != "" {
+		obj.SetNamespace(o.Namespace)
+	}
+	switch obj := obj.(type) {
+	case *corev1.Namespace:
+		obj.Name = o.Namespace
+	case *rbacv1.RoleBinding:
+		obj.Subjects[0].Namespace = o.Namespace
+	case *rbacv1.ClusterRoleBinding:
+		obj.Subjects[0].Namespace = o.Namespace
+	case *appsv1.Deployment:
+		obj.Spec.Template.Spec.Containers[0].Image = o.Image
+	case *admissionv1.ValidatingWebhookConfiguration:
+		o.adaptWebhook(&obj.Webhooks[0])
+	}
+}
+
+func (o Options) adaptWebhook(webhook *admissionv1.ValidatingWebhook) {
+	for i, c := range webhook.MatchConditions {
+		webhook.MatchConditions[i].Expression = strings.ReplaceAll(c.Expression, o.Role.Namespace(), o.Namespace)
+	}
+	service := webhook.ClientConfig.Service
+	service.Namespace = o.Namespace
+	if o.WebhookURL != "" {
+		webhook.ClientConfig = admissionv1.WebhookClientConfig{URL: new(strings.TrimSuffix(o.WebhookURL, "/") + *service.Path)}
+	}
+}

@@ -1,0 +1,150 @@
+// Package overview reads how a cluster stands in its sets, and what is wrong.
+// Its types are the JSON of `atollctl status`. It writes nothing.
+package overview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/liveness"
+	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/scheme"
+)
+
+// Report is a cluster's standing in every set that it leads or is a member of.
+type Report struct {
+	Healthy bool  `json:"healthy"`
+	Sets    []Set `json:"clusterSets"`
+}
+
+// Set is a cluster's standing in one set.
+type Set struct {
+	Name      string         `json:"name"`
+	Namespace string         `json:"namespace"`
+	Role      manifests.Role `json:"role"`
+	ClusterID string         `json:"clusterID"`
+
+	// Leader, Connected and Gateway are a member's.
+	Leader    string                       `json:"leader,omitempty"`
+	Connected bool                         `json:"connected,omitempty"`
+	Gateway   *v1alpha1.ClusterGatewaySpec `json:"gateway,omitempty"`
+
+	// Members are, on a member, its peers as it last knew them.
+	Members  []Member  `json:"members"`
+	Problems []Problem `json:"problems"`
+}
+
+// Member is one member of a set.
+type Member struct {
+	ClusterID string               `json:"clusterID"`
+	State     v1alpha1.MemberState `json:"state"`
+
+	v1alpha1.ClusterInfo `json:",inline"`
+}
+
+// Problem is something that a person should act on.
+type Problem struct {
+	// Object is a kind and a name.
+	Object  string `json:"object"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Gather reports on the sets in some Namespaces. The empty Namespace is all.
+func Gather(ctx context.Context, reader client.Reader, namespaces []string) (Report, error) {
+	report, at := Report{Healthy: true}, map[string]int{}
+	for _, namespace := range namespaces {
+		sets, err := clusterset.List(ctx, reader, namespace)
+		if err != nil {
+			return report, err
+		}
+		for i := range sets {
+			stored := &sets[i]
+			if first, duplicate := at[stored.Namespace]; duplicate {
+				report.Sets[first].noteFalse(stored, stored.Status.Conditions)
+				continue
+			}
+			set, err := gather(ctx, reader, stored)
+			if err != nil {
+				return report, err
+			}
+			at[stored.Namespace], report.Sets = len(report.Sets), append(report.Sets, set)
+		}
+	}
+	for i := range report.Sets {
+		report.Healthy = report.Healthy && len(report.Sets[i].Problems) == 0
+	}
+	return report, nil
+}
+
+func gather(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) (Set, error) {
+	s := Set{Name: stored.Name, Namespace: stored.Namespace, ClusterID: stored.Spec.ClusterID, Role: manifests.Leader, Members: []Member{}, Problems: []Problem{}}
+	election, rest := names.LeaderElection, s.gatherLeader
+	if stored.IsMember() {
+		s.Role, election, rest = manifests.Member, names.MemberElection, s.gatherMember
+	}
+	running, err := running(ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: election})
+	if !running {
+		s.note(stored, "ControllerDown", fmt.Sprintf("no replica of the %s's controller is active, so all else here may be out of date: see `kubectl -n %s get pods`", s.Role, s.Namespace))
+	}
+	s.noteFalse(stored, stored.Status.Conditions)
+	err = errors.Join(err, rest(ctx, reader, stored))
+	s.Connected = s.Connected && running
+	return s, err
+}
+
+// running reports whether a replica renews its election Lease. One that looks old
+// is watched for a moment, since our clock may differ from the controller's.
+func running(ctx context.Context, reader client.Reader, key client.ObjectKey) (bool, error) {
+	const fresh, patience = 3 * time.Second, 1500 * time.Millisecond
+	var pulse liveness.Pulse
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+		lease, err := converge.Get[coordinationv1.Lease](ctx, reader, key)
+		pulse = pulse.Observe(lease, time.Now())
+		return pulse.Held && (pulse.Beating || lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time).Abs() < fresh), err
+	})
+	if wait.Interrupted(err) {
+		return false, ctx.Err()
+	}
+	return err == nil, err
+}
+
+func (s *Set) note(obj client.Object, reason, message string) {
+	name := obj.GetName()
+	if obj.GetNamespace() != s.Namespace {
+		name = client.ObjectKeyFromObject(obj).String()
+	}
+	s.Problems = append(s.Problems, Problem{Object: scheme.Kind(obj) + " " + name, Reason: reason, Message: message})
+}
+
+func (s *Set) noteFalse(obj client.Object, conditions []metav1.Condition) {
+	for _, c := range conditions {
+		if c.Status == metav1.ConditionFalse {
+			s.note(obj, c.Reason, c.Message)
+		}
+	}
+}
+
+// addMember adds a row, and a problem if the member has gone silent.
+func (s *Set) addMember(clusterID string, state v1alpha1.MemberState, info *v1alpha1.ClusterInfo) {
+	m := Member{ClusterID: clusterID, State: state, ClusterInfo: *converge.OrNew(info)}
+	if m.Gateways == nil {
+		m.Gateways = []v1alpha1.Gateway{}
+	}
+	s.Members = append(s.Members, m)
+	if state == v1alpha1.MemberUnreachable || state == v1alpha1.MemberEvicted {
+		s.Problems = append(s.Problems, Problem{Object: "MemberCluster " + clusterID, Reason: string(state), Message: fmt.Sprintf(
+			"the leader hears no heartbeat from %s: run `atollctl status` there or, if it is gone for good, `atollctl remove member %[1]s` on the leader", clusterID)})
+	}
+}

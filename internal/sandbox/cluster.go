@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/internal/admin"
+	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/scheme"
+)
+
+// Cluster is one control plane, and Atoll's controller for it.
+type Cluster struct {
+	Name string
+	Role manifests.Role
+	// Index counts the members from 1. It sets their addresses apart.
+	Index int
+	// Address is the API server's host and port.
+	Address string
+	// Kubeconfig is the path of an administrator's credentials, which Config and Client have too.
+	Kubeconfig string
+	Config     *rest.Config
+	Client     client.WithWatch
+
+	Etcd, APIServer *Process
+	// Controllers are the replicas. The first serves the webhook.
+	Controllers []*Process
+
+	state      string // a directory
+	webhookURL string
+}
+
+// DataDir returns the directory of the cluster's etcd.
+func (c *Cluster) DataDir() string { return filepath.Join(c.state, "etcd") }
+
+// Processes returns the cluster's processes, in the order in which they stop.
+func (c *Cluster) Processes() []*Process {
+	return append(c.Controllers[:len(c.Controllers):len(c.Controllers)], c.APIServer, c.Etcd)
+}
+
+// Admin returns an administrator of the cluster, who waits for results and prints nothing.
+func (c *Cluster) Admin() admin.Admin {
+	return admin.Admin{Client: c.Client, Namespace: c.Role.Namespace(), Out: io.Discard, Wait: startTimeout}
+}
+
+// plan lays a cluster out. It starts nothing.
+func (s *Sandbox) plan(name string, role manifests.Role, index int) *Cluster {
+	c := &Cluster{
+		Name: name, Role: role, Index: index, Address: freeAddress(),
+		Kubeconfig: filepath.Join(s.Dir, name+".kubeconfig"), state: filepath.Join(s.stateDir(), name),
+		Etcd:      &Process{name: name + "-etcd", dir: s.Dir, command: []string{s.etcd}},
+		APIServer: &Process{name: name + "-apiserver", dir: s.Dir, command: []string{s.apiServer}},
+	}
+	for replica := 1; replica <= max(s.Replicas, 1); replica++ {
+		p, probes := &Process{name: name + "-controller", dir: s.Dir, client: plainClient}, freeAddress()
+		if replica > 1 {
+			p.name = fmt.Sprintf("%s-%d", p.name, replica)
+		}
+		p.readyURL = "http://" + probes + "/readyz"
+		p.command = append([]string{
+			s.Atoll, string(role), "--kubeconfig", c.controllerKubeconfig(), "--replica-name", p.name, "--health-probe-bind-address", probes,
+		}, s.ControllerFlags...)
+		if role == manifests.Member {
+			webhook := freeAddress()
+			p.command = append(p.command, "--webhook-bind-address", webhook)
+			if _, port, _ := net.SplitHostPort(webhook); replica == 1 {
+				c.webhookURL = "https://localhost:" + port
+			}
+		}
+		c.Controllers = append(c.Controllers, p)
+	}
+	return c
+}
+
+// build starts the cluster from nothing, installs Atoll, and runs its controller under the shipped RBAC.
+func (s *Sandbox) build(ctx context.Context, c *Cluster) (err error) {
+	var flags map[string]string
+	if s.APIServerFlags != nil {
+		flags = s.APIServerFlags(c.Name)
+	}
+	if c.Config, err = c.startPlane(ctx, flags); err != nil {
+		return err
+	}
+	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme.Scheme}); err != nil {
+		return err
+	}
+	if err := c.writeKubeconfig(c.Kubeconfig, &clientcmdapi.AuthInfo{ClientCertificateData: c.Config.CertData, ClientKeyData: c.Config.KeyData}); err != nil {
+		return err
+	}
+	if err := c.Admin().Deploy(ctx, manifests.Options{Role: c.Role, WebhookURL: c.webhookURL}); err != nil {
+		return err
+	}
+
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: c.Role.Namespace(), Name: c.Role.Account()}}
+	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(365 * 24 * time.Hour / time.Second))}}
+	if err := c.Client.SubResource("token").Create(ctx, account, token); err != nil {
+		return err
+	}
+	if err := c.writeKubeconfig(c.controllerKubeconfig(), &clientcmdapi.AuthInfo{Token: token.Status.Token}); err != nil {
+		return err
+	}
+	if c.Role == manifests.Member && !s.Empty {
+		if err := c.furnish(ctx); err != nil {
+			return err
+		}
+	}
+	for _, controller := range c.Controllers {
+		if err := controller.Start(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) controllerKubeconfig() string { return filepath.Join(c.state, "controller.kubeconfig") }
+
+func (c *Cluster) writeKubeconfig(path string, user *clientcmdapi.AuthInfo) error {
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{c.Name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.Name: user},
+		Contexts:       map[string]*clientcmdapi.Context{c.Name: {Cluster: c.Name, AuthInfo: c.Name}},
+		CurrentContext: c.Name,
+	}, path)
+}

@@ -1,0 +1,101 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Verb is what can be done to a process of a running sandbox.
+type Verb string
+
+// The values of Verb.
+const (
+	Start Verb = "start"
+	Stop  Verb = "stop"
+)
+
+// socketPointer is a file with the path of the control socket. The socket itself
+// is in a temporary directory, since its path may have only about 100 bytes.
+func socketPointer(dir string) string { return filepath.Join(stateDir(dir), "control") }
+
+func dialControl(ctx context.Context, dir string) (net.Conn, error) {
+	socket, err := os.ReadFile(socketPointer(dir))
+	if err != nil {
+		return nil, err
+	}
+	return (&net.Dialer{}).DialContext(ctx, "unix", string(socket))
+}
+
+// serveControl claims the sandbox's directory, and serves Control until the result is called.
+func (s *Sandbox) serveControl() (func(), error) {
+	if conn, err := dialControl(context.Background(), s.Dir); err == nil {
+		return nil, errors.Join(fmt.Errorf("a sandbox is already running in %s: stop it, or give another --dir", s.Dir), conn.Close())
+	}
+	if err := os.MkdirAll(s.stateDir(), 0o700); err != nil {
+		return nil, err
+	}
+	private, err := os.MkdirTemp("", "atoll-")
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("unix", filepath.Join(private, "control"))
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(private))
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	server := &http.Server{Handler: http.HandlerFunc(s.control), ReadHeaderTimeout: time.Minute, BaseContext: func(net.Listener) context.Context { return ctx }}
+	go server.Serve(listener) //nolint:errcheck // It ends with Shutdown.
+	return func() {
+		cancel()
+		_ = server.Shutdown(context.Background())
+		_ = os.RemoveAll(private)
+	}, os.WriteFile(socketPointer(s.Dir), []byte(listener.Addr().String()), 0o600)
+}
+
+func (s *Sandbox) control(w http.ResponseWriter, r *http.Request) {
+	var known []string
+	for _, p := range s.Processes() {
+		switch {
+		case p.name != r.FormValue("process"):
+			known = append(known, p.name)
+			continue
+		case Verb(r.FormValue("verb")) == Stop:
+			p.Stop()
+		default:
+			if err := p.Start(r.Context()); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+			}
+		}
+		return
+	}
+	http.Error(w, fmt.Sprintf("the sandbox has no process %q: it has %s", r.FormValue("process"), strings.Join(known, ", ")), http.StatusNotFound)
+}
+
+// Control starts or stops a process of the sandbox that runs in dir, and waits until that is so.
+func Control(ctx context.Context, dir string, verb Verb, process string) error {
+	c := &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialControl(ctx, dir) }}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://sandbox/?"+url.Values{"verb": {string(verb)}, "process": {process}}.Encode(), http.NoBody)
+	if err != nil {
+		return err
+	}
+	response, err := c.Do(request)
+	if err != nil {
+		return fmt.Errorf("no sandbox is running in %s: give the --dir of `atollctl sandbox up`", dir)
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return errors.New(strings.TrimSpace(string(answer)))
+	}
+	return err
+}

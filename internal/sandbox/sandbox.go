@@ -1,0 +1,226 @@
+// Package sandbox runs a whole ClusterSet on loopback: a real etcd and
+// kube-apiserver for each cluster, the shipped manifests, the real controllers
+// under the shipped RBAC, and members joined by the real join code. It is the
+// one harness behind `atollctl sandbox`, the demo, the tests and the benchmark.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/admin"
+	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/names"
+)
+
+const (
+	// SetName and LeaderName are those of every sandbox.
+	SetName    = "sandbox"
+	LeaderName = "leader"
+	// maxMembers keeps the members' networks apart, and the host alive.
+	maxMembers = 16
+)
+
+// Options describe a sandbox.
+type Options struct {
+	// Dir gets the kubeconfigs, and the ID and the log of each process.
+	Dir     string
+	Members []string
+	// Outsiders are clusters that are set up like members, but do not join.
+	Outsiders []string
+	Settings  v1alpha1.Settings
+	// Empty leaves the members without Nodes and samples.
+	Empty bool
+
+	// Atoll and Assets are the controller's binary and the directory of etcd and
+	// kube-apiserver. Those not given are looked for beside this executable and on the PATH.
+	Atoll, Assets string
+	// Replicas is the number of controllers in each cluster: 1 by default.
+	Replicas        int
+	ControllerFlags []string
+	// APIServerFlags returns more flags for a cluster's API server.
+	APIServerFlags func(cluster string) map[string]string
+	// Route returns the host and port by which a member reaches the leader's.
+	Route func(member, leader string) string
+}
+
+// Sandbox is a running set.
+type Sandbox struct {
+	Options
+	Leader *Cluster
+	// Clusters are the leader, the members and the outsiders, in that order.
+	Clusters []*Cluster
+
+	etcd, apiServer string
+	closeControl    func()
+}
+
+// Up starts a sandbox, and returns once every member sees every other. ctx
+// bounds only the start. After an error nothing is left running.
+func Up(ctx context.Context, o Options) (_ *Sandbox, err error) {
+	s := &Sandbox{Options: o}
+	if err := s.prepare(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.Down()
+		}
+	}()
+	group, starting := errgroup.WithContext(ctx)
+	for _, c := range s.Clusters {
+		group.Go(func() error { return s.build(starting, c) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := s.Leader.Admin().Init(ctx, SetName, LeaderName, s.Settings); err != nil {
+		return nil, err
+	}
+	for _, name := range s.Members {
+		if err := s.Join(ctx, s.Cluster(name)); err != nil {
+			return nil, err
+		}
+	}
+	if err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, startTimeout, true, s.settled); err != nil {
+		return nil, fmt.Errorf("the members did not import each other (%w): see the logs in %s", err, s.Dir)
+	}
+	return s, nil
+}
+
+func (s *Sandbox) prepare() (err error) {
+	all := slices.Concat([]string{LeaderName}, s.Members, s.Outsiders)
+	if len(all) > maxMembers+1 {
+		return fmt.Errorf("a sandbox has at most %d members", maxMembers)
+	}
+	for i, name := range all {
+		if err := names.ValidateClusterID(name); err != nil {
+			return err
+		}
+		if slices.Index(all, name) != i {
+			return fmt.Errorf("two clusters would be named %q: choose another name for the member", name)
+		}
+	}
+
+	const assets = "set KUBEBUILDER_ASSETS to a directory that has etcd and kube-apiserver, or run `make assets` in Atoll's checkout"
+	var noAtoll, noEtcd, noServer error
+	if s.Atoll == "" {
+		s.Atoll, noAtoll = find("atoll", "", "put it beside atollctl, or on the PATH")
+	}
+	if fromEnv := os.Getenv("KUBEBUILDER_ASSETS"); fromEnv != "" {
+		s.Assets = fromEnv
+	}
+	s.etcd, noEtcd = find("etcd", s.Assets, assets)
+	s.apiServer, noServer = find("kube-apiserver", s.Assets, assets)
+	s.Dir, err = filepath.Abs(s.Dir)
+	if err := errors.Join(noAtoll, noEtcd, noServer, err); err != nil {
+		return err
+	}
+
+	s.Leader = s.plan(LeaderName, manifests.Leader, 0)
+	s.Clusters = []*Cluster{s.Leader}
+	for i, name := range all[1:] {
+		s.Clusters = append(s.Clusters, s.plan(name, manifests.Member, i+1))
+	}
+	if s.closeControl, err = s.serveControl(); err != nil {
+		return err
+	}
+	for _, p := range s.Processes() {
+		_ = os.Remove(p.Log()) // An earlier sandbox's, if any.
+	}
+	return nil
+}
+
+// Join admits a cluster under its own name, with a new token, and joins it.
+func (s *Sandbox) Join(ctx context.Context, c *Cluster) error {
+	address := s.Leader.Address
+	if s.Route != nil {
+		address = s.Route(c.Name, address)
+	}
+	file, err := s.Leader.Admin().CreateToken(ctx, admin.Invitation{
+		ClusterID: c.Name, Server: "https://" + address, CA: string(s.Leader.Config.CAData), TTL: admin.DefaultTokenLife,
+	})
+	if err != nil {
+		return err
+	}
+	var networks admin.Networks
+	if s.Empty {
+		networks.PodCIDRs = []string{c.PodCIDR()} // It has no Nodes to tell it.
+	}
+	return c.Admin().Join(ctx, file, networks)
+}
+
+// RebuildLeader replaces the leader with a new cluster at the same address: a
+// new CA, a new set of the same name, and no members.
+func (s *Sandbox) RebuildLeader(ctx context.Context) error {
+	for _, p := range s.Leader.Processes() {
+		p.Kill()
+	}
+	if err := s.build(ctx, s.Leader); err != nil {
+		return err
+	}
+	return s.Leader.Admin().Init(ctx, SetName, LeaderName, s.Settings)
+}
+
+// settled reports whether every member is Ready and has imported the others' gateways.
+func (s *Sandbox) settled(ctx context.Context) (bool, error) {
+	for _, name := range s.Members {
+		var member v1alpha1.MemberCluster
+		var imports v1alpha1.ClusterInfoImportList
+		err := errors.Join(s.Leader.Client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.DefaultLeaderNamespace, Name: name}, &member),
+			s.Cluster(name).Client.List(ctx, &imports))
+		if err != nil || member.Status.State != v1alpha1.MemberReady || !s.Empty && len(imports.Items) < len(s.Members)-1 {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Cluster returns the cluster of that name, or nil.
+func (s *Sandbox) Cluster(name string) *Cluster {
+	if i := slices.IndexFunc(s.Clusters, func(c *Cluster) bool { return c.Name == name }); i >= 0 {
+		return s.Clusters[i]
+	}
+	return nil
+}
+
+// Processes returns every process.
+func (s *Sandbox) Processes() (all []*Process) {
+	for _, c := range s.Clusters {
+		all = append(all, c.Processes()...)
+	}
+	return all
+}
+
+// Down stops every process, and removes the clusters' data and credentials. The logs stay.
+func (s *Sandbox) Down() {
+	s.closeControl()
+	var clusters sync.WaitGroup
+	for _, c := range s.Clusters {
+		clusters.Go(func() {
+			for _, p := range c.Controllers {
+				p.Stop()
+			}
+			c.APIServer.Kill() // Its data goes too, so there is nothing to wait for.
+			c.Etcd.Kill()
+			_ = os.Remove(c.Kubeconfig)
+		})
+	}
+	clusters.Wait()
+	_ = os.RemoveAll(s.stateDir())
+}
+
+func (s *Sandbox) stateDir() string { return stateDir(s.Dir) }
+
+func stateDir(dir string) string { return filepath.Join(dir, ".atoll-sandbox") }
