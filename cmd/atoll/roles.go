@@ -47,7 +47,7 @@ func memberCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(scratch) //nolint:errcheck // It holds one empty file.
+		defer os.RemoveAll(scratch)
 
 		var certificate webhooks.Certificate
 		mgr, err := o.newManager(names.MemberElection, manager.Options{

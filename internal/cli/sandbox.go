@@ -53,6 +53,8 @@ func (c *cli) sandboxUp(o *sandbox.Options) *cobra.Command {
 func sandboxControl(o *sandbox.Options, verb sandbox.Verb, short string) *cobra.Command {
 	return &cobra.Command{
 		Use: string(verb) + " PROCESS", Short: short, Args: takes("a process such as east-controller"),
-		RunE: func(cmd *cobra.Command, args []string) error { return sandbox.Control(cmd.Context(), o.Dir, verb, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return sandbox.Control(cmd.Context(), o.Dir, verb, args[0])
+		},
 	}
 }

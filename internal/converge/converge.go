@@ -226,10 +226,12 @@ func (w *Writer[T, P]) write(ctx context.Context, stored, wanted *T) (*T, error)
 	default:
 		verb, err = "update", stale(w.cluster.Update(ctx, obj))
 	}
-	if apierrors.IsAlreadyExists(err) {
+	switch {
+	case apierrors.IsAlreadyExists(err):
 		return nil, errStale
-	}
-	if err != nil {
+	case apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err):
+		return nil, problem.New(v1alpha1.ReasonRejected, "the API server refuses to %s %s: %v", verb, describe(obj), err)
+	case err != nil:
 		return nil, fmt.Errorf("cannot %s %s: %w", verb, describe(obj), err)
 	}
 	log.FromContext(ctx).V(1).Info("Wrote", "verb", verb, "object", describe(obj))

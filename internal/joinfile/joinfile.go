@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
-	yamlv3 "go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v3"
 	"k8s.io/client-go/util/cert"
-	"sigs.k8s.io/yaml"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/names"
@@ -28,23 +29,23 @@ const (
 // File is a join file. Its fields are written in this order, so one that was cut
 // short anywhere has no complete ExpiresAt.
 type File struct {
-	APIVersion string `json:"apiVersion" yaml:"apiVersion"`
-	Kind       string `json:"kind"       yaml:"kind"`
-	ClusterSet string `json:"clusterSet" yaml:"clusterSet"`
-	ClusterID  string `json:"clusterID"  yaml:"clusterID"`
-	Server     string `json:"server"     yaml:"server"`
-	Namespace  string `json:"namespace"  yaml:"namespace"`
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+	ClusterSet string `yaml:"clusterSet"`
+	ClusterID  string `yaml:"clusterID"`
+	Server     string `yaml:"server"`
+	Namespace  string `yaml:"namespace"`
 	// CA is PEM. Without it the system's roots are trusted.
-	CA    string `json:"ca"    yaml:"ca,omitempty"`
-	Token string `json:"token" yaml:"token"`
+	CA    string `yaml:"ca,omitempty"`
+	Token string `yaml:"token"`
 	// ExpiresAt is in RFC 3339.
-	ExpiresAt string `json:"expiresAt" yaml:"expiresAt"`
+	ExpiresAt string `yaml:"expiresAt"`
 }
 
 // Marshal returns the text of the file.
 func (f File) Marshal() ([]byte, error) {
 	f.APIVersion, f.Kind = v1alpha1.GroupVersion.String(), kind
-	text, err := yamlv3.Marshal(f)
+	text, err := yaml.Marshal(f)
 	return append([]byte("# A credential: keep it secret, and delete it after `atollctl join -f`.\n"), text...), err
 }
 
@@ -61,64 +62,78 @@ func Read(r io.Reader) (File, error) {
 		err = f.validate()
 	}
 	if err != nil {
-		return f, fmt.Errorf("%w: copy the whole file again, or make a new one with `atollctl create membertoken` on the leader", err)
+		return File{}, fmt.Errorf("%w: copy the whole file again, or make a new one with `atollctl create membertoken` on the leader", err)
 	}
 	return f, nil
 }
 
+// field is one line of the file.
+type field struct {
+	key   string
+	value *string
+}
+
+func (f *File) fields() []field {
+	return []field{
+		{"apiVersion", &f.APIVersion}, {"kind", &f.Kind}, {"clusterSet", &f.ClusterSet}, {"clusterID", &f.ClusterID},
+		{"server", &f.Server}, {"namespace", &f.Namespace}, {"ca", &f.CA}, {"token", &f.Token}, {"expiresAt", &f.ExpiresAt},
+	}
+}
+
+// parse takes keys in any letter case, and values as they are spelt: the ID 007 is not the number 7.
 func parse(r io.Reader) (f File, err error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+	document, err := onlyDocument(r)
 	if err != nil {
 		return f, err
 	}
-	if len(data) > maxSize {
-		return f, errors.New("it is larger than 1 MiB, so it is not a join file")
+	if other := document["kind"].Value; other != "" && !strings.EqualFold(strings.TrimSpace(other), kind) {
+		return f, fmt.Errorf("its kind is %.40q, so it is not a join file, or is truncated", other)
 	}
-	if data, err = onlyDocument(data); err != nil {
-		return f, err
+	fields := f.fields()
+	for _, key := range slices.Sorted(maps.Keys(document)) {
+		switch i := slices.IndexFunc(fields, func(known field) bool { return strings.EqualFold(known.key, key) }); {
+		case i < 0:
+			return f, fmt.Errorf("it is truncated, damaged or something else: a join file has no field %.20q", key)
+		case *fields[i].value != "":
+			return f, fmt.Errorf("it has %s twice", fields[i].key)
+		default:
+			*fields[i].value = strings.TrimSpace(document[key].Value)
+		}
 	}
-	if err := yaml.Unmarshal(data, &f); err != nil {
-		return f, errors.New("it is not a join file, or is truncated: it has no fields with text values")
-	}
-	for _, field := range []*string{&f.APIVersion, &f.Kind, &f.ClusterSet, &f.ClusterID, &f.Server, &f.Namespace, &f.Token, &f.ExpiresAt} {
-		*field = strings.TrimSpace(*field)
-	}
-	if f.Kind != "" && !strings.EqualFold(f.Kind, kind) {
-		return f, fmt.Errorf("its kind is %.40q, so it is not a join file, or is truncated", f.Kind)
-	}
-	if err := yaml.UnmarshalStrict(data, &File{}); err != nil {
-		return f, fmt.Errorf("it is damaged (%.200s)", err)
+	if f.CA != "" {
+		f.CA += "\n"
 	}
 	return f, nil
 }
 
 // onlyDocument refuses two files in one: taking the first could join under the wrong ID.
-func onlyDocument(data []byte) (only []byte, err error) {
-	for decoder := yamlv3.NewDecoder(bytes.NewReader(data)); ; {
-		var document yamlv3.Node
+func onlyDocument(r io.Reader) (only map[string]yaml.Node, err error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxSize {
+		return nil, errors.New("it is larger than 1 MiB, so it is not a join file")
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document map[string]yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return only, nil
 		case err != nil:
-			return nil, fmt.Errorf("it is truncated or damaged (%w)", err)
-		case document.Content[0].Tag == "!!null":
-			continue
-		case only != nil:
+			return nil, fmt.Errorf("it is truncated or damaged (%.200w)", err)
+		case document != nil && only != nil:
 			return nil, errors.New("it holds several YAML documents, and a join file is one")
-		}
-		if only, err = yamlv3.Marshal(&document); err != nil {
-			return nil, err
+		case document != nil:
+			only = document
 		}
 	}
 }
 
 func (f File) validate() error {
-	for _, field := range [][2]string{
-		{"apiVersion", f.APIVersion}, {"kind", f.Kind}, {"clusterSet", f.ClusterSet}, {"clusterID", f.ClusterID},
-		{"server", f.Server}, {"namespace", f.Namespace}, {"token", f.Token}, {"expiresAt", f.ExpiresAt},
-	} {
-		if field[1] == "" {
-			return fmt.Errorf("it is truncated, or is not a join file: %s is missing", field[0])
+	for _, field := range f.fields() {
+		if *field.value == "" && field.key != "ca" {
+			return fmt.Errorf("it is truncated, or is not a join file: %s is missing", field.key)
 		}
 	}
 	switch {

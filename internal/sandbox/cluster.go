@@ -124,7 +124,9 @@ func (s *Sandbox) build(ctx context.Context, c *Cluster) (err error) {
 	return nil
 }
 
-func (c *Cluster) controllerKubeconfig() string { return filepath.Join(c.state, "controller.kubeconfig") }
+func (c *Cluster) controllerKubeconfig() string {
+	return filepath.Join(c.state, "controller.kubeconfig")
+}
 
 func (c *Cluster) writeKubeconfig(path string, user *clientcmdapi.AuthInfo) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{

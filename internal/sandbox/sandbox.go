@@ -24,13 +24,14 @@ import (
 	"atoll.dev/atoll/internal/names"
 )
 
+// The names of every sandbox's set and leader.
 const (
-	// SetName and LeaderName are those of every sandbox.
 	SetName    = "sandbox"
 	LeaderName = "leader"
-	// maxMembers keeps the members' networks apart, and the host alive.
-	maxMembers = 16
 )
+
+// maxMembers keeps the members' networks apart, and the host alive.
+const maxMembers = 16
 
 // Options describe a sandbox.
 type Options struct {
