@@ -1,0 +1,66 @@
+package harness
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+)
+
+// auditPolicy logs every write that a ServiceAccount attempts, but for Leases and
+// tokens. Only Atoll's controllers use ServiceAccounts here.
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+- level: None
+  resources:
+  - {group: coordination.k8s.io, resources: [leases]}
+  - {group: "", resources: [serviceaccounts/token]}
+- level: Metadata
+  userGroups: [system:serviceaccounts]
+  verbs: [create, update, patch, delete, deletecollection]
+`
+
+func (s *Set) auditPolicy() string { return filepath.Join(s.temp, "audit-policy.yaml") }
+
+func (s *Set) auditLog(cluster string) string {
+	return filepath.Join(s.temp, "sandbox", cluster+"-audit.log")
+}
+
+func (s *Set) auditFlags(cluster string) map[string]string {
+	return map[string]string{"audit-policy-file": s.auditPolicy(), "audit-log-path": s.auditLog(cluster), "audit-log-maxsize": "10000"}
+}
+
+// Writes starts to count. The result returns every write that a controller has
+// attempted since, as the API servers logged it: "leader update resourceexports east.clusterinfo".
+// Leases and tokens are left out.
+func (s *Set) Writes() func() ([]string, error) {
+	start := map[string]int64{}
+	for _, c := range s.Clusters {
+		if info, err := os.Stat(s.auditLog(c.Name)); err == nil {
+			start[c.Name] = info.Size()
+		}
+	}
+	return func() (writes []string, err error) {
+		for _, c := range s.Clusters {
+			logged, err := os.ReadFile(s.auditLog(c.Name))
+			if err != nil {
+				return nil, err
+			}
+			for line := range bytes.Lines(logged[start[c.Name]:]) {
+				var event auditv1.Event
+				if json.Unmarshal(line, &event) != nil {
+					continue // It is being written.
+				}
+				ref := event.ObjectRef
+				writes = append(writes, strings.Join([]string{c.Name, event.Verb, path.Join(ref.Resource, ref.Subresource), ref.Name}, " "))
+			}
+		}
+		return writes, nil
+	}
+}

@@ -1,0 +1,119 @@
+// Package harness is what the tests, the demo and the benchmark add to the
+// sandbox: fresh binaries, links that can fail, and a count of writes. It
+// returns errors, and leaves asserting to its callers.
+package harness
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"atoll.dev/atoll/internal/sandbox"
+)
+
+// Set is a sandbox in a temporary directory.
+type Set struct {
+	*sandbox.Sandbox
+	// Links has each member's way to the leader, if the Set is Observed.
+	Links map[string]*Link
+
+	temp string
+}
+
+// Mode says what a Set is for.
+type Mode bool
+
+// The values of Mode.
+const (
+	// Plain is the sandbox as users have it, for measuring.
+	Plain Mode = false
+	// Observed has a Link for each member, and audits writes.
+	Observed Mode = true
+)
+
+// Start builds Atoll from this checkout, with the race detector if the caller has it, and runs a sandbox.
+func Start(ctx context.Context, mode Mode, o sandbox.Options) (_ *Set, err error) {
+	log.SetLogger(logr.Discard())
+	s := &Set{Links: map[string]*Link{}}
+	if s.temp, err = os.MkdirTemp("", "atoll-set-"); err != nil {
+		return nil, err
+	}
+	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return nil, err
+	}
+	root := filepath.Dir(string(module))
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", s.temp, "./cmd/...")
+	build.Dir = root
+	if output, err := build.CombinedOutput(); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot build Atoll (%w): %s", err, output), os.RemoveAll(s.temp))
+	}
+
+	o.Dir, o.Atoll, o.Assets = filepath.Join(s.temp, "sandbox"), filepath.Join(s.temp, "atoll"), filepath.Join(root, "bin")
+	if mode == Observed {
+		if err := s.observe(&o); err != nil {
+			return nil, err
+		}
+	}
+	s.Sandbox, err = sandbox.Up(ctx, o)
+	return s, err
+}
+
+func (s *Set) observe(o *sandbox.Options) (err error) {
+	for _, name := range slices.Concat(o.Members, o.Outsiders) {
+		if s.Links[name], err = newLink(); err != nil {
+			return err
+		}
+	}
+	o.Route = func(member, leader string) string { return s.Links[member].to(leader) }
+	o.APIServerFlags = s.auditFlags
+	return os.WriteFile(s.auditPolicy(), []byte(auditPolicy), 0o600)
+}
+
+// Close stops everything, and fails if a controller met a data race or panicked.
+// The logs are removed, unless it fails or keepLogs is set.
+func (s *Set) Close(keepLogs bool) (err error) {
+	for _, link := range s.Links {
+		link.close()
+	}
+	if s.Sandbox == nil {
+		return nil // It did not start, and that error names the logs.
+	}
+	s.Down()
+	for _, c := range s.Clusters {
+		for _, p := range c.Controllers {
+			output, _ := os.ReadFile(p.Log()) // It may never have run.
+			if bytes.Contains(output, []byte("DATA RACE")) || bytes.Contains(output, []byte("panic")) {
+				err = errors.Join(err, fmt.Errorf("%s met a data race or panicked: see %s", p.Name(), p.Log()))
+			}
+		}
+	}
+	if err != nil || keepLogs {
+		fmt.Fprintln(os.Stderr, "The logs are in", s.Dir)
+		return errors.Join(err, os.Remove(s.Atoll), os.Remove(s.Atollctl()))
+	}
+	return os.RemoveAll(s.temp)
+}
+
+// Atollctl returns the path of the CLI.
+func (s *Set) Atollctl() string { return filepath.Join(s.temp, "atollctl") }
+
+// Ctl runs atollctl against a cluster, and returns all that it printed. An error has that too.
+func (s *Set) Ctl(ctx context.Context, c *sandbox.Cluster, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, s.Atollctl(), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "GORACE=atexit_sleep_ms=0")
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("atollctl %s: %w: %s", strings.Join(args, " "), err, output)
+	}
+	return string(output), err
+}

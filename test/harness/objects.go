@@ -1,0 +1,75 @@
+package harness
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/sandbox"
+)
+
+// Object is one object in one cluster, whether or not it exists.
+type Object[T any, P converge.Object[T]] struct {
+	Cluster *sandbox.Cluster
+	Key     client.ObjectKey
+}
+
+// In returns an object in a Namespace, or in none.
+func In[T any, P converge.Object[T]](c *sandbox.Cluster, namespace, name string) Object[T, P] {
+	return Object[T, P]{c, client.ObjectKey{Namespace: namespace, Name: name}}
+}
+
+// Own returns an object in Atoll's own Namespace.
+func Own[T any, P converge.Object[T]](c *sandbox.Cluster, name string) Object[T, P] {
+	return In[T, P](c, c.Role.Namespace(), name)
+}
+
+// Get returns the object, or nil.
+func (o Object[T, P]) Get(ctx context.Context) (*T, error) {
+	return converge.Get[T, P](ctx, o.Cluster.Client, o.Key)
+}
+
+// Create makes the object from obj, which needs no name.
+func (o Object[T, P]) Create(ctx context.Context, obj *T) error {
+	P(obj).SetNamespace(o.Key.Namespace)
+	P(obj).SetName(o.Key.Name)
+	return o.Cluster.Client.Create(ctx, P(obj))
+}
+
+// Edit changes the object, and tries again if someone else was faster.
+func (o Object[T, P]) Edit(ctx context.Context, change func(*T)) error {
+	return retry.RetryOnConflict(wait.Backoff{Steps: 50, Duration: 5 * time.Millisecond, Jitter: 1}, func() error {
+		obj := new(T)
+		if err := o.Cluster.Client.Get(ctx, o.Key, P(obj)); err != nil {
+			return err
+		}
+		change(obj)
+		return o.Cluster.Client.Update(ctx, P(obj))
+	})
+}
+
+// Delete deletes the object, if it exists.
+func (o Object[T, P]) Delete(ctx context.Context) error {
+	obj := P(new(T))
+	obj.SetNamespace(o.Key.Namespace)
+	obj.SetName(o.Key.Name)
+	return client.IgnoreNotFound(o.Cluster.Client.Delete(ctx, obj))
+}
+
+// SetReady does what the node controller does when a Node dies or returns.
+func SetReady(ctx context.Context, c *sandbox.Cluster, name string, ready corev1.ConditionStatus) error {
+	_, err := converge.For[corev1.Node](converge.NewCluster(c.Client, c.Client), nil).Status(ctx, client.ObjectKey{Name: name}, func(node *corev1.Node) {
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
+	})
+	return err
+}
+
+// Await polls until done is true, for at most a minute.
+func Await(ctx context.Context, done wait.ConditionWithContextFunc) error {
+	return wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, time.Minute, true, done)
+}

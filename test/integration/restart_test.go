@@ -1,0 +1,70 @@
+package integration
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/sandbox"
+)
+
+// quiet waits until nothing has been written for a second.
+func quiet() {
+	GinkgoHelper()
+	Eventually(func() error {
+		return InterceptGomegaFailure(func() { Consistently(set.Writes()).Should(BeEmpty()) })
+	}).Should(Succeed())
+}
+
+var _ = Describe("Restarts", func() {
+	It("write nothing but upkeep, and neither does a quiet minute", func() {
+		configure(time.Minute, time.Hour)
+		quiet()
+
+		By("killing each controller")
+		writes := set.Writes()
+		for _, c := range []*sandbox.Cluster{leader, east, west} {
+			kill(c.Controllers...)()
+			Consistently(writes, 2*time.Second).Should(BeEmpty())
+		}
+
+		By("killing each API server and etcd")
+		for _, c := range []*sandbox.Cluster{leader, east, west} {
+			kill(c.Etcd)()
+			kill(c.APIServer)()
+		}
+		for _, c := range []*sandbox.Cluster{east, west} {
+			Eventually(clusterSet(c).read).Should(haveTrue(v1alpha1.ConditionConnected))
+		}
+		quiet()
+		// The members did lose the leader, and their status said so.
+		Expect(writes()).To(Or(BeEmpty(), HaveEach(MatchRegexp(`^(east|west) (update clustersets/status|(create|patch) events) `))))
+
+		By("waiting")
+		Consistently(set.Writes(), time.Minute, time.Second).Should(BeEmpty())
+
+		By("changing something, since watches must not have died quietly")
+		failOver(east)
+		follows(west, east)
+	})
+
+	It("let a member elect its first gateway while the leader is down, and publish it later", func() {
+		markCandidates(north, "false")
+		joinNorth()
+		follows(north, west)
+		imported := gatewayImport(north, "west").get()
+
+		startLeader := kill(leader.APIServer)
+		kill(north.Controllers...)() // Starting waits for its readiness probe.
+		markCandidates(north, "true")
+		Eventually(clusterSet(north).read).Should(And(
+			haveTrue(v1alpha1.ConditionGatewayReady), haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonLeaderUnreachable, "check that it is up")))
+		Expect(gateway(north).read()).NotTo(BeNil())
+
+		startLeader()
+		follows(west, north)
+		Expect(gatewayImport(north, "west").read()).To(beStill(imported))
+	})
+})
