@@ -3,6 +3,7 @@ package webhooks
 import (
 	"context"
 	"crypto/tls"
+	"net/http"
 	"os"
 	"path/filepath"
 
@@ -29,14 +30,22 @@ type Certificate struct {
 // Configure serves the certificate straight from the cached Secret, so that a
 // new one is in use at once, and not when the kubelet next refreshes a volume.
 func (c *Certificate) Configure(config *tls.Config) {
-	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		var secret corev1.Secret
-		if err := c.reader.Get(hello.Context(), c.secret, &secret); err != nil {
-			return nil, err
-		}
-		pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
-		return &pair, err
+	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return c.load(hello.Context()) }
+}
+
+// Ready is a readiness check. It passes once there is a certificate.
+func (c *Certificate) Ready(request *http.Request) error {
+	_, err := c.load(request.Context())
+	return err
+}
+
+func (c *Certificate) load(ctx context.Context) (*tls.Certificate, error) {
+	var secret corev1.Secret
+	if err := c.reader.Get(ctx, c.secret, &secret); err != nil {
+		return nil, err
 	}
+	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	return &pair, err
 }
 
 // Setup starts the rotation. The certificate is good for the webhook's Service,

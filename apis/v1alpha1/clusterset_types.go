@@ -13,6 +13,12 @@ const (
 	DefaultEvictAfter    = 24 * time.Hour
 )
 
+// The bounds of the settings.
+const (
+	MinDuration      = time.Second
+	MaxLeaseDuration = time.Hour
+)
+
 // ClusterSet makes its Namespace the leader of a set or, with spec.leader, makes
 // its cluster a member. Its name is the name of the set. Of several in one
 // Namespace only the oldest counts.

@@ -63,7 +63,7 @@ func memberCommand() *cobra.Command {
 			member.Setup(mgr, o.namespace),
 			webhooks.SetupGateway(mgr, o.namespace),
 			certificate.Setup(mgr, o.namespace, scratch, *hosts),
-			mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
+			mgr.AddReadyzCheck("webhook", certificate.Ready),
 		); err != nil {
 			return err
 		}

@@ -77,9 +77,9 @@ func (m *membership) reconcile(ctx context.Context, l leading, req reconcile.Req
 	switch {
 	case err != nil:
 		return 0, err
-	case member == nil && pulse.Silence() < settings.Lease():
+	case member == nil && !pulse.Silent(settings):
 		// The MemberCluster may have been deleted by mistake.
-		return settings.Lease() - pulse.Silence(), nil
+		return pulse.Remaining(settings), nil
 	case member == nil:
 		m.forget(req.Name)
 		return 0, purge(ctx, l, req.Name)

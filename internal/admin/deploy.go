@@ -2,13 +2,19 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path"
+	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/names"
 )
@@ -19,6 +25,9 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 		return err
 	}
 	o.Namespace = a.Namespace
+	if err := a.settleWebhook(ctx, &o); err != nil {
+		return err
+	}
 	objects, err := manifests.For(o)
 	if err != nil {
 		return err
@@ -40,6 +49,21 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 		}
 		return "", nil
 	})
+}
+
+// settleWebhook keeps a webhook outside the cluster where it is, until an image brings one inside.
+func (a Admin) settleWebhook(ctx context.Context, o *manifests.Options) error {
+	if o.WebhookURL != "" && !strings.HasPrefix(o.WebhookURL, "https://") {
+		return errors.New("--webhook-url must begin with https://")
+	}
+	if o.Role != manifests.Member || o.WebhookURL != "" || o.Image != "" || a.DryRun {
+		return nil
+	}
+	standing, err := converge.Get[admissionv1.ValidatingWebhookConfiguration](ctx, a.Client, client.ObjectKey{Name: names.Webhook})
+	if standing != nil && len(standing.Webhooks) > 0 {
+		o.WebhookURL, _ = path.Split(ptr.Deref(standing.Webhooks[0].ClientConfig.URL, ""))
+	}
+	return err
 }
 
 func (a Admin) unready(ctx context.Context, obj client.Object) (string, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -56,13 +57,23 @@ func (a Admin) Join(ctx context.Context, file joinfile.File, networks Networks) 
 		return err
 	}
 	defer leader.Close()
+	if admitted, err := converge.Get[v1alpha1.MemberCluster](ctx, leader.Direct, leader.Key(file.ClusterID)); err != nil {
+		return credentials.Explain(err)
+	} else if admitted == nil {
+		return fmt.Errorf("the set has not admitted %q: run `atollctl create membertoken %[1]s --output-file FILE` on the leader, and join with that file", file.ClusterID)
+	}
+	_, before, err := credentials.Check(ctx, leader, clusterUID)
+	if err != nil {
+		return err
+	}
+
 	err = a.apply(ctx, secret)
 	if err == nil {
 		err = a.apply(ctx, set)
 	}
 	refused := err != nil
 	if !refused {
-		err = a.awaitMembership(ctx, set, credentials, leader, clusterUID)
+		err = a.awaitMembership(ctx, set, credentials, leader, clusterUID, before)
 		taken, _ := problem.Split(err) // Another cluster took the ID between our check and our first heartbeat.
 		refused = taken != nil
 	}
@@ -134,9 +145,9 @@ func (a Admin) greet(ctx context.Context, credentials handshake.Credentials) (*v
 	return leader, clusterUID, nil
 }
 
-// awaitMembership returns a Problem only if the ID is taken.
-func (a Admin) awaitMembership(ctx context.Context, set *v1alpha1.ClusterSet, credentials handshake.Credentials, leader *view.View, clusterUID string) error {
-	return a.await(ctx, "the first heartbeat", func(ctx context.Context) (string, error) {
+// awaitMembership waits for a heartbeat since the Lease was before. It returns a Problem only if the ID is taken.
+func (a Admin) awaitMembership(ctx context.Context, set *v1alpha1.ClusterSet, credentials handshake.Credentials, leader *view.View, clusterUID string, before *coordinationv1.Lease) error {
+	return a.await(ctx, "a heartbeat", func(ctx context.Context) (string, error) {
 		_, lease, err := credentials.Check(ctx, leader, clusterUID)
 		if err != nil && credentials.Explain(err).Reason == v1alpha1.ReasonClusterIDTaken {
 			return "", err
@@ -149,7 +160,7 @@ func (a Admin) awaitMembership(ctx context.Context, set *v1alpha1.ClusterSet, cr
 		if obstacle := a.pendingCondition(set, v1alpha1.ConditionConnected, manifests.Member); obstacle != "" {
 			return obstacle, nil
 		}
-		if lease == nil || liveness.Holder(lease) != clusterUID {
+		if lease == nil || liveness.Holder(lease) != clusterUID || converge.Version(lease) == converge.Version(before) {
 			return a.silent(manifests.Member), nil
 		}
 		return "", nil

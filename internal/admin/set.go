@@ -5,14 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/clusterset"
 	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/liveness"
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/names"
 )
@@ -21,6 +26,9 @@ import (
 func (a Admin) Init(ctx context.Context, name, clusterID string, settings v1alpha1.Settings) error {
 	if err := errors.Join(names.ValidateLabel("name of the set", name), names.ValidateClusterID(clusterID)); err != nil {
 		return err
+	}
+	if lease := settings.Lease(); lease < v1alpha1.MinDuration || lease > v1alpha1.MaxLeaseDuration || settings.Eviction() < v1alpha1.MinDuration {
+		return errors.New("--lease-duration must be from 1s to 1h, and --evict-after at least 1s")
 	}
 	standing, err := a.standingSet(ctx, manifests.Leader, name, clusterID)
 	if err != nil {
@@ -73,22 +81,23 @@ func (a Admin) Destroy(ctx context.Context) error {
 		}
 		return err
 	}
-	var members v1alpha1.MemberClusterList
-	if err := a.Client.List(ctx, &members, client.InNamespace(a.Namespace)); err != nil {
+	roll, err := a.roll(ctx)
+	if err != nil {
 		return err
 	}
+	ids := slices.Sorted(maps.Keys(roll))
 	var staying []string
-	for i := range members.Items {
-		if member := &members.Items[i]; member.Status.State != v1alpha1.MemberLeft {
-			staying = append(staying, fmt.Sprintf("%s (%s)", member.Name, member.Status.State))
+	for _, id := range ids {
+		if roll[id] != v1alpha1.MemberLeft {
+			staying = append(staying, fmt.Sprintf("%s (%s)", id, roll[id]))
 		}
 	}
 	if len(staying) > 0 {
 		return fmt.Errorf("the set %s still has members: %s: run `atollctl leave` on each, or `atollctl remove member ID` here", set.Name, strings.Join(staying, ", "))
 	}
 
-	for i := range members.Items {
-		if err := a.RemoveMember(ctx, members.Items[i].Name); err != nil {
+	for _, id := range ids {
+		if err := a.RemoveMember(ctx, id); err != nil {
 			return err
 		}
 	}
@@ -103,6 +112,33 @@ func (a Admin) Destroy(ctx context.Context) error {
 	}
 	a.donef("The set %s is destroyed.", set.Name)
 	return nil
+}
+
+// roll returns everyone of whom the leader has any trace. A Lease outranks a
+// MemberCluster, which may be missing, or behind while the controller is down.
+func (a Admin) roll(ctx context.Context) (map[string]v1alpha1.MemberState, error) {
+	var accounts corev1.ServiceAccountList
+	var members v1alpha1.MemberClusterList
+	var leases coordinationv1.LeaseList
+	own, labelled := client.InNamespace(a.Namespace), client.HasLabels{v1alpha1.LabelClusterID}
+	err := errors.Join(a.Client.List(ctx, &accounts, own, labelled), a.Client.List(ctx, &members, own), a.Client.List(ctx, &leases, own, labelled))
+
+	roll := map[string]v1alpha1.MemberState{}
+	for i := range accounts.Items {
+		roll[accounts.Items[i].Labels[v1alpha1.LabelClusterID]] = v1alpha1.MemberLeft
+	}
+	for i := range members.Items {
+		roll[members.Items[i].Name] = members.Items[i].Status.State
+	}
+	for i := range leases.Items {
+		switch id := leases.Items[i].Name; {
+		case liveness.Holder(&leases.Items[i]) == "":
+			roll[id] = v1alpha1.MemberLeft
+		case roll[id] == "" || roll[id] == v1alpha1.MemberLeft:
+			roll[id] = "holds a Lease"
+		}
+	}
+	return roll, err
 }
 
 func (a Admin) meta(name string) metav1.ObjectMeta {

@@ -87,7 +87,7 @@ func (a Admin) DeleteToken(ctx context.Context, clusterID string) error {
 	case !found:
 		a.sayf("%s has no token. `atollctl get membertoken` lists those that do.", clusterID)
 	default:
-		a.donef("Every token of %s is void. To reconnect it, run `atollctl create membertoken %[1]s`, and `atollctl join` there.", clusterID)
+		a.donef("Every token of %s is void. To reconnect it, run `atollctl create membertoken %[1]s --output-file FILE`, and `atollctl join` there.", clusterID)
 	}
 	return nil
 }

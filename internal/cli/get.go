@@ -49,13 +49,9 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		where := "in Namespace " + strings.Join(namespaces, " or ") + ": check --context and -n"
-		if *everywhere {
-			where = "in this cluster"
-		}
 		for _, name := range wanted {
 			if !slices.ContainsFunc(items, func(item T) bool { return l.nameOf(item) == name }) {
-				return fmt.Errorf("%q is not among the %s %s", name, l.names[0], where)
+				return fmt.Errorf("%q is not among the %s %s", name, l.names[0], where(namespaces))
 			}
 		}
 		if len(wanted) > 0 {
@@ -65,7 +61,7 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 		case *format == "json" || *format == "yaml":
 			return printObjects(c, *format, items, len(wanted) == 1)
 		case len(items) == 0:
-			fmt.Fprintf(c.ErrOut, "No %s found %s.\n", l.names[0], where)
+			fmt.Fprintf(c.ErrOut, "No %s found %s.\n", l.names[0], where(namespaces))
 			return nil
 		}
 		return l.printTable(c, items, *format == "wide", *everywhere)
@@ -82,6 +78,14 @@ func (c *cli) namespaces(everywhere bool, roles ...manifests.Role) (namespaces [
 		namespaces = append(namespaces, c.namespace(role))
 	}
 	return slices.Compact(namespaces)
+}
+
+// where tells of a search that found nothing.
+func where(namespaces []string) string {
+	if namespaces[0] == metav1.NamespaceAll {
+		return "in any Namespace: check --context"
+	}
+	return "in Namespace " + strings.Join(namespaces, " or ") + ": check --context and -n"
 }
 
 func (l listing[T]) list(ctx context.Context, c *cli, namespaces []string) (items []T, err error) {

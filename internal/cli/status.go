@@ -28,7 +28,7 @@ func (c *cli) status() *cobra.Command {
 			return err
 		}
 		if len(report.Sets) == 0 {
-			return fmt.Errorf("this cluster has no ClusterSet in %q: check --context and -n, or run `atollctl init` or `atollctl join`", namespaces)
+			return fmt.Errorf("this cluster has no ClusterSet %s, or run `atollctl init` or `atollctl join`", where(namespaces))
 		}
 		if err := c.printReport(report, *format); err != nil || report.Healthy {
 			return err

@@ -31,7 +31,7 @@ func (c *cli) createToken() *cobra.Command {
 			config.CAFile, config.CAData = *caFile, nil
 		}
 		if err := rest.LoadTLSFiles(config); err != nil {
-			return err
+			return fmt.Errorf("cannot read the CA (%w): give a PEM file with --certificate-authority", err)
 		}
 		in.ClusterID, in.Server, in.CA = args[0], cmp.Or(in.Server, config.Host), string(config.CAData)
 		if a.DryRun {

@@ -24,7 +24,7 @@ func Get[T any, P Object[T]](ctx context.Context, reader client.Reader, key clie
 
 // expect notes that the cache is behind until it shows obj, which is nil after a delete.
 func (w *Writer[T, P]) expect(key client.ObjectKey, obj *T) {
-	w.cluster.ahead.Set(typedKey[T](key), version[T, P](obj), lag)
+	w.cluster.ahead.Set(typedKey[T](key), Version[T, P](obj), lag)
 }
 
 // read returns the object from the cache, unless that has yet to see our own
@@ -36,7 +36,7 @@ func (w *Writer[T, P]) read(ctx context.Context, key client.ObjectKey) (*T, erro
 	if err != nil || !waiting {
 		return cached, err
 	}
-	if expected == version[T, P](cached) {
+	if expected == Version[T, P](cached) {
 		w.cluster.ahead.Delete(typedKey[T](key))
 		return cached, nil
 	}
@@ -47,7 +47,8 @@ func (w *Writer[T, P]) read(ctx context.Context, key client.ObjectKey) (*T, erro
 	return live, err
 }
 
-func version[T any, P Object[T]](obj *T) string {
+// Version returns the resourceVersion of obj, or "" for nil.
+func Version[T any, P Object[T]](obj *T) string {
 	if obj == nil {
 		return ""
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/problem"
@@ -22,7 +23,7 @@ type Facts struct {
 // Choose returns the gateway, or nil for none. It changes current in place, so
 // that a failover is one update and peers never see a gap.
 func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGateway {
-	if current != nil && !facts.LeaderInReach && meta.IsStatusConditionTrue(current.Status.Conditions, v1alpha1.ConditionPublished) {
+	if current != nil && !facts.LeaderInReach && published(current) {
 		return current
 	}
 	if len(facts.Candidates) == 0 {
@@ -49,6 +50,12 @@ func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGate
 	}
 	current.Spec = winner.Spec
 	return current
+}
+
+// published reports whether peers know of gateway as it now is. An edit since then is still repaired.
+func published(gateway *v1alpha1.ClusterGateway) bool {
+	c := meta.FindStatusCondition(gateway.Status.Conditions, v1alpha1.ConditionPublished)
+	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == gateway.Generation
 }
 
 // Health says why gateway, the outcome of Choose, cannot carry traffic.

@@ -137,7 +137,7 @@ func (c Credentials) Expired(at time.Time) *problem.Problem {
 }
 
 func (c Credentials) rejoin() string {
-	return fmt.Sprintf("make a new join file with `atollctl create membertoken %s` on the leader, and run `atollctl join` with it", c.ClusterID)
+	return fmt.Sprintf("make a new join file with `atollctl create membertoken %s --output-file FILE` on the leader, and run `atollctl join` with it", c.ClusterID)
 }
 
 // cause is the innermost error. The outer ones name local ports and URLs, which

@@ -23,7 +23,7 @@ func Judge(status v1alpha1.MemberClusterStatus, pulse Pulse, settings v1alpha1.S
 		status.JoinedAt = new(metav1.NewMicroTime(now))
 	}
 
-	untilSilent := settings.Lease() - pulse.Silence()
+	untilSilent := pulse.Remaining(settings)
 	switch status.State {
 	case v1alpha1.MemberReady:
 		return status, untilSilent
@@ -44,7 +44,7 @@ func verdict(status v1alpha1.MemberClusterStatus, pulse Pulse, settings v1alpha1
 		return v1alpha1.MemberReady
 	case joining:
 		return state
-	case pulse.Silence() < settings.Lease():
+	case !pulse.Silent(settings):
 		if pulse.Beating {
 			return v1alpha1.MemberReady
 		}

@@ -3,18 +3,24 @@ package overview
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/liveness"
 	"atoll.dev/atoll/internal/names"
 )
 
 func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, _ *v1alpha1.ClusterSet) error {
 	var members v1alpha1.MemberClusterList
 	var imports v1alpha1.ResourceImportList
+	var leases coordinationv1.LeaseList
 	own := client.InNamespace(s.Namespace)
-	if err := errors.Join(reader.List(ctx, &members, own), reader.List(ctx, &imports, own)); err != nil {
+	if err := errors.Join(reader.List(ctx, &members, own), reader.List(ctx, &imports, own),
+		reader.List(ctx, &leases, own, client.HasLabels{v1alpha1.LabelClusterID})); err != nil {
 		return err
 	}
 	gateways := map[string]*v1alpha1.ClusterInfo{}
@@ -25,6 +31,13 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, _ *v1alpha
 		member := &members.Items[i]
 		s.addMember(member.Name, member.Status.State, gateways[names.ClusterInfoImport(member.Name)])
 		s.noteFalse(member, member.Status.Conditions)
+	}
+	for i := range leases.Items {
+		lease := &leases.Items[i]
+		if liveness.Holder(lease) != "" && !slices.ContainsFunc(s.Members, func(m Member) bool { return m.ClusterID == lease.Name }) {
+			s.note(lease, "NotAdmitted", fmt.Sprintf("%s has joined, but has no MemberCluster, so nothing new of it is imported: "+
+				"run `atollctl create membertoken %[1]s --output-file FILE` to admit it, or `atollctl remove member %[1]s`", lease.Name))
+		}
 	}
 	return nil
 }

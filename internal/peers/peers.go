@@ -54,7 +54,7 @@ func Update(status *v1alpha1.ClusterSetStatus, facts Facts) {
 		if rebuilt && peer.HeldUntil == nil {
 			peer.HeldUntil = new(metav1.NewTime(facts.Now.Add(settings.Eviction() + time.Second)).Rfc3339Copy())
 		}
-		silent := facts.Pulses[peer.ClusterID].Silence() >= settings.Lease()
+		silent := facts.Pulses[peer.ClusterID].Silent(settings)
 		if !silent || peer.HeldUntil != nil && facts.Now.Before(peer.HeldUntil.Time) {
 			next = append(next, peer)
 			delete(states, peer.ClusterID)

@@ -67,6 +67,8 @@ func (c *Cluster) startPlane(ctx context.Context, flags map[string]string) (*res
 	server.Address, server.Port, _ = net.SplitHostPort(c.Address)
 	// Without an address to advertise it exits on a host that has no default route.
 	server.Configure().Set("advertise-address", server.Address).Set("endpoint-reconciler-type", "none").Set("service-cluster-ip-range", serviceCIDR)
+	// Calls to a Service's webhook then fail for want of endpoints, and are not sent to its ClusterIP.
+	server.Configure().Set("enable-aggregator-routing", "true")
 	for flag, value := range flags {
 		server.Configure().Set(flag, value)
 	}

@@ -135,6 +135,7 @@ func (p *Process) run(ctx context.Context) (failed bool) {
 	defer output.Close()
 	cmd := exec.CommandContext(ctx, p.command[0], p.command[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = output, output, childAttributes()
+	cmd.Env = append(os.Environ(), "NO_PROXY=*", "no_proxy=*") // Nothing here leaves loopback.
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, grace
 	if err := cmd.Start(); err != nil {
 		fmt.Fprintln(output, err)

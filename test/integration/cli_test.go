@@ -43,6 +43,7 @@ var _ = Describe("atollctl", func() {
 		Entry("truncated", func(f *joinfile.File) { f.ExpiresAt = "" }, "truncated", "copy the whole file again"),
 		Entry("expired", func(f *joinfile.File) { f.ExpiresAt = "2020-01-02T03:04:05Z" }, "expired at 2020-01-02T03:04:05Z", "atollctl create membertoken north"),
 		Entry("for another set", func(f *joinfile.File) { f.ClusterSet = "other" }, `leads the set "sandbox", not "other"`, "use a join file from"),
+		Entry("for an ID that was not admitted", func(f *joinfile.File) { f.ClusterID = "south" }, `has not admitted "south"`, "atollctl create membertoken south"),
 		Entry("with a wrong CA", func(f *joinfile.File) { f.CA = string(west.Config.CAData) }, "does not match the CA", "--certificate-authority"),
 		Entry("with a damaged token", func(f *joinfile.File) { f.Token += "x" }, "does not accept the token", "atollctl create membertoken north"),
 		Entry("with a server that hangs up", func(f *joinfile.File) {
@@ -58,6 +59,17 @@ var _ = Describe("atollctl", func() {
 
 	It("does not move a member to another ID", func() {
 		Expect(ctlFails(east, "join", "-f", invite("north"))).To(say(`already the member "east"`, "atollctl leave"))
+	})
+
+	It("does not call a member joined while its controller is down", func() {
+		joinNorth()
+		kill(north.Controllers...)
+		Expect(ctlFails(north, "join", "-f", invite("north"), "--timeout", "1s")).To(say("controller has not acted"))
+	})
+
+	It("leaves the webhook where it is when deploy is repeated", func() {
+		ctl(north, "deploy", "member")
+		Expect(north.Client.Create(ctx, gatewayOn("north-1", v1alpha1.DefaultMemberNamespace, "active"), client.DryRunAll)).To(Succeed())
 	})
 
 	It("admits nobody when it cannot write the join file", func() {

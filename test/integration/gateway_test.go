@@ -131,6 +131,13 @@ var _ = Describe("A gateway", func() {
 		follows(west, east)
 	})
 
+	It("has an edit repaired while the leader is out of reach", func() {
+		active := gateway(east).get()
+		cut(east)
+		gateway(east).edit(func(g *v1alpha1.ClusterGateway) { g.Spec.GatewayIP = "203.0.113.99" })
+		Eventually(gateway(east).read).Should(HaveField("Spec", active.Spec))
+	})
+
 	DescribeTable("takes its address from the annotation", func(annotation string, want v1alpha1.Gateway) {
 		overrideAddress(east, annotation)
 		Eventually(gatewayImport(west, "east").read).Should(HaveField("Spec.Gateways", ConsistOf(want)))

@@ -171,6 +171,23 @@ var _ = Describe("A set", func() {
 		Expect(clusterSet(leader).read()).NotTo(BeNil())
 	})
 
+	It("blames nobody when its lease is shortened", func() {
+		configure(time.Hour, time.Hour)
+		Consistently(member("east").read, lease+time.Second).Should(beInState(v1alpha1.MemberReady))
+		writes := set.Writes()
+		configure(lease, time.Hour)
+		Consistently(writes, lease).ShouldNot(ContainElement(ContainSubstring("memberclusters")))
+	})
+
+	It("still counts a member whose MemberCluster was deleted", func() {
+		imported := gatewayImport(west, "east").get()
+		member("east").remove()
+		DeferCleanup(func() { invite("east") })
+		Expect(ctlFails(leader, "status")).To(say("NotAdmitted", "east"))
+		Expect(ctlFails(leader, "destroy")).To(say("east (holds a Lease)"))
+		Consistently(gatewayImport(west, "east").read, 2*lease).Should(beStill(imported))
+	})
+
 	It("can be led from another Namespace, and destroyed there", func() {
 		there := func(args ...string) []string { return append(args, "-n", "staging") }
 		ctl(leader, there("deploy", "leader")...)

@@ -72,6 +72,7 @@ func setupHeartbeat(mgr manager.Manager, l *Link) error {
 	return builder.ControllerManagedBy(mgr).Named("heartbeat").WithOptions(wake.EveryReplica()).
 		Watches(&v1alpha1.ClusterSet{}, wake.Always, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Secret{}, wake.Always).
+		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, wake.Always, predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(source.Channel(h.nudge, wake.Nudge)).
 		Complete(h)
 }
