@@ -182,7 +182,7 @@ var _ = Describe("A set", func() {
 	It("still counts a member whose MemberCluster was deleted", func() {
 		imported := gatewayImport(west, "east").get()
 		member("east").remove()
-		DeferCleanup(func() { invite("east") })
+		DeferCleanup(func() error { return member("east").Create(ctx, &v1alpha1.MemberCluster{}) })
 		Expect(ctlFails(leader, "status")).To(say("NotAdmitted", "east"))
 		Expect(ctlFails(leader, "destroy")).To(say("east (holds a Lease)"))
 		Consistently(gatewayImport(west, "east").read, 2*lease).Should(beStill(imported))
