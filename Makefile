@@ -20,7 +20,7 @@ build: ## Build bin/atoll and bin/atollctl.
 	go build -o bin/ ./cmd/...
 
 .PHONY: demo
-demo: build assets ## Start a leader and two members, fail a gateway, and clean up.
+demo: build assets ## Start a leader and two members, export a Service, fail a gateway, and clean up.
 	@go run ./test/demo
 
 .PHONY: sandbox
@@ -30,6 +30,10 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 .PHONY: test
 test: assets ## Run every test, with the race detector in the tests and in the controllers.
 	go test -race -count=1 -p 1 -timeout 60m ./...
+
+.PHONY: bench
+bench: assets ## Measure speed and memory beside two baselines. ARGS=--help lists the options.
+	@go run ./test/bench $(ARGS)
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run golangci-lint and go vet.

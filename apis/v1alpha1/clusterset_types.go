@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,7 +44,7 @@ type ClusterSet struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.leader) == has(oldSelf.leader)",message="a ClusterSet cannot change between leader and member"
 // +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))",message="leaseDuration and evictAfter are set on the leader's ClusterSet"
-// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence))",message="podCIDRs, serviceCIDRs and gatewayIPPrecedence are set on a member's ClusterSet, which has spec.leader"
+// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence and importNamespaces are set on a member's ClusterSet, which has spec.leader"
 type ClusterSetSpec struct {
 	// ClusterID is this cluster's name within the set.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID cannot change: leave, then join again"
@@ -70,6 +71,12 @@ type ClusterSetSpec struct {
 	// when it has both. The default is Internal.
 	// +optional
 	GatewayIPPrecedence GatewayIPPrecedence `json:"gatewayIPPrecedence,omitempty"`
+
+	// ImportNamespaces are those into which a member imports Services. Empty is all.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10000
+	ImportNamespaces []DNSLabel `json:"importNamespaces,omitempty"`
 
 	Settings `json:",inline"`
 }
@@ -157,6 +164,16 @@ type ClusterSetStatus struct {
 
 	Settings `json:",inline"`
 
+	// PodCIDRs and ServiceCIDRs are this member's own networks, as configured or discovered.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	PodCIDRs []string `json:"podCIDRs,omitempty"`
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	ServiceCIDRs []string `json:"serviceCIDRs,omitempty"`
+
 	// Peers are the other members.
 	// +optional
 	// +listType=map
@@ -178,6 +195,16 @@ type Peer struct {
 
 // IsMember tells a member's ClusterSet from the leader's.
 func (c *ClusterSet) IsMember() bool { return c.Spec.Leader != nil }
+
+// Reserves reports whether a member neither exports from a Namespace nor imports into it.
+func (c *ClusterSet) Reserves(namespace string) bool {
+	return namespace == metav1.NamespaceSystem || namespace == c.Namespace || c.IsMember() && namespace == c.Spec.Leader.Namespace
+}
+
+// Imports reports whether a member imports Services into a Namespace.
+func (c *ClusterSet) Imports(namespace string) bool {
+	return !c.Reserves(namespace) && (len(c.Spec.ImportNamespaces) == 0 || slices.Contains(c.Spec.ImportNamespaces, namespace))
+}
 
 // Conditions returns the conditions, for reading and writing.
 func (c *ClusterSet) Conditions() *[]metav1.Condition { return &c.Status.Conditions }

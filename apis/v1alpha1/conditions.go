@@ -60,14 +60,25 @@ const ConditionPublished = "Published"
 // of its ClusterInfoImports.
 const ConditionGatewaysImported = "GatewaysImported"
 
+// ConditionServicesImported is on a member's ClusterSet: no ServiceImport that
+// is someone else's, or is being deleted, is in the way of one of Atoll's.
+const ConditionServicesImported = "ServicesImported"
+
+// ConditionAllIPFamilies is on a ServiceImport, and false, while this cluster lacks one of its IP families.
+const ConditionAllIPFamilies = "AllIPFamilies"
+
+// ReasonReservedNamespace is for a ServiceExport in kube-system or a Namespace of Atoll's.
+const ReasonReservedNamespace = "ReservedNamespace"
+
 // ConditionAccepted is on a ResourceExport that the leader refuses, and on the
 // MemberCluster of a member that is left out. It is absent otherwise.
 const ConditionAccepted = "Accepted"
 
 // Why the leader refuses.
 const (
-	ReasonPodCIDROverlap = "PodCIDROverlap"
-	ReasonMalformed      = "Malformed"
+	ReasonPodCIDROverlap      = "PodCIDROverlap"
+	ReasonMalformed           = "Malformed"
+	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
 )
 
 // Why an object cannot be written. Any condition about a write may give these.

@@ -17,8 +17,19 @@ type MemberCluster struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +optional
+	Spec MemberClusterSpec `json:"spec,omitzero"`
+	// +optional
 	// +kubebuilder:default={}
 	Status MemberClusterStatus `json:"status,omitzero"`
+}
+
+// MemberClusterSpec is written by the leader's administrator.
+type MemberClusterSpec struct {
+	// Namespaces are those from which the member may export Services. Empty is all.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10000
+	Namespaces []DNSLabel `json:"namespaces,omitempty"`
 }
 
 // MemberState is the leader's verdict on a member.

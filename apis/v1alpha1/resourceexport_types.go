@@ -11,6 +11,9 @@ type ResourceKind string
 // The values of ResourceKind.
 const (
 	KindClusterInfo ResourceKind = "ClusterInfo"
+	KindService     ResourceKind = "Service"
+	// KindEndpoints is a shard. Shards are never aggregated: members read them straight from the leader.
+	KindEndpoints ResourceKind = "Endpoints"
 )
 
 // ResourceExport is one thing that a member offers the set. It lives on the
@@ -36,11 +39,13 @@ type ResourceExport struct {
 
 // ResourceExportSpec has the one payload that fits its kind.
 type ResourceExportSpec struct {
-	// +kubebuilder:validation:Enum=ClusterInfo
+	// +kubebuilder:validation:Enum=ClusterInfo;Service;Endpoints
 	Kind ResourceKind `json:"kind"`
 
 	// ClusterID is the owner.
 	ClusterID ClusterID `json:"clusterID"`
+
+	ServiceName `json:",inline"`
 
 	// Withdrawn is how the owner takes an export back. An export that is merely
 	// deleted is not withdrawn: readers keep what they derived from it.
@@ -59,7 +64,22 @@ type ResourceExportSpec struct {
 
 	// +optional
 	ClusterInfo *ClusterInfo `json:"clusterInfo,omitempty"`
+	// +optional
+	Service *ServiceOffer `json:"service,omitempty"`
+	// +optional
+	Endpoints *Shard `json:"endpoints,omitempty"`
 }
+
+// ServiceName is the Service that a record is about. A ClusterInfo has none.
+type ServiceName struct {
+	// +optional
+	Namespace DNSLabel `json:"namespace,omitempty"`
+	// +optional
+	Name DNSLabel `json:"name,omitempty"`
+}
+
+// Key returns the name as clients and queues take it.
+func (n ServiceName) Key() types.NamespacedName { return types.NamespacedName(n) }
 
 // ClusterInfo is how to reach a member's Pods.
 type ClusterInfo struct {
@@ -91,8 +111,13 @@ type ResourceExportStatus struct {
 // Conditions returns the conditions, for reading and writing.
 func (e *ResourceExport) Conditions() *[]metav1.Condition { return &e.Status.Conditions }
 
-// Refusal returns the condition with which the leader refuses the export, or nil.
-func (e *ResourceExport) Refusal() *metav1.Condition { return refusal(e.Status.Conditions) }
+// Refusal returns the condition with which the leader refuses the export as it now is, or nil.
+func (e *ResourceExport) Refusal() *metav1.Condition {
+	if c := refusal(e.Status.Conditions); c != nil && c.ObservedGeneration == e.Generation {
+		return c
+	}
+	return nil
+}
 
 // ResourceExportList is a list of ResourceExports.
 //

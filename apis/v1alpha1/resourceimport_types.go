@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // ResourceImport is what the set agrees on. The leader's controller derives it
 // from ResourceExports, and members copy it.
@@ -19,10 +22,12 @@ type ResourceImport struct {
 
 // ResourceImportSpec has the one payload that fits its kind.
 type ResourceImportSpec struct {
-	// +kubebuilder:validation:Enum=ClusterInfo
+	// +kubebuilder:validation:Enum=ClusterInfo;Service
 	Kind ResourceKind `json:"kind"`
 
-	// Clusters are the members whose exports were accepted into this.
+	ServiceName `json:",inline"`
+
+	// Clusters are the members whose exports were accepted into this, oldest export first.
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=1000
@@ -30,11 +35,49 @@ type ResourceImportSpec struct {
 
 	// +optional
 	ClusterInfo *ClusterInfo `json:"clusterInfo,omitempty"`
+	// +optional
+	Service *ServiceInfo `json:"service,omitempty"`
+
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Conflicts []Conflict `json:"conflicts,omitempty"`
 }
 
 // Contributor is one member's part in a ResourceImport.
 type Contributor struct {
 	ClusterID ClusterID `json:"clusterID"`
+
+	// Ports maps the name of each port of the member's Service to its name in the
+	// import. A port that lost a conflict is absent, and gets no traffic.
+	// +optional
+	// +mapType=atomic
+	// +kubebuilder:validation:MaxProperties=100
+	Ports map[string]string `json:"ports,omitempty"`
+
+	// ExportUID and ExportGeneration are the version of the ResourceExport that was merged.
+	// +optional
+	ExportUID types.UID `json:"exportUID,omitempty"`
+	// +optional
+	ExportGeneration int64 `json:"exportGeneration,omitempty"`
+}
+
+// Merged reports whether the leader has seen export as it now is.
+func (c *Contributor) Merged(export *ResourceExport) bool {
+	return c != nil && export != nil && c.ExportUID == export.UID && c.ExportGeneration == export.Generation
+}
+
+// Contributor returns a member's part in the import, or nil. The import may be nil.
+func (i *ResourceImport) Contributor(clusterID string) *Contributor {
+	if i == nil {
+		return nil
+	}
+	for n := range i.Spec.Clusters {
+		if i.Spec.Clusters[n].ClusterID == clusterID {
+			return &i.Spec.Clusters[n]
+		}
+	}
+	return nil
 }
 
 // ResourceImportList is a list of ResourceImports.

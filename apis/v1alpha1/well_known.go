@@ -23,6 +23,13 @@ const (
 	LabelManagedBy = "atoll.dev/managed-by"
 	// LabelClusterID names the member that a record on the leader belongs to.
 	LabelClusterID = "atoll.dev/cluster-id"
+	// LabelService names the imported Service that a derived Service or an EndpointSlice belongs to.
+	LabelService = "atoll.dev/service"
+	// AnnotationAgreement, on a ServiceImport and its derived Service, is what the
+	// member last accepted from the leader. It works from that while the leader is out of reach.
+	AnnotationAgreement = "atoll.dev/agreement"
+	// AnnotationShard, on an imported EndpointSlice, names its ResourceExport.
+	AnnotationShard = "atoll.dev/shard"
 	// AnnotationWithdrawnAt is when the owner withdrew a ResourceExport, in
 	// RFC 3339 and by the owner's clock.
 	AnnotationWithdrawnAt = "atoll.dev/withdrawn-at"
@@ -37,6 +44,12 @@ const (
 	ManagedByMember = "member"
 	ManagedByCLI    = "atollctl"
 )
+
+// Prefix begins every label and annotation of Atoll's.
+const Prefix = "atoll.dev/"
+
+// ImportedSliceManager is the endpointslice.kubernetes.io/managed-by of imported EndpointSlices.
+const ImportedSliceManager = "importer.atoll.dev"
 
 // The keys of the Secret that a member's ClusterSet names.
 const (

@@ -87,6 +87,18 @@ spec:
                 - Internal
                 - External
                 type: string
+              importNamespaces:
+                description: ImportNamespaces are those into which a member imports
+                  Services. Empty is all.
+                items:
+                  description: DNSLabel is the name of a Namespace or a Service.
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: atomic
               leader:
                 description: Leader is how a member reaches the leader. The leader's
                   own ClusterSet has none.
@@ -161,10 +173,10 @@ spec:
               rule: has(self.leader) == has(oldSelf.leader)
             - message: leaseDuration and evictAfter are set on the leader's ClusterSet
               rule: '!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))'
-            - message: podCIDRs, serviceCIDRs and gatewayIPPrecedence are set on a
-                member's ClusterSet, which has spec.leader
+            - message: podCIDRs, serviceCIDRs, gatewayIPPrecedence and importNamespaces
+                are set on a member's ClusterSet, which has spec.leader
               rule: has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs)
-                || has(self.gatewayIPPrecedence))
+                || has(self.gatewayIPPrecedence) || has(self.importNamespaces))
           status:
             description: |-
               ClusterSetStatus holds, on a member, the last that it knew of the set. That
@@ -291,6 +303,20 @@ spec:
                 x-kubernetes-list-map-keys:
                 - clusterID
                 x-kubernetes-list-type: map
+              podCIDRs:
+                description: PodCIDRs and ServiceCIDRs are this member's own networks,
+                  as configured or discovered.
+                items:
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              serviceCIDRs:
+                items:
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -53,6 +53,22 @@ spec:
             type: string
           metadata:
             type: object
+          spec:
+            description: MemberClusterSpec is written by the leader's administrator.
+            properties:
+              namespaces:
+                description: Namespaces are those from which the member may export
+                  Services. Empty is all.
+                items:
+                  description: DNSLabel is the name of a Namespace or a Service.
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
           status:
             default: {}
             description: MemberClusterStatus is written by the leader's controller.

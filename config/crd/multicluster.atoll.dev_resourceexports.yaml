@@ -123,11 +123,245 @@ spec:
                 required:
                 - gateways
                 type: object
+              endpoints:
+                description: |-
+                  Shard is one EndpointSlice of one member's Service. It is flat, since the API
+                  server's time for a custom resource grows with its number of fields.
+                properties:
+                  addressType:
+                    description: AddressType represents the type of address referred
+                      to by an endpoint.
+                    enum:
+                    - IPv4
+                    - IPv6
+                    type: string
+                  groups:
+                    description: Groups have at most 1,000 endpoints together.
+                    items:
+                      description: EndpointGroup is the endpoints of a shard that
+                        have one state.
+                      properties:
+                        addresses:
+                          description: Addresses has an entry for each endpoint. The
+                            rare one with several addresses has them apart by spaces.
+                          items:
+                            type: string
+                          maxItems: 1000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        hostnames:
+                          description: Hostnames is empty, or has an entry for each
+                            endpoint.
+                          items:
+                            type: string
+                          maxItems: 1000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        ready:
+                          type: boolean
+                        serving:
+                          type: boolean
+                        terminating:
+                          type: boolean
+                        zone:
+                          type: string
+                      required:
+                      - addresses
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  ports:
+                    items:
+                      description: EndpointPort represents a Port used by an EndpointSlice
+                      properties:
+                        appProtocol:
+                          description: |-
+                            The application protocol for this port.
+                            This is used as a hint for implementations to offer richer behavior for protocols that they understand.
+                            This field follows standard Kubernetes label syntax.
+                            Valid values are either:
+
+                            * Un-prefixed protocol names - reserved for IANA standard service names (as per
+                            RFC-6335 and https://www.iana.org/assignments/service-names).
+
+                            * Kubernetes-defined prefixed names:
+                              * 'kubernetes.io/h2c' - HTTP/2 prior knowledge over cleartext as described in https://www.rfc-editor.org/rfc/rfc9113.html#name-starting-http-2-with-prior-
+                              * 'kubernetes.io/ws'  - WebSocket over cleartext as described in https://www.rfc-editor.org/rfc/rfc6455
+                              * 'kubernetes.io/wss' - WebSocket over TLS as described in https://www.rfc-editor.org/rfc/rfc6455
+
+                            * Other protocols should use implementation-defined prefixed names such as
+                            mycompany.com/my-custom-protocol.
+                          type: string
+                        name:
+                          description: |-
+                            name represents the name of this port. All ports in an EndpointSlice must have a unique name.
+                            If the EndpointSlice is derived from a Kubernetes service, this corresponds to the Service.ports[].name.
+                            Name must either be an empty string or pass DNS_LABEL validation:
+                            * must be no more than 63 characters long.
+                            * must consist of lower case alphanumeric characters or '-'.
+                            * must start and end with an alphanumeric character.
+                            Default is empty string.
+                          type: string
+                        port:
+                          description: |-
+                            port represents the port number of the endpoint.
+                            If the EndpointSlice is derived from a Kubernetes service, this must be set
+                            to the service's target port. EndpointSlices used for other purposes may have
+                            a nil port.
+                          format: int32
+                          type: integer
+                        protocol:
+                          description: |-
+                            protocol represents the IP protocol for this port.
+                            Must be UDP, TCP, or SCTP.
+                            Default is TCP.
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  slice:
+                    description: Slice is the name of the EndpointSlice.
+                    maxLength: 253
+                    type: string
+                required:
+                - addressType
+                - slice
+                type: object
               kind:
                 description: ResourceKind is what an export or an import carries.
                 enum:
                 - ClusterInfo
+                - Service
+                - Endpoints
                 type: string
+              name:
+                description: DNSLabel is the name of a Namespace or a Service.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              namespace:
+                description: DNSLabel is the name of a Namespace or a Service.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              service:
+                description: ServiceOffer is one member's Service.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations are its exportedAnnotations. With the
+                      labels they may have 32 KiB.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  exportedAt:
+                    description: ExportedAt is when the ServiceExport was created.
+                      The oldest decides a conflict.
+                    format: date-time
+                    type: string
+                  internalTrafficPolicy:
+                    description: |-
+                      ServiceInternalTrafficPolicy describes how nodes distribute service traffic they
+                      receive on the ClusterIP.
+                    type: string
+                  ipFamilies:
+                    items:
+                      description: |-
+                        IPFamily represents the IP Family (IPv4 or IPv6). This type is used
+                        to express the family of an IP expressed by a type (e.g. service.spec.ipFamilies).
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are the ServiceExport's exportedLabels.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  ports:
+                    items:
+                      description: ServicePort represents the port on which the service
+                        is exposed
+                      properties:
+                        appProtocol:
+                          description: |-
+                            The application protocol for this port.
+                            This is used as a hint for implementations to offer richer behavior for protocols that they understand.
+                            This field follows standard Kubernetes label syntax.
+                            Valid values are either:
+
+                            * Un-prefixed protocol names - reserved for IANA standard service names (as per
+                            RFC-6335 and https://www.iana.org/assignments/service-names).
+
+                            * Kubernetes-defined prefixed names:
+                              * 'kubernetes.io/h2c' - HTTP/2 over cleartext as described in https://www.rfc-editor.org/rfc/rfc7540
+
+                            * Other protocols should use implementation-defined prefixed names such as
+                            mycompany.com/my-custom-protocol.
+                            Field can be enabled with ServiceAppProtocol feature gate.
+                          type: string
+                        name:
+                          description: |-
+                            The name of this port within the service. This must be a DNS_LABEL.
+                            All ports within a ServiceSpec must have unique names. When considering
+                            the endpoints for a Service, this must match the 'name' field in the
+                            EndpointPort.
+                            Optional if only one ServicePort is defined on this service.
+                          type: string
+                        port:
+                          description: The port that will be exposed by this service.
+                          format: int32
+                          type: integer
+                        protocol:
+                          description: |-
+                            The IP protocol for this port. Supports "TCP", "UDP", and "SCTP".
+                            Default is TCP.
+                          type: string
+                      required:
+                      - port
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  sessionAffinity:
+                    description: Session Affinity Type string
+                    type: string
+                  sessionAffinityConfig:
+                    description: SessionAffinityConfig represents the configurations
+                      of session affinity.
+                    properties:
+                      clientIP:
+                        description: clientIP contains the configurations of Client
+                          IP based session affinity.
+                        properties:
+                          timeoutSeconds:
+                            description: |-
+                              timeoutSeconds specifies the seconds of ClientIP type session sticky time.
+                              The value must be >0 && <=86400(for 1 day) if ServiceAffinity == "ClientIP".
+                              Default value is 10800(for 3 hours).
+                            format: int32
+                            type: integer
+                        type: object
+                    type: object
+                  trafficDistribution:
+                    maxLength: 63
+                    type: string
+                  type:
+                    description: ServiceImportType designates the type of a ServiceImport
+                    enum:
+                    - ClusterSetIP
+                    - Headless
+                    type: string
+                required:
+                - exportedAt
+                - type
+                type: object
               sourceGeneration:
                 description: SourceGeneration is the generation of that object, where
                   it has one.

@@ -107,7 +107,7 @@ spec:
                 type: object
               clusters:
                 description: Clusters are the members whose exports were accepted
-                  into this.
+                  into this, oldest export first.
                 items:
                   description: Contributor is one member's part in a ResourceImport.
                   properties:
@@ -121,6 +121,22 @@ spec:
                       x-kubernetes-validations:
                       - message: the cluster ID 'local' is reserved
                         rule: self != 'local'
+                    exportGeneration:
+                      format: int64
+                      type: integer
+                    exportUID:
+                      description: ExportUID and ExportGeneration are the version
+                        of the ResourceExport that was merged.
+                      type: string
+                    ports:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        Ports maps the name of each port of the member's Service to its name in the
+                        import. A port that lost a conflict is absent, and gets no traffic.
+                      maxProperties: 100
+                      type: object
+                      x-kubernetes-map-type: atomic
                   required:
                   - clusterID
                   type: object
@@ -128,11 +144,150 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              conflicts:
+                items:
+                  description: Conflict is a way in which the exports of a Service
+                    disagree.
+                  properties:
+                    message:
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: Reason is one of the MCS API's, such as PortConflict.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               kind:
                 description: ResourceKind is what an export or an import carries.
                 enum:
                 - ClusterInfo
+                - Service
                 type: string
+              name:
+                description: DNSLabel is the name of a Namespace or a Service.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              namespace:
+                description: DNSLabel is the name of a Namespace or a Service.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              service:
+                description: ServiceInfo is what a ServiceImport is made from.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations are its exportedAnnotations. With the
+                      labels they may have 32 KiB.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  internalTrafficPolicy:
+                    description: |-
+                      ServiceInternalTrafficPolicy describes how nodes distribute service traffic they
+                      receive on the ClusterIP.
+                    type: string
+                  ipFamilies:
+                    items:
+                      description: |-
+                        IPFamily represents the IP Family (IPv4 or IPv6). This type is used
+                        to express the family of an IP expressed by a type (e.g. service.spec.ipFamilies).
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are the ServiceExport's exportedLabels.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  ports:
+                    items:
+                      description: ServicePort represents the port on which the service
+                        is exposed
+                      properties:
+                        appProtocol:
+                          description: |-
+                            The application protocol for this port.
+                            This is used as a hint for implementations to offer richer behavior for protocols that they understand.
+                            This field follows standard Kubernetes label syntax.
+                            Valid values are either:
+
+                            * Un-prefixed protocol names - reserved for IANA standard service names (as per
+                            RFC-6335 and https://www.iana.org/assignments/service-names).
+
+                            * Kubernetes-defined prefixed names:
+                              * 'kubernetes.io/h2c' - HTTP/2 over cleartext as described in https://www.rfc-editor.org/rfc/rfc7540
+
+                            * Other protocols should use implementation-defined prefixed names such as
+                            mycompany.com/my-custom-protocol.
+                            Field can be enabled with ServiceAppProtocol feature gate.
+                          type: string
+                        name:
+                          description: |-
+                            The name of this port within the service. This must be a DNS_LABEL.
+                            All ports within a ServiceSpec must have unique names. When considering
+                            the endpoints for a Service, this must match the 'name' field in the
+                            EndpointPort.
+                            Optional if only one ServicePort is defined on this service.
+                          type: string
+                        port:
+                          description: The port that will be exposed by this service.
+                          format: int32
+                          type: integer
+                        protocol:
+                          description: |-
+                            The IP protocol for this port. Supports "TCP", "UDP", and "SCTP".
+                            Default is TCP.
+                          type: string
+                      required:
+                      - port
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  sessionAffinity:
+                    description: Session Affinity Type string
+                    type: string
+                  sessionAffinityConfig:
+                    description: SessionAffinityConfig represents the configurations
+                      of session affinity.
+                    properties:
+                      clientIP:
+                        description: clientIP contains the configurations of Client
+                          IP based session affinity.
+                        properties:
+                          timeoutSeconds:
+                            description: |-
+                              timeoutSeconds specifies the seconds of ClientIP type session sticky time.
+                              The value must be >0 && <=86400(for 1 day) if ServiceAffinity == "ClientIP".
+                              Default value is 10800(for 3 hours).
+                            format: int32
+                            type: integer
+                        type: object
+                    type: object
+                  trafficDistribution:
+                    maxLength: 63
+                    type: string
+                  type:
+                    description: ServiceImportType designates the type of a ServiceImport
+                    enum:
+                    - ClusterSetIP
+                    - Headless
+                    type: string
+                required:
+                - type
+                type: object
             required:
             - clusters
             - kind

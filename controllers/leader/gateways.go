@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -18,19 +17,11 @@ import (
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/view"
 	"atoll.dev/atoll/internal/wake"
 )
 
-// byKind indexes exports and imports by spec.kind.
-const byKind = "kind"
-
 func setupGateways(mgr manager.Manager, s *store) error {
-	s.Index(&v1alpha1.ResourceExport{}, byKind, func(obj client.Object) []string {
-		return []string{string(obj.(*v1alpha1.ResourceExport).Spec.Kind)}
-	})
-	s.Index(&v1alpha1.ResourceImport{}, byKind, func(obj client.Object) []string {
-		return []string{string(obj.(*v1alpha1.ResourceImport).Spec.Kind)}
-	})
 	clusterInfo := wake.OfKind(v1alpha1.KindClusterInfo)
 	return builder.ControllerManagedBy(mgr).Named("gateways").WithOptions(wake.Elected(1)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, wake.Always, clusterInfo)).
@@ -52,11 +43,8 @@ type offer struct {
 }
 
 // reconcileGateways decides on all members at once, since one's Pod CIDRs can leave another out.
-func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (time.Duration, error) {
-	offers, err := gatherOffers(ctx, l)
-	if offers == nil {
-		return 0, err
-	}
+func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (_ time.Duration, err error) {
+	offers := gatherOffers(l)
 	var claims []merge.Claim
 	for id, o := range offers {
 		if o.decide(); o.info != nil {
@@ -77,38 +65,27 @@ func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (tim
 	return 0, err
 }
 
-// gatherOffers returns the offers by cluster ID. An error beside them concerns one stray export.
-func gatherOffers(ctx context.Context, l leading) (offers map[string]*offer, err error) {
-	var members v1alpha1.MemberClusterList
-	var exported v1alpha1.ResourceExportList
-	var imported v1alpha1.ResourceImportList
-	clusterInfo := client.MatchingFields{byKind: string(v1alpha1.KindClusterInfo)}
-	if err := errors.Join(l.List(ctx, &members), l.List(ctx, &exported, clusterInfo), l.List(ctx, &imported, clusterInfo)); err != nil {
-		return nil, err
-	}
-
-	offers = map[string]*offer{}
+// gatherOffers returns the offers by cluster ID.
+func gatherOffers(l leading) map[string]*offer {
+	offers := map[string]*offer{}
 	of := func(id string) *offer {
 		offers[id] = converge.OrNew(offers[id])
 		return offers[id]
 	}
-	for i := range members.Items {
-		of(members.Items[i].Name).member = &members.Items[i]
+	for _, member := range l.Members() {
+		of(member.Name).member = member
 	}
-	for i := range imported.Items {
-		standing := &imported.Items[i]
+	for _, standing := range l.Imports(view.Gateways) {
 		if id := standing.Spec.Clusters[0].ClusterID; standing.Name == names.ClusterInfoImport(id) {
 			of(id).standing = standing
 		}
 	}
-	for i := range exported.Items {
-		if export := &exported.Items[i]; export.Name == exports.Name(&export.Spec) {
+	for _, export := range l.Exports(view.Gateways) {
+		if exports.WellNamed(export) {
 			of(export.Spec.ClusterID).export = export
-		} else {
-			err = errors.Join(err, report.Refusal(ctx, l.reporter, export, exports.Validate(export)))
 		}
 	}
-	return offers, err
+	return offers
 }
 
 func (o *offer) decide() {

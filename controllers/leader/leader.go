@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -21,6 +22,7 @@ import (
 	"atoll.dev/atoll/internal/clusterset"
 	"atoll.dev/atoll/internal/report"
 	"atoll.dev/atoll/internal/view"
+	"atoll.dev/atoll/internal/wake"
 )
 
 // +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets;memberclusters,verbs=get;list;watch
@@ -37,16 +39,10 @@ import (
 // +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=resourceexports,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=coordination.k8s.io,resources=leases,verbs=get;list;create;update
 
-// byOwner indexes exports by the ID of the cluster that owns them.
-const byOwner = "owner"
-
 // Setup adds the leader's controllers to mgr.
 func Setup(mgr manager.Manager, namespace string) error {
 	s := &store{config: mgr.GetConfig(), namespace: namespace, events: mgr.GetEventRecorder("atoll-leader")}
-	s.Index(&v1alpha1.ResourceExport{}, byOwner, func(obj client.Object) []string {
-		return []string{obj.(*v1alpha1.ResourceExport).Spec.ClusterID}
-	})
-	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s), setupGateways(mgr, s))
+	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s), setupGateways(mgr, s), setupServices(mgr, s), setupScreening(mgr, s))
 }
 
 // store keeps a View of the leader's own Namespace. The manager's cache would
@@ -91,6 +87,11 @@ func (s *store) follow(ctx context.Context) error {
 	return v.Err()
 }
 
+// each queues the requests that an object maps to, with the help of the current View.
+func each[T client.Object](s *store, requests func(*view.View, T) []reconcile.Request) handler.EventHandler {
+	return wake.By(func(obj T) []reconcile.Request { return requests(s.current.Load(), obj) })
+}
+
 // leading is what every reconcile starts from.
 type leading struct {
 	*view.View
@@ -110,7 +111,7 @@ func (s *store) whileLeading(do func(context.Context, leading, reconcile.Request
 		if set == nil {
 			return reconcile.Result{}, err
 		}
-		after, err := do(ctx, leading{View: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events}}, req)
+		after, err := do(ctx, leading{View: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.namespace}}, req)
 		if err != nil {
 			return reconcile.Result{}, v.UnlessEnded(err)
 		}

@@ -10,11 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -45,18 +42,14 @@ func setupMembership(mgr manager.Manager, s *store) error {
 		WatchesRawSource(s.Watch(&coordinationv1.Lease{}, byName)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{},
 			wake.By(func(e *v1alpha1.ResourceExport) []reconcile.Request { return wake.Named(e.Spec.ClusterID) }),
-			predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
-		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(s.allMembers))).
+			wake.Appears)).
+		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, allMembers))).
 		Complete(s.whileLeading((&membership{}).reconcile))
 }
 
-func (s *store) allMembers(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
-	var members v1alpha1.MemberClusterList
-	if err := s.current.Load().List(ctx, &members, client.UnsafeDisableDeepCopy); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list the members")
-	}
-	for i := range members.Items {
-		requests = append(requests, wake.Named(members.Items[i].Name)...)
+func allMembers(v *view.View, _ *v1alpha1.ClusterSet) (requests []reconcile.Request) {
+	for _, member := range v.Members() {
+		requests = append(requests, wake.Named(member.Name)...)
 	}
 	return requests
 }
@@ -123,12 +116,10 @@ func announce(ctx context.Context, l leading, member *v1alpha1.MemberCluster) {
 }
 
 // purge deletes all that a member exported.
-func purge(ctx context.Context, l leading, clusterID string) error {
-	var owned v1alpha1.ResourceExportList
-	err := l.List(ctx, &owned, client.MatchingFields{byOwner: clusterID}, client.UnsafeDisableDeepCopy)
+func purge(ctx context.Context, l leading, clusterID string) (err error) {
 	writer := converge.For[v1alpha1.ResourceExport](l.Cluster, nil)
-	for i := range owned.Items {
-		_, failed := writer.Converge(ctx, client.ObjectKeyFromObject(&owned.Items[i]), converge.Remove)
+	for _, export := range l.Exports(view.OfCluster(clusterID)) {
+		_, failed := writer.Converge(ctx, client.ObjectKeyFromObject(export), converge.Remove)
 		err = errors.Join(err, failed)
 	}
 	return err

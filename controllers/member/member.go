@@ -5,14 +5,17 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/exporter"
 	"atoll.dev/atoll/controllers/member/gateway"
 	"atoll.dev/atoll/controllers/member/importer"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/origin"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=create
@@ -26,6 +29,9 @@ func CacheOptions(namespace string) cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Node{}:                {Transform: gateway.TrimNode},
+			&corev1.Namespace{}:           {Transform: importer.TrimNamespace},
+			&corev1.Service{}:             {Transform: origin.Trim},
+			&discoveryv1.EndpointSlice{}:  {Transform: origin.Trim},
 			&corev1.Secret{}:              own(),
 			&v1alpha1.ClusterSet{}:        own(),
 			&v1alpha1.ClusterGateway{}:    own(),
@@ -40,5 +46,9 @@ func Setup(mgr manager.Manager, namespace string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(gateway.Setup(mgr, l), importer.Setup(mgr, l))
+	origins, err := origin.NewFinder(mgr)
+	if err != nil {
+		return err
+	}
+	return errors.Join(gateway.Setup(mgr, l), exporter.Setup(mgr, l, origins), importer.Setup(mgr, l, origins))
 }

@@ -13,6 +13,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/manifests"
@@ -33,6 +34,16 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 		return err
 	}
 	for _, obj := range objects {
+		if crd, ok := obj.(*apiextensionsv1.CustomResourceDefinition); ok && crd.Spec.Group == mcs.GroupName && !a.DryRun {
+			standing, err := converge.Get[apiextensionsv1.CustomResourceDefinition](ctx, a.Client, client.ObjectKeyFromObject(crd))
+			if err != nil {
+				return err
+			}
+			if standing != nil && !manifests.Supersedes(crd, standing) {
+				a.sayf("Kept %s", describe(crd))
+				continue
+			}
+		}
 		if err := a.apply(ctx, obj); err != nil {
 			return err
 		}

@@ -7,10 +7,13 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/clusterset"
@@ -96,7 +99,18 @@ func release(ctx context.Context, c client.Client, key client.ObjectKey, holder 
 // removeDerived deletes what the controller made, as it would itself, and the credential.
 func (a Admin) removeDerived(ctx context.Context) error {
 	own, derived := client.InNamespace(a.Namespace), client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))
-	return errors.Join(
+	// Imports lie in every Namespace. With a wrong -n they could be those of a membership that stands.
+	member, err := clusterset.AnyMember(ctx, a.Client)
+	if err != nil {
+		return err
+	}
+	if member == nil || a.DryRun && member.Namespace == a.Namespace {
+		err = errors.Join(a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, derived), a.removeAll(ctx, &corev1.ServiceList{}, derived))
+		if failed := a.removeAll(ctx, &mcs.ServiceImportList{}, derived); !meta.IsNoMatchError(failed) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return errors.Join(err,
 		a.removeAll(ctx, &v1alpha1.ClusterGatewayList{}, own, derived),
 		a.removeAll(ctx, &v1alpha1.ClusterInfoImportList{}, own, derived),
 		a.removeAll(ctx, &corev1.SecretList{}, own, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByCLI))),

@@ -3,10 +3,12 @@ package cidrs
 
 import (
 	"net/netip"
+	"slices"
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	utilnet "k8s.io/utils/net"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/problem"
@@ -62,4 +64,14 @@ func choose(configured, found []string, missing, field, flag string) ([]string, 
 		return nil, problem.New(v1alpha1.ReasonTooManyCIDRs, "the cluster has more than %d separate %s: "+fix, v1alpha1.MaxCIDRs, field, field, flag)
 	}
 	return cidrs, nil
+}
+
+// Families returns the IP families of some CIDRs.
+func Families(cidrs []string) (families []corev1.IPFamily) {
+	for _, cidr := range cidrs {
+		if family := corev1.IPFamily("IPv" + utilnet.IPFamilyOfCIDRString(cidr)); !slices.Contains(families, family) {
+			families = append(families, family)
+		}
+	}
+	return families
 }

@@ -57,6 +57,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		group("create", "Create a member's token", c.createToken()),
 		group("delete", "Void a member's tokens", c.deleteToken()),
 		group("remove", "Remove a member from the set", c.removeMember()),
+		c.onService("export", "Offer a Service to the set", admin.Admin.Export),
+		c.onService("unexport", "Take a Service back from the set", admin.Admin.Unexport),
 		c.sandbox(),
 	)
 	root.SetArgs(args[1:])

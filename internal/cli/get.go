@@ -36,7 +36,7 @@ type listing[T client.Object] struct {
 
 func (c *cli) get() *cobra.Command {
 	return group("get", "List Atoll's objects", clusterSets.command(c), members.command(c), memberTokens.command(c),
-		gateways.command(c), clusterInfoImports.command(c), resourceExports.command(c), resourceImports.command(c))
+		gateways.command(c), clusterInfoImports.command(c), resourceExports.command(c), resourceImports.command(c), c.getServices())
 }
 
 func (l listing[T]) command(c *cli) *cobra.Command {
@@ -49,13 +49,8 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, name := range wanted {
-			if !slices.ContainsFunc(items, func(item T) bool { return l.nameOf(item) == name }) {
-				return fmt.Errorf("%q is not among the %s %s", name, l.names[0], where(namespaces))
-			}
-		}
-		if len(wanted) > 0 {
-			items = slices.DeleteFunc(items, func(item T) bool { return !slices.Contains(wanted, l.nameOf(item)) })
+		if items, err = pick(items, l.nameOf, wanted, l.names[0]+" "+where(namespaces)); err != nil {
+			return err
 		}
 		switch {
 		case *format == "json" || *format == "yaml":

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -15,8 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/yaml"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/problem"
 )
 
 // outputFlag adds -o. Its value is checked before the command runs.
@@ -60,13 +63,7 @@ func age(t *metav1.Time) string {
 }
 
 // few joins the first items of a list, so that a row stays on its line.
-func few(items []string) string {
-	const most = 3
-	if more := len(items) - most; more > 0 {
-		return fmt.Sprintf("%s +%d more", strings.Join(items[:most], ","), more)
-	}
-	return strings.Join(items, ",")
-}
+func few(items []string) string { return problem.Few(items, ",") }
 
 func gatewayAddresses(gateways ...v1alpha1.Gateway) string {
 	var addresses []string
@@ -97,4 +94,14 @@ func reason(c *metav1.Condition) string {
 		return ""
 	}
 	return c.Reason
+}
+
+// printValue prints what is not an API object, as JSON or as YAML.
+func printValue[T any](out io.Writer, format string, value T) error {
+	text, err := json.MarshalIndent(value, "", "    ")
+	if text = append(text, '\n'); format == "yaml" && err == nil {
+		text, err = yaml.JSONToYAML(text)
+	}
+	fmt.Fprintf(out, "%s", text)
+	return err
 }

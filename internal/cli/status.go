@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/printers"
-	"sigs.k8s.io/yaml"
 
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/overview"
@@ -39,15 +37,8 @@ func (c *cli) status() *cobra.Command {
 }
 
 func (c *cli) printReport(report overview.Report, format string) error {
-	switch format {
-	case "json":
-		encoder := json.NewEncoder(c.Out)
-		encoder.SetIndent("", "    ")
-		return encoder.Encode(report)
-	case "yaml":
-		text, err := yaml.Marshal(report)
-		fmt.Fprintf(c.Out, "%s", text)
-		return err
+	if format == "json" || format == "yaml" {
+		return printValue(c.Out, format, report)
 	}
 	for i := range report.Sets {
 		if i > 0 {
@@ -71,13 +62,21 @@ func (c *cli) printSet(set *overview.Set, wide bool) error {
 			gateway = fmt.Sprintf("%s on Node %s", gatewayAddresses(set.Gateway.Gateway), set.Gateway.NodeName)
 		}
 		fmt.Fprintf(c.Out, "Gateway:     %s\n", gateway)
+		fmt.Fprintf(c.Out, "Services:    %d exported, %d imported\n", set.Services.Exported, set.Services.Imported)
+	} else {
+		fmt.Fprintf(c.Out, "Services:    %d, from %d exports\n", set.Services.Imported, set.Services.Exported)
 	}
 	if len(set.Problems) == 0 {
 		fmt.Fprintln(c.Out, "Problems:    none")
 	} else {
 		fmt.Fprintln(c.Out, "Problems:")
 	}
-	for _, p := range set.Problems {
+	const most = 10
+	for i, p := range set.Problems {
+		if i == most && !wide {
+			fmt.Fprintf(c.Out, "  and %d more: see -o wide\n", len(set.Problems)-most)
+			break
+		}
 		fmt.Fprintf(c.Out, "  %s: %s: %s\n", p.Object, p.Reason, printers.EscapeTerminal(strings.ReplaceAll(p.Message, "\n", " ")))
 	}
 

@@ -57,3 +57,12 @@ func Leader(ctx context.Context, reader client.Reader, namespace string) (*v1alp
 func Duplicate(active *v1alpha1.ClusterSet) *problem.Problem {
 	return problem.New(v1alpha1.ReasonDuplicate, "Namespace %s already has the ClusterSet %s, so this one is ignored: delete it", active.Namespace, active.Name)
 }
+
+// AnyMember returns the cluster's ClusterSet as a member, in whichever Namespace, or nil.
+func AnyMember(ctx context.Context, reader client.Reader) (*v1alpha1.ClusterSet, error) {
+	sets, err := List(ctx, reader, "")
+	if i := slices.IndexFunc(sets, func(set v1alpha1.ClusterSet) bool { return set.IsMember() }); i >= 0 {
+		return &sets[i], nil
+	}
+	return nil, err
+}

@@ -155,7 +155,7 @@ var (
 
 // retry runs step on the cached object, then on live ones while it is outdated.
 func (w *Writer[T, P]) retry(ctx context.Context, key client.ObjectKey, step func(stored *T) (*T, error)) (*T, error) {
-	stored, err := w.read(ctx, key)
+	stored, err := w.Read(ctx, key)
 	for attempt := 1; err == nil; attempt++ {
 		var result *T
 		result, err = step(stored)
@@ -169,7 +169,7 @@ func (w *Writer[T, P]) retry(ctx context.Context, key client.ObjectKey, step fun
 
 // plan applies rules 1, 3 and 4. It returns what is wanted, and whether that takes a write.
 func (w *Writer[T, P]) plan(key client.ObjectKey, stored *T, decide Decide[T]) (wanted *T, changed bool, err error) {
-	if obstacle := w.obstacle(stored); obstacle != nil {
+	if obstacle := w.Obstacle(stored); obstacle != nil {
 		if decide(nil) == nil {
 			return nil, false, nil
 		}
@@ -195,8 +195,8 @@ func (w *Writer[T, P]) plan(key client.ObjectKey, stored *T, decide Decide[T]) (
 	return wanted, !equality.Semantic.DeepEqual(stored, wanted), nil
 }
 
-// obstacle says why stored may not be written.
-func (w *Writer[T, P]) obstacle(stored *T) *problem.Problem {
+// Obstacle says why stored may not be written.
+func (w *Writer[T, P]) Obstacle(stored *T) *problem.Problem {
 	switch {
 	case stored == nil:
 		return nil

@@ -22,19 +22,32 @@ func Get[T any, P Object[T]](ctx context.Context, reader client.Reader, key clie
 	return obj, nil
 }
 
+// Peek is Get without the copy. The result may be a cache's own, and must not be changed.
+func Peek[T any, P Object[T]](ctx context.Context, reader client.Reader, key client.ObjectKey) (*T, error) {
+	return Get[T, P](ctx, reader, key, client.UnsafeDisableDeepCopy)
+}
+
 // expect notes that the cache is behind until it shows obj, which is nil after a delete.
 func (w *Writer[T, P]) expect(key client.ObjectKey, obj *T) {
 	w.cluster.ahead.Set(typedKey[T](key), Version[T, P](obj), lag)
 }
 
-// read returns the object from the cache, unless that has yet to see our own
+// Read returns the object from the cache, unless that has yet to see our own
 // last write. A decision on such a cache would repeat the write, or skip one
 // that undoes it. The result may be the cache's own, and must not be changed.
-func (w *Writer[T, P]) read(ctx context.Context, key client.ObjectKey) (*T, error) {
-	cached, err := Get[T, P](ctx, w.cluster, key, client.UnsafeDisableDeepCopy)
+func (w *Writer[T, P]) Read(ctx context.Context, key client.ObjectKey) (*T, error) {
+	cached, err := Peek[T, P](ctx, w.cluster, key)
+	if err != nil {
+		return nil, err
+	}
+	return w.Fresh(ctx, key, cached)
+}
+
+// Fresh returns cached, which is what the cache has at key or nil, unless that is behind our own last write.
+func (w *Writer[T, P]) Fresh(ctx context.Context, key client.ObjectKey, cached *T) (*T, error) {
 	expected, waiting := w.cluster.ahead.Get(typedKey[T](key))
-	if err != nil || !waiting {
-		return cached, err
+	if !waiting {
+		return cached, nil
 	}
 	if expected == Version[T, P](cached) {
 		w.cluster.ahead.Delete(typedKey[T](key))

@@ -5,6 +5,7 @@ package exports
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -13,14 +14,27 @@ import (
 // Owner returns the labels of a member's records on the leader.
 func Owner(clusterID string) labels.Set { return labels.Set{v1alpha1.LabelClusterID: clusterID} }
 
-// Publish returns current, or a new export, with spec.
+// Publish returns current, or a new export, with a copy of spec.
 func Publish(current *v1alpha1.ResourceExport, spec v1alpha1.ResourceExportSpec) *v1alpha1.ResourceExport {
+	if Says(current, spec) {
+		return current
+	}
 	if current == nil {
 		current = &v1alpha1.ResourceExport{}
 	}
 	delete(current.Annotations, v1alpha1.AnnotationWithdrawnAt)
-	current.Spec = spec
+	spec.DeepCopyInto(&current.Spec)
 	return current
+}
+
+// Says reports whether export has spec already. A later generation of the source
+// is no news by itself: it may differ only in what is not exported.
+func Says(export *v1alpha1.ResourceExport, spec v1alpha1.ResourceExportSpec) bool {
+	if export == nil {
+		return false
+	}
+	spec.SourceGeneration = min(spec.SourceGeneration, export.Spec.SourceGeneration)
+	return equality.Semantic.DeepEqual(export.Spec, spec)
 }
 
 // Withdraw returns current marked as withdrawn, or nil once it has been so for
@@ -37,7 +51,7 @@ func Withdraw(current *v1alpha1.ResourceExport, lease time.Duration, now time.Ti
 	}
 	current.Annotations = labels.Merge(current.Annotations, labels.Set{v1alpha1.AnnotationWithdrawnAt: now.UTC().Format(time.RFC3339Nano)})
 	current.Spec.Withdrawn = true
-	current.Spec.ClusterInfo = nil
+	current.Spec.ClusterInfo, current.Spec.Service, current.Spec.Endpoints = nil, nil, nil
 	return current
 }
 

@@ -10,15 +10,21 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcscrd "sigs.k8s.io/mcs-api/config/crd"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/config"
@@ -58,6 +64,12 @@ type Options struct {
 // For returns the objects of an installation, in an order in which they can be applied.
 func For(o Options) ([]client.Object, error) {
 	var objects []client.Object
+	if o.Role == Member {
+		var err error
+		if objects, err = Decode(slices.Concat(mcscrd.ServiceExportCRD, []byte("\n---\n"), mcscrd.ServiceImportCRD)); err != nil {
+			return nil, err
+		}
+	}
 	for _, dir := range []string{"crd", string(o.Role)} {
 		files, _ := fs.Glob(config.Manifests, dir+"/*.yaml") // The pattern is well formed.
 		for _, file := range files {
@@ -79,6 +91,22 @@ func For(o Options) ([]client.Object, error) {
 		return isController
 	})
 	return append(objects, controller...), nil
+}
+
+// Supersedes reports whether ours, an MCS CRD, should replace the one that stands. Others may
+// use those CRDs, so none is downgraded, and one of no known release only if Atoll cannot work with it.
+func Supersedes(ours, standing *apiextensionsv1.CustomResourceDefinition) bool {
+	release := func(crd *apiextensionsv1.CustomResourceDefinition) (*version.Version, int) {
+		v, _ := version.ParseSemantic(crd.Labels[mcscrd.ReleaseVersionLabel])
+		revision, _ := strconv.Atoi(crd.Labels[mcscrd.CustomResourceDefinitionSchemaRevisionLabel])
+		return v, revision
+	}
+	mine, myRevision := release(ours)
+	theirs, theirRevision := release(standing)
+	if theirs == nil {
+		return !apihelpers.HasServedCRDVersion(standing, mcs.GroupVersion.Version)
+	}
+	return theirs.LessThan(mine) || theirs.EqualTo(mine) && theirRevision < myRevision
 }
 
 // Decode returns the objects in a YAML stream.

@@ -4,9 +4,14 @@
 package names
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -29,6 +34,51 @@ func ClusterInfoExport(clusterID string) string { return clusterID + ".clusterin
 
 // ClusterInfoImport names the ResourceImport of a member's gateway.
 func ClusterInfoImport(clusterID string) string { return "clusterinfo." + clusterID }
+
+// ServiceExport names the ResourceExport of a member's Service.
+func ServiceExport(clusterID string, service types.NamespacedName) string {
+	return clusterID + "." + ServiceImport(service)
+}
+
+// ServiceImport names the ResourceImport of a Service.
+func ServiceImport(service types.NamespacedName) string {
+	return "service." + service.Namespace + "." + service.Name
+}
+
+// ShardPrefix begins the name of every shard of a member's Service.
+func ShardPrefix(clusterID string, service types.NamespacedName) string {
+	return clusterID + ".endpoints." + service.Namespace + "." + service.Name + "."
+}
+
+// Shard names the ResourceExport of an EndpointSlice. The address type counts,
+// since an imported slice cannot change its own.
+func Shard(clusterID string, service types.NamespacedName, slice string, addressType discoveryv1.AddressType) string {
+	return ShardPrefix(clusterID, service) + hash(slice+"/"+string(addressType))
+}
+
+// ImportedSlice names the EndpointSlice that is made from a shard.
+func ImportedSlice(service, clusterID, shard string) string {
+	return service + "." + clusterID + "." + hash(shard)
+}
+
+// DerivedService names the Service that holds an import's ClusterSet IPs.
+func DerivedService(service string) string {
+	if len(service)+len(suffix) <= validation.DNS1035LabelMaxLength {
+		return service + suffix
+	}
+	tail := "-" + hash(service) + suffix
+	return service[:validation.DNS1035LabelMaxLength-len(tail)] + tail
+}
+
+// MayBeDerived reports whether DerivedService could return name.
+func MayBeDerived(name string) bool { return strings.HasSuffix(name, suffix) }
+
+const suffix = "-clusterset"
+
+func hash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
 
 // MemberAccount names a member's ServiceAccount and RoleBinding on the leader.
 func MemberAccount(clusterID string) string { return "member-" + clusterID }

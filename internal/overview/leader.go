@@ -17,26 +17,40 @@ import (
 func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, _ *v1alpha1.ClusterSet) error {
 	var members v1alpha1.MemberClusterList
 	var imports v1alpha1.ResourceImportList
+	var services v1alpha1.ResourceExportList
 	var leases coordinationv1.LeaseList
 	own := client.InNamespace(s.Namespace)
 	if err := errors.Join(reader.List(ctx, &members, own), reader.List(ctx, &imports, own),
-		reader.List(ctx, &leases, own, client.HasLabels{v1alpha1.LabelClusterID})); err != nil {
+		reader.List(ctx, &services, own, ofKind(v1alpha1.KindService)), reader.List(ctx, &leases, own, client.HasLabels{v1alpha1.LabelClusterID})); err != nil {
 		return err
 	}
 	gateways := map[string]*v1alpha1.ClusterInfo{}
 	for i := range imports.Items {
-		gateways[imports.Items[i].Name] = imports.Items[i].Spec.ClusterInfo
+		if gateways[imports.Items[i].Name] = imports.Items[i].Spec.ClusterInfo; imports.Items[i].Spec.Kind == v1alpha1.KindService {
+			s.Services.Imported++
+		}
 	}
 	for i := range members.Items {
 		member := &members.Items[i]
 		s.addMember(member.Name, member.Status.State, gateways[names.ClusterInfoImport(member.Name)])
-		s.noteFalse(member, member.Status.Conditions)
+		s.noteBad(member, member.Status.Conditions)
 	}
 	for i := range leases.Items {
 		lease := &leases.Items[i]
 		if liveness.Holder(lease) != "" && !slices.ContainsFunc(s.Members, func(m Member) bool { return m.ClusterID == lease.Name }) {
 			s.note(lease, "NotAdmitted", fmt.Sprintf("%s has joined, but has no MemberCluster, so nothing new of it is imported: "+
 				"run `atollctl create membertoken %[1]s --output-file FILE` to admit it, or `atollctl remove member %[1]s`", lease.Name))
+		}
+	}
+	for i := range services.Items {
+		if export := &services.Items[i]; !export.Spec.Withdrawn {
+			s.Services.Exported++
+			s.noteBad(export, export.Status.Conditions)
+		}
+	}
+	for i := range imports.Items {
+		for _, conflict := range imports.Items[i].Spec.Conflicts {
+			s.note(&imports.Items[i], string(conflict.Reason), conflict.Message)
 		}
 	}
 	return nil

@@ -2,12 +2,17 @@ package overview
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/report"
 )
 
 func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
@@ -22,7 +27,7 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	}
 	if gateway != nil {
 		s.Gateway = &gateway.Spec
-		s.noteFalse(gateway, gateway.Status.Conditions)
+		s.noteBad(gateway, gateway.Status.Conditions)
 	}
 
 	var imports v1alpha1.ClusterInfoImportList
@@ -36,5 +41,27 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	for _, peer := range stored.Status.Peers {
 		s.addMember(peer.ClusterID, peer.State, gateways[peer.ClusterID])
 	}
-	return nil
+	return s.gatherServices(ctx, reader)
+}
+
+func (s *Set) gatherServices(ctx context.Context, reader client.Reader) error {
+	var exported mcs.ServiceExportList
+	var imported mcs.ServiceImportList
+	err := errors.Join(reader.List(ctx, &exported), reader.List(ctx, &imported, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))))
+	s.Services = ServiceCounts{Exported: len(exported.Items), Imported: len(imported.Items)}
+	for i := range exported.Items {
+		export := &exported.Items[i]
+		conditions := export.Status.Conditions
+		if valid := meta.FindStatusCondition(conditions, string(mcs.ServiceExportConditionValid)); valid != nil && report.Bad(*valid) {
+			conditions = []metav1.Condition{*valid} // The others follow from it.
+		}
+		s.noteBad(export, conditions)
+	}
+	for i := range imported.Items {
+		// A conflict is its exporters' to settle, and a missing IP family takes nothing away.
+		s.noteBad(&imported.Items[i], slices.DeleteFunc(imported.Items[i].Status.Conditions, func(c metav1.Condition) bool {
+			return c.Type == string(mcs.ServiceExportConditionConflict) || c.Type == v1alpha1.ConditionAllIPFamilies
+		}))
+	}
+	return err
 }

@@ -19,6 +19,7 @@ import (
 	"atoll.dev/atoll/internal/liveness"
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/report"
 	"atoll.dev/atoll/internal/scheme"
 )
 
@@ -40,9 +41,17 @@ type Set struct {
 	Connected bool                         `json:"connected,omitempty"`
 	Gateway   *v1alpha1.ClusterGatewaySpec `json:"gateway,omitempty"`
 
+	Services ServiceCounts `json:"services"`
+
 	// Members are, on a member, its peers as it last knew them.
 	Members  []Member  `json:"members"`
 	Problems []Problem `json:"problems"`
+}
+
+// ServiceCounts are a member's ServiceExports and ServiceImports, or the leader's exports and imports of Services.
+type ServiceCounts struct {
+	Exported int `json:"exported"`
+	Imported int `json:"imported"`
 }
 
 // Member is one member of a set.
@@ -63,29 +72,29 @@ type Problem struct {
 
 // Gather reports on the sets in some Namespaces. The empty Namespace is all.
 func Gather(ctx context.Context, reader client.Reader, namespaces []string) (Report, error) {
-	report, at := Report{Healthy: true}, map[string]int{}
+	all, at := Report{Healthy: true}, map[string]int{}
 	for _, namespace := range namespaces {
 		sets, err := clusterset.List(ctx, reader, namespace)
 		if err != nil {
-			return report, err
+			return all, err
 		}
 		for i := range sets {
 			stored := &sets[i]
 			if first, duplicate := at[stored.Namespace]; duplicate {
-				report.Sets[first].noteFalse(stored, stored.Status.Conditions)
+				all.Sets[first].noteBad(stored, stored.Status.Conditions)
 				continue
 			}
 			set, err := gather(ctx, reader, stored)
 			if err != nil {
-				return report, err
+				return all, err
 			}
-			at[stored.Namespace], report.Sets = len(report.Sets), append(report.Sets, set)
+			at[stored.Namespace], all.Sets = len(all.Sets), append(all.Sets, set)
 		}
 	}
-	for i := range report.Sets {
-		report.Healthy = report.Healthy && len(report.Sets[i].Problems) == 0
+	for i := range all.Sets {
+		all.Healthy = all.Healthy && len(all.Sets[i].Problems) == 0
 	}
-	return report, nil
+	return all, nil
 }
 
 func gather(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) (Set, error) {
@@ -98,7 +107,7 @@ func gather(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterS
 	if !running {
 		s.note(stored, "ControllerDown", fmt.Sprintf("no replica of the %s's controller is active, so all else here may be out of date: see `kubectl -n %s get pods`", s.Role, s.Namespace))
 	}
-	s.noteFalse(stored, stored.Status.Conditions)
+	s.noteBad(stored, stored.Status.Conditions)
 	err = errors.Join(err, rest(ctx, reader, stored))
 	s.Connected = s.Connected && running
 	return s, err
@@ -128,9 +137,9 @@ func (s *Set) note(obj client.Object, reason, message string) {
 	s.Problems = append(s.Problems, Problem{Object: scheme.Kind(obj) + " " + name, Reason: reason, Message: message})
 }
 
-func (s *Set) noteFalse(obj client.Object, conditions []metav1.Condition) {
+func (s *Set) noteBad(obj client.Object, conditions []metav1.Condition) {
 	for _, c := range conditions {
-		if c.Status == metav1.ConditionFalse {
+		if report.Bad(c) {
 			s.note(obj, c.Reason, c.Message)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 type Facts struct {
 	Self    string
 	Leader  *v1alpha1.ClusterSet
-	Members []v1alpha1.MemberCluster
+	Members []*v1alpha1.MemberCluster
 	// Removed are the members that were Left when their MemberCluster was deleted.
 	Removed map[string]bool
 	// Pulses has an entry for each peer that Doubts returned.
@@ -91,8 +91,8 @@ func Gone(status *v1alpha1.ClusterSetStatus, clusterID string) bool {
 
 func (f Facts) states() map[string]v1alpha1.MemberState {
 	states := make(map[string]v1alpha1.MemberState, len(f.Members))
-	for i := range f.Members {
-		if member := &f.Members[i]; member.Name != f.Self {
+	for _, member := range f.Members {
+		if member.Name != f.Self {
 			states[member.Name] = cmp.Or(member.Status.State, v1alpha1.MemberPending)
 		}
 	}

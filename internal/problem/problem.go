@@ -4,8 +4,10 @@
 package problem
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,8 +23,8 @@ type Problem struct {
 }
 
 // New returns a Problem with a formatted message.
-func New(reason, format string, args ...any) *Problem {
-	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+func New[R ~string](reason R, format string, args ...any) *Problem {
+	return &Problem{Reason: string(reason), Message: fmt.Sprintf(format, args...)}
 }
 
 // From returns the Problem that a condition reports, or nil for a nil condition.
@@ -46,30 +48,31 @@ func Split(err error) (*Problem, error) {
 // Join returns one Problem that tells of several, or nil if all are nil. It
 // names only the first few, so that a condition does not grow with the cluster.
 func Join(problems ...*Problem) *Problem {
-	const most = 3
-	var joined *Problem
-	var messages []string
-	for _, p := range problems {
-		if p == nil {
-			continue
-		}
-		if joined == nil {
-			joined = &Problem{Reason: p.Reason}
-		}
-		messages = append(messages, p.Message)
-	}
-	if joined == nil {
+	// Sorted, since a message that changes with the order of a map would be written again and again.
+	problems = slices.DeleteFunc(slices.Clone(problems), func(p *Problem) bool { return p == nil })
+	slices.SortFunc(problems, func(a, b *Problem) int { return cmp.Compare(a.Message, b.Message) })
+	if len(problems) == 0 {
 		return nil
 	}
-	if more := len(messages) - most; more > 0 {
-		messages = append(messages[:most], fmt.Sprintf("and %d more", more))
+	var messages []string
+	for _, p := range problems {
+		messages = append(messages, p.Message)
 	}
-	joined.Message = strings.Join(messages, "; ")
-	return joined
+	return &Problem{Reason: problems[0].Reason, Message: Few(messages, "; ")}
+}
+
+// Few joins the first items of a list, and counts the rest.
+func Few(items []string, separator string) string {
+	const most = 3
+	if more := len(items) - most; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], separator), more)
+	}
+	return strings.Join(items, separator)
 }
 
 // Condition returns a condition that is true, unless p stands in the way.
-func Condition(conditionType string, p *Problem) metav1.Condition {
+func Condition[T ~string](of T, p *Problem) metav1.Condition {
+	conditionType := string(of)
 	if p == nil {
 		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: conditionType}
 	}

@@ -2,10 +2,13 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 )
@@ -27,7 +30,47 @@ func (c *Cluster) Node(n int) *corev1.Node {
 	}
 }
 
-// furnish gives a member two Nodes, each with half of its Pod network.
+// The sample Service, which every member has and none exports.
+const (
+	SampleNamespace = "shop"
+	SampleService   = "cart"
+)
+
+// PodIP returns the nth address of the member's Pod network, counted from 1.
+func (c *Cluster) PodIP(n int) string {
+	return fmt.Sprintf("10.%d.%d.%d", 100+c.Index, n/256%256, n%256)
+}
+
+// Service returns a Service that takes port 80.
+func Service(namespace, name string) *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt32(8080)}}},
+	}
+}
+
+// Slice returns an EndpointSlice of such a Service. With no controller manager, nobody else makes one.
+func Slice(namespace, service, name string, endpoints []discoveryv1.Endpoint) *discoveryv1.EndpointSlice {
+	return &discoveryv1.EndpointSlice{
+		ObjectMeta:  metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
+		AddressType: discoveryv1.AddressTypeIPv4, Endpoints: endpoints,
+		Ports: []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}},
+	}
+}
+
+// Pods returns count ready endpoints from the address first on, as Kubernetes would write them.
+func (c *Cluster) Pods(first, count int) (endpoints []discoveryv1.Endpoint) {
+	for n := first; n < first+count; n++ {
+		endpoints = append(endpoints, discoveryv1.Endpoint{
+			Addresses: []string{c.PodIP(n)}, NodeName: new(c.Name + "-1"),
+			Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+			TargetRef:  &corev1.ObjectReference{Kind: "Pod", Name: fmt.Sprint("pod-", n)},
+		})
+	}
+	return endpoints
+}
+
+// furnish gives a member two Nodes, each with half of its Pod network, and the sample Service.
 func (c *Cluster) furnish(ctx context.Context) error {
 	for n := range 2 {
 		node := c.Node(n + 1)
@@ -36,5 +79,9 @@ func (c *Cluster) furnish(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return errors.Join(
+		c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: SampleNamespace}}),
+		c.Client.Create(ctx, Service(SampleNamespace, SampleService)),
+		c.Client.Create(ctx, Slice(SampleNamespace, SampleService, SampleService, c.Pods(1, 2))),
+	)
 }

@@ -22,26 +22,14 @@ import (
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Feed gives controllers sources that outlive any one View. The zero value is
-// ready. Watch and Index are called during set-up, before the first Sync.
+// ready. Watch is called during set-up, before the first Sync.
 type Feed struct {
-	kinds   []client.Object
-	indexes []index
+	kinds []client.Object
 
 	mu      sync.Mutex
 	current *View
 	attach  []func(*View)
 	wake    []func()
-}
-
-type index struct {
-	kind    client.Object
-	field   string
-	extract client.IndexerFunc
-}
-
-// Index adds an index to the cache of every View.
-func (f *Feed) Index(kind client.Object, field string, extract client.IndexerFunc) {
-	f.indexes = append(f.indexes, index{kind, field, extract})
 }
 
 // Watch is a source of the events on one kind. Each new View replays all its objects, at low priority.
@@ -116,6 +104,7 @@ func (f *Feed) prepare(v *View) (err error) {
 		DefaultNamespaces:           map[string]cache.Config{v.Namespace: {}},
 		DefaultTransform:            cache.TransformStripManagedFields(),
 		ReaderFailOnMissingInformer: true,
+		NewInformer:                 v.newInformer,
 		DefaultWatchErrorHandler:    func(_ context.Context, _ *toolscache.Reflector, err error) { v.end(err) },
 	})
 	if err != nil {
@@ -123,11 +112,6 @@ func (f *Feed) prepare(v *View) (err error) {
 	}
 	for _, kind := range f.kinds {
 		if _, err := v.cache.GetInformer(v.ctx, kind); err != nil {
-			return err
-		}
-	}
-	for _, i := range f.indexes {
-		if err := v.cache.IndexField(v.ctx, i.kind, i.field, i.extract); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/index"
 	"atoll.dev/atoll/internal/scheme"
 )
 
@@ -41,19 +42,26 @@ type View struct {
 	// Direct reads and writes without a cache, from the start.
 	Direct    client.Client
 	Namespace string
+	// Serial tells this View from every other of the process.
+	Serial uint64
 
 	ctx     context.Context // ends with the View
 	end     context.CancelCauseFunc
 	config  *rest.Config
 	http    *http.Client
 	cache   cache.Cache
+	members index.Index[*v1alpha1.MemberCluster]
+	exports index.Index[*v1alpha1.ResourceExport]
+	imports index.Index[*v1alpha1.ResourceImport]
 	listing atomic.Bool
 	witness witness
 }
 
+var serials atomic.Uint64
+
 // Dial prepares a View. It sends nothing yet. The View ends with ctx at the latest.
 func Dial(ctx context.Context, config *rest.Config, namespace string) (*View, error) {
-	v := &View{Namespace: namespace, config: rest.CopyConfig(config)}
+	v := &View{Namespace: namespace, Serial: serials.Add(1), config: rest.CopyConfig(config)}
 	v.config.QPS = -1 // API Priority and Fairness is the limit.
 
 	tlsConfig, err := rest.TLSConfigFor(v.config)

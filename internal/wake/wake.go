@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -66,3 +67,48 @@ func OfKind(kinds ...v1alpha1.ResourceKind) predicate.Predicate {
 
 // Nudge queues Only for every message on a channel.
 var Nudge = handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ struct{}) []reconcile.Request { return Only(ctx) })
+
+// Service returns the request for a Service.
+func Service(key types.NamespacedName) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: key}}
+}
+
+// ExportedService queues the Service that a ResourceExport is about.
+var ExportedService = By(func(e *v1alpha1.ResourceExport) []reconcile.Request { return Service(e.Spec.Key()) })
+
+// ImportedService queues the Service that a ResourceImport is about.
+var ImportedService = By(func(i *v1alpha1.ResourceImport) []reconcile.Request { return Service(i.Spec.Key()) })
+
+// When passes creations and deletions, and the updates that matter.
+func When[T client.Object](matters func(before, after T) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return matters(e.ObjectOld.(T), e.ObjectNew.(T)) }}
+}
+
+// Appears passes creations and deletions.
+var Appears = When(func(_, _ client.Object) bool { return false })
+
+// ServicesOf returns the Services that some exports are about.
+func ServicesOf(exports []*v1alpha1.ResourceExport) (requests []reconcile.Request) {
+	for _, export := range exports {
+		if export.Spec.Kind == v1alpha1.KindService {
+			requests = append(requests, Service(export.Spec.Key())...)
+		}
+	}
+	return requests
+}
+
+// ServiceWorkers is how many Services a controller works on at once. They mostly wait for API servers.
+const ServiceWorkers = 16
+
+// Soonest gathers the times at which a reconcile must run again. The zero value has none.
+type Soonest struct{ after time.Duration }
+
+// Within asks for a reconcile after d at the latest. Zero asks for none.
+func (s *Soonest) Within(d time.Duration) {
+	if d > 0 && (s.after == 0 || d < s.after) {
+		s.after = d
+	}
+}
+
+// After is the RequeueAfter that serves every request.
+func (s *Soonest) After() time.Duration { return s.after }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/sandbox"
@@ -51,6 +52,9 @@ func run(ctx context.Context) (err error) {
 	if err := errors.Join(d.ctl(ctx, set.Leader, "status"), d.ctl(ctx, d.west, "status")); err != nil {
 		return err
 	}
+	if err := d.exportService(ctx); err != nil {
+		return err
+	}
 	return d.failGateway(ctx)
 }
 
@@ -58,6 +62,29 @@ func (d demo) ctl(ctx context.Context, c *sandbox.Cluster, args ...string) error
 	output, err := d.Ctl(ctx, c, args...)
 	fmt.Printf("\n$ atollctl %s --context %s\n%s", strings.Join(args, " "), c.Name, output)
 	return err
+}
+
+func (d demo) exportService(ctx context.Context) error {
+	const namespace, name = sandbox.SampleNamespace, sandbox.SampleService
+	arrived := func(want int) error {
+		return harness.Await(ctx, func(ctx context.Context) (bool, error) {
+			addresses, err := harness.Routed(ctx, d.west, namespace, name)
+			return len(addresses) == want, err
+		})
+	}
+	if err := errors.Join(d.ctl(ctx, d.east, "export", "service", name, "-n", namespace), arrived(2), d.ctl(ctx, d.west, "get", "services", "-A")); err != nil {
+		return err
+	}
+	fmt.Println("\n# east scales it from 2 endpoints to 50.")
+	scaled := time.Now()
+	if err := harness.In[discoveryv1.EndpointSlice](d.east, namespace, name).Edit(ctx, func(s *discoveryv1.EndpointSlice) { s.Endpoints = d.east.Pods(1, 50) }); err != nil {
+		return err
+	}
+	if err := arrived(50); err != nil {
+		return err
+	}
+	fmt.Printf("# west had them %s later.\n", time.Since(scaled).Round(time.Millisecond))
+	return d.ctl(ctx, d.west, "get", "services", "-A")
 }
 
 func (d demo) failGateway(ctx context.Context) error {

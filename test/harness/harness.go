@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,7 +76,14 @@ func (s *Set) observe(o *sandbox.Options) (err error) {
 		}
 	}
 	o.Route = func(member, leader string) string { return s.Links[member].to(leader) }
-	o.APIServerFlags = s.auditFlags
+	others := o.APIServerFlags
+	o.APIServerFlags = func(cluster string) map[string]string {
+		flags := s.auditFlags(cluster)
+		if others != nil {
+			maps.Copy(flags, others(cluster))
+		}
+		return flags
+	}
 	return os.WriteFile(s.auditPolicy(), []byte(auditPolicy), 0o600)
 }
 

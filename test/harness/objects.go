@@ -5,11 +5,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
 )
 
@@ -72,4 +74,30 @@ func SetReady(ctx context.Context, c *sandbox.Cluster, name string, ready corev1
 // Await polls until done is true, for at most a minute.
 func Await(ctx context.Context, done wait.ConditionWithContextFunc) error {
 	return wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, time.Minute, true, done)
+}
+
+// Slices returns the EndpointSlices in a Namespace that have a label.
+func Slices(ctx context.Context, c *sandbox.Cluster, namespace, label, value string) ([]discoveryv1.EndpointSlice, error) {
+	var list discoveryv1.EndpointSliceList
+	err := c.Client.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{label: value})
+	return list.Items, err
+}
+
+// Routed returns the ready addresses that kube-proxy would give to an import's ClusterSet IP.
+func Routed(ctx context.Context, c *sandbox.Cluster, namespace, service string) (addresses []string, err error) {
+	found, err := Slices(ctx, c, namespace, discoveryv1.LabelServiceName, names.DerivedService(service))
+	for i := range found {
+		addresses = append(addresses, ReadyAddresses(&found[i])...)
+	}
+	return addresses, err
+}
+
+// ReadyAddresses returns the first address of each ready endpoint.
+func ReadyAddresses(slice *discoveryv1.EndpointSlice) (addresses []string) {
+	for _, e := range slice.Endpoints {
+		if e.Conditions.Ready == nil || *e.Conditions.Ready {
+			addresses = append(addresses, e.Addresses[0])
+		}
+	}
+	return addresses
 }

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/sandbox"
@@ -21,6 +22,12 @@ func quiet() {
 var _ = Describe("Restarts", func() {
 	It("write nothing but upkeep, and neither does a quiet minute", func() {
 		configure(time.Minute, time.Hour)
+		cart := newService()
+		cart.offer(east, 3)
+		cart.offer(west, 2, func(s *corev1.Service) { s.Spec.Ports[0].Port = 81 })
+		db := newService()
+		db.offer(east, 1, headless)
+		Eventually(db.routed(west)).Should(HaveLen(1))
 		quiet()
 
 		By("killing each controller")
@@ -48,6 +55,8 @@ var _ = Describe("Restarts", func() {
 		By("changing something, since watches must not have died quietly")
 		failOver(east)
 		follows(west, east)
+		db.scale(east, 1, 4)
+		Eventually(db.routed(west)).Should(HaveLen(4))
 	})
 
 	It("let a member elect its first gateway while the leader is down, and publish it later", func() {

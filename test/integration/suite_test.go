@@ -26,7 +26,7 @@ var (
 	ctx  = context.Background()
 	set  *harness.Set
 	keep bool
-	// east and west are members. north has Atoll installed, and has joined nothing.
+	// east, which is dual-stack, and west are members. north has Atoll installed, and has joined nothing.
 	leader, east, west, north *sandbox.Cluster
 )
 
@@ -44,6 +44,12 @@ var _ = BeforeSuite(func() {
 	set, err = harness.Start(ctx, harness.Observed, sandbox.Options{
 		Members: []string{"east", "west"}, Outsiders: []string{"north"},
 		Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
+		APIServerFlags: func(cluster string) map[string]string {
+			if cluster == "east" {
+				return map[string]string{"service-cluster-ip-range": "10.96.0.0/16,fd00:96::/112"}
+			}
+			return nil
+		},
 	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() error { return set.Close(keep) })

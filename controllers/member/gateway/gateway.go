@@ -13,9 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
@@ -35,7 +33,7 @@ func Setup(mgr manager.Manager, l *link.Link) error {
 // watching starts a controller with the sources that both have.
 func watching(mgr manager.Manager, l *link.Link, name string) *builder.Builder {
 	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(wake.EveryReplica()).
-		Watches(&corev1.Node{}, wake.Always, builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
+		Watches(&corev1.Node{}, wake.Always, builder.WithPredicates(wake.When(nodeChanged))).
 		Watches(&v1alpha1.ClusterSet{}, wake.Always).
 		Watches(&v1alpha1.ClusterGateway{}, wake.Always).
 		WatchesRawSource(l.Changes(wake.Only))
@@ -75,10 +73,10 @@ func pick(from map[string]string, keys ...string) map[string]string {
 	return picked
 }
 
-func nodeChanged(e event.UpdateEvent) bool {
-	old := *e.ObjectOld.(*corev1.Node)
-	old.ResourceVersion = e.ObjectNew.GetResourceVersion()
-	return !equality.Semantic.DeepEqual(&old, e.ObjectNew)
+func nodeChanged(before, after *corev1.Node) bool {
+	old := *before
+	old.ResourceVersion = after.ResourceVersion
+	return !equality.Semantic.DeepEqual(&old, after)
 }
 
 func listNodes(ctx context.Context, reader client.Reader) ([]corev1.Node, error) {

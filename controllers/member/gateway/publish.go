@@ -2,11 +2,12 @@ package gateway
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"time"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -64,10 +65,14 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	if err := report.Status(ctx, p.Reporter, state.Set, func(set *v1alpha1.ClusterSet) []metav1.Condition {
+		o.record(&set.Status.PodCIDRs, &set.Status.ServiceCIDRs)
+		return report.Set(&set.Status.Conditions, state.Set.Generation, problem.Condition(v1alpha1.ConditionCIDRsKnown, o.unknownCIDRs))
+	}); err != nil {
+		return reconcile.Result{}, err
+	}
 	linger, err := p.publish(ctx, state)
-	err = errors.Join(state.Leader.UnlessEnded(err),
-		report.Conditions(ctx, p.Reporter, state.Set, problem.Condition(v1alpha1.ConditionCIDRsKnown, o.unknownCIDRs)))
-	if err != nil {
+	if err := state.Leader.UnlessEnded(err); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: linger}, nil
@@ -134,16 +139,20 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (o offer, 
 	return o, nil
 }
 
-// spec keeps the published CIDRs where the cluster no longer tells any: unknown is not empty.
+// record keeps the CIDRs that were known where the cluster no longer tells any: unknown is not empty.
+func (o offer) record(pods, services *[]string) {
+	if o.podCIDRs != nil {
+		*pods = slices.Clone(o.podCIDRs)
+	}
+	if o.serviceCIDRs != nil {
+		*services = slices.Clone(o.serviceCIDRs)
+	}
+}
+
 func (o offer) spec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
 	info := converge.OrNew(converge.OrNew(current).Spec.ClusterInfo)
 	info.Gateways = []v1alpha1.Gateway{o.gateway.Spec.Gateway}
-	if o.podCIDRs != nil {
-		info.PodCIDRs = o.podCIDRs
-	}
-	if o.serviceCIDRs != nil {
-		info.ServiceCIDRs = o.serviceCIDRs
-	}
+	o.record(&info.PodCIDRs, &info.ServiceCIDRs)
 	return v1alpha1.ResourceExportSpec{
 		Kind: v1alpha1.KindClusterInfo, ClusterID: o.set.Spec.ClusterID, ClusterInfo: info,
 		SourceUID: o.gateway.UID, SourceGeneration: o.gateway.Generation,

@@ -129,7 +129,7 @@ func judgeGateway(ctx context.Context, state link.State, id string) (hold.Verdic
 // leftOutFor reports whether this member is left out because of the peer that has
 // info. Importing that peer would route our own Pods' addresses away from them.
 func leftOutFor(ctx context.Context, leader *view.View, self string, info *v1alpha1.ClusterInfo) (bool, error) {
-	own, err := converge.Get[v1alpha1.ResourceExport](ctx, leader, leader.Key(names.ClusterInfoExport(self)), client.UnsafeDisableDeepCopy)
+	own, err := converge.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(names.ClusterInfoExport(self)))
 	if own == nil || own.Refusal() == nil || own.Spec.ClusterInfo == nil {
 		return false, err
 	}

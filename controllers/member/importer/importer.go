@@ -3,12 +3,25 @@
 package importer
 
 import (
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/origin"
 )
 
 // Setup adds the package's controllers to mgr.
-func Setup(mgr manager.Manager, l *link.Link) error {
-	return setupGateways(mgr, l)
+func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
+	return errors.Join(setupGateways(mgr, l), setupServices(mgr, l, origins), setupObstructions(mgr, l))
+}
+
+// TrimNamespace is the cache's transform for Namespaces. All that matters is whether one exists.
+func TrimNamespace(obj any) (any, error) {
+	if n, ok := obj.(*corev1.Namespace); ok {
+		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, ResourceVersion: n.ResourceVersion, DeletionTimestamp: n.DeletionTimestamp}}, nil
+	}
+	return obj, nil
 }

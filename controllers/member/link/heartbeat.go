@@ -187,7 +187,7 @@ func (h *heartbeat) succeeded(ctx context.Context) {
 	}
 	select {
 	case <-conn.synced:
-		h.announce(outcome{set: conn.set, view: conn.View})
+		h.announce(outcome{set: conn.set, view: conn.View, self: conn.credentials.ClusterID})
 	default:
 	}
 }

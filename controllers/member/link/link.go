@@ -43,6 +43,7 @@ type outcome struct {
 	set    types.UID
 	server string
 	view   *view.View
+	self   string // the cluster ID of view
 	down   *problem.Problem
 }
 
@@ -60,7 +61,7 @@ type State struct {
 // Setup adds the link's controllers to mgr.
 func Setup(mgr manager.Manager, namespace string) (*Link, error) {
 	local := converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader())
-	l := &Link{Local: local, Namespace: namespace, Reporter: report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member")}}
+	l := &Link{Local: local, Namespace: namespace, Reporter: report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member"), Namespace: namespace}}
 	l.outcome.Store(&outcome{})
 	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l))
 }
@@ -77,6 +78,9 @@ func (l *Link) State(ctx context.Context) (State, error) {
 	}
 	return state, err
 }
+
+// IsSelf reports whether the member is connected under this ID.
+func (l *Link) IsSelf(clusterID string) bool { return l.outcome.Load().self == clusterID }
 
 // MayPublish reports whether exports may be written. One who is Left or Evicted
 // waits until the leader has seen it return, or the leader would delete them again.

@@ -78,12 +78,8 @@ func (s *status) remember(ctx context.Context, state State) (time.Duration, erro
 	if leader == nil {
 		return 0, err
 	}
-	var members v1alpha1.MemberClusterList
-	if err := state.Leader.List(ctx, &members, client.UnsafeDisableDeepCopy); err != nil {
-		return 0, err
-	}
 	facts := peers.Facts{
-		Self: state.Set.Spec.ClusterID, Leader: leader, Members: members.Items, Now: time.Now(),
+		Self: state.Set.Spec.ClusterID, Leader: leader, Members: state.Leader.Members(), Now: time.Now(),
 		Removed: map[string]bool{}, Pulses: map[string]liveness.Pulse{},
 	}
 	var again time.Duration

@@ -1,0 +1,121 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+)
+
+// The limits of an exported Service.
+const (
+	// MaxPorts is the most ports of a Service, and of the union of all its exports.
+	MaxPorts = 100
+	// MaxExportedMetadata is the most bytes in its exportedLabels and exportedAnnotations together.
+	MaxExportedMetadata = 32 << 10
+	// MaxEndpoints is the most endpoints of one shard, as of one EndpointSlice.
+	MaxEndpoints = 1000
+)
+
+// ServiceInfo is what a ServiceImport is made from.
+type ServiceInfo struct {
+	// +kubebuilder:validation:Enum=ClusterSetIP;Headless
+	Type mcs.ServiceImportType `json:"type"`
+
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Ports []mcs.ServicePort `json:"ports,omitempty"`
+
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	IPFamilies []corev1.IPFamily `json:"ipFamilies,omitempty"`
+
+	// +optional
+	SessionAffinity corev1.ServiceAffinity `json:"sessionAffinity,omitempty"`
+	// +optional
+	SessionAffinityConfig *corev1.SessionAffinityConfig `json:"sessionAffinityConfig,omitempty"`
+	// +optional
+	InternalTrafficPolicy corev1.ServiceInternalTrafficPolicy `json:"internalTrafficPolicy,omitempty"`
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	TrafficDistribution string `json:"trafficDistribution,omitempty"`
+
+	// Labels are the ServiceExport's exportedLabels.
+	// +optional
+	// +mapType=atomic
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are its exportedAnnotations. With the labels they may have 32 KiB.
+	// +optional
+	// +mapType=atomic
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// ServiceOffer is one member's Service.
+type ServiceOffer struct {
+	ServiceInfo `json:",inline"`
+
+	// ExportedAt is when the ServiceExport was created. The oldest decides a conflict.
+	ExportedAt metav1.Time `json:"exportedAt"`
+}
+
+// Shard is one EndpointSlice of one member's Service. It is flat, since the API
+// server's time for a custom resource grows with its number of fields.
+type Shard struct {
+	// Slice is the name of the EndpointSlice.
+	// +kubebuilder:validation:MaxLength=253
+	Slice string `json:"slice"`
+
+	// +kubebuilder:validation:Enum=IPv4;IPv6
+	AddressType discoveryv1.AddressType `json:"addressType"`
+
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Ports []discoveryv1.EndpointPort `json:"ports,omitempty"`
+
+	// Groups have at most 1,000 endpoints together.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Groups []EndpointGroup `json:"groups,omitempty"`
+}
+
+// EndpointGroup is the endpoints of a shard that have one state.
+type EndpointGroup struct {
+	EndpointState `json:",inline"`
+
+	// Addresses has an entry for each endpoint. The rare one with several addresses has them apart by spaces.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Addresses []string `json:"addresses"`
+
+	// Hostnames is empty, or has an entry for each endpoint.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Hostnames []string `json:"hostnames,omitempty"`
+}
+
+// EndpointState is an endpoint's conditions and zone.
+type EndpointState struct {
+	// +optional
+	Ready bool `json:"ready,omitempty"`
+	// +optional
+	Serving bool `json:"serving,omitempty"`
+	// +optional
+	Terminating bool `json:"terminating,omitempty"`
+	// +optional
+	Zone string `json:"zone,omitempty"`
+}
+
+// Conflict is a way in which the exports of a Service disagree.
+type Conflict struct {
+	// Reason is one of the MCS API's, such as PortConflict.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	Reason mcs.ServiceExportConditionReason `json:"reason"`
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message"`
+}

@@ -1,0 +1,91 @@
+package importer
+
+import (
+	"context"
+
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/hold"
+	"atoll.dev/atoll/internal/imports"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/peers"
+	"atoll.dev/atoll/internal/view"
+)
+
+func (svc *service) gatherLeader(ctx context.Context) error {
+	if svc.Leader == nil {
+		return nil
+	}
+	// The import is read first: an export that it lists is then rarely missing.
+	proposed, err := converge.Peek[v1alpha1.ResourceImport](ctx, svc.Leader, svc.Leader.Key(names.ServiceImport(svc.key)))
+	if proposed != nil && proposed.Spec.Service != nil && exports.ValidateService(proposed.Spec.Service) == nil {
+		svc.proposed = proposed
+	}
+	svc.exports = svc.Leader.Exports(view.OfService(svc.key))
+	return err
+}
+
+// agree judges each cluster's export of the Service, and decides on the Agreement.
+func (svc *service) agree(context.Context) error {
+	if svc.imported != nil && svc.writers.imported.Owns(svc.imported) {
+		svc.recorded = imports.Recorded(svc.imported.Annotations)
+	}
+	if derived := svc.ownDerived(); svc.recorded == nil && derived != nil {
+		svc.recorded = imports.Recorded(derived.Annotations)
+	}
+	if !svc.wanted {
+		return nil
+	}
+
+	var proposal *v1alpha1.ResourceImportSpec
+	listed := map[string]*v1alpha1.Contributor{}
+	if svc.proposed != nil {
+		proposal = &svc.proposed.Spec
+		for i := range proposal.Clusters {
+			listed[proposal.Clusters[i].ClusterID] = &proposal.Clusters[i]
+		}
+	}
+	svc.offers = map[string]imports.Offer{}
+	for id, export := range svc.offered(listed) {
+		svc.offers[id] = svc.judgeOffer(id, export, listed[id])
+	}
+	svc.agreed = imports.Agree(svc.recorded, proposal, svc.offers)
+	if svc.Leader == nil && svc.recorded != nil && len(svc.recorded.Clusters) == 0 {
+		svc.agreed = svc.recorded // It awaited a cluster, and we cannot see what became of that.
+	}
+	return nil
+}
+
+// offered returns every cluster that has or had a part in the Service, with its export or nil.
+func (svc *service) offered(listed map[string]*v1alpha1.Contributor) map[string]*v1alpha1.ResourceExport {
+	offered := map[string]*v1alpha1.ResourceExport{}
+	for _, contributors := range []map[string]*v1alpha1.Contributor{listed, svc.recorded.Contributors()} {
+		for id := range contributors {
+			offered[id] = nil
+		}
+	}
+	for _, slice := range svc.slices {
+		offered[slice.Labels[mcs.LabelSourceCluster]] = nil
+	}
+	for _, export := range svc.exports {
+		if export.Spec.Kind == v1alpha1.KindService && exports.WellNamed(export) {
+			offered[export.Spec.ClusterID] = export
+		}
+	}
+	return offered
+}
+
+func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listing *v1alpha1.Contributor) imports.Offer {
+	gone := peers.Gone(&svc.Set.Status, id)
+	if id == svc.Set.Spec.ClusterID {
+		// We know first hand whether we export it.
+		if gone = svc.origin.Service == nil; export != nil && export.Spec.Withdrawn {
+			export = nil
+		}
+	}
+	verdict := hold.Judge(export, listing != nil, gone)
+	return imports.Offer{Verdict: verdict, Current: listing.Merged(export), Awaited: verdict == hold.Keep && export != nil && listing == nil}
+}

@@ -1,0 +1,90 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/cidrs"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+)
+
+// applyDerived returns the derived Service as it then stands, or nil if there is none to use.
+func (svc *service) applyDerived(ctx context.Context) (*corev1.Service, error) {
+	agreed, standing := svc.agreed, svc.ownDerived()
+	if standing != nil && !agreed.Fits(standing) {
+		if _, err := svc.writers.derived.Converge(ctx, svc.derivedKey(), converge.Remove); err != nil {
+			return nil, err
+		}
+		standing = nil
+	}
+	if own := cidrs.Families(svc.Set.Status.ServiceCIDRs); standing == nil && !agreed.Headless() && len(own) > 0 && len(lacking(agreed.Service.IPFamilies, own)) == len(agreed.Service.IPFamilies) {
+		return nil, svc.note(problem.New(mcs.ServiceImportReasonIPFamilyNotSupported,
+			"the Service has only %s, and this cluster's Service CIDRs only %s: make one of them dual-stack", agreed.Service.IPFamilies[0], own[0]))
+	}
+
+	write := func(former mcs.ServiceImportSpec) (*corev1.Service, error) {
+		return svc.writers.derived.Converge(ctx, svc.derivedKey(), func(current *corev1.Service) *corev1.Service {
+			if current != nil && !agreed.Fits(current) {
+				return current // It changed since we looked, and that event brings us back.
+			}
+			return agreed.DerivedService(current, former)
+		})
+	}
+	former := converge.OrNew(svc.imported).Spec
+	derived, err := write(former)
+	obstacle, _ := problem.Split(err)
+	if obstacle != nil && obstacle.Reason == v1alpha1.ReasonRejected && standing == nil && len(former.IPs) > 0 {
+		derived, err = write(mcs.ServiceImportSpec{}) // Its IP was given to another Service meanwhile.
+	}
+	return cmp.Or(derived, standing), svc.note(err)
+}
+
+// applyImport writes the ServiceImport and its status. failure is that of the other writes.
+func (svc *service) applyImport(ctx context.Context, reporter report.Reporter, derived *corev1.Service, failure error) error {
+	imported, err := svc.writers.imported.Converge(ctx, svc.key, func(current *mcs.ServiceImport) *mcs.ServiceImport {
+		return svc.agreed.ServiceImport(current, derived)
+	})
+	if imported == nil {
+		_, err = problem.Split(err) // The ClusterSet tells of one that is in the way.
+		return err
+	}
+
+	obstacle := problem.Join(svc.obstacles...)
+	if obstacle == nil && failure != nil {
+		obstacle = problem.New(mcs.ServiceImportReasonPending, "%v", failure)
+	}
+	conditions := []metav1.Condition{problem.Condition(mcs.ServiceImportConditionReady, obstacle)}
+	if missing := lacking(svc.agreed.Service.IPFamilies, imported.Spec.IPFamilies); len(missing) > 0 {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionAllIPFamilies, problem.New(mcs.ServiceImportReasonIPFamilyNotSupported,
+			"this cluster has no %s Service network, so the ClusterSet IP is %s only, and reaches only the endpoints of that family", missing[0], imported.Spec.IPFamilies[0])))
+	}
+	if len(svc.agreed.Conflicts) > 0 {
+		conditions = append(conditions, report.Conflict(svc.agreed.Conflicts))
+	}
+	return report.Status(ctx, reporter, imported, func(stored *mcs.ServiceImport) []metav1.Condition {
+		status := &stored.Status
+		status.EndpointSliceObjects, status.Clusters = mcs.EndpointSliceObjectsPresent, nil
+		for _, c := range svc.agreed.Clusters {
+			status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: c.ClusterID})
+		}
+		for _, passing := range []string{v1alpha1.ConditionAllIPFamilies, string(mcs.ServiceExportConditionConflict)} {
+			if meta.FindStatusCondition(conditions, passing) == nil {
+				meta.RemoveStatusCondition(&status.Conditions, passing)
+			}
+		}
+		return report.Set(&status.Conditions, imported.Generation, conditions...)
+	})
+}
+
+func lacking(wanted, has []corev1.IPFamily) []corev1.IPFamily {
+	return slices.DeleteFunc(slices.Clone(wanted), func(family corev1.IPFamily) bool { return slices.Contains(has, family) })
+}

@@ -1,0 +1,141 @@
+package importer
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/index"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/origin"
+	"atoll.dev/atoll/internal/view"
+	"atoll.dev/atoll/internal/wake"
+)
+
+// +kubebuilder:rbac:groups=multicluster.x-k8s.io,resources=serviceimports,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=multicluster.x-k8s.io,resources=serviceimports/status,verbs=update
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch
+
+// anyService is the key under which an index has all that Atoll derived.
+const anyService = ""
+
+func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
+	s := &services{Link: l, origins: origins}
+	var failed [3]error
+	s.slices, failed[0] = index.In(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "importer", derivedKeys)
+	s.derived, failed[1] = index.In(mgr.GetCache(), &corev1.Service{}, "importer", derivedKeys)
+	s.imported, failed[2] = index.In(mgr.GetCache(), &mcs.ServiceImport{}, "importer", derivedKeys)
+	if err := errors.Join(failed[:]...); err != nil {
+		return err
+	}
+
+	// Our own shards are no news: we have their sources.
+	news := predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		spec := &obj.(*v1alpha1.ResourceExport).Spec
+		return spec.Kind == v1alpha1.KindService || spec.Kind == v1alpha1.KindEndpoints && !l.IsSelf(spec.ClusterID)
+	})
+	return builder.ControllerManagedBy(mgr).Named("importer").WithOptions(wake.Elected(wake.ServiceWorkers)).
+		For(&mcs.ServiceImport{}).
+		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(s.ofService)).
+		Watches(&discoveryv1.EndpointSlice{}, wake.By(ofSlice)).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), builder.WithPredicates(wake.Appears)).
+		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(wake.When(membershipChanged))).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, news)).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, wake.OfKind(v1alpha1.KindService))).
+		WatchesRawSource(l.Changes(func(ctx context.Context) []reconcile.Request { return s.all(ctx, nil) })).
+		Complete(s)
+}
+
+// derivedFor returns the Service that obj was derived for, if it was.
+func derivedFor(obj client.Object) (types.NamespacedName, bool) {
+	name := obj.GetLabels()[v1alpha1.LabelService]
+	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}, name != ""
+}
+
+func derivedKeys[T client.Object](obj T) []string {
+	if service, ok := derivedFor(obj); ok {
+		return []string{service.String(), anyService}
+	}
+	return nil
+}
+
+func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
+	if service, ok := derivedFor(slice); ok {
+		return wake.Service(service)
+	}
+	if service, ok := origin.ServiceOf(slice); ok {
+		return wake.Service(service)
+	}
+	return nil
+}
+
+// ofService maps a Service to the import that it is derived for, may be the origin of, or is in the way of.
+func (s *services) ofService(_ context.Context, obj client.Object) []reconcile.Request {
+	if service, ok := derivedFor(obj); ok {
+		return wake.Service(service)
+	}
+	requests := wake.Service(client.ObjectKeyFromObject(obj))
+	if names.MayBeDerived(obj.GetName()) {
+		for _, imported := range s.imported.Get(anyService) {
+			if imported.Namespace == obj.GetNamespace() && names.DerivedService(imported.Name) == obj.GetName() {
+				requests = append(requests, wake.Service(client.ObjectKeyFromObject(imported))...)
+			}
+		}
+	}
+	return requests
+}
+
+func (s *services) inNamespace(ctx context.Context, namespace client.Object) []reconcile.Request {
+	if state, _ := s.State(ctx); state.Leader != nil { // Without a state there is no View to ask.
+		return proposed(state.Leader.Imports(view.InNamespace(namespace.GetName())))
+	}
+	return nil
+}
+
+// all returns every Service that is imported, or should be.
+func (s *services) all(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+	if state, _ := s.State(ctx); state.Leader != nil {
+		requests = proposed(state.Leader.AllImports())
+	}
+	return appendDerived(appendDerived(appendDerived(requests, s.imported), s.derived), s.slices)
+}
+
+func appendDerived[T client.Object](requests []reconcile.Request, from index.Index[T]) []reconcile.Request {
+	for _, obj := range from.Get(anyService) {
+		service, _ := derivedFor(obj)
+		requests = append(requests, wake.Service(service)...)
+	}
+	return requests
+}
+
+func proposed(imports []*v1alpha1.ResourceImport) (requests []reconcile.Request) {
+	for _, i := range imports {
+		if i.Spec.Kind == v1alpha1.KindService {
+			requests = append(requests, wake.Service(i.Spec.Key())...)
+		}
+	}
+	return requests
+}
+
+// membershipChanged leaves out the conditions, on which no import depends.
+func membershipChanged(before, after *v1alpha1.ClusterSet) bool {
+	was, is := before.Status, after.Status
+	was.Conditions, is.Conditions = nil, nil
+	return before.Generation != after.Generation || surveyed(before) != surveyed(after) || !equality.Semantic.DeepEqual(was, is)
+}

@@ -1,0 +1,99 @@
+// Package imports decides what a member derives from an imported Service: the
+// ServiceImport, the derived Service and the EndpointSlices. It is pure.
+package imports
+
+import (
+	"encoding/json"
+	"slices"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/hold"
+)
+
+// Agreement is what a member has accepted of a ResourceImport. It is stored in
+// the member, which works from it while the leader is away or has lost its data.
+type Agreement struct {
+	Service   v1alpha1.ServiceInfo   `json:"service"`
+	Clusters  []v1alpha1.Contributor `json:"clusters,omitempty"`
+	Conflicts []v1alpha1.Conflict    `json:"conflicts,omitempty"`
+}
+
+// Recorded returns the Agreement in some annotations, or nil if there is no sound one.
+func Recorded(annotations map[string]string) *Agreement {
+	var a Agreement
+	if json.Unmarshal([]byte(annotations[v1alpha1.AnnotationAgreement]), &a) != nil || exports.ValidateService(&a.Service) != nil {
+		return nil
+	}
+	return &a
+}
+
+// String returns the Agreement as it is stored.
+func (a *Agreement) String() string {
+	text, _ := json.Marshal(a) // Its types cannot fail.
+	return string(text)
+}
+
+// Contributors returns each cluster's part by its ID. The Agreement may be nil.
+func (a *Agreement) Contributors() map[string]*v1alpha1.Contributor {
+	if a == nil {
+		return nil
+	}
+	all := make(map[string]*v1alpha1.Contributor, len(a.Clusters))
+	for i := range a.Clusters {
+		all[a.Clusters[i].ClusterID] = &a.Clusters[i]
+	}
+	return all
+}
+
+// Offer is a member's verdict on one cluster's export of a Service.
+type Offer struct {
+	Verdict hold.Verdict
+	// Current is set if the ResourceImport was merged from the export as its owner now wants it.
+	Current bool
+	// Awaited is set if the export stands, and the leader has yet to list it.
+	Awaited bool
+}
+
+// Agree returns the next Agreement, or nil for no import. recorded and proposed
+// may be nil. offers has an entry for every cluster that either names.
+//
+// Clusters come and go at once. All else changes only when the proposal rests on
+// every one of them: merged without a held export, it could have another type
+// or other ports, and so cost a ClusterSet IP or traffic.
+func Agree(recorded *Agreement, proposed *v1alpha1.ResourceImportSpec, offers map[string]Offer) *Agreement {
+	next := &Agreement{}
+	whole := proposed != nil
+	if proposed != nil {
+		next.Service, next.Conflicts = *proposed.Service, proposed.Conflicts
+		for _, c := range proposed.Clusters {
+			offer := offers[c.ClusterID]
+			if whole = whole && offer.Verdict == hold.Use && offer.Current; offer.Verdict == hold.Use {
+				next.Clusters = append(next.Clusters, v1alpha1.Contributor{ClusterID: c.ClusterID, Ports: c.Ports})
+			}
+		}
+	}
+	if recorded == nil {
+		return nonEmpty(next, false)
+	}
+
+	listed, known := next.Contributors(), recorded.Contributors()
+	staying := slices.DeleteFunc(slices.Clone(recorded.Clusters), func(c v1alpha1.Contributor) bool { return offers[c.ClusterID].Verdict == hold.Drop })
+	if whole && !slices.ContainsFunc(staying, func(c v1alpha1.Contributor) bool { return listed[c.ClusterID] == nil }) {
+		return next
+	}
+	newcomers := slices.DeleteFunc(next.Clusters, func(c v1alpha1.Contributor) bool { return known[c.ClusterID] != nil })
+	// An import outlives its last cluster while another is on its way in, and keeps its IP.
+	awaited := false
+	for _, offer := range offers {
+		awaited = awaited || offer.Awaited
+	}
+	return nonEmpty(&Agreement{Service: recorded.Service, Clusters: append(staying, newcomers...), Conflicts: recorded.Conflicts}, awaited)
+}
+
+func nonEmpty(a *Agreement, awaited bool) *Agreement {
+	if len(a.Clusters) == 0 && !awaited {
+		return nil
+	}
+	return a
+}

@@ -1,0 +1,108 @@
+package imports
+
+import (
+	"net/netip"
+	"slices"
+
+	"go4.org/netipx"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/shards"
+)
+
+// Content is what an imported EndpointSlice takes from its source. It shares memory with that.
+type Content struct {
+	AddressType discoveryv1.AddressType
+	Ports       []discoveryv1.EndpointPort
+	Endpoints   []discoveryv1.Endpoint
+}
+
+// ContentOf returns what a slice has.
+func ContentOf(slice *discoveryv1.EndpointSlice) Content {
+	return Content{AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: slice.Endpoints}
+}
+
+// Remote returns the content of a slice that is made from a valid shard. It leaves out
+// endpoints in this cluster's own networks: a peer must not aim our traffic at our own Pods.
+func (a *Agreement) Remote(from *v1alpha1.Contributor, shard *v1alpha1.Shard, own *netipx.IPSet) Content {
+	endpoints := slices.DeleteFunc(shards.Decode(shard), func(e discoveryv1.Endpoint) bool {
+		return slices.ContainsFunc(e.Addresses, func(address string) bool { return own.Contains(netip.MustParseAddr(address)) })
+	})
+	return a.adapt(from, Content{AddressType: shard.AddressType, Ports: shard.Ports, Endpoints: endpoints})
+}
+
+// Local returns the content of the copy of one of this cluster's own slices. It keeps the Nodes and Pods.
+func (a *Agreement) Local(from *v1alpha1.Contributor, slice *discoveryv1.EndpointSlice) Content {
+	c := ContentOf(slice)
+	c.Endpoints = slices.Clone(c.Endpoints)
+	return a.adapt(from, c)
+}
+
+func (a *Agreement) adapt(from *v1alpha1.Contributor, c Content) Content {
+	// kube-proxy matches ports by name, so one that lost its name must not be here.
+	offered := c.Ports
+	c.Ports = nil
+	for _, port := range offered {
+		if name, ok := from.Ports[ptr.Deref(port.Name, "")]; ok {
+			port.Name, port.Protocol = &name, new(ptr.Deref(port.Protocol, corev1.ProtocolTCP))
+			c.Ports = append(c.Ports, port)
+		}
+	}
+	// kube-proxy follows trafficDistribution only through hints, and the source's may be for another.
+	for i := range c.Endpoints {
+		e := &c.Endpoints[i]
+		if e.Hints, e.DeprecatedTopology = nil, nil; a.Service.TrafficDistribution != "" && ptr.Deref(e.Zone, "") != "" {
+			e.Hints = &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: *e.Zone}}}
+		}
+	}
+	return c
+}
+
+// Serves reports whether kube-proxy could send traffic to the content.
+func (c Content) Serves() bool {
+	return len(c.Ports) > 0 && slices.ContainsFunc(c.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+}
+
+// Fill gives slice a copy of the content.
+func (c Content) Fill(slice *discoveryv1.EndpointSlice) {
+	copied := (&discoveryv1.EndpointSlice{Ports: c.Ports, Endpoints: c.Endpoints}).DeepCopy()
+	slice.AddressType, slice.Ports, slice.Endpoints = c.AddressType, copied.Ports, copied.Endpoints
+}
+
+// Marks are the labels and annotations that tell what an imported slice is for.
+type Marks struct {
+	Service, ClusterID, Shard string
+	Headless                  bool
+	// Routed attaches the slice to the derived Service, for kube-proxy.
+	Routed bool
+}
+
+// MarksOf returns the marks that a slice has.
+func MarksOf(slice *discoveryv1.EndpointSlice) Marks {
+	_, headless := slice.Labels[corev1.IsHeadlessService]
+	return Marks{
+		Service: slice.Labels[v1alpha1.LabelService], ClusterID: slice.Labels[mcs.LabelSourceCluster], Shard: slice.Annotations[v1alpha1.AnnotationShard],
+		Headless: headless, Routed: slice.Labels[discoveryv1.LabelServiceName] != "",
+	}
+}
+
+// Put gives slice the marks, and keeps its other labels.
+func (m Marks) Put(slice *discoveryv1.EndpointSlice) {
+	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{v1alpha1.AnnotationShard: m.Shard})
+	slice.Labels = labels.Merge(slice.Labels, labels.Set{
+		discoveryv1.LabelManagedBy: v1alpha1.ImportedSliceManager, mcs.LabelSourceCluster: m.ClusterID, mcs.LabelServiceName: m.Service,
+		discoveryv1.LabelServiceName: names.DerivedService(m.Service), corev1.IsHeadlessService: "",
+	})
+	if !m.Headless {
+		delete(slice.Labels, corev1.IsHeadlessService)
+	}
+	if !m.Routed {
+		delete(slice.Labels, discoveryv1.LabelServiceName)
+	}
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+
+	"atoll.dev/atoll/internal/sandbox"
+)
+
+var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
+
+// writes returns how many writes each API server has been asked for, but for Leases.
+func (b bench) writes(ctx context.Context) (total map[string]float64, err error) {
+	total = map[string]float64{}
+	for _, c := range b.Clusters {
+		clientset, err := kubernetes.NewForConfig(c.Config)
+		if err != nil {
+			return nil, err
+		}
+		metrics, err := clientset.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range writeCounter.FindAllStringSubmatch(string(metrics), -1) {
+			if count, err := strconv.ParseFloat(match[2], 64); err == nil && match[1] != "leases" {
+				total[c.Name] += count
+			}
+		}
+	}
+	return total, nil
+}
+
+// counting returns the writes in each cluster while do runs.
+func (b bench) counting(ctx context.Context, do func() error) (map[string]float64, error) {
+	before, err := b.writes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := do(); err != nil {
+		return nil, err
+	}
+	after, err := b.writes(ctx)
+	for name := range after {
+		after[name] -= before[name]
+	}
+	return after, err
+}
+
+// rss returns the resident memory of a cluster's controller, in MiB.
+func rss(ctx context.Context, c *sandbox.Cluster) (int, error) {
+	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(c.Controllers[0].Pid())).Output()
+	if err != nil {
+		return 0, err
+	}
+	kib, err := strconv.Atoi(strings.TrimSpace(string(output)))
+	return kib >> 10, err
+}
+
+// percentile returns milliseconds.
+func percentile(times []time.Duration, p int) float64 {
+	return float64(slices.Sorted(slices.Values(times))[(len(times)-1)*p/100]) / float64(time.Millisecond)
+}
+
+// rest lets what one measurement set off come to an end before the next.
+func rest(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,69 @@
+// Command bench measures Atoll from outside, through the API servers of a
+// sandbox, beside two baselines. docs/performance.md explains each figure.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/harness"
+)
+
+var (
+	samples  = pflag.Int("samples", 200, "changes behind each latency")
+	services = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
+	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk"}, "which parts to run")
+)
+
+func main() {
+	pflag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	for _, part := range []struct {
+		name    string
+		measure func(context.Context) error
+	}{{"change", measureChange}, {"members", measureMembers}, {"bulk", measureBulk}} {
+		if slices.Contains(*parts, part.name) {
+			if err := part.measure(ctx); err != nil {
+				return fmt.Errorf("%s: %w", part.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// bench is a fresh sandbox, in which east exports and west is watched.
+type bench struct {
+	*harness.Set
+	east, west *sandbox.Cluster
+}
+
+// on runs measure on a sandbox of its own, so that no part inherits another's objects.
+func on(ctx context.Context, measure func(context.Context, bench) error) error {
+	set, err := harness.Start(ctx, harness.Plain, sandbox.Options{Members: []string{"east", "west"}})
+	if err != nil {
+		return err
+	}
+	running, stop := context.WithCancel(ctx)
+	err = measure(running, bench{set, set.Cluster("east"), set.Cluster("west")})
+	stop()
+	return errors.Join(err, set.Close(err != nil && ctx.Err() == nil))
+}
