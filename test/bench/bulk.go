@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/internal/sandbox"
@@ -78,13 +77,13 @@ func (b bench) exportMany(ctx context.Context, count int) (time.Duration, error)
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range []*sandbox.Cluster{b.east, b.west} {
-		w, err := c.Client.Watch(ctx, &mcs.ServiceImportList{}, client.InNamespace("bulk"))
+		imports, err := events(ctx, c, &mcs.ServiceImportList{}, "bulk")
 		if err != nil {
 			return 0, err
 		}
 		ready := map[string]bool{}
 		group.Go(func() error {
-			return until(ctx, w.ResultChan(), func(e watch.Event) bool {
+			return until(ctx, imports, func(e watch.Event) bool {
 				if i, ok := e.Object.(*mcs.ServiceImport); ok && meta.IsStatusConditionTrue(i.Status.Conditions, string(mcs.ServiceImportConditionReady)) {
 					ready[i.Name] = true
 				}

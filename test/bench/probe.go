@@ -38,7 +38,7 @@ type probe struct {
 }
 
 // newProbe makes the Service cart, of some size, in a Namespace of its own.
-func (b bench) newProbe(ctx context.Context, namespace string, endpoints int, watched *sandbox.Cluster) (*probe, error) {
+func (b bench) newProbe(ctx context.Context, namespace string, endpoints int, watched *sandbox.Cluster) (_ *probe, err error) {
 	if err := b.makeNamespace(ctx, namespace); err != nil {
 		return nil, err
 	}
@@ -52,11 +52,24 @@ func (b bench) newProbe(ctx context.Context, namespace string, endpoints int, wa
 	if err := b.east.Client.Create(ctx, sandbox.Service(namespace, "cart")); err != nil {
 		return nil, err
 	}
-	w, err := watched.Client.Watch(ctx, &discoveryv1.EndpointSliceList{}, client.InNamespace(namespace))
-	if err == nil {
-		p.events = w.ResultChan()
-	}
+	p.events, err = events(ctx, watched, &discoveryv1.EndpointSliceList{}, namespace)
 	return p, err
+}
+
+// events watches a Namespace. It keeps a backlog, since an API server ends a watch that is not read.
+func events(ctx context.Context, c *sandbox.Cluster, list client.ObjectList, namespace string) (<-chan watch.Event, error) {
+	w, err := c.Client.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	if err != nil {
+		return nil, err
+	}
+	backlog := make(chan watch.Event, 1<<16)
+	go func() {
+		defer close(backlog)
+		for e := range w.ResultChan() {
+			backlog <- e
+		}
+	}()
+	return backlog, nil
 }
 
 // exportedProbe is newProbe for a Service that Atoll has brought to west.

@@ -25,18 +25,10 @@ import (
 
 // follow calls do, on some workers, for each object that appears or changes in a Namespace.
 func follow[T client.Object](ctx context.Context, c *sandbox.Cluster, list client.ObjectList, namespace string, workers int, do func(T, watch.EventType) error) error {
-	w, err := c.Client.Watch(ctx, list, client.InNamespace(namespace))
+	backlog, err := events(ctx, c, list, namespace)
 	if err != nil {
 		return err
 	}
-	// An API server ends a watch that is not read.
-	backlog := make(chan watch.Event, 1<<16)
-	go func() {
-		defer close(backlog)
-		for e := range w.ResultChan() {
-			backlog <- e
-		}
-	}()
 	for range workers {
 		go func() {
 			for e := range backlog {
