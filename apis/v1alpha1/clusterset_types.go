@@ -44,7 +44,7 @@ type ClusterSet struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.leader) == has(oldSelf.leader)",message="a ClusterSet cannot change between leader and member"
 // +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))",message="leaseDuration and evictAfter are set on the leader's ClusterSet"
-// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence and importNamespaces are set on a member's ClusterSet, which has spec.leader"
+// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.excludedClusters) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence, excludedClusters and importNamespaces are set on a member's ClusterSet, which has spec.leader"
 type ClusterSetSpec struct {
 	// ClusterID is this cluster's name within the set.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID cannot change: leave, then join again"
@@ -71,6 +71,12 @@ type ClusterSetSpec struct {
 	// when it has both. The default is Internal.
 	// +optional
 	GatewayIPPrecedence GatewayIPPrecedence `json:"gatewayIPPrecedence,omitempty"`
+
+	// ExcludedClusters get no traffic from this member, whatever else holds.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	ExcludedClusters []DNSLabel `json:"excludedClusters,omitempty"`
 
 	// ImportNamespaces are those into which a member imports Services. Empty is all.
 	// +optional
@@ -164,6 +170,10 @@ type ClusterSetStatus struct {
 
 	Settings `json:",inline"`
 
+	// Drained is set while this member is drained.
+	// +optional
+	Drained bool `json:"drained,omitempty"`
+
 	// PodCIDRs and ServiceCIDRs are this member's own networks, as configured or discovered.
 	// +optional
 	// +listType=atomic
@@ -186,6 +196,9 @@ type ClusterSetStatus struct {
 type Peer struct {
 	ClusterID ClusterID   `json:"clusterID"`
 	State     MemberState `json:"state"`
+
+	// +optional
+	Drained bool `json:"drained,omitempty"`
 
 	// HeldUntil is set while a rebuilt leader does not know this peer. It keeps
 	// its state until it rejoins, or until this time.

@@ -27,6 +27,21 @@ const (
 	ReasonClusterIDTaken    = "ClusterIDTaken"
 )
 
+// ConditionCredentialFresh is on a member's ClusterSet: neither its token nor the leader's CA is about to run out.
+const ConditionCredentialFresh = "CredentialFresh"
+
+// What is about to run out.
+const (
+	ReasonTokenExpiring = "TokenExpiring"
+	ReasonCAExpiring    = "CAExpiring"
+)
+
+// ConditionPreferenceValid is on a ServiceExport or a ServiceImport, and false, while its list of preferred clusters is mistyped.
+const ConditionPreferenceValid = "PreferenceValid"
+
+// ReasonInvalidPreference says that the list is ignored.
+const ReasonInvalidPreference = "InvalidPreference"
+
 // ConditionCIDRsKnown is on a member's ClusterSet: its Pod and Service CIDRs
 // are configured or were discovered.
 const ConditionCIDRsKnown = "CIDRsKnown"

@@ -9,6 +9,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=member;members,categories=atoll
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name="Drained",type=boolean,JSONPath=`.spec.drained`
 // +kubebuilder:printcolumn:name="Since",type=date,JSONPath=`.status.since`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63 && !self.metadata.name.contains('.') && self.metadata.name != 'local'",message="the name is a cluster ID: a DNS label other than 'local'"
@@ -25,6 +26,10 @@ type MemberCluster struct {
 
 // MemberClusterSpec is written by the leader's administrator.
 type MemberClusterSpec struct {
+	// Drained takes ClusterSet IP traffic off the member, except as a last resort.
+	// +optional
+	Drained bool `json:"drained,omitempty"`
+
 	// Namespaces are those from which the member may export Services. Empty is all.
 	// +optional
 	// +listType=atomic

@@ -13,6 +13,8 @@ const (
 	MaxPorts = 100
 	// MaxExportedMetadata is the most bytes in its exportedLabels and exportedAnnotations together.
 	MaxExportedMetadata = 32 << 10
+	// MaxPreferenceLength is the most characters of an atoll.dev/prefer annotation.
+	MaxPreferenceLength = 4096
 	// MaxEndpoints is the most endpoints of one shard, as of one EndpointSlice.
 	MaxEndpoints = 1000
 )
@@ -41,6 +43,11 @@ type ServiceInfo struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	TrafficDistribution string `json:"trafficDistribution,omitempty"`
+
+	// Prefer is the ServiceExport's atoll.dev/prefer.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Prefer string `json:"prefer,omitempty"`
 
 	// Labels are the ServiceExport's exportedLabels.
 	// +optional

@@ -14,6 +14,9 @@ const (
 	// AnnotationGatewayIP replaces the address at which peers reach a Node. It
 	// may carry a port: "203.0.113.7:4500" or "[2001:db8::7]:4500".
 	AnnotationGatewayIP = "atoll.dev/gateway-ip"
+	// AnnotationPrefer orders the clusters behind a ClusterSet IP: "local,west,*". On a
+	// ServiceExport it is for the whole set; on a ServiceImport it overrides that in one member.
+	AnnotationPrefer = "atoll.dev/prefer"
 )
 
 // What Atoll puts on the objects that it writes.
@@ -30,6 +33,14 @@ const (
 	AnnotationAgreement = "atoll.dev/agreement"
 	// AnnotationShard, on an imported EndpointSlice, names its ResourceExport.
 	AnnotationShard = "atoll.dev/shard"
+	// AnnotationSource, on what is derived from an export, is the UID and the generation of its source.
+	AnnotationSource = "atoll.dev/source"
+	// AnnotationExportedPrefer, on a ServiceImport, is the AnnotationPrefer of the oldest ServiceExport that has one.
+	AnnotationExportedPrefer = "atoll.dev/exported-prefer"
+	// AnnotationVouch, on a member's Lease, counts how often it has vouched for its exports.
+	AnnotationVouch = "atoll.dev/vouch"
+	// AnnotationRoster, beside it, tells which exports the member then wanted.
+	AnnotationRoster = "atoll.dev/roster"
 	// AnnotationWithdrawnAt is when the owner withdrew a ResourceExport, in
 	// RFC 3339 and by the owner's clock.
 	AnnotationWithdrawnAt = "atoll.dev/withdrawn-at"

@@ -292,6 +292,11 @@ func (in *ClusterSetSpec) DeepCopyInto(out *ClusterSetSpec) {
 		*out = make([]CIDR, len(*in))
 		copy(*out, *in)
 	}
+	if in.ExcludedClusters != nil {
+		in, out := &in.ExcludedClusters, &out.ExcludedClusters
+		*out = make([]DNSLabel, len(*in))
+		copy(*out, *in)
+	}
 	if in.ImportNamespaces != nil {
 		in, out := &in.ImportNamespaces, &out.ImportNamespaces
 		*out = make([]DNSLabel, len(*in))

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"atoll.dev/atoll/internal/fence"
 	"atoll.dev/atoll/internal/scheme"
 )
 
@@ -45,23 +46,31 @@ func addOptions(cmd *cobra.Command, namespace string) *options {
 	return o
 }
 
+// renewal is the time between two renewals of the election Lease, and two looks at it by a standby.
+func (o *options) renewal() time.Duration { return o.electionLease / 15 }
+
 // newManager completes a role's own options with those that all roles share.
 func (o *options) newManager(election string, role manager.Options) (manager.Manager, error) {
 	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
 	klog.SetLogger(log.Log)
 
+	if o.electionLease < time.Second {
+		return nil, errors.New("--leader-elect-lease-duration must be at least 1s")
+	}
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return nil, err
 	}
 	renewDeadline := o.electionLease * 2 / 3
-	role.LeaderElectionResourceLockInterface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.namespace, election,
+	lock := &fence.Lock{}
+	lock.Interface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.namespace, election,
 		resourcelock.ResourceLockConfig{Identity: cmp.Or(o.replica, string(uuid.NewUUID()))}, restConfig, renewDeadline)
 	if err != nil {
 		return nil, err
 	}
+	role.LeaderElectionResourceLockInterface, role.BaseContext = lock, lock.Context
 	role.LeaderElection, role.LeaderElectionID, role.LeaderElectionReleaseOnCancel = true, election, true
-	role.LeaseDuration, role.RenewDeadline, role.RetryPeriod = &o.electionLease, &renewDeadline, new(o.electionLease/15)
+	role.LeaseDuration, role.RenewDeadline, role.RetryPeriod = &o.electionLease, &renewDeadline, new(o.renewal())
 	role.Scheme = scheme.Scheme
 	role.Metrics = metrics.Options{BindAddress: "0"}
 	role.HealthProbeBindAddress, role.PprofBindAddress = o.probeAddress, o.pprofAddress

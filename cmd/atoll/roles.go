@@ -25,7 +25,7 @@ func leaderCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := leader.Setup(mgr, o.namespace); err != nil {
+		if err := leader.Setup(mgr, o.namespace, o.renewal()); err != nil {
 			return err
 		}
 		return mgr.Start(cmd.Context())

@@ -79,6 +79,18 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of at least 1s
                   rule: duration(self) >= duration('1s')
+              excludedClusters:
+                description: ExcludedClusters get no traffic from this member, whatever
+                  else holds.
+                items:
+                  description: DNSLabel is the name of a Namespace or a Service.
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
               gatewayIPPrecedence:
                 description: |-
                   GatewayIPPrecedence is which address of the gateway Node peers are given,
@@ -173,10 +185,11 @@ spec:
               rule: has(self.leader) == has(oldSelf.leader)
             - message: leaseDuration and evictAfter are set on the leader's ClusterSet
               rule: '!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))'
-            - message: podCIDRs, serviceCIDRs, gatewayIPPrecedence and importNamespaces
-                are set on a member's ClusterSet, which has spec.leader
+            - message: podCIDRs, serviceCIDRs, gatewayIPPrecedence, excludedClusters
+                and importNamespaces are set on a member's ClusterSet, which has spec.leader
               rule: has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs)
-                || has(self.gatewayIPPrecedence) || has(self.importNamespaces))
+                || has(self.gatewayIPPrecedence) || has(self.excludedClusters) ||
+                has(self.importNamespaces))
           status:
             description: |-
               ClusterSetStatus holds, on a member, the last that it knew of the set. That
@@ -242,6 +255,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drained:
+                description: Drained is set while this member is drained.
+                type: boolean
               evictAfter:
                 description: |-
                   EvictAfter is how long a member may be Unreachable before its records are
@@ -279,6 +295,8 @@ spec:
                       x-kubernetes-validations:
                       - message: the cluster ID 'local' is reserved
                         rule: self != 'local'
+                    drained:
+                      type: boolean
                     heldUntil:
                       description: |-
                         HeldUntil is set while a rebuilt leader does not know this peer. It keeps

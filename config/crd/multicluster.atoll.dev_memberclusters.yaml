@@ -23,6 +23,9 @@ spec:
     - jsonPath: .status.state
       name: State
       type: string
+    - jsonPath: .spec.drained
+      name: Drained
+      type: boolean
     - jsonPath: .status.since
       name: Since
       type: date
@@ -56,6 +59,10 @@ spec:
           spec:
             description: MemberClusterSpec is written by the leader's administrator.
             properties:
+              drained:
+                description: Drained takes ClusterSet IP traffic off the member, except
+                  as a last resort.
+                type: boolean
               namespaces:
                 description: Namespaces are those from which the member may export
                   Services. Empty is all.

@@ -256,6 +256,10 @@ spec:
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: atomic
+                  prefer:
+                    description: Prefer is the ServiceExport's atoll.dev/prefer.
+                    maxLength: 4096
+                    type: string
                   sessionAffinity:
                     description: Session Affinity Type string
                     type: string

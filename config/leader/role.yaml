@@ -11,7 +11,6 @@ rules:
   - leases
   verbs:
   - create
-  - get
   - list
   - watch
 - apiGroups:
@@ -21,6 +20,7 @@ rules:
   resources:
   - leases
   verbs:
+  - get
   - update
 - apiGroups:
   - events.k8s.io
@@ -86,8 +86,14 @@ rules:
   - multicluster.atoll.dev
   resources:
   - clustersets
-  - memberclusters
   - resourceimports
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - multicluster.atoll.dev
+  resources:
+  - memberclusters
   verbs:
   - get
   - list

@@ -21,7 +21,7 @@ func judge(export *v1alpha1.ResourceExport, member *v1alpha1.MemberCluster, list
 	}
 	if member == nil {
 		// Without a MemberCluster nothing new is admitted, and what stands lasts as long as its export.
-		return hold.Judge(export, listed, export == nil)
+		return hold.Judge(hold.Case{Export: export, Listed: listed, OwnerGone: export == nil}, hold.Unasked)
 	}
-	return hold.Judge(export, listed || member.Status.JoinedAt != nil, member.Status.State.Gone())
+	return hold.Judge(hold.Case{Export: export, Listed: listed || member.Status.JoinedAt != nil, OwnerGone: member.Status.State.Gone()}, hold.Unasked)
 }

@@ -29,20 +29,21 @@ import (
 // +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets/status;memberclusters/status;resourceexports/status,verbs=update
 // +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=resourceexports,verbs=get;list;watch;delete
 // +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=resourceimports,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,verbs=get;list;watch;create
-// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,resourceNames=leader.atoll.dev,verbs=update
+// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,verbs=list;watch;create
+// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,resourceNames=leader.atoll.dev,verbs=get;update
 // +kubebuilder:rbac:namespace=atoll-leader,groups=events.k8s.io,resources=events,verbs=create;patch
 
 // What members may do on the leader.
 //
-// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=clustersets;memberclusters;resourceimports,verbs=get;list;watch
+// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=clustersets;resourceimports,verbs=list;watch
+// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=memberclusters,verbs=get;list;watch
 // +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=resourceexports,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=coordination.k8s.io,resources=leases,verbs=get;list;create;update
 
-// Setup adds the leader's controllers to mgr.
-func Setup(mgr manager.Manager, namespace string) error {
+// Setup adds the leader's controllers to mgr, whose election Lease is renewed every renewal.
+func Setup(mgr manager.Manager, namespace string, renewal time.Duration) error {
 	s := &store{config: mgr.GetConfig(), namespace: namespace, events: mgr.GetEventRecorder("atoll-leader")}
-	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s), setupGateways(mgr, s), setupServices(mgr, s), setupScreening(mgr, s))
+	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s, renewal), setupGateways(mgr, s), setupServices(mgr, s), setupScreening(mgr, s))
 }
 
 // store keeps a View of the leader's own Namespace. The manager's cache would

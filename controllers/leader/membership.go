@@ -8,6 +8,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -24,15 +25,18 @@ import (
 
 // membership keeps each MemberCluster's state, and removes the exports of members that are gone.
 type membership struct {
+	renewal time.Duration
+
 	mu sync.Mutex
-	// pulses are what view has seen. A new View starts afresh, so every member gets a full lease.
-	pulses map[string]liveness.Pulse
-	view   *view.View
+	// panel is what was seen of one set through one View. Another of either starts afresh, so every member gets a full lease.
+	panel *liveness.Panel
+	view  uint64
+	set   types.UID
 }
 
-func setupMembership(mgr manager.Manager, s *store) error {
+func setupMembership(mgr manager.Manager, s *store, renewal time.Duration) error {
 	byName := wake.By(func(obj client.Object) []reconcile.Request {
-		if names.ValidateClusterID(obj.GetName()) != nil {
+		if names.ValidateClusterID(obj.GetName()) != nil && obj.GetName() != names.LeaderElection {
 			return nil
 		}
 		return wake.Named(obj.GetName())
@@ -44,7 +48,7 @@ func setupMembership(mgr manager.Manager, s *store) error {
 			wake.By(func(e *v1alpha1.ResourceExport) []reconcile.Request { return wake.Named(e.Spec.ClusterID) }),
 			wake.Appears)).
 		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, allMembers))).
-		Complete(s.whileLeading((&membership{}).reconcile))
+		Complete(s.whileLeading((&membership{renewal: renewal}).reconcile))
 }
 
 func allMembers(v *view.View, _ *v1alpha1.ClusterSet) (requests []reconcile.Request) {
@@ -57,7 +61,7 @@ func allMembers(v *view.View, _ *v1alpha1.ClusterSet) (requests []reconcile.Requ
 func (m *membership) reconcile(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
 	key, settings := l.Key(req.Name), l.set.Spec.Settings
 	pulse, err := m.observe(ctx, l, req.Name)
-	if err != nil {
+	if err != nil || req.Name == names.LeaderElection {
 		return 0, err
 	}
 
@@ -86,24 +90,36 @@ func (m *membership) reconcile(ctx context.Context, l leading, req reconcile.Req
 	return validFor, nil
 }
 
-func (m *membership) observe(ctx context.Context, l leading, clusterID string) (liveness.Pulse, error) {
-	lease, err := converge.Get[coordinationv1.Lease](ctx, l, l.Key(clusterID))
-	if err != nil {
-		return liveness.Pulse{}, err
-	}
+// observe looks at the judge's own Lease, and then at a member's unless the name is that of the former.
+func (m *membership) observe(ctx context.Context, l leading, name string) (liveness.Pulse, error) {
+	// The reads are under the lock too, or two workers could show the panel an older Lease after a newer.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.view != l.View {
-		m.view, m.pulses = l.View, map[string]liveness.Pulse{}
+	own, noOwn := converge.Peek[coordinationv1.Lease](ctx, l, l.Key(names.LeaderElection))
+	lease, noLease := converge.Peek[coordinationv1.Lease](ctx, l, l.Key(name))
+	if err := errors.Join(noOwn, noLease); err != nil {
+		return liveness.Pulse{}, err
 	}
-	m.pulses[clusterID] = m.pulses[clusterID].Observe(lease, time.Now())
-	return m.pulses[clusterID], nil
+	if m.view != l.Serial || m.set != l.set.UID {
+		m.view, m.set, m.panel = l.Serial, l.set.UID, &liveness.Panel{Renewal: m.renewal}
+	}
+	if m.panel.SeeOwn(own, time.Now()); name == names.LeaderElection {
+		return liveness.Pulse{}, nil
+	}
+	return m.panel.See(name, lease, func() (ready []string) {
+		for _, member := range l.Members() {
+			if member.Status.State == v1alpha1.MemberReady {
+				ready = append(ready, member.Name)
+			}
+		}
+		return ready
+	}, l.set.Spec.Settings, time.Now()), nil
 }
 
 func (m *membership) forget(clusterID string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.pulses, clusterID)
+	m.panel.Forget(clusterID)
 }
 
 func announce(ctx context.Context, l leading, member *v1alpha1.MemberCluster) {

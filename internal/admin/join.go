@@ -62,6 +62,9 @@ func (a Admin) Join(ctx context.Context, file joinfile.File, networks Networks) 
 	} else if admitted == nil {
 		return fmt.Errorf("the set has not admitted %q: run `atollctl create membertoken %[1]s --output-file FILE` on the leader, and join with that file", file.ClusterID)
 	}
+	if foreign := credentials.Foreign(); foreign != nil {
+		return foreign
+	}
 	_, before, err := credentials.Check(ctx, leader, clusterUID)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -18,11 +19,8 @@ import (
 	"atoll.dev/atoll/internal/names"
 )
 
-// The bounds of a token's life. The lower one is the API server's.
-const (
-	MinTokenLife     = 10 * time.Minute
-	DefaultTokenLife = 7 * 24 * time.Hour
-)
+// minTokenLife is the API server's.
+const minTokenLife = 10 * time.Minute
 
 // Invitation is what goes into a join file besides the token.
 type Invitation struct {
@@ -36,8 +34,8 @@ type Invitation struct {
 // dry run. Tokens that were made earlier stay valid.
 func (a Admin) CreateToken(ctx context.Context, in Invitation) (joinfile.File, error) {
 	var none joinfile.File
-	if in.TTL < MinTokenLife {
-		return none, fmt.Errorf("a token lives at least %s: raise --ttl", MinTokenLife)
+	if in.TTL < minTokenLife {
+		return none, fmt.Errorf("a token lives at least %s: raise --ttl", minTokenLife)
 	}
 	if err := errors.Join(names.ValidateClusterID(in.ClusterID), joinfile.ValidateLeader(in.Server, in.CA)); err != nil {
 		return none, err
@@ -46,11 +44,11 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (joinfile.File, e
 	if err != nil {
 		return none, err
 	}
-	account, binding := a.access(in.ClusterID)
-	if err := a.claim(ctx, account, binding); err != nil {
+	account, rights := a.access(in.ClusterID)
+	if err := a.claim(ctx, append(rights, account)...); err != nil {
 		return none, err
 	}
-	for _, obj := range []client.Object{&v1alpha1.MemberCluster{ObjectMeta: a.meta(in.ClusterID)}, account, binding} {
+	for _, obj := range append([]client.Object{&v1alpha1.MemberCluster{ObjectMeta: a.meta(in.ClusterID)}, account}, rights...) {
 		if err := a.apply(ctx, obj); err != nil {
 			return none, err
 		}
@@ -92,17 +90,17 @@ func (a Admin) DeleteToken(ctx context.Context, clusterID string) error {
 	return nil
 }
 
-// revoke deletes the binding first: that bites at once, while the API server
+// revoke deletes the rights first: that bites at once, while the API server
 // remembers a token for some seconds after its account has gone.
 func (a Admin) revoke(ctx context.Context, clusterID string) (found bool, err error) {
 	if err := names.ValidateClusterID(clusterID); err != nil {
 		return false, err
 	}
-	account, binding := a.access(clusterID)
-	if err := a.claim(ctx, account, binding); err != nil {
+	account, rights := a.access(clusterID)
+	if err := a.claim(ctx, append(rights, account)...); err != nil {
 		return false, err
 	}
-	for _, obj := range []client.Object{binding, account} {
+	for _, obj := range append(rights, account) {
 		if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); client.IgnoreNotFound(err) != nil {
 			return found, err
 		} else if err != nil {
@@ -116,15 +114,23 @@ func (a Admin) revoke(ctx context.Context, clusterID string) (found bool, err er
 	return found, nil
 }
 
-// access returns what lets a member into the leader.
-func (a Admin) access(clusterID string) (*corev1.ServiceAccount, *rbacv1.RoleBinding) {
+// access returns what lets a member into the leader: its account, and the rights
+// of that. Renewing a token is granted for the one account, and not left to the
+// admission policy alone: another's token would be all of that one's rights.
+func (a Admin) access(clusterID string) (*corev1.ServiceAccount, []client.Object) {
 	name := names.MemberAccount(clusterID)
-	account := &corev1.ServiceAccount{ObjectMeta: a.meta(name), AutomountServiceAccountToken: new(false)}
-	binding := &rbacv1.RoleBinding{
-		ObjectMeta: a.meta(name),
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: names.MemberAccessRole},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: name}},
+	meta := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: a.Namespace, Name: name, Labels: exports.Owner(clusterID)}
 	}
-	account.Labels, binding.Labels = exports.Owner(clusterID), exports.Owner(clusterID)
-	return account, binding
+	bind := func(as, role string) client.Object {
+		return &rbacv1.RoleBinding{
+			ObjectMeta: meta(as), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role},
+			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: name}},
+		}
+	}
+	renewal := &rbacv1.Role{ObjectMeta: meta(names.MemberRenewal(clusterID)), Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{corev1.GroupName}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{name}, Verbs: []string{"create"}},
+	}}
+	return &corev1.ServiceAccount{ObjectMeta: meta(name), AutomountServiceAccountToken: new(false)},
+		[]client.Object{renewal, bind(renewal.Name, renewal.Name), bind(name, names.MemberAccessRole)}
 }

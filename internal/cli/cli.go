@@ -59,6 +59,10 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		group("remove", "Remove a member from the set", c.removeMember()),
 		c.onService("export", "Offer a Service to the set", admin.Admin.Export),
 		c.onService("unexport", "Take a Service back from the set", admin.Admin.Unexport),
+		c.onMember("drain", "On the leader, take ClusterSet IP traffic off a member", admin.Admin.Drain),
+		c.onMember("undrain", "On the leader, give a drained member its traffic back", admin.Admin.Undrain),
+		c.onPeer("exclude", "On a member, withhold all endpoints of a cluster, with or without the leader", admin.Admin.Exclude),
+		c.onPeer("include", "On a member, use an excluded cluster again", admin.Admin.Include),
 		c.sandbox(),
 	)
 	root.SetArgs(args[1:])

@@ -32,9 +32,9 @@ var clusterSets = listing[*v1alpha1.ClusterSet]{
 var members = listing[*v1alpha1.MemberCluster]{
 	names: []string{"members", "member", "memberclusters", "membercluster"}, short: "On the leader, list the members", roles: onLeader,
 	newList: func() client.ObjectList { return &v1alpha1.MemberClusterList{} },
-	headers: []string{"State", "Since", "Namespaces+", "Refused+"},
+	headers: []string{"State", "Drained", "Since", "Namespaces+", "Refused+"},
 	row: func(m *v1alpha1.MemberCluster) []string {
-		return []string{string(m.Status.State), age(m.Status.Since), cmp.Or(few(m.Spec.Namespaces), "<all>"), reason(m.Refusal())}
+		return []string{string(m.Status.State), strconv.FormatBool(m.Spec.Drained), age(m.Status.Since), cmp.Or(few(m.Spec.Namespaces), "<all>"), reason(m.Refusal())}
 	},
 }
 

@@ -95,6 +95,12 @@ func (c *cli) onMember(name, short string, do func(admin.Admin, context.Context,
 	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, args []string) error { return do(a, ctx, args[0]) })
 }
 
+// onPeer returns a command of a member's whose argument is a cluster ID.
+func (c *cli) onPeer(name, short string, do func(admin.Admin, context.Context, string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: takes("a cluster ID"), ValidArgsFunction: clusterInfoImports.complete(c)}
+	return c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, args []string) error { return do(a, ctx, args[0]) })
+}
+
 func require(cmd *cobra.Command, flags ...string) {
 	for _, flag := range flags {
 		cobra.CheckErr(cmd.MarkFlagRequired(flag))

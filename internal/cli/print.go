@@ -105,3 +105,10 @@ func printValue[T any](out io.Writer, format string, value T) error {
 	fmt.Fprintf(out, "%s", text)
 	return err
 }
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

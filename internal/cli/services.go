@@ -74,7 +74,7 @@ func serviceRow(s *overview.Service, wide bool) []string {
 		ports = append(ports, fmt.Sprintf("%d/%s", port.Port, port.Protocol))
 	}
 	for _, e := range s.Clusters {
-		clusters = append(clusters, fmt.Sprintf("%s=%d/%d", e.ClusterID, e.Ready, e.Total))
+		clusters = append(clusters, fmt.Sprintf("%s=%d/%d%s", e.ClusterID, e.Ready, e.Total, when(e.Traffic != "" && e.Traffic != overview.TrafficAll, "("+e.Traffic+")")))
 	}
 	for _, conflict := range s.Conflicts {
 		conflicts = append(conflicts, string(conflict.Reason))

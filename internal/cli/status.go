@@ -52,11 +52,11 @@ func (c *cli) printReport(report overview.Report, format string) error {
 }
 
 func (c *cli) printSet(set *overview.Set, wide bool) error {
-	fmt.Fprintf(c.Out, "ClusterSet:  %s (this cluster is the %s %q)\n", set.Name, set.Role, set.ClusterID)
+	fmt.Fprintf(c.Out, "ClusterSet:  %s (this cluster is the %s %q%s)\n", set.Name, set.Role, set.ClusterID, when(set.Drained, ", drained"))
 	first := "Member"
 	if set.Role == manifests.Member {
 		first = "Peer"
-		fmt.Fprintf(c.Out, "Leader:      %s, %s\n", set.Leader, map[bool]string{true: "connected", false: "not connected"}[set.Connected])
+		fmt.Fprintf(c.Out, "Leader:      %s, %s\n", set.Leader, when(!set.Connected, "not ")+"connected")
 		gateway := "<none>"
 		if set.Gateway != nil {
 			gateway = fmt.Sprintf("%s on Node %s", gatewayAddresses(set.Gateway.Gateway), set.Gateway.NodeName)
@@ -85,7 +85,7 @@ func (c *cli) printSet(set *overview.Set, wide bool) error {
 	}
 	var rows [][]string
 	for _, m := range set.Members {
-		rows = append(rows, []string{m.ClusterID, string(m.State), gatewayAddresses(m.Gateways...), few(m.PodCIDRs), few(m.ServiceCIDRs)})
+		rows = append(rows, []string{m.ClusterID, string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded"), gatewayAddresses(m.Gateways...), few(m.PodCIDRs), few(m.ServiceCIDRs)})
 	}
 	fmt.Fprintln(c.Out)
 	return printTable(c.Out, wide, []string{first, "State", "Gateway", "Pod CIDRs", "Service CIDRs+"}, rows)

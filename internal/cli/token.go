@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"atoll.dev/atoll/internal/admin"
+	"atoll.dev/atoll/internal/handshake"
 	"atoll.dev/atoll/internal/manifests"
 )
 
@@ -21,7 +22,7 @@ func (c *cli) createToken() *cobra.Command {
 	path := cmd.Flags().String("output-file", "", "where to write the join file, with mode 0600")
 	caFile := cmd.Flags().String("certificate-authority", "", "a PEM file with the CA that members should trust; the default is the kubeconfig's")
 	cmd.Flags().StringVar(&in.Server, "server", "", "the URL at which members reach the leader; the default is the kubeconfig's")
-	cmd.Flags().DurationVar(&in.TTL, "ttl", admin.DefaultTokenLife, "how long the token lives")
+	cmd.Flags().DurationVar(&in.TTL, "ttl", handshake.TokenLife, "how long the token lives; a member that has joined renews its own")
 	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, args []string) error {
 		config, err := c.config()
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/fence"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/scheme"
 )
@@ -140,6 +141,9 @@ func (w *Writer[T, P]) Status(ctx context.Context, key client.ObjectKey, mutate 
 		if mutate(wanted); equality.Semantic.DeepEqual(stored, wanted) {
 			return wanted, nil
 		}
+		if err := fence.Check(ctx); err != nil {
+			return nil, err
+		}
 		if err := w.cluster.Status().Update(ctx, P(wanted)); err != nil {
 			return nil, stale(err)
 		}
@@ -212,6 +216,9 @@ func (w *Writer[T, P]) Obstacle(stored *T) *problem.Problem {
 
 // write applies rule 2: each request names the version that it was decided on.
 func (w *Writer[T, P]) write(ctx context.Context, stored, wanted *T) (*T, error) {
+	if err := fence.Check(ctx); err != nil {
+		return nil, err
+	}
 	var (
 		obj  = P(wanted)
 		verb string

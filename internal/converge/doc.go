@@ -14,5 +14,5 @@
 // decision made on a cache that was behind, and what ends a Problem.
 //
 // The package knows no kind of Atoll's, and imports no other part of it but the
-// API's constants, the scheme and problem.
+// API's constants, the scheme, problem and fence.
 package converge

@@ -7,6 +7,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/routing"
 	"atoll.dev/atoll/internal/shards"
 )
 
@@ -17,6 +18,10 @@ func Service(clusterID string, export *mcs.ServiceExport, service *corev1.Servic
 		SessionAffinity: service.Spec.SessionAffinity, SessionAffinityConfig: service.Spec.SessionAffinityConfig,
 		InternalTrafficPolicy: ptr.Deref(service.Spec.InternalTrafficPolicy, ""), TrafficDistribution: ptr.Deref(service.Spec.TrafficDistribution, ""),
 		Labels: export.Spec.ExportedLabels, Annotations: export.Spec.ExportedAnnotations,
+	}
+	// One that is mistyped is as if absent. The exporter's status tells of it.
+	if preference, err := routing.ParsePreference(export.Annotations[v1alpha1.AnnotationPrefer]); err == nil {
+		info.Prefer = preference.String()
 	}
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		info.Type = mcs.Headless

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -119,7 +118,7 @@ func (c Credentials) Explain(err error) *problem.Problem {
 			"the certificate of %s does not match the CA or the address that this member was given (%v): %s, with --server and --certificate-authority if members know the leader by another address",
 			c.Server, untrusted.Err, c.rejoin())
 	}
-	switch expiry := TokenExpiry(c.Token); {
+	switch expiry := c.expiry(); {
 	case apierrors.IsUnauthorized(err) && !expiry.IsZero() && time.Now().After(expiry):
 		return c.Expired(expiry)
 	case apierrors.IsUnauthorized(err):
@@ -129,11 +128,6 @@ func (c Credentials) Explain(err error) *problem.Problem {
 	}
 	return problem.New(v1alpha1.ReasonLeaderUnreachable,
 		"cannot reach the leader at %s (%s): check that it is up and that this address is open from here; if members know it by another address, make the join file with --server", c.Server, cause(err))
-}
-
-// Expired is the Problem of a token that ran out.
-func (c Credentials) Expired(at time.Time) *problem.Problem {
-	return problem.New(v1alpha1.ReasonAccessDenied, "the token expired at %s: %s", at.UTC().Format(time.RFC3339), c.rejoin())
 }
 
 func (c Credentials) rejoin() string {
@@ -150,13 +144,4 @@ func cause(err error) string {
 		err = errors.Unwrap(err)
 	}
 	return err.Error()
-}
-
-// TokenExpiry is when a token runs out. It is zero for one that does not, or does not say.
-func TokenExpiry(token string) time.Time {
-	var claims jwt.RegisteredClaims
-	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil || claims.ExpiresAt == nil {
-		return time.Time{}
-	}
-	return claims.ExpiresAt.Time
 }

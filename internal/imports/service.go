@@ -117,6 +117,9 @@ func (a *Agreement) exportMetadata(object *metav1.ObjectMeta) {
 	object.Labels = labels.Merge(object.Labels, a.Service.Labels)
 	object.Annotations = labels.Merge(object.Annotations, a.Service.Annotations)
 	object.Annotations[v1alpha1.AnnotationAgreement] = a.String()
+	if object.Annotations[v1alpha1.AnnotationExportedPrefer] = a.Service.Prefer; a.Service.Prefer == "" {
+		delete(object.Annotations, v1alpha1.AnnotationExportedPrefer)
+	}
 }
 
 func unlessEmpty[T ~string](value T) *T {

@@ -13,6 +13,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/routing"
 	"atoll.dev/atoll/internal/shards"
 )
 
@@ -64,9 +65,9 @@ func (a *Agreement) adapt(from *v1alpha1.Contributor, c Content) Content {
 	return c
 }
 
-// Serves reports whether kube-proxy could send traffic to the content.
-func (c Content) Serves() bool {
-	return len(c.Ports) > 0 && slices.ContainsFunc(c.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+// Serves reports whether the content could take traffic. Behind a ClusterSet IP that needs a port.
+func (c Content) Serves(headless bool) bool {
+	return (headless || len(c.Ports) > 0) && slices.ContainsFunc(c.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
 }
 
 // Fill gives slice a copy of the content.
@@ -78,9 +79,10 @@ func (c Content) Fill(slice *discoveryv1.EndpointSlice) {
 // Marks are the labels and annotations that tell what an imported slice is for.
 type Marks struct {
 	Service, ClusterID, Shard string
-	Headless                  bool
-	// Routed attaches the slice to the derived Service, for kube-proxy.
-	Routed bool
+	// Source is the version of the slice that a shard was made from. The member's own have none.
+	Source   string
+	Headless bool
+	routing.Access
 }
 
 // MarksOf returns the marks that a slice has.
@@ -88,19 +90,26 @@ func MarksOf(slice *discoveryv1.EndpointSlice) Marks {
 	_, headless := slice.Labels[corev1.IsHeadlessService]
 	return Marks{
 		Service: slice.Labels[v1alpha1.LabelService], ClusterID: slice.Labels[mcs.LabelSourceCluster], Shard: slice.Annotations[v1alpha1.AnnotationShard],
-		Headless: headless, Routed: slice.Labels[discoveryv1.LabelServiceName] != "",
+		Source: slice.Annotations[v1alpha1.AnnotationSource], Headless: headless,
+		Access: routing.Access{Named: slice.Labels[mcs.LabelServiceName] != "", Routed: slice.Labels[discoveryv1.LabelServiceName] != ""},
 	}
 }
 
 // Put gives slice the marks, and keeps its other labels.
 func (m Marks) Put(slice *discoveryv1.EndpointSlice) {
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{v1alpha1.AnnotationShard: m.Shard})
+	if m.Source != "" {
+		slice.Annotations[v1alpha1.AnnotationSource] = m.Source
+	}
 	slice.Labels = labels.Merge(slice.Labels, labels.Set{
 		discoveryv1.LabelManagedBy: v1alpha1.ImportedSliceManager, mcs.LabelSourceCluster: m.ClusterID, mcs.LabelServiceName: m.Service,
 		discoveryv1.LabelServiceName: names.DerivedService(m.Service), corev1.IsHeadlessService: "",
 	})
 	if !m.Headless {
 		delete(slice.Labels, corev1.IsHeadlessService)
+	}
+	if !m.Named {
+		delete(slice.Labels, mcs.LabelServiceName)
 	}
 	if !m.Routed {
 		delete(slice.Labels, discoveryv1.LabelServiceName)

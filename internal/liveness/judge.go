@@ -28,7 +28,7 @@ func Judge(status v1alpha1.MemberClusterStatus, pulse Pulse, settings v1alpha1.S
 	case v1alpha1.MemberReady:
 		return status, untilSilent
 	case v1alpha1.MemberUnreachable:
-		return status, max(untilSilent, evictAt(status, settings).Sub(now))
+		return status, max(untilSilent, min(evictAt(status, settings).Sub(now), settings.Lease()))
 	default:
 		return status, 0
 	}
@@ -38,7 +38,8 @@ func verdict(status v1alpha1.MemberClusterStatus, pulse Pulse, settings v1alpha1
 	state := cmp.Or(status.State, v1alpha1.MemberPending)
 	joining := state == v1alpha1.MemberPending || state == v1alpha1.MemberLeft
 	switch {
-	case pulse.Released:
+	// A Lease that was released before we looked may be from a backup, and its member back since.
+	case pulse.Released && (pulse.wasHeld || joining || pulse.Silent(settings)):
 		return v1alpha1.MemberLeft
 	case joining && pulse.Held:
 		return v1alpha1.MemberReady

@@ -23,6 +23,7 @@ type Pulse struct {
 	// Held and Released tell whether the Lease has a holder. An absent one is neither.
 	Held, Released bool
 
+	wasHeld bool
 	renewed time.Time     // the Lease's renewTime
 	since   time.Time     // when silence began
 	pace    time.Duration // the leaseDuration that the member last heartbeat by, in whole seconds
@@ -36,10 +37,18 @@ func (p Pulse) Observe(lease *coordinationv1.Lease, now time.Time) Pulse {
 	}
 	p.Seen = now
 	p.Held = lease != nil && Holder(lease) != ""
-	p.Released = lease != nil && !p.Held
+	p.Released, p.wasHeld = lease != nil && !p.Held, p.wasHeld || p.Held
 	if p.Held && lease.Spec.RenewTime != nil && !lease.Spec.RenewTime.Time.Equal(p.renewed) {
 		p.renewed, p.since, p.Beating = lease.Spec.RenewTime.Time, now, !first
 		p.pace = min(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second, v1alpha1.MaxLeaseDuration)
+	}
+	return p
+}
+
+// Forgive starts the silence anew, for an observer that may have missed something. It is no sign of life.
+func (p Pulse) Forgive(now time.Time) Pulse {
+	if !p.Seen.IsZero() {
+		p.Seen, p.since, p.Beating = now, now, false
 	}
 	return p
 }

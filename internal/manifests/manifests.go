@@ -140,14 +140,26 @@ func (o Options) adapt(obj client.Object) {
 		obj.Subjects[0].Namespace = o.Namespace
 	case *appsv1.Deployment:
 		obj.Spec.Template.Spec.Containers[0].Image = o.Image
+	case *admissionv1.ValidatingAdmissionPolicy:
+		obj.Name = o.rename(obj.Name)
+		obj.Spec.MatchConstraints.NamespaceSelector.MatchLabels[corev1.LabelMetadataName] = o.Namespace
+		obj.Spec.MatchConditions[0].Expression = o.rename(obj.Spec.MatchConditions[0].Expression)
+		obj.Spec.Variables[0].Expression = o.rename(obj.Spec.Variables[0].Expression)
+	case *admissionv1.ValidatingAdmissionPolicyBinding:
+		obj.Name, obj.Spec.PolicyName = o.rename(obj.Name), o.rename(obj.Spec.PolicyName)
 	case *admissionv1.ValidatingWebhookConfiguration:
 		o.adaptWebhook(&obj.Webhooks[0])
 	}
 }
 
+// rename replaces the default Namespace within a name or an expression.
+func (o Options) rename(text string) string {
+	return strings.ReplaceAll(text, o.Role.Namespace(), o.Namespace)
+}
+
 func (o Options) adaptWebhook(webhook *admissionv1.ValidatingWebhook) {
 	for i, c := range webhook.MatchConditions {
-		webhook.MatchConditions[i].Expression = strings.ReplaceAll(c.Expression, o.Role.Namespace(), o.Namespace)
+		webhook.MatchConditions[i].Expression = o.rename(c.Expression)
 	}
 	service := webhook.ClientConfig.Service
 	service.Namespace = o.Namespace

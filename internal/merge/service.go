@@ -41,6 +41,7 @@ func Service(exports []*v1alpha1.ResourceExport) v1alpha1.ResourceImportSpec {
 	for _, export := range exports {
 		contributor := v1alpha1.Contributor{ClusterID: export.Spec.ClusterID, ExportUID: export.UID, ExportGeneration: export.Generation}
 		agreed.Ports, contributor.Ports = mergePorts(agreed.Ports, export.Spec.Service.Ports)
+		agreed.Prefer = cmp.Or(agreed.Prefer, export.Spec.Service.Prefer)
 		spec.Clusters = append(spec.Clusters, contributor)
 		for _, family := range export.Spec.Service.IPFamilies {
 			if !slices.Contains(agreed.IPFamilies, family) {

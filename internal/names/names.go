@@ -83,6 +83,9 @@ func hash(text string) string {
 // MemberAccount names a member's ServiceAccount and RoleBinding on the leader.
 func MemberAccount(clusterID string) string { return "member-" + clusterID }
 
+// MemberRenewal names the Role and RoleBinding that let a member renew its token.
+func MemberRenewal(clusterID string) string { return MemberAccount(clusterID) + ".renewal" }
+
 // ValidateClusterID says why id cannot name a cluster.
 func ValidateClusterID(id string) error {
 	if id == "local" {

@@ -4,6 +4,8 @@ package origin
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -31,6 +33,14 @@ type Origin struct {
 	Slices  map[string]*discoveryv1.EndpointSlice
 }
 
+// Wanted returns the names of the exports that the member wants for it.
+func (o Origin) Wanted(clusterID string) []string {
+	if o.Service == nil {
+		return nil
+	}
+	return slices.AppendSeq([]string{names.ServiceExport(clusterID, client.ObjectKeyFromObject(o.Service))}, maps.Keys(o.Slices))
+}
+
 // Finder reads the manager's cache.
 type Finder struct {
 	reader client.Reader
@@ -39,13 +49,13 @@ type Finder struct {
 
 // NewFinder prepares the manager's cache.
 func NewFinder(mgr manager.Manager) (*Finder, error) {
-	slices, err := index.In(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "origin", func(slice *discoveryv1.EndpointSlice) []string {
+	bySource, err := index.In(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "origin", func(slice *discoveryv1.EndpointSlice) []string {
 		if service, ok := ServiceOf(slice); ok {
 			return []string{service.String()}
 		}
 		return nil
 	})
-	return &Finder{reader: mgr.GetClient(), slices: slices}, err
+	return &Finder{reader: mgr.GetClient(), slices: bySource}, err
 }
 
 // ServiceOf returns the Service that a slice would be exported with. One that

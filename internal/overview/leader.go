@@ -32,7 +32,7 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, _ *v1alpha
 	}
 	for i := range members.Items {
 		member := &members.Items[i]
-		s.addMember(member.Name, member.Status.State, gateways[names.ClusterInfoImport(member.Name)])
+		s.addMember(Member{ClusterID: member.Name, State: member.Status.State, Drained: member.Spec.Drained}, gateways[names.ClusterInfoImport(member.Name)])
 		s.noteBad(member, member.Status.Conditions)
 	}
 	for i := range leases.Items {

@@ -17,6 +17,7 @@ import (
 
 func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
 	s.Leader, s.Connected = stored.Spec.Leader.Server, meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionConnected)
+	s.Drained = stored.Status.Drained
 	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConnected) == nil {
 		s.note(stored, "Connecting", "the controller has not heard from the leader yet: look again in a moment")
 	}
@@ -39,7 +40,10 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 		gateways[imports.Items[i].Name] = &imports.Items[i].Spec.ClusterInfo
 	}
 	for _, peer := range stored.Status.Peers {
-		s.addMember(peer.ClusterID, peer.State, gateways[peer.ClusterID])
+		s.addMember(Member{
+			ClusterID: peer.ClusterID, State: peer.State, Drained: peer.Drained, HeldUntil: peer.HeldUntil,
+			Excluded: slices.Contains(stored.Spec.ExcludedClusters, peer.ClusterID),
+		}, gateways[peer.ClusterID])
 	}
 	return s.gatherServices(ctx, reader)
 }

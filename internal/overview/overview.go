@@ -36,9 +36,10 @@ type Set struct {
 	Role      manifests.Role `json:"role"`
 	ClusterID string         `json:"clusterID"`
 
-	// Leader, Connected and Gateway are a member's.
+	// Leader, Connected, Drained and Gateway are a member's.
 	Leader    string                       `json:"leader,omitempty"`
 	Connected bool                         `json:"connected,omitempty"`
+	Drained   bool                         `json:"drained,omitempty"`
 	Gateway   *v1alpha1.ClusterGatewaySpec `json:"gateway,omitempty"`
 
 	Services ServiceCounts `json:"services"`
@@ -58,6 +59,11 @@ type ServiceCounts struct {
 type Member struct {
 	ClusterID string               `json:"clusterID"`
 	State     v1alpha1.MemberState `json:"state"`
+
+	Drained bool `json:"drained,omitempty"`
+	// Excluded and HeldUntil are a member's view. The latter is set while a rebuilt leader does not know the peer.
+	Excluded  bool         `json:"excluded,omitempty"`
+	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
 
 	v1alpha1.ClusterInfo `json:",inline"`
 }
@@ -146,14 +152,18 @@ func (s *Set) noteBad(obj client.Object, conditions []metav1.Condition) {
 }
 
 // addMember adds a row, and a problem if the member has gone silent.
-func (s *Set) addMember(clusterID string, state v1alpha1.MemberState, info *v1alpha1.ClusterInfo) {
-	m := Member{ClusterID: clusterID, State: state, ClusterInfo: *converge.OrNew(info)}
-	if m.Gateways == nil {
+func (s *Set) addMember(m Member, info *v1alpha1.ClusterInfo) {
+	if m.ClusterInfo = *converge.OrNew(info); m.Gateways == nil {
 		m.Gateways = []v1alpha1.Gateway{}
 	}
 	s.Members = append(s.Members, m)
-	if state == v1alpha1.MemberUnreachable || state == v1alpha1.MemberEvicted {
-		s.Problems = append(s.Problems, Problem{Object: "MemberCluster " + clusterID, Reason: string(state), Message: fmt.Sprintf(
-			"the leader hears no heartbeat from %s: run `atollctl status` there or, if it is gone for good, `atollctl remove member %[1]s` on the leader", clusterID)})
+	switch object := "MemberCluster " + m.ClusterID; {
+	case m.HeldUntil != nil:
+		s.Problems = append(s.Problems, Problem{Object: object, Reason: "Held", Message: fmt.Sprintf(
+			"%s has not rejoined the rebuilt leader, so what it exported is kept as it was until %s: join it again or, if it is dead, run `atollctl exclude %[1]s` here",
+			m.ClusterID, m.HeldUntil.UTC().Format(time.RFC3339))})
+	case m.State == v1alpha1.MemberUnreachable || m.State == v1alpha1.MemberEvicted:
+		s.Problems = append(s.Problems, Problem{Object: object, Reason: string(m.State), Message: fmt.Sprintf(
+			"the leader hears no heartbeat from %s: run `atollctl status` there or, if it is gone for good, `atollctl remove member %[1]s` on the leader", m.ClusterID)})
 	}
 }

@@ -38,7 +38,16 @@ type Endpoints struct {
 	ClusterID string `json:"clusterID"`
 	Ready     int    `json:"ready"`
 	Total     int    `json:"total"`
+	// Traffic is what a member sends there. The leader does not know.
+	Traffic string `json:"traffic,omitempty"`
 }
+
+// The values of Endpoints.Traffic.
+const (
+	TrafficAll      = "All"
+	TrafficDNSOnly  = "DNSOnly"
+	TrafficWithheld = "Withheld"
+)
 
 // tally gathers Services, and then their endpoints.
 type tally map[types.NamespacedName]*Service
@@ -77,7 +86,15 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 	for i := range copies.Items {
 		slice := &copies.Items[i]
 		marks := imports.MarksOf(slice)
-		t.count(types.NamespacedName{Namespace: slice.Namespace, Name: marks.Service}, marks.ClusterID, slice.Endpoints)
+		switch row := t.count(types.NamespacedName{Namespace: slice.Namespace, Name: marks.Service}, marks.ClusterID, slice.Endpoints); {
+		case row == nil || row.Traffic == TrafficAll:
+		case marks.Routed:
+			row.Traffic = TrafficAll
+		case marks.Named:
+			row.Traffic = TrafficDNSOnly
+		case row.Traffic == "":
+			row.Traffic = TrafficWithheld
+		}
 	}
 	return err
 }

@@ -20,55 +20,68 @@ type Facts struct {
 	Self    string
 	Leader  *v1alpha1.ClusterSet
 	Members []*v1alpha1.MemberCluster
-	// Removed are the members that were Left when their MemberCluster was deleted.
-	Removed map[string]bool
-	// Pulses has an entry for each peer that Doubts returned.
-	Pulses map[string]liveness.Pulse
-	Now    time.Time
-}
-
-// Doubts returns the peers whose Lease must be looked at, since the leader has
-// no verdict on them although we know them to have joined.
-func Doubts(status v1alpha1.ClusterSetStatus, facts Facts) []string {
-	states := facts.states()
-	var doubts []string
-	for _, peer := range status.Peers {
-		if forgotten(peer, states[peer.ClusterID]) {
-			doubts = append(doubts, peer.ClusterID)
-		}
-	}
-	return doubts
+	// OldVerdict reports whether a member's state is the one that this connection first listed. That may be from a backup.
+	OldVerdict func(*v1alpha1.MemberCluster) bool
+	// Removed reports whether a member was Left when its MemberCluster was deleted.
+	Removed func(clusterID string) bool
+	// Pulse is asked only about peers on whom the leader's word is in doubt.
+	Pulse func(clusterID string) liveness.Pulse
+	Now   time.Time
 }
 
 // Update brings status up to date with facts.
 func Update(status *v1alpha1.ClusterSetStatus, facts Facts) {
-	rebuilt := status.LeaderUID != "" && status.LeaderUID != facts.Leader.UID
-	settings := facts.Leader.Spec.Settings
-	states := facts.states()
-
+	members := make(map[string]*v1alpha1.MemberCluster, len(facts.Members))
 	var next []v1alpha1.Peer
-	for _, peer := range status.Peers {
-		if !forgotten(peer, states[peer.ClusterID]) || facts.Removed[peer.ClusterID] {
-			continue
-		}
-		if rebuilt && peer.HeldUntil == nil {
-			peer.HeldUntil = new(metav1.NewTime(facts.Now.Add(settings.Eviction() + time.Second)).Rfc3339Copy())
-		}
-		silent := facts.Pulses[peer.ClusterID].Silent(settings)
-		if !silent || peer.HeldUntil != nil && facts.Now.Before(peer.HeldUntil.Time) {
-			next = append(next, peer)
-			delete(states, peer.ClusterID)
+	for _, member := range facts.Members {
+		switch members[member.Name] = member; {
+		case member.Name == facts.Self:
+			status.Drained = member.Spec.Drained
+		case Find(status, member.Name) == nil:
+			next = append(next, verdict(member))
 		}
 	}
-	for id, state := range states {
-		next = append(next, v1alpha1.Peer{ClusterID: id, State: state})
+	rebuilt := status.LeaderUID != "" && status.LeaderUID != facts.Leader.UID
+	for _, known := range status.Peers {
+		if peer, stays := facts.revise(known, members[known.ClusterID], rebuilt); stays {
+			next = append(next, peer)
+		}
 	}
 	slices.SortFunc(next, func(a, b v1alpha1.Peer) int { return cmp.Compare(a.ClusterID, b.ClusterID) })
 
-	status.Peers = next
-	status.LeaderUID = facts.Leader.UID
-	status.LeaseDuration = &metav1.Duration{Duration: settings.Lease()}
-	status.EvictAfter = &metav1.Duration{Duration: settings.Eviction()}
+	settings := facts.Leader.Spec.Settings
+	status.Peers, status.LeaderUID = next, facts.Leader.UID
+	status.LeaseDuration, status.EvictAfter = &metav1.Duration{Duration: settings.Lease()}, &metav1.Duration{Duration: settings.Eviction()}
+}
+
+// revise returns what to believe of a known peer, given its MemberCluster or nil.
+func (f Facts) revise(known v1alpha1.Peer, member *v1alpha1.MemberCluster, rebuilt bool) (_ v1alpha1.Peer, stays bool) {
+	settings := f.Leader.Spec.Settings
+	var told v1alpha1.Peer
+	if member != nil {
+		told = verdict(member)
+	}
+	joined := known.State == v1alpha1.MemberReady || known.State == v1alpha1.MemberUnreachable
+	switch {
+	case joined && (member == nil || told.State == v1alpha1.MemberPending) && !f.Removed(known.ClusterID):
+		// The leader has forgotten that it joined. That may be a slip, or a new leader.
+		if rebuilt && known.HeldUntil == nil {
+			known.HeldUntil = new(metav1.NewTime(f.Now.Add(settings.Eviction() + time.Second)).Rfc3339Copy())
+		}
+		if held := known.HeldUntil != nil && f.Now.Before(known.HeldUntil.Time); !f.Pulse(known.ClusterID).Silent(settings) || held {
+			return known, true
+		}
+	case joined && member != nil && told.State != known.State && f.OldVerdict(member):
+		// It counts once we have seen for ourselves.
+		if pulse := f.Pulse(known.ClusterID); told.State == v1alpha1.MemberReady && !pulse.Beating || told.State != v1alpha1.MemberReady && !pulse.Silent(settings) {
+			told.State = known.State
+		}
+	}
+	return told, member != nil
+}
+
+func verdict(member *v1alpha1.MemberCluster) v1alpha1.Peer {
+	return v1alpha1.Peer{ClusterID: member.Name, State: cmp.Or(member.Status.State, v1alpha1.MemberPending), Drained: member.Spec.Drained}
 }
 
 // Find returns what status knows of a peer, or nil.
@@ -87,21 +100,4 @@ func Gone(status *v1alpha1.ClusterSetStatus, clusterID string) bool {
 		return peer.State.Gone()
 	}
 	return status.LeaderUID != ""
-}
-
-func (f Facts) states() map[string]v1alpha1.MemberState {
-	states := make(map[string]v1alpha1.MemberState, len(f.Members))
-	for _, member := range f.Members {
-		if member.Name != f.Self {
-			states[member.Name] = cmp.Or(member.Status.State, v1alpha1.MemberPending)
-		}
-	}
-	return states
-}
-
-// forgotten reports whether the leader's state, which is empty when it has no
-// MemberCluster, denies that a peer ever joined.
-func forgotten(peer v1alpha1.Peer, state v1alpha1.MemberState) bool {
-	joined := peer.State == v1alpha1.MemberReady || peer.State == v1alpha1.MemberUnreachable
-	return joined && (state == "" || state == v1alpha1.MemberPending)
 }

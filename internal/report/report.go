@@ -118,3 +118,12 @@ func Conflict(conflicts []v1alpha1.Conflict) metav1.Condition {
 	}
 	return c
 }
+
+// Retire removes, of some types that are present only while something is wrong, those that are not among current.
+func Retire(list *[]metav1.Condition, current []metav1.Condition, types ...string) {
+	for _, conditionType := range types {
+		if meta.FindStatusCondition(current, conditionType) == nil {
+			meta.RemoveStatusCondition(list, conditionType)
+		}
+	}
+}

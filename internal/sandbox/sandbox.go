@@ -20,6 +20,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/admin"
+	"atoll.dev/atoll/internal/handshake"
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/names"
 )
@@ -150,7 +151,7 @@ func (s *Sandbox) Join(ctx context.Context, c *Cluster) error {
 		address = s.Route(c.Name, address)
 	}
 	file, err := s.Leader.Admin().CreateToken(ctx, admin.Invitation{
-		ClusterID: c.Name, Server: "https://" + address, CA: string(s.Leader.Config.CAData), TTL: admin.DefaultTokenLife,
+		ClusterID: c.Name, Server: "https://" + address, CA: string(s.Leader.Config.CAData), TTL: handshake.TokenLife,
 	})
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -17,6 +16,7 @@ import (
 
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/scheme"
+	"atoll.dev/atoll/internal/wake"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -29,7 +29,7 @@ type Feed struct {
 	mu      sync.Mutex
 	current *View
 	attach  []func(*View)
-	wake    []func()
+	notify  []func()
 }
 
 // Watch is a source of the events on one kind. Each new View replays all its objects, at low priority.
@@ -59,14 +59,11 @@ func (f *Feed) Watch(kind client.Object, h handler.EventHandler, predicates ...p
 // gained or lost. They have low priority, so that real changes overtake them.
 func (f *Feed) Changes(requests func(context.Context) []reconcile.Request) source.Source {
 	return source.Func(func(ctx context.Context, q queue) error {
-		wake := func() {
-			q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(
-				priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, requests(ctx)...)
-		}
+		notify := func() { wake.Gently(q, requests(ctx)...) }
 		f.mu.Lock()
-		f.wake = append(f.wake, wake)
+		f.notify = append(f.notify, notify)
 		f.mu.Unlock()
-		go wake()
+		go notify()
 		return nil
 	})
 }
@@ -81,8 +78,8 @@ func (f *Feed) Publish(v *View) {
 			attach(v)
 		}
 	}
-	for _, wake := range f.wake {
-		go wake()
+	for _, notify := range f.notify {
+		go notify()
 	}
 }
 
@@ -94,7 +91,9 @@ func (f *Feed) Sync(v *View) error {
 	}
 	v.listing.Store(true)
 	go func() { v.end(v.cache.Start(log.IntoContext(v.ctx, log.Log.V(1)))) }()
-	v.cache.WaitForCacheSync(v.ctx)
+	if v.cache.WaitForCacheSync(v.ctx) {
+		v.noteFirstList()
+	}
 	return v.Err()
 }
 

@@ -54,6 +54,7 @@ type View struct {
 	exports index.Index[*v1alpha1.ResourceExport]
 	imports index.Index[*v1alpha1.ResourceImport]
 	listing atomic.Bool
+	first   firstList
 	witness witness
 }
 

@@ -6,36 +6,180 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/hold"
 	"atoll.dev/atoll/internal/liveness"
+	"atoll.dev/atoll/internal/vouch"
+	"atoll.dev/atoll/internal/wake"
 )
 
-// witness remembers what this View has seen of each member's Lease.
+const (
+	// looksPerHeartbeat is how often the Leases are read while anything is in doubt.
+	looksPerHeartbeat = 3
+	// recall is after how many looks everyone who waits must ask again, or be forgotten.
+	recall = 50
+)
+
+// witness is what a member's View has heard from the owners. It lists their
+// Leases only while something is in doubt: if members watched each other's, the
+// leader's load would grow with the square of their number.
 type witness struct {
 	mu     sync.Mutex
-	pulses map[string]liveness.Pulse
+	owners map[string]*owner
+	looks  int
 }
 
-// Pulse tells whether a member is heartbeating, as far as this View has seen.
-// It reads the Lease when asked, at most a few times a heartbeat: if members
-// watched each other's Leases, the leader's load would grow with their square.
-func (v *View) Pulse(ctx context.Context, clusterID string, settings v1alpha1.Settings) (liveness.Pulse, error) {
+type owner struct {
+	pulse liveness.Pulse
+	vouch vouch.Vouch
+	// sinceList is the doubt about all that the View's first list showed.
+	sinceList hold.Doubt
+	wasSilent bool
+	absences  map[string]*absence
+	waiting   map[wake.Call]struct{}
+}
+
+// absence is the doubt about an export that was seen absent.
+type absence struct {
+	hold.Doubt
+	askedAt int
+}
+
+// of is called with the lock held.
+func (w *witness) of(clusterID string) *owner {
+	if w.owners == nil {
+		w.owners = map[string]*owner{}
+	}
+	if w.owners[clusterID] == nil {
+		w.owners[clusterID] = &owner{absences: map[string]*absence{}, waiting: map[wake.Call]struct{}{}}
+	}
+	return w.owners[clusterID]
+}
+
+// Listen serves the methods that take a wake.Call, until the View ends.
+func (v *View) Listen() {
+	for _, member := range v.Members() {
+		v.witness.mu.Lock()
+		v.witness.of(member.Name)
+		v.witness.mu.Unlock()
+	}
+	var last time.Time
+	for v.Err() == nil {
+		set, _ := clusterset.Leader(v.ctx, v, v.Namespace) // Without one the defaults do.
+		var settings v1alpha1.Settings
+		if set != nil {
+			settings = set.Spec.Settings
+		}
+		if v.witness.prepare() {
+			var leases coordinationv1.LeaseList
+			if v.Direct.List(v.ctx, &leases, client.InNamespace(v.Namespace), client.HasLabels{v1alpha1.LabelClusterID}) == nil {
+				// After a gap in our looks, nobody is to blame for what we did not see.
+				v.witness.hear(leases.Items, settings, time.Since(last) > settings.Heartbeat())
+				last = time.Now()
+			}
+		}
+		// A long lease may be shortened meanwhile.
+		pause, cancel := context.WithTimeout(v.ctx, min(wait.Jitter(settings.Heartbeat()/looksPerHeartbeat, 0.1), 4*time.Second))
+		<-pause.Done()
+		cancel()
+	}
+}
+
+// prepare reports whether a look is needed, and tells every doubt of it.
+func (w *witness) prepare() (needed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, o := range w.owners {
+		needed = needed || len(o.waiting) > 0 || !o.sinceList.Answered() && !o.wasSilent
+		o.sinceList = o.sinceList.Look()
+		for _, a := range o.absences {
+			a.Doubt = a.Look()
+		}
+	}
+	return needed
+}
+
+func (w *witness) hear(leases []coordinationv1.Lease, settings v1alpha1.Settings, gap bool) {
+	byName := make(map[string]*coordinationv1.Lease, len(leases))
+	for i := range leases {
+		byName[leases[i].Name] = &leases[i]
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.looks++
+	for id, o := range w.owners {
+		now, before := time.Now(), o.pulse
+		if gap {
+			o.pulse = o.pulse.Forgive(now)
+		}
+		latest := vouch.Of(byName[id])
+		rises := latest.RisesSince(o.vouch)
+		o.pulse, o.vouch, o.sinceList = o.pulse.Observe(byName[id], now), latest, o.sinceList.Hear(rises)
+		o.wasSilent = o.wasSilent || o.pulse.Silent(settings)
+		for name, a := range o.absences {
+			if a.Doubt = a.Hear(rises); w.looks-a.askedAt > 2*recall {
+				delete(o.absences, name)
+			}
+		}
+		if rises > 0 || before.Beating != o.pulse.Beating || before.Silent(settings) != o.pulse.Silent(settings) || w.looks%recall == 0 {
+			for call := range o.waiting {
+				call.Wake()
+			}
+			clear(o.waiting)
+		}
+	}
+}
+
+// Pulse tells whether a member heartbeats, as far as this View has seen. call is woken when that changes.
+func (v *View) Pulse(clusterID string, call wake.Call) liveness.Pulse {
 	v.witness.mu.Lock()
 	defer v.witness.mu.Unlock()
-	pulse := v.witness.pulses[clusterID]
-	if time.Since(pulse.Seen) < settings.Heartbeat()/4 {
-		return pulse, nil
+	o := v.witness.of(clusterID)
+	o.waiting[call] = struct{}{}
+	return o.pulse
+}
+
+// Heard returns what an owner has said since the View began. Until it has vouched, call is woken when it says more.
+func (v *View) Heard(clusterID string, call wake.Call) hold.Word {
+	v.witness.mu.Lock()
+	defer v.witness.mu.Unlock()
+	o := v.witness.of(clusterID)
+	if !o.sinceList.Answered() {
+		o.waiting[call] = struct{}{}
 	}
-	lease, err := converge.Get[coordinationv1.Lease](ctx, v.Direct, v.Key(clusterID))
-	if err != nil {
-		return pulse, err
+	return hold.Word{Vouched: o.sinceList.Answered(), Silent: o.wasSilent}
+}
+
+// Judge is hold.Judge for the export of this name and owner, with all that the
+// View has seen. While the owner's word could change the verdict, call is woken
+// when it says more. Without a View nothing is known.
+func (v *View) Judge(clusterID, name string, c hold.Case, call wake.Call) hold.Verdict {
+	if v == nil {
+		return hold.Judge(c, hold.Unasked)
 	}
-	if v.witness.pulses == nil {
-		v.witness.pulses = map[string]liveness.Pulse{}
+	c.OldNews = v.OldNews(c.Export)
+	v.witness.mu.Lock()
+	defer v.witness.mu.Unlock()
+	o, asked := v.witness.of(clusterID), false
+	if c.Export != nil {
+		delete(o.absences, name)
 	}
-	pulse = pulse.Observe(lease, time.Now())
-	v.witness.pulses[clusterID] = pulse
-	return pulse, nil
+	verdict := hold.Judge(c, func() hold.Word {
+		doubt := o.sinceList
+		if asked = true; c.Export == nil {
+			if o.absences[name] == nil {
+				o.absences[name] = &absence{}
+			}
+			doubt, o.absences[name].askedAt = o.absences[name].Doubt, v.witness.looks
+		}
+		return hold.Word{Vouched: doubt.Answered(), Wants: o.vouch.Wants(name), Silent: o.wasSilent}
+	})
+	if asked && verdict == hold.Keep {
+		o.waiting[call] = struct{}{}
+	}
+	return verdict
 }

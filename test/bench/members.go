@@ -74,7 +74,9 @@ func (b bench) simulate(ctx context.Context, n int) error {
 	offer := exports.Service(id, &mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.Now()}}, service)
 	if err := errors.Join(
 		harness.Own[v1alpha1.MemberCluster](b.Leader, id).Create(ctx, &v1alpha1.MemberCluster{}),
-		lease.Create(ctx, &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, RenewTime: new(metav1.NowMicro())}}),
+		lease.Create(ctx, &coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Labels: exports.Owner(id)}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, RenewTime: new(metav1.NowMicro())},
+		}),
 		harness.Own[v1alpha1.ResourceExport](b.Leader, names.Shard(id, offer.Key(), slice.Name, slice.AddressType)).Create(ctx,
 			&v1alpha1.ResourceExport{Spec: exports.Shard(id, slice, slice.Endpoints)}),
 		harness.Own[v1alpha1.ResourceExport](b.Leader, names.ServiceExport(id, offer.Key())).Create(ctx, &v1alpha1.ResourceExport{Spec: offer}),

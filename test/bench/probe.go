@@ -12,6 +12,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -25,7 +27,7 @@ const (
 	// workers is how many requests the benchmark and the relay have under way at once.
 	workers = 16
 	// patience is the longest that anything may take.
-	patience = 30 * time.Minute
+	patience = 20 * time.Minute
 )
 
 // probe changes one endpoint of a slice in east, and waits to see that in a cluster.
@@ -56,9 +58,16 @@ func (b bench) newProbe(ctx context.Context, namespace string, endpoints int, wa
 	return p, err
 }
 
-// events watches a Namespace. It keeps a backlog, since an API server ends a watch that is not read.
+// events watches a Namespace from now on. It resumes a watch that the API server ends, as it does in a burst.
 func events(ctx context.Context, c *sandbox.Cluster, list client.ObjectList, namespace string) (<-chan watch.Event, error) {
-	w, err := c.Client.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	if err := c.Client.List(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}}); err != nil {
+		return nil, err
+	}
+	w, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
+			return c.Client.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &from})
+		},
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -118,7 +118,7 @@ var _ = Describe("A gateway", func() {
 		imported := gatewayImport(west, "east").get()
 		gateway(east).remove()
 		Expect(gateway(east).get().Spec.NodeName).To(Equal("east-2"))
-		Consistently(gatewayImport(west, "east").read).Should(HaveField("ResourceVersion", imported.ResourceVersion))
+		Consistently(gatewayImport(west, "east").read).Should(And(beStill(imported), HaveField("Generation", imported.Generation)))
 	})
 
 	It("stays as published while the leader is out of reach", func() {

@@ -5,6 +5,7 @@ package exporter
 import (
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -46,6 +47,7 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		return err
 	}
 	e := &exporter{Link: l, origins: origins, exported: exported}
+	l.Ledger.Expect(e.all)
 	own := predicate.NewPredicateFuncs(func(obj client.Object) bool {
 		spec := &obj.(*v1alpha1.ResourceExport).Spec
 		return spec.Kind != v1alpha1.KindClusterInfo && l.IsSelf(spec.ClusterID)
@@ -61,6 +63,10 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 			}
 			return nil
 		})).
+		// Whether a preference is mistyped depends on who is in the set.
+		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(wake.When(func(before, after *v1alpha1.ClusterSet) bool {
+			return !slices.EqualFunc(before.Status.Peers, after.Status.Peers, func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID })
+		}))).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, own)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, wake.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, wake.When(func(before, after *v1alpha1.MemberCluster) bool {
@@ -94,10 +100,12 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{}, err
 	}
 
+	e.Ledger.Want(req, o.Wanted(state.Set.Spec.ClusterID))
 	p := publication{State: state, service: req.NamespacedName, origin: o}
 	mayPublish, err := state.MayPublish(ctx)
 	if mayPublish {
 		err = p.publish(ctx, &e.memo)
+		e.Ledger.Tried(state.Leader, req)
 	}
 	if state.Leader != nil && state.Leader.Err() != nil {
 		return reconcile.Result{}, nil // The link wakes us when it knows more.

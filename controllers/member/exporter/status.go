@@ -15,6 +15,7 @@ import (
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/routing"
 )
 
 // exportedByAtoll is the message of a Ready condition that is ours.
@@ -37,7 +38,11 @@ func (e *exporter) report(ctx context.Context, p *publication, failure error) er
 		p.again.Within(wait) // Mostly it passes in a moment, and is not worth two writes.
 		return nil
 	}
-	return e.setConditions(ctx, export, append(conditions, problem.Condition(mcs.ServiceExportConditionValid, p.origin.Invalid))...)
+	conditions = append(conditions, problem.Condition(mcs.ServiceExportConditionValid, p.origin.Invalid))
+	if _, mistyped := routing.Annotated(export.Annotations, v1alpha1.AnnotationPrefer, p.Set); mistyped != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPreferenceValid, mistyped))
+	}
+	return e.setConditions(ctx, export, conditions...)
 }
 
 // readiness returns the Ready and then the Conflict condition. One that is left out stays as it is.
@@ -83,6 +88,7 @@ func (e *exporter) reportLeft(ctx context.Context, key types.NamespacedName) err
 
 func (e *exporter) setConditions(ctx context.Context, export *mcs.ServiceExport, conditions ...metav1.Condition) error {
 	return report.Status(ctx, e.Reporter, export, func(stored *mcs.ServiceExport) []metav1.Condition {
+		report.Retire(&stored.Status.Conditions, conditions, v1alpha1.ConditionPreferenceValid)
 		return report.Set(&stored.Status.Conditions, export.Generation, conditions...)
 	})
 }

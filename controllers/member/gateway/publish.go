@@ -37,6 +37,7 @@ func setupPublisher(mgr manager.Manager, l *link.Link) error {
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.Always, wake.OfKind(v1alpha1.KindClusterInfo))).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, wake.Always))
 
+	l.Ledger.Expect(wake.Only)
 	kind := networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
 	_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if err == nil {
@@ -56,7 +57,7 @@ type offer struct {
 	unknownCIDRs           *problem.Problem
 }
 
-func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	state, err := p.State(ctx)
 	if state.Set == nil {
 		return reconcile.Result{}, err
@@ -71,7 +72,7 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	}); err != nil {
 		return reconcile.Result{}, err
 	}
-	linger, err := p.publish(ctx, state)
+	linger, err := p.publish(ctx, state, req)
 	if err := state.Leader.UnlessEnded(err); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -79,15 +80,20 @@ func (p *publisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 }
 
 // publish returns how long a withdrawn export has yet to stay.
-func (p *publisher) publish(ctx context.Context, state link.State) (time.Duration, error) {
+func (p *publisher) publish(ctx context.Context, state link.State, req reconcile.Request) (time.Duration, error) {
 	if ok, err := state.MayPublish(ctx); !ok {
 		return 0, err
 	}
+	defer p.Ledger.Tried(state.Leader, req)
 	var o offer
 	id, lease := state.Set.Spec.ClusterID, state.Set.Status.Lease()
 	writer := converge.For[v1alpha1.ResourceExport](state.Leader.Cluster, exports.Owner(id))
 	export, err := writer.ConvergeLive(ctx, state.Leader.Key(names.ClusterInfoExport(id)), func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
-		o, err = p.gather(ctx, p.Local.Reader(live))
+		if o, err = p.gather(ctx, p.Local.Reader(live)); err == nil && o.gateway == nil && !o.hasCandidates {
+			p.Ledger.Want(req, nil)
+		} else {
+			p.Ledger.Want(req, []string{names.ClusterInfoExport(id)})
+		}
 		return func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
 			switch {
 			case o.set == nil || o.set.UID != state.Set.UID:

@@ -29,7 +29,7 @@ func (svc *service) gatherLeader(ctx context.Context) error {
 }
 
 // agree judges each cluster's export of the Service, and decides on the Agreement.
-func (svc *service) agree(context.Context) error {
+func (svc *service) agree() {
 	if svc.imported != nil && svc.writers.imported.Owns(svc.imported) {
 		svc.recorded = imports.Recorded(svc.imported.Annotations)
 	}
@@ -37,7 +37,7 @@ func (svc *service) agree(context.Context) error {
 		svc.recorded = imports.Recorded(derived.Annotations)
 	}
 	if !svc.wanted {
-		return nil
+		return
 	}
 
 	var proposal *v1alpha1.ResourceImportSpec
@@ -56,7 +56,6 @@ func (svc *service) agree(context.Context) error {
 	if svc.Leader == nil && svc.recorded != nil && len(svc.recorded.Clusters) == 0 {
 		svc.agreed = svc.recorded // It awaited a cluster, and we cannot see what became of that.
 	}
-	return nil
 }
 
 // offered returns every cluster that has or had a part in the Service, with its export or nil.
@@ -78,14 +77,19 @@ func (svc *service) offered(listed map[string]*v1alpha1.Contributor) map[string]
 	return offered
 }
 
-func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listing *v1alpha1.Contributor) imports.Offer {
-	gone := peers.Gone(&svc.Set.Status, id)
-	if id == svc.Set.Spec.ClusterID {
-		// We know first hand whether we export it.
-		if gone = svc.origin.Service == nil; export != nil && export.Spec.Withdrawn {
-			export = nil
-		}
+func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listing *v1alpha1.Contributor) (offer imports.Offer) {
+	standing := export != nil && !export.Spec.Withdrawn
+	switch self := id == svc.Set.Spec.ClusterID; {
+	case self && svc.origin.Service == nil, !self && peers.Gone(&svc.Set.Status, id):
+		return imports.Offer{Verdict: hold.Drop}
+	case self && !standing:
+		return imports.Offer{Verdict: hold.Keep} // We know first hand that we export it.
 	}
-	verdict := hold.Judge(export, listing != nil, gone)
-	return imports.Offer{Verdict: verdict, Current: listing.Merged(export), Awaited: verdict == hold.Keep && export != nil && listing == nil}
+	offer.Verdict = svc.Leader.Judge(id, names.ServiceExport(id, svc.key), hold.Case{Export: export, Listed: listing != nil}, svc.call)
+	offer.Awaited = standing && listing == nil && export.Refusal() == nil
+	if offer.Current = listing.Merged(export); offer.Current && svc.Leader.OldNews(export) {
+		word := svc.Leader.Heard(id, svc.call)
+		offer.Current = word.Vouched || word.Silent
+	}
+	return offer
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -28,9 +29,13 @@ import (
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clusterinfoimports,verbs=get;list;watch;create;update;delete
 
 // gateways keeps a ClusterInfoImport for each peer.
-type gateways struct{ *link.Link }
+type gateways struct {
+	*link.Link
+	later wake.Later
+}
 
 func setupGateways(mgr manager.Manager, l *link.Link) error {
+	g := &gateways{Link: l}
 	clusterInfo := wake.OfKind(v1alpha1.KindClusterInfo)
 	return builder.ControllerManagedBy(mgr).Named("gateway-import").WithOptions(wake.Elected(1)).
 		Watches(&v1alpha1.ClusterSet{}, wake.Always).
@@ -38,10 +43,11 @@ func setupGateways(mgr manager.Manager, l *link.Link) error {
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.Always, clusterInfo)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.Always, clusterInfo)).
 		WatchesRawSource(l.Changes(wake.Only)).
-		Complete(&gateways{l})
+		WatchesRawSource(&g.later).
+		Complete(g)
 }
 
-func (g *gateways) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+func (g *gateways) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	state, err := g.State(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -49,7 +55,7 @@ func (g *gateways) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	ids, err := g.clusters(ctx, state)
 	var obstacles []*problem.Problem
 	for _, id := range ids {
-		obstacle, failed := problem.Split(g.importOne(ctx, state, id))
+		obstacle, failed := problem.Split(g.importOne(ctx, state, id, g.later.Call(req)))
 		obstacles, err = append(obstacles, obstacle), errors.Join(err, failed)
 	}
 	if err != nil || state.Leader == nil {
@@ -74,42 +80,47 @@ func (g *gateways) clusters(ctx context.Context, state link.State) ([]string, er
 	return slices.Sorted(maps.Keys(ids)), err
 }
 
-func (g *gateways) importOne(ctx context.Context, state link.State, id string) error {
-	verdict, info, err := judgeGateway(ctx, state, id)
+func (g *gateways) importOne(ctx context.Context, state link.State, id string, call wake.Call) error {
+	key := client.ObjectKey{Namespace: g.Namespace, Name: id}
+	writer := converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
+	standing, err := writer.Read(ctx, key)
+	if err != nil {
+		return err
+	}
+	verdict, wanted, err := judgeGateway(ctx, state, id, standing, call)
 	if err != nil || verdict == hold.Keep {
 		return err
 	}
-	writer := converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
-	_, err = writer.Converge(ctx, client.ObjectKey{Namespace: g.Namespace, Name: id}, func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
+	_, err = writer.Converge(ctx, key, func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
 		if verdict == hold.Drop {
 			return nil
 		}
-		wanted := converge.OrNew(current)
-		wanted.Spec = v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *info}
-		return wanted
+		current = converge.OrNew(current)
+		current.Annotations, current.Spec = labels.Merge(current.Annotations, wanted.Annotations), *wanted.Spec.DeepCopy()
+		return current
 	})
 	return err
 }
 
 // judgeGateway returns what becomes of a peer's import and, for Use, its content.
-func judgeGateway(ctx context.Context, state link.State, id string) (hold.Verdict, *v1alpha1.ClusterInfo, error) {
+func judgeGateway(ctx context.Context, state link.State, id string, standing *v1alpha1.ClusterInfoImport, call wake.Call) (hold.Verdict, *v1alpha1.ClusterInfoImport, error) {
 	switch {
 	case state.Set == nil || peers.Gone(&state.Set.Status, id):
 		return hold.Drop, nil, nil
 	case state.Leader == nil:
 		return hold.Keep, nil, nil
 	}
-	leader := state.Leader
-	export, err := converge.Get[v1alpha1.ResourceExport](ctx, leader, leader.Key(names.ClusterInfoExport(id)))
-	if err != nil {
+	leader, name := state.Leader, names.ClusterInfoExport(id)
+	export, noExport := converge.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(name))
+	agreed, noImport := converge.Peek[v1alpha1.ResourceImport](ctx, leader, leader.Key(names.ClusterInfoImport(id)))
+	if err := errors.Join(noExport, noImport); err != nil || export == nil && standing == nil {
 		return hold.Keep, nil, err
 	}
-	agreed, err := converge.Get[v1alpha1.ResourceImport](ctx, leader, leader.Key(names.ClusterInfoImport(id)))
-	if err != nil {
-		return hold.Keep, nil, err
-	}
-	listed := agreed != nil && agreed.Spec.ClusterInfo != nil
-	if verdict := hold.Judge(export, listed, false); verdict != hold.Use {
+	verdict := leader.Judge(id, name, hold.Case{
+		Export: export, Listed: agreed != nil && agreed.Spec.ClusterInfo != nil,
+		Regresses: hold.Regresses(export, converge.OrNew(standing).Annotations[v1alpha1.AnnotationSource]),
+	}, call)
+	if verdict != hold.Use {
 		return verdict, nil, nil
 	}
 	if exports.Validate(export) != nil {
@@ -118,12 +129,12 @@ func judgeGateway(ctx context.Context, state link.State, id string) (hold.Verdic
 
 	// The leader decides whose CIDRs count. It has no say in the gateway, so that
 	// is taken from the export, and a failover does not need its controller.
-	info := agreed.Spec.ClusterInfo
-	info.Gateways = export.Spec.ClusterInfo.Gateways
-	if clash, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, info); clash || err != nil {
+	wanted := &v1alpha1.ClusterInfoImport{Spec: v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *agreed.Spec.ClusterInfo}}
+	wanted.Spec.Gateways, wanted.Annotations = export.Spec.ClusterInfo.Gateways, labels.Set{v1alpha1.AnnotationSource: hold.Source(export)}
+	if clash, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, &wanted.Spec.ClusterInfo); clash || err != nil {
 		return hold.Drop, nil, err
 	}
-	return hold.Use, info, nil
+	return hold.Use, wanted, nil
 }
 
 // leftOutFor reports whether this member is left out because of the peer that has

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -67,6 +66,9 @@ func (svc *service) applyImport(ctx context.Context, reporter report.Reporter, d
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionAllIPFamilies, problem.New(mcs.ServiceImportReasonIPFamilyNotSupported,
 			"this cluster has no %s Service network, so the ClusterSet IP is %s only, and reaches only the endpoints of that family", missing[0], imported.Spec.IPFamilies[0])))
 	}
+	if svc.mistyped != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPreferenceValid, svc.mistyped))
+	}
 	if len(svc.agreed.Conflicts) > 0 {
 		conditions = append(conditions, report.Conflict(svc.agreed.Conflicts))
 	}
@@ -76,11 +78,7 @@ func (svc *service) applyImport(ctx context.Context, reporter report.Reporter, d
 		for _, c := range svc.agreed.Clusters {
 			status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: c.ClusterID})
 		}
-		for _, passing := range []string{v1alpha1.ConditionAllIPFamilies, string(mcs.ServiceExportConditionConflict)} {
-			if meta.FindStatusCondition(conditions, passing) == nil {
-				meta.RemoveStatusCondition(&status.Conditions, passing)
-			}
-		}
+		report.Retire(&status.Conditions, conditions, v1alpha1.ConditionAllIPFamilies, v1alpha1.ConditionPreferenceValid, string(mcs.ServiceExportConditionConflict))
 		return report.Set(&status.Conditions, imported.Generation, conditions...)
 	})
 }

@@ -33,6 +33,7 @@ type services struct {
 	derived  index.Index[*corev1.Service]
 	imported index.Index[*mcs.ServiceImport]
 	memo     shards.Memo[premises]
+	later    wake.Later
 }
 
 // service is one reconcile of one Service. The objects in it are caches' own.
@@ -40,6 +41,8 @@ type service struct {
 	link.State
 	key     types.NamespacedName
 	writers writers
+	// call has this reconcile repeated.
+	call wake.Call
 
 	// wanted is false where nothing is imported at all.
 	wanted   bool
@@ -54,7 +57,7 @@ type service struct {
 	recorded, agreed *imports.Agreement
 	offers           map[string]imports.Offer
 	obstacles        []*problem.Problem
-	again            wake.Soonest
+	mistyped         *problem.Problem
 }
 
 type writers struct {
@@ -68,13 +71,9 @@ func (s *services) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	if svc == nil {
 		return reconcile.Result{}, err
 	}
-	if err = svc.agree(ctx); err == nil {
-		err = s.apply(ctx, svc)
-	}
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: svc.again.After()}, nil
+	svc.call = s.later.Call(req)
+	svc.agree()
+	return reconcile.Result{}, s.apply(ctx, svc)
 }
 
 // gather returns nil if there is nothing to decide, or not yet enough to decide on.
@@ -153,7 +152,7 @@ func (svc *service) note(err error) error {
 	return err
 }
 
-// surveyed reports whether the member has looked for its own networks, which no import may point into.
+// surveyed reports whether the member knows its peers, and has looked for its own networks, which no import may point into.
 func surveyed(set *v1alpha1.ClusterSet) bool {
-	return meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionCIDRsKnown) != nil
+	return set.Status.LeaderUID != "" && meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionCIDRsKnown) != nil
 }

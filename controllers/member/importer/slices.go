@@ -51,6 +51,7 @@ func (svc *service) applySlices(ctx context.Context, memo *shards.Memo[premises]
 		if s.standing, err = svc.writers.slices.Fresh(ctx, svc.sliceKey(name), s.standing); err != nil {
 			return 0, err
 		}
+		s.marks.Source = converge.OrNew(s.standing).Annotations[v1alpha1.AnnotationSource]
 		if was, ok := known[name]; ok && was == s.versions() && svc.offers[s.marks.ClusterID].Verdict != hold.Drop {
 			settled[name], s.content = was, imports.ContentOf(s.standing)
 		} else {
@@ -113,25 +114,21 @@ func (svc *service) judgeSlot(s *slot, from *v1alpha1.Contributor) {
 	switch id := s.marks.ClusterID; {
 	case !svc.wanted || svc.offers[id].Verdict == hold.Drop || id == svc.Set.Spec.ClusterID && s.own == nil:
 		s.verdict = hold.Drop
-	case s.own != nil && from != nil:
+	case s.own != nil && from == nil:
+		s.verdict = hold.Keep
+	case s.own != nil:
 		s.verdict, s.content = hold.Use, svc.agreed.Local(from, s.own)
 	default:
-		s.verdict = hold.Judge(s.shard, from != nil, false)
+		s.verdict = svc.Leader.Judge(id, s.marks.Shard, hold.Case{Export: s.shard, Listed: from != nil, Regresses: hold.Regresses(s.shard, s.marks.Source)}, svc.call)
 		if s.verdict == hold.Use && exports.Validate(s.shard) != nil {
 			s.verdict = hold.Keep // The leader is about to refuse it.
 		} else if s.verdict == hold.Use {
+			s.marks.Source = hold.Source(s.shard)
 			s.content = svc.agreed.Remote(from, s.shard.Spec.Endpoints, cidrs.Set(svc.Set.Status.PodCIDRs, svc.Set.Status.ServiceCIDRs))
 		}
 	}
 	if s.verdict == hold.Keep && s.standing != nil {
 		s.content = imports.ContentOf(s.standing)
-	}
-}
-
-func (svc *service) route(slots map[string]*slot) {
-	attach := svc.derived == nil || svc.ownDerived() != nil
-	for _, s := range slots {
-		s.marks.Headless, s.marks.Routed = svc.agreed.Headless(), attach
 	}
 }
 
@@ -142,7 +139,7 @@ func changes(slots map[string]*slot) (all []shards.Change) {
 		if was := imports.MarksOf(standing); s.verdict != hold.Keep || was != s.marks {
 			all = append(all, shards.Change{
 				Name: name, Before: standing.Endpoints, After: s.content.Endpoints,
-				Darkens: was.Routed && imports.ContentOf(standing).Serves() && (!s.marks.Routed || !s.content.Serves()),
+				Darkens: was.Routed && imports.ContentOf(standing).Serves(was.Headless) && (!s.marks.Routed || !s.content.Serves(was.Headless)),
 			})
 		}
 	}

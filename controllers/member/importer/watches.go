@@ -59,6 +59,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, news)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, wake.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Changes(func(ctx context.Context) []reconcile.Request { return s.all(ctx, nil) })).
+		WatchesRawSource(&s.later).
 		Complete(s)
 }
 

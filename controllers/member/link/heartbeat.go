@@ -25,10 +25,12 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/clusterset"
 	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/fence"
 	"atoll.dev/atoll/internal/handshake"
 	"atoll.dev/atoll/internal/liveness"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/view"
+	"atoll.dev/atoll/internal/vouch"
 	"atoll.dev/atoll/internal/wake"
 )
 
@@ -49,6 +51,7 @@ var errLocal = errors.New("the member's own API server does not confirm its memb
 type heartbeat struct {
 	*Link
 	clusterUID string
+	elected    <-chan struct{}
 	// nudge asks for a reconcile when a View has synced or ended.
 	nudge chan event.TypedGenericEvent[struct{}]
 
@@ -68,7 +71,7 @@ type connection struct {
 }
 
 func setupHeartbeat(mgr manager.Manager, l *Link) error {
-	h := &heartbeat{Link: l, nudge: make(chan event.TypedGenericEvent[struct{}], 1)}
+	h := &heartbeat{Link: l, elected: mgr.Elected(), nudge: make(chan event.TypedGenericEvent[struct{}], 1)}
 	return builder.ControllerManagedBy(mgr).Named("heartbeat").WithOptions(wake.EveryReplica()).
 		Watches(&v1alpha1.ClusterSet{}, wake.Always, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Secret{}, wake.Always).
@@ -159,10 +162,25 @@ func (h *heartbeat) renew(ctx context.Context, lease *coordinationv1.Lease, sett
 	lease.Labels = labels.Merge(lease.Labels, exports.Owner(id))
 	lease.Spec.RenewTime = &now
 	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(settings.Lease().Seconds())))
+	if wanted, ok := h.vouchable(ctx); ok {
+		vouch.Raise(lease, wanted)
+	}
 	if absent {
 		return h.conn.Direct.Create(ctx, lease)
 	}
 	return h.conn.Direct.Update(ctx, lease)
+}
+
+// vouchable returns the wanted exports, if this replica is the one that knows them.
+func (h *heartbeat) vouchable(ctx context.Context) ([]string, bool) {
+	select {
+	case <-h.elected:
+		if h.outcome.Load().view == h.conn.View && fence.Check(ctx) == nil {
+			return h.Ledger.roster(ctx, h.conn.View)
+		}
+	default:
+	}
+	return nil, false
 }
 
 // succeeded starts to list the leader after a connection's first heartbeat, and
@@ -176,7 +194,7 @@ func (h *heartbeat) succeeded(ctx context.Context) {
 			if h.Sync(conn.View) == nil {
 				close(conn.synced)
 				h.poke()
-				<-conn.Done()
+				conn.Listen()
 			} else {
 				// Do not spin on a leader that takes heartbeats and refuses lists.
 				log.FromContext(ctx).V(1).Info("Cannot list the leader", "cause", conn.Err())
@@ -187,7 +205,7 @@ func (h *heartbeat) succeeded(ctx context.Context) {
 	}
 	select {
 	case <-conn.synced:
-		h.announce(outcome{set: conn.set, view: conn.View, self: conn.credentials.ClusterID})
+		h.announce(outcome{set: conn.set, view: conn.View, credentials: conn.credentials})
 	default:
 	}
 }

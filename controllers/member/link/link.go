@@ -15,6 +15,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/clusterset"
 	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/handshake"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
 	"atoll.dev/atoll/internal/view"
@@ -35,6 +36,8 @@ type Link struct {
 	// Namespace is Atoll's own, in the member.
 	Namespace string
 
+	Ledger Ledger
+
 	outcome atomic.Pointer[outcome]
 }
 
@@ -43,8 +46,9 @@ type outcome struct {
 	set    types.UID
 	server string
 	view   *view.View
-	self   string // the cluster ID of view
-	down   *problem.Problem
+	// credentials are those of view.
+	credentials handshake.Credentials
+	down        *problem.Problem
 }
 
 // State is a moment's view of the membership.
@@ -63,7 +67,7 @@ func Setup(mgr manager.Manager, namespace string) (*Link, error) {
 	local := converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader())
 	l := &Link{Local: local, Namespace: namespace, Reporter: report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member"), Namespace: namespace}}
 	l.outcome.Store(&outcome{})
-	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l))
+	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l), setupCredential(mgr, l))
 }
 
 // State returns the membership as it is now.
@@ -80,7 +84,9 @@ func (l *Link) State(ctx context.Context) (State, error) {
 }
 
 // IsSelf reports whether the member is connected under this ID.
-func (l *Link) IsSelf(clusterID string) bool { return l.outcome.Load().self == clusterID }
+func (l *Link) IsSelf(clusterID string) bool {
+	return l.outcome.Load().credentials.ClusterID == clusterID
+}
 
 // MayPublish reports whether exports may be written. One who is Left or Evicted
 // waits until the leader has seen it return, or the leader would delete them again.

@@ -30,6 +30,7 @@ type status struct {
 	// removed has the members that were Left when their MemberCluster was deleted.
 	// The two steps can follow so fast that no reconcile sees the first.
 	removed sync.Map
+	later   wake.Later
 }
 
 func setupStatus(mgr manager.Manager, l *Link) error {
@@ -52,17 +53,18 @@ func setupStatus(mgr manager.Manager, l *Link) error {
 		Watches(&v1alpha1.ClusterSet{}, wake.Always).
 		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, wake.Always)).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, members)).
+		WatchesRawSource(&s.later).
 		WatchesRawSource(l.Changes(wake.Only)).
 		Complete(s)
 }
 
-func (s *status) Reconcile(ctx context.Context, _ reconcile.Request) (result reconcile.Result, err error) {
+func (s *status) Reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
 	state, err := s.State(ctx)
 	if state.Set == nil {
 		return result, err
 	}
 	if state.Leader != nil {
-		if result.RequeueAfter, err = s.remember(ctx, state); err != nil {
+		if result.RequeueAfter, err = s.remember(ctx, state, s.later.Call(req)); err != nil {
 			return reconcile.Result{}, state.Leader.UnlessEnded(err)
 		}
 	}
@@ -73,29 +75,29 @@ func (s *status) Reconcile(ctx context.Context, _ reconcile.Request) (result rec
 }
 
 // remember stores the set's settings and the peers' states. It returns when to look again.
-func (s *status) remember(ctx context.Context, state State) (time.Duration, error) {
+func (s *status) remember(ctx context.Context, state State, call wake.Call) (time.Duration, error) {
 	leader, err := clusterset.Leader(ctx, state.Leader, state.Leader.Namespace)
 	if leader == nil {
 		return 0, err
 	}
 	facts := peers.Facts{
-		Self: state.Set.Spec.ClusterID, Leader: leader, Members: state.Leader.Members(), Now: time.Now(),
-		Removed: map[string]bool{}, Pulses: map[string]liveness.Pulse{},
+		Self: state.Set.Spec.ClusterID, Leader: leader, Members: state.Leader.Members(), Now: time.Now(), OldVerdict: state.Leader.OldVerdict,
+		Pulse: func(id string) liveness.Pulse { return state.Leader.Pulse(id, call) },
+		Removed: func(id string) bool {
+			_, removed := s.removed.Load(id)
+			return removed
+		},
 	}
-	var again time.Duration
-	for _, id := range peers.Doubts(state.Set.Status, facts) {
-		_, facts.Removed[id] = s.removed.Load(id)
-		if facts.Pulses[id], err = state.Leader.Pulse(ctx, id, leader.Spec.Settings); err != nil {
-			return 0, err
-		}
-		again = leader.Spec.Heartbeat() / 2
-	}
+	var again wake.Soonest
 	_, err = converge.For[v1alpha1.ClusterSet](s.Local, nil).Status(ctx, client.ObjectKeyFromObject(state.Set), func(set *v1alpha1.ClusterSet) {
 		if set.UID == state.Set.UID {
 			peers.Update(&set.Status, facts)
 		}
+		for _, peer := range set.Status.Peers {
+			again.Within(time.Until(converge.OrNew(peer.HeldUntil).Time))
+		}
 	})
-	return again, err
+	return again.After(), err
 }
 
 func (s *status) reportDuplicates(ctx context.Context, active *v1alpha1.ClusterSet) error {

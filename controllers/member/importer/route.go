@@ -1,0 +1,41 @@
+package importer
+
+import (
+	"maps"
+	"slices"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/imports"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/routing"
+)
+
+// route marks each slot with the traffic that it gets.
+func (svc *service) route(byName map[string]*slot) {
+	slots, headless := slices.Collect(maps.Values(byName)), svc.agreed.Headless()
+	candidates := make([]routing.Slice, len(slots))
+	for i, s := range slots {
+		candidates[i] = routing.Slice{
+			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ready: s.content.Serves(headless),
+			Unproven: s.shard != nil && svc.Leader.OldNews(s.shard) && !svc.Leader.Heard(s.marks.ClusterID, svc.call).Vouched,
+			Was:      imports.MarksOf(converge.OrNew(s.standing)).Access,
+		}
+	}
+	taken := svc.derived != nil && svc.ownDerived() == nil
+	for i, access := range routing.Route(svc.Set, svc.preference(), candidates) {
+		access.Routed = access.Routed && !taken
+		slots[i].marks.Headless, slots[i].marks.Access = headless, access
+	}
+}
+
+// preference returns the ServiceImport's own, or else the exported one, and notes any that is mistyped.
+func (svc *service) preference() routing.Preference {
+	preference, badOverride := routing.Annotated(converge.OrNew(svc.imported).Annotations, v1alpha1.AnnotationPrefer, svc.Set)
+	var badExport *problem.Problem
+	if exported := svc.agreed.Service.Prefer; preference == nil && exported != "" {
+		preference, badExport = routing.Annotated(map[string]string{v1alpha1.AnnotationExportedPrefer: exported}, v1alpha1.AnnotationExportedPrefer, svc.Set)
+	}
+	svc.mistyped = problem.Join(badOverride, badExport)
+	return preference
+}

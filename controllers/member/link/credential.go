@@ -1,0 +1,114 @@
+package link
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/handshake"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/wake"
+)
+
+// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,verbs=update
+
+const (
+	// renewalPause is the least time between two attempts to renew one token, so
+	// that neither a wrong clock nor a tool that puts the old one back makes a loop.
+	renewalPause = 30 * time.Second
+	// recheck bounds the wait for a deadline, since timers stand still while a machine sleeps.
+	recheck = time.Hour
+)
+
+// credential renews the member's token, and warns before it or the leader's CA runs out.
+type credential struct {
+	*Link
+	// The last attempt. It has one worker.
+	attempted time.Time
+	token     string
+	failure   error
+}
+
+func setupCredential(mgr manager.Manager, l *Link) error {
+	return builder.ControllerManagedBy(mgr).Named("credential").WithOptions(wake.Elected(1)).
+		Watches(&v1alpha1.ClusterSet{}, wake.Always).
+		Watches(&corev1.Secret{}, wake.Always).
+		WatchesRawSource(l.Changes(wake.Only)).
+		Complete(&credential{Link: l})
+}
+
+func (c *credential) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	state, err := c.State(ctx)
+	if state.Set == nil {
+		return reconcile.Result{}, err
+	}
+	credentials, err := handshake.Load(ctx, c.Local, state.Set)
+	if err != nil {
+		_, err = problem.Split(err) // The Connected condition tells of a bad Secret.
+		return reconcile.Result{}, err
+	}
+
+	var again wake.Soonest
+	again.Within(recheck)
+	warning := credentials.ExpiringCA(time.Now())
+	if due, expires := credentials.RenewalDue(); expires && time.Now().Before(due) {
+		again.Within(time.Until(due))
+	} else if expires {
+		again.Within(renewalPause)
+		failure := c.attempt(ctx, state, credentials)
+		if failure == nil {
+			return reconcile.Result{RequeueAfter: again.After()}, nil // The new Secret, or the link, wakes us.
+		}
+		warning = credentials.Expiring(failure)
+	}
+	if err := report.Conditions(ctx, c.Reporter, state.Set, problem.Condition(v1alpha1.ConditionCredentialFresh, warning)); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: again.After()}, nil
+}
+
+// attempt returns why the token cannot be renewed, or nil if it was or may yet be.
+func (c *credential) attempt(ctx context.Context, state State, credentials handshake.Credentials) error {
+	switch {
+	case state.Down != nil:
+		return fmt.Errorf("this member is not connected: %s", state.Down.Reason)
+	case state.Leader == nil || c.outcome.Load().credentials != credentials:
+		return nil // A replaced Secret may be for another leader than the one that we are still connected to.
+	case time.Since(c.attempted) >= renewalPause || c.token != credentials.Token && c.failure != nil:
+		c.attempted, c.token, c.failure = time.Now(), credentials.Token, c.renew(ctx, state, credentials.Token)
+	}
+	return state.Leader.UnlessEnded(c.failure)
+}
+
+func (c *credential) renew(ctx context.Context, state State, old string) error {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: state.Leader.Namespace, Name: names.MemberAccount(state.Set.Spec.ClusterID)}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(handshake.TokenLife.Seconds()))}}
+	if err := state.Leader.Direct.SubResource("token").Create(ctx, account, request); err != nil {
+		return err
+	}
+	key := client.ObjectKey{Namespace: c.Namespace, Name: state.Set.Spec.Leader.SecretName}
+	_, err := converge.For[corev1.Secret](c.Local, nil).Converge(ctx, key, func(secret *corev1.Secret) *corev1.Secret {
+		// A Secret that was replaced meanwhile wins.
+		if secret != nil && handshake.For(state.Set, secret).Token == old {
+			secret.Data[v1alpha1.SecretKeyToken] = []byte(request.Status.Token)
+		}
+		return secret
+	})
+	if err == nil {
+		log.FromContext(ctx).Info("Renewed the token", "expires", request.Status.ExpirationTimestamp)
+	}
+	return err
+}

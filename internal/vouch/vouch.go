@@ -1,0 +1,91 @@
+// Package vouch is how an owner tells readers, with its heartbeat, which exports
+// it wants to exist. It is pure.
+//
+// A counter alone would not do. An export that the leader refuses to create, or
+// that somebody deletes twice, is absent however often its owner has tried it.
+package vouch
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"strconv"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// The roster is a Bloom filter: it may name an export that is not wanted, and
+// never omits one that is. It is salted with the counter, so that such a mistake,
+// one in a hundred, lasts one heartbeat. These figures are part of the format.
+const (
+	bitsPerName = 10
+	probes      = 7
+	minBytes    = 16
+	// maxBytes fits an annotation. Past 100,000 exports, mistakes grow more common.
+	maxBytes = 128 << 10
+)
+
+// Vouch is an owner's word, as it stands on its Lease. The zero value is none.
+type Vouch struct {
+	lease  types.UID
+	count  uint64
+	roster string
+}
+
+// Of returns the Vouch on a Lease, which may be nil.
+func Of(lease *coordinationv1.Lease) Vouch {
+	if lease == nil {
+		return Vouch{}
+	}
+	// What cannot be read is no word, and so withdraws nothing.
+	count, _ := strconv.ParseUint(lease.Annotations[v1alpha1.AnnotationVouch], 10, 64)
+	roster, _ := base64.StdEncoding.DecodeString(lease.Annotations[v1alpha1.AnnotationRoster])
+	return Vouch{lease.UID, count, string(roster)}
+}
+
+// Raise vouches once more on a Lease. wanted must have been gathered after the Lease was read.
+func Raise(lease *coordinationv1.Lease, wanted []string) {
+	count := Of(lease).count + 1
+	roster := make([]byte, min(max(len(wanted)*bitsPerName/8, minBytes), maxBytes))
+	for _, name := range wanted {
+		for _, bit := range bits(name, count, len(roster)) {
+			roster[bit/8] |= 1 << (bit % 8)
+		}
+	}
+	lease.Annotations = labels.Merge(lease.Annotations, labels.Set{
+		v1alpha1.AnnotationVouch: strconv.FormatUint(count, 10), v1alpha1.AnnotationRoster: base64.StdEncoding.EncodeToString(roster),
+	})
+}
+
+// Wants reports whether the owner may have wanted an export when it vouched.
+func (v Vouch) Wants(name string) bool {
+	if v.roster == "" {
+		return true
+	}
+	for _, bit := range bits(name, v.count, len(v.roster)) {
+		if v.roster[bit/8]&(1<<(bit%8)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// RisesSince returns how often the owner has vouched since an earlier look. Across a new Lease that is not known.
+func (v Vouch) RisesSince(earlier Vouch) int {
+	if v.lease != earlier.lease || v.count < earlier.count {
+		return 0
+	}
+	return int(min(v.count-earlier.count, 1<<10))
+}
+
+func bits(name string, salt uint64, size int) (all [probes]uint32) {
+	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, salt), name...))
+	for i := range all {
+		all[i] = binary.BigEndian.Uint32(sum[4*i:]) % uint32(8*size)
+	}
+	return all
+}
