@@ -30,6 +30,18 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 .PHONY: test
 test: assets ## Run every test, with the race detector in the tests and in the controllers.
 	go test -race -count=1 -p 1 -timeout 60m ./...
+	go test -count=1 ./internal/hold
+
+SEED ?= 1
+STEPS ?= 200
+
+.PHONY: chaos
+chaos: assets ## Mix user actions with faults, and check the promise: make chaos SEED=n STEPS=n.
+	go test -count=1 -timeout 0 -v ./test/chaos -seed $(SEED) -steps $(STEPS)
+
+.PHONY: mutants
+mutants: assets ## Take out one guard at a time, and see the chaos suite fail.
+	hack/mutants
 
 .PHONY: bench
 bench: assets ## Measure speed and memory beside two baselines. ARGS=--help lists the options.

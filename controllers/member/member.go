@@ -16,6 +16,7 @@ import (
 	"atoll.dev/atoll/controllers/member/importer"
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/origin"
+	"atoll.dev/atoll/internal/rewatch"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=create
@@ -26,6 +27,7 @@ import (
 func CacheOptions(namespace string) cache.Options {
 	own := func() cache.ByObject { return cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}} }
 	return cache.Options{
+		NewInformer:      rewatch.NewInformer,
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Node{}:                {Transform: gateway.TrimNode},

@@ -131,17 +131,22 @@ func (a Admin) RemoveMember(ctx context.Context, clusterID string) error {
 	if err != nil {
 		return err
 	}
-	if member != nil {
-		if err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error { return a.dismiss(ctx, member) }); err != nil {
+	// Peers may be holding a member of whom a rebuilt leader has never heard. They too must see it go as Left.
+	dismissed := &v1alpha1.MemberCluster{ObjectMeta: a.meta(clusterID)}
+	if member == nil && !a.DryRun {
+		if err := a.Client.Create(ctx, dismissed); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
+	}
+	if err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error { return a.dismiss(ctx, dismissed) }); err != nil {
+		return err
 	}
 	owned := []client.ListOption{client.InNamespace(a.Namespace), client.MatchingLabels(exports.Owner(clusterID))}
 	if err := errors.Join(a.removeAll(ctx, &v1alpha1.ResourceExportList{}, owned...), a.removeAll(ctx, &coordinationv1.LeaseList{}, owned...)); err != nil {
 		return err
 	}
 	if member == nil && !hadAccess {
-		a.sayf("The set has no member %s. `atollctl get members` lists those that it has.", clusterID)
+		a.sayf("The set has no member %s, and connected members were told so. `atollctl get members` lists those that it has.", clusterID)
 		return nil
 	}
 	a.donef("%s is removed from the set. If that cluster still runs, clean it up with `atollctl leave` there.", clusterID)

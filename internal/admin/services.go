@@ -57,6 +57,9 @@ func (a Admin) Export(ctx context.Context, name string) error {
 		return err
 	}
 	a.sayf("Service %s is exported.", a.key(name))
+	if !set.Imports(a.Namespace) {
+		a.sayf("This cluster does not import it itself: its spec.importNamespaces lacks %s.", a.Namespace)
+	}
 	if c := meta.FindStatusCondition(export.Status.Conditions, string(mcs.ServiceExportConditionConflict)); c != nil && c.Status == metav1.ConditionTrue {
 		a.sayf("It conflicts with another cluster's: %s.", c.Message)
 	}
@@ -68,7 +71,7 @@ func (a Admin) Unexport(ctx context.Context, name string) error {
 	export, err := converge.Get[mcs.ServiceExport](ctx, a.Client, a.key(name))
 	if export == nil {
 		if err == nil {
-			a.sayf("Service %s is not exported.", a.key(name))
+			a.sayf("Service %s is not exported from this cluster. `atollctl get services` shows those that export it.", a.key(name))
 		}
 		return err
 	}

@@ -98,7 +98,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var known []string
 		for _, sub := range cmd.Commands() {
-			known = append(known, sub.Name())
+			known = append(known, strings.TrimSuffix(sub.Use, " [NAME...]"))
 		}
 		return fmt.Errorf("`%s` takes one of: %s", cmd.CommandPath(), strings.Join(known, ", "))
 	}

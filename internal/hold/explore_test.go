@@ -1,3 +1,5 @@
+//go:build !race
+
 package hold
 
 import (
@@ -13,6 +15,7 @@ import (
 
 // This file explores every interleaving of one owner, one export and one reader,
 // with two changes by the user and two faults. The reader runs Judge and Doubt.
+// It is one goroutine, which the race detector would only slow down, so `make test` runs it apart.
 
 // record is the export: absent, withdrawn, or a generation from 1.
 type record int8

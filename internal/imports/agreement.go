@@ -17,6 +17,9 @@ type Agreement struct {
 	Service   v1alpha1.ServiceInfo   `json:"service"`
 	Clusters  []v1alpha1.Contributor `json:"clusters,omitempty"`
 	Conflicts []v1alpha1.Conflict    `json:"conflicts,omitempty"`
+
+	// former is set in a Bridge.
+	former map[string]*v1alpha1.Contributor
 }
 
 // Recorded returns the Agreement in some annotations, or nil if there is no sound one.

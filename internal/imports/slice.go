@@ -31,30 +31,22 @@ func ContentOf(slice *discoveryv1.EndpointSlice) Content {
 
 // Remote returns the content of a slice that is made from a valid shard. It leaves out
 // endpoints in this cluster's own networks: a peer must not aim our traffic at our own Pods.
-func (a *Agreement) Remote(from *v1alpha1.Contributor, shard *v1alpha1.Shard, own *netipx.IPSet) Content {
+func (a *Agreement) Remote(from *v1alpha1.Contributor, shard *v1alpha1.Shard, own *netipx.IPSet, standing *discoveryv1.EndpointSlice) Content {
 	endpoints := slices.DeleteFunc(shards.Decode(shard), func(e discoveryv1.Endpoint) bool {
 		return slices.ContainsFunc(e.Addresses, func(address string) bool { return own.Contains(netip.MustParseAddr(address)) })
 	})
-	return a.adapt(from, Content{AddressType: shard.AddressType, Ports: shard.Ports, Endpoints: endpoints})
+	return a.adapt(from, Content{AddressType: shard.AddressType, Ports: shard.Ports, Endpoints: endpoints}, standing)
 }
 
 // Local returns the content of the copy of one of this cluster's own slices. It keeps the Nodes and Pods.
-func (a *Agreement) Local(from *v1alpha1.Contributor, slice *discoveryv1.EndpointSlice) Content {
+func (a *Agreement) Local(from *v1alpha1.Contributor, slice, standing *discoveryv1.EndpointSlice) Content {
 	c := ContentOf(slice)
 	c.Endpoints = slices.Clone(c.Endpoints)
-	return a.adapt(from, c)
+	return a.adapt(from, c, standing)
 }
 
-func (a *Agreement) adapt(from *v1alpha1.Contributor, c Content) Content {
-	// kube-proxy matches ports by name, so one that lost its name must not be here.
-	offered := c.Ports
-	c.Ports = nil
-	for _, port := range offered {
-		if name, ok := from.Ports[ptr.Deref(port.Name, "")]; ok {
-			port.Name, port.Protocol = &name, new(ptr.Deref(port.Protocol, corev1.ProtocolTCP))
-			c.Ports = append(c.Ports, port)
-		}
-	}
+func (a *Agreement) adapt(from *v1alpha1.Contributor, c Content, standing *discoveryv1.EndpointSlice) Content {
+	c.Ports = a.ports(from, c.Ports, standing)
 	// kube-proxy follows trafficDistribution only through hints, and the source's may be for another.
 	for i := range c.Endpoints {
 		e := &c.Endpoints[i]

@@ -30,6 +30,8 @@ func TestJudge(t *testing.T) {
 		"one heartbeat overturns it":                  {v1alpha1.MemberUnreachable, v1alpha1.MemberReady, []look{{0, 1}, {5, 2}}},
 		"a deleted Lease is silence, and not leaving": {v1alpha1.MemberReady, v1alpha1.MemberReady, []look{{0, 1}, {5, absent}}},
 		"a released Lease is leaving":                 {v1alpha1.MemberReady, v1alpha1.MemberLeft, []look{{0, 1}, {5, released}}},
+		"one released before we looked may be old":    {v1alpha1.MemberReady, v1alpha1.MemberReady, []look{{0, released}, {29, released}}},
+		"until it has stayed so for a lease":          {v1alpha1.MemberReady, v1alpha1.MemberLeft, []look{{0, released}, {30, released}}},
 		"eviction is counted from the stored time":    {v1alpha1.MemberUnreachable, v1alpha1.MemberEvicted, []look{{86400, 1}, {86430, 1}}},
 		"a new judge evicts nobody before a lease":    {v1alpha1.MemberUnreachable, v1alpha1.MemberUnreachable, []look{{90000, 1}, {90029, 1}}},
 		"an evicted member may come back":             {v1alpha1.MemberEvicted, v1alpha1.MemberReady, []look{{0, 1}, {99, 2}}},

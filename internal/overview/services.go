@@ -46,6 +46,7 @@ type Endpoints struct {
 const (
 	TrafficAll      = "All"
 	TrafficDNSOnly  = "DNSOnly"
+	TrafficNoPort   = "NoPort"
 	TrafficWithheld = "Withheld"
 )
 
@@ -88,6 +89,8 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 		marks := imports.MarksOf(slice)
 		switch row := t.count(types.NamespacedName{Namespace: slice.Namespace, Name: marks.Service}, marks.ClusterID, slice.Endpoints); {
 		case row == nil || row.Traffic == TrafficAll:
+		case marks.Routed && !marks.Headless && len(slice.Ports) == 0:
+			row.Traffic = TrafficNoPort
 		case marks.Routed:
 			row.Traffic = TrafficAll
 		case marks.Named:

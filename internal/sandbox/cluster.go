@@ -63,25 +63,27 @@ func (s *Sandbox) plan(name string, role manifests.Role, index int) *Cluster {
 		Etcd:      &Process{name: name + "-etcd", dir: s.Dir, command: []string{s.etcd}},
 		APIServer: &Process{name: name + "-apiserver", dir: s.Dir, command: []string{s.apiServer}},
 	}
-	for replica := 1; replica <= max(s.Replicas, 1); replica++ {
-		p, probes := &Process{name: name + "-controller", dir: s.Dir, client: plainClient}, freeAddress()
-		if replica > 1 {
-			p.name = fmt.Sprintf("%s-%d", p.name, replica)
-		}
-		p.readyURL = "http://" + probes + "/readyz"
-		p.command = append([]string{
-			s.Atoll, string(role), "--kubeconfig", c.controllerKubeconfig(), "--replica-name", p.name, "--health-probe-bind-address", probes,
-		}, s.ControllerFlags...)
-		if role == manifests.Member {
-			webhook := freeAddress()
-			p.command = append(p.command, "--webhook-bind-address", webhook)
-			if _, port, _ := net.SplitHostPort(webhook); replica == 1 {
-				c.webhookURL = "https://localhost:" + port
-			}
-		}
-		c.Controllers = append(c.Controllers, p)
-	}
+	s.AddReplica(c)
 	return c
+}
+
+// AddReplica gives a cluster one more controller. It does not start it.
+func (s *Sandbox) AddReplica(c *Cluster) *Process {
+	p, probes, first := &Process{name: c.Name + "-controller", dir: s.Dir, client: plainClient}, freeAddress(), len(c.Controllers) == 0
+	if !first {
+		p.name = fmt.Sprintf("%s-%d", p.name, len(c.Controllers)+1)
+	}
+	p.readyURL = "http://" + probes + "/readyz"
+	p.command = []string{s.Atoll, string(c.Role), "--kubeconfig", c.controllerKubeconfig(), "--replica-name", p.name, "--health-probe-bind-address", probes}
+	if c.Role == manifests.Member {
+		webhook := freeAddress()
+		p.command = append(p.command, "--webhook-bind-address", webhook)
+		if _, port, _ := net.SplitHostPort(webhook); first {
+			c.webhookURL = "https://localhost:" + port
+		}
+	}
+	c.Controllers = append(c.Controllers, p)
+	return p
 }
 
 // build starts the cluster from nothing, installs Atoll, and runs its controller under the shipped RBAC.

@@ -48,9 +48,6 @@ type Options struct {
 	// Atoll and Assets are the controller's binary and the directory of etcd and
 	// kube-apiserver. Those not given are looked for beside this executable and on the PATH.
 	Atoll, Assets string
-	// Replicas is the number of controllers in each cluster: 1 by default.
-	Replicas        int
-	ControllerFlags []string
 	// APIServerFlags returns more flags for a cluster's API server.
 	APIServerFlags func(cluster string) map[string]string
 	// Route returns the host and port by which a member reaches the leader's.

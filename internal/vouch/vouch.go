@@ -42,8 +42,11 @@ func Of(lease *coordinationv1.Lease) Vouch {
 		return Vouch{}
 	}
 	// What cannot be read is no word, and so withdraws nothing.
-	count, _ := strconv.ParseUint(lease.Annotations[v1alpha1.AnnotationVouch], 10, 64)
-	roster, _ := base64.StdEncoding.DecodeString(lease.Annotations[v1alpha1.AnnotationRoster])
+	count, badCount := strconv.ParseUint(lease.Annotations[v1alpha1.AnnotationVouch], 10, 64)
+	roster, badRoster := base64.StdEncoding.DecodeString(lease.Annotations[v1alpha1.AnnotationRoster])
+	if badCount != nil || badRoster != nil {
+		return Vouch{lease: lease.UID}
+	}
 	return Vouch{lease.UID, count, string(roster)}
 }
 

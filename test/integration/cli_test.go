@@ -27,14 +27,19 @@ func readJoinFile(path string) joinfile.File {
 	return file
 }
 
+func writeJoinFile(path string, file joinfile.File) {
+	GinkgoHelper()
+	text, err := file.Marshal()
+	Expect(err).NotTo(HaveOccurred())
+	Expect(os.WriteFile(path, text, 0o600)).To(Succeed())
+}
+
 var _ = Describe("atollctl", func() {
 	DescribeTable("refuses a bad join file, says what to do, and leaves nothing half made", func(spoil func(*joinfile.File), words ...string) {
 		path := invite("north")
 		file := readJoinFile(path)
 		spoil(&file)
-		text, err := file.Marshal()
-		Expect(err).NotTo(HaveOccurred())
-		Expect(os.WriteFile(path, text, 0o600)).To(Succeed())
+		writeJoinFile(path, file)
 
 		Expect(ctlFails(north, "join", "-f", path)).To(And(say(words...), Not(say(file.Token))))
 		expectNoMembership(north)

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -47,6 +48,34 @@ var _ = Describe("An import", func() {
 		Eventually(cart.export(east).read).Should(haveReason("Conflict", mcs.ServiceExportReasonNoConflicts))
 		Eventually(cart.copies(west)).Should(ConsistOf(comeFrom(east, HaveField("Ports", HaveLen(2)))))
 		Eventually(cart.imported(east).read).Should(HaveField("Spec", And(HaveField("SessionAffinity", corev1.ServiceAffinityClientIP), HaveField("IPs", ip))))
+	})
+
+	It("keeps a port reachable while it is renamed", func() {
+		cart.serve(east, 1)
+		hasPorts := func(names ...string) types.GomegaMatcher {
+			return ContainElement(comeFrom(east, WithTransform(func(s discoveryv1.EndpointSlice) (has []string) {
+				for _, port := range s.Ports {
+					has = append(has, *port.Name)
+				}
+				return has
+			}, ConsistOf(names))))
+		}
+		start := kill(leader.Controllers...)
+		cart.source(east).edit(func(s *corev1.Service) { s.Spec.Ports[0].Name = "" })
+		cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) { s.Ports[0].Name, s.Endpoints = nil, east.Pods(1, 2) })
+		Eventually(cart.routed(west)).Should(HaveLen(2))
+		Expect(cart.copies(west)()).To(hasPorts("http"))
+		start()
+		Eventually(cart.copies(west)).Should(hasPorts(""))
+
+		By("adding a second port, beside which it needs a name")
+		quiet()
+		writes := set.Writes()
+		cart.serve(west, 1, func(s *corev1.Service) { s.Spec.Ports[0].Port = 90 })
+		Eventually(cart.copies(west)).Should(hasPorts("tcp-80"))
+		var order []string
+		Expect(writes()).To(ContainElement(MatchRegexp(`^west update (services |endpointslices \w+\.east)`), &order))
+		Expect(order).To(HaveExactElements(ContainSubstring("endpointslices"), ContainSubstring("services"), ContainSubstring("endpointslices")))
 	})
 
 	It("changes between headless and a ClusterSet IP", func() {

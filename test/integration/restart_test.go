@@ -11,11 +11,14 @@ import (
 	"atoll.dev/atoll/internal/sandbox"
 )
 
-// quiet waits until nothing has been written for a second.
+// quiet waits until nothing has been written for a second, and no withdrawn export is yet to be removed.
 func quiet() {
 	GinkgoHelper()
-	Eventually(func() error {
-		return InterceptGomegaFailure(func() { Consistently(set.Writes()).Should(BeEmpty()) })
+	Eventually(func(g Gomega) {
+		g.Consistently(set.Writes(), time.Second, 50*time.Millisecond).Should(BeEmpty())
+		var exports v1alpha1.ResourceExportList
+		g.Expect(leader.Client.List(ctx, &exports)).To(Succeed())
+		g.Expect(exports.Items).NotTo(ContainElement(HaveField("Spec.Withdrawn", true)))
 	}).Should(Succeed())
 }
 

@@ -7,9 +7,11 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/cidrs"
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/exports"
 	"atoll.dev/atoll/internal/names"
@@ -46,6 +48,10 @@ func (p *publication) publish(ctx context.Context, memo *shards.Memo[uint64]) (e
 		return err
 	}
 	spec := exports.Service(id, p.origin.Export, p.origin.Service)
+	// A headless Service without a selector is given both families, whatever the cluster has.
+	if own := cidrs.Families(p.Set.Status.ServiceCIDRs); spec.Service.Type == mcs.Headless && len(own) == 1 && len(spec.Service.IPFamilies) > 1 {
+		spec.Service.IPFamilies = own
+	}
 	if err := exports.ValidateService(&spec.Service.ServiceInfo); err != nil {
 		// What was published stays, and its endpoints go on: a typo must not withdraw them.
 		p.obstacles = append(p.obstacles, problem.New(v1alpha1.ReasonMalformed, "the Service cannot be exported as it is: %v", err))

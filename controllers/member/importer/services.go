@@ -125,6 +125,14 @@ func (s *services) apply(ctx context.Context, svc *service) error {
 		_, err = svc.writers.imported.Converge(ctx, svc.key, converge.Remove)
 		return err
 	}
+	if bridge := svc.agreed.Bridge(svc.recorded); bridge != nil {
+		step := *svc
+		step.agreed = bridge
+		if _, err := step.applySlices(ctx, &shards.Memo[premises]{}); err != nil {
+			return err
+		}
+		svc.slices = s.slices.Get(svc.key.String())
+	}
 	derived, err := svc.applyDerived(ctx)
 	_, failed := svc.applySlices(ctx, &s.memo)
 	err = errors.Join(err, failed)

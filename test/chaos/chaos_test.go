@@ -1,0 +1,141 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/harness"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "what decides the steps")
+	steps = flag.Int("steps", 50, "how many user actions and faults to take")
+)
+
+const (
+	lease         = 3 * time.Second
+	namespace     = "chaos"
+	stepsPerRound = 25
+)
+
+// run is one seed's sandbox, model and faults.
+type run struct {
+	*harness.Set
+	random  *rand.Rand
+	violate context.CancelCauseFunc
+	journal []string
+
+	model *model
+	// readyNode is the number of each member's one ready Node.
+	readyNode map[string]int
+	pods      int
+	faults    []fault
+	backup    backup
+	// forgotten has the members that must be admitted again.
+	forgotten map[string]bool
+
+	// mu guards what the watches use.
+	mu      sync.Mutex
+	window  *window
+	mirrors map[string]*mirror
+}
+
+func TestChaos(t *testing.T) {
+	set, err := harness.Start(t.Context(), harness.Observed, sandbox.Options{
+		Members: memberIDs, Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, violate := context.WithCancelCause(t.Context())
+	r := &run{
+		Set: set, random: rand.New(rand.NewPCG(*seed, 0)), violate: violate,
+		model:     &model{joined: map[string]bool{}, drained: map[string]bool{}, offers: map[place]*offer{}},
+		readyNode: map[string]int{}, forgotten: map[string]bool{}, backup: backup{joined: map[string]bool{}}, mirrors: map[string]*mirror{},
+	}
+	slowest, err := r.play(ctx)
+	if violation := context.Cause(ctx); violation != nil {
+		err = violation
+	}
+	violate(nil)
+	if err := errors.Join(err, set.Close(err != nil)); err != nil {
+		t.Fatalf("after these steps:\n%s\n\n%s %v\n\nRepeat it with: make chaos SEED=%d STEPS=%d", strings.Join(r.journal, "\n"), now(), err, *seed, *steps)
+	}
+	t.Logf("seed %d: %d steps and no violation; the slowest round was quiet %s after its faults", *seed, *steps, slowest.Round(100*time.Millisecond))
+}
+
+func (r *run) play(ctx context.Context) (slowest time.Duration, err error) {
+	r.mu.Lock()
+	for _, id := range memberIDs {
+		r.watchMember(ctx, r.Cluster(id))
+	}
+	r.mu.Unlock()
+	if err := errors.Join(r.furnish(ctx), r.converge(ctx, 0)); err != nil {
+		return 0, err
+	}
+	for left := *steps; left > 0; left -= stepsPerRound {
+		for range min(left, stepsPerRound) {
+			if err := r.step(ctx); err != nil {
+				return 0, err
+			}
+		}
+		ended, quiet := time.Now(), time.Second/2
+		if left <= stepsPerRound {
+			quiet = 2 * lease
+		}
+		if err := r.recover(ctx); err != nil {
+			return 0, err
+		}
+		if err := r.converge(ctx, quiet); err != nil {
+			return 0, err
+		}
+		slowest = max(slowest, time.Since(ended)-quiet)
+		r.notef("-- converged")
+	}
+	return slowest, nil
+}
+
+// step takes one. What it picks depends only on the seed, never on timing.
+func (r *run) step(ctx context.Context) error {
+	var lots []step
+	for _, s := range slices.Concat(actions, faults) {
+		lots = append(lots, slices.Repeat([]step{s}, s.weight)...)
+	}
+	for ctx.Err() == nil {
+		if err := pick(r, lots).do(r, ctx); !errors.Is(err, errImpossible) {
+			pause(ctx, time.Duration(r.random.IntN(3)*r.random.IntN(100))*time.Millisecond)
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// intend notes a step, and lets the oracles allow for it before it is taken.
+func (r *run) intend(change func(), format string, args ...any) {
+	r.notef(format, args...)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if change(); r.window != nil {
+		r.window.include(r.model)
+	}
+}
+
+func (r *run) notef(format string, args ...any) {
+	r.journal = append(r.journal, now()+" "+fmt.Sprintf(format, args...))
+}
+
+func now() string { return time.Now().UTC().Format("15:04:05.000") }
+
+func pick[T any](r *run, from []T) T { return from[r.random.IntN(len(from))] }

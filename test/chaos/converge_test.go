@@ -1,0 +1,243 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/harness"
+)
+
+// bound is how long after the last fault the clusters may differ from the model. Most of
+// it is for client-go, which backs off to a minute when an API server restarts again and again.
+const bound = 90 * time.Second
+
+// within polls until check passes, and otherwise returns its last complaint.
+func within(ctx context.Context, check func(context.Context) error) (complaint error) {
+	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, bound, true, func(polling context.Context) (bool, error) {
+		if err := check(polling); polling.Err() == nil {
+			complaint = err
+		}
+		return complaint == nil && polling.Err() == nil, nil
+	}) == nil {
+		return nil
+	}
+	return errors.Join(complaint, context.Cause(ctx), errors.New("that lasted too long"))
+}
+
+// converge is oracles 2 and 4. It then opens the next window.
+func (r *run) converge(ctx context.Context, quiet time.Duration) error {
+	if err := within(ctx, func(ctx context.Context) error {
+		if err := errors.Join(r.leaderDiffers(ctx), r.membersDiffer(ctx)); err != nil {
+			return fmt.Errorf("oracle 2: %w", err)
+		}
+		return errors.Join(r.silent(ctx, time.Second), r.membersDiffer(ctx))
+	}); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	r.window = newWindow(r.model)
+	for _, m := range r.mirrors {
+		m.ips = map[string][]string{}
+		for key, imported := range m.imports {
+			m.ips[key.Name] = imported.Spec.IPs
+		}
+	}
+	r.mu.Unlock()
+	return r.silent(ctx, quiet)
+}
+
+// silent fails if anything but upkeep is written for a time.
+func (r *run) silent(ctx context.Context, d time.Duration) error {
+	count := r.Writes()
+	pause(ctx, d)
+	writes, err := count()
+	writes = slices.DeleteFunc(writes, func(write string) bool { return strings.HasPrefix(write, "leader delete resourceexports ") })
+	if len(writes) > 0 {
+		return fmt.Errorf("oracle 4: written with nothing to do: %q", writes)
+	}
+	return err
+}
+
+// awaitVouches waits until every member has vouched three times more. Each is then connected, and has been heard by the others.
+func (r *run) awaitVouches(ctx context.Context) error {
+	rises, last := map[string]int{}, map[string]int{}
+	return within(ctx, func(ctx context.Context) (err error) {
+		for _, id := range memberIDs {
+			lease, _ := harness.Own[coordinationv1.Lease](r.Leader, id).Get(ctx) // Without one it has not vouched.
+			if lease != nil {
+				count, _ := strconv.Atoi(lease.Annotations[v1alpha1.AnnotationVouch])
+				if before, ok := last[id]; ok && count > before {
+					rises[id] += count - before
+				}
+				last[id] = count
+			}
+			if r.model.joined[id] && rises[id] < 3 {
+				err = errors.Join(err, fmt.Errorf("oracle 2: %s does not vouch", id))
+			}
+		}
+		return err
+	})
+}
+
+func (r *run) leaderDiffers(ctx context.Context) error {
+	var members v1alpha1.MemberClusterList
+	var exports v1alpha1.ResourceExportList
+	var imports v1alpha1.ResourceImportList
+	if err := errors.Join(r.Leader.Client.List(ctx, &members), r.Leader.Client.List(ctx, &exports), r.Leader.Client.List(ctx, &imports)); err != nil {
+		return err
+	}
+	var got, want []string
+	for _, m := range members.Items {
+		got = append(got, fmt.Sprint(m.Name, " ", m.Status.State))
+	}
+	for _, e := range exports.Items {
+		if !e.Spec.Withdrawn {
+			got = append(got, fmt.Sprint(e.Spec.ClusterID, " exports ", e.Spec.Kind, " ", e.Spec.Name))
+		}
+	}
+	for _, i := range imports.Items {
+		for _, c := range i.Spec.Clusters {
+			got = append(got, fmt.Sprint(c.ClusterID, " is in ", i.Spec.Kind, " ", i.Spec.Name))
+		}
+	}
+	for _, id := range memberIDs {
+		if r.model.joined[id] {
+			want = append(want, id+" Ready", id+" exports ClusterInfo ", id+" is in ClusterInfo ")
+		}
+	}
+	for _, service := range serviceNames {
+		for _, id := range r.model.exporters(service) {
+			want = append(want, id+" exports Service "+service, id+" is in Service "+service)
+			want = append(want, slices.Repeat([]string{id + " exports Endpoints " + service}, len(r.model.offers[place{id, service}].slices))...)
+		}
+	}
+	return differ("the leader", got, want)
+}
+
+func (r *run) membersDiffer(ctx context.Context) (err error) {
+	for _, id := range memberIDs {
+		var services corev1.ServiceList
+		set, noSet := harness.Own[v1alpha1.ClusterSet](r.Cluster(id), sandbox.SetName).Get(ctx)
+		if err := errors.Join(noSet, r.Cluster(id).Client.List(ctx, &services, client.HasLabels{"atoll.dev/service"})); err != nil {
+			return err
+		}
+		r.mu.Lock()
+		err = errors.Join(err, differ(id, r.observed(id, set, services.Items), r.expected(id)))
+		r.mu.Unlock()
+	}
+	return err
+}
+
+// observed and expected describe a member in the same words.
+func (r *run) observed(id string, set *v1alpha1.ClusterSet, derived []corev1.Service) (facts []string) {
+	m := r.mirrors[id]
+	sayf := func(format string, args ...any) { facts = append(facts, fmt.Sprintf(format, args...)) }
+	if set != nil {
+		sayf("%s is Ready, drained %t", id, set.Status.Drained)
+		for _, peer := range set.Status.Peers {
+			sayf("%s is %s, drained %t", peer.ClusterID, peer.State, peer.Drained)
+		}
+	}
+	for _, g := range m.gateways {
+		sayf("the gateway of %s is %s", id, g.Spec.GatewayIP)
+	}
+	for _, peer := range m.peers {
+		sayf("the gateway of %s is %s", peer.Name, peer.Spec.Gateways[0].GatewayIP)
+	}
+	for i := range derived {
+		for _, port := range derived[i].Spec.Ports {
+			sayf("%s has port %d", derived[i].Name, port.Port)
+		}
+	}
+	for _, imported := range m.imports {
+		sayf("%s is from %v", imported.Name, imported.Status.Clusters)
+		for _, port := range imported.Spec.Ports {
+			sayf("%s has port %d", imported.Name, port.Port)
+		}
+	}
+	for _, service := range serviceNames {
+		for _, address := range m.routed(service) {
+			sayf("%s routes to %s", service, address)
+		}
+	}
+	for _, slice := range m.slices {
+		if from := slice.Labels[mcs.LabelSourceCluster]; from != "" {
+			sayf("%s names %s of %s on %d ports", slice.Labels[mcs.LabelServiceName], harness.ReadyAddresses(slice), from, len(slice.Ports))
+		}
+	}
+	return facts
+}
+
+func (r *run) expected(id string) (facts []string) {
+	if !r.model.joined[id] {
+		return nil
+	}
+	sayf := func(format string, args ...any) { facts = append(facts, fmt.Sprintf(format, args...)) }
+	for _, member := range memberIDs {
+		if r.model.joined[member] {
+			sayf("%s is Ready, drained %t", member, r.model.drained[member])
+			sayf("the gateway of %s is %s", member, r.Cluster(member).Node(r.readyNode[member]).Status.Addresses[0].Address)
+		}
+	}
+	for _, service := range serviceNames {
+		var clusters []mcs.ClusterStatus
+		extra := r.model.extraPort(service)
+		for _, from := range r.model.exporters(service) {
+			clusters = append(clusters, mcs.ClusterStatus{Cluster: from})
+			o, ports := r.model.offers[place{from, service}], 1
+			if extra != 0 && o.extraPort == extra {
+				ports++
+			}
+			for _, addresses := range o.slices {
+				sayf("%s names %s of %s on %d ports", service, addresses, from, ports)
+			}
+		}
+		if clusters == nil {
+			continue
+		}
+		sayf("%s is from %v", service, clusters)
+		for _, port := range slices.DeleteFunc([]int32{80, extra}, func(port int32) bool { return port == 0 }) {
+			sayf("%s has port %d", service, port)
+			sayf("%s-clusterset has port %d", service, port)
+		}
+		for _, address := range r.model.routed(service) {
+			sayf("%s routes to %s", service, address)
+		}
+	}
+	return facts
+}
+
+func differ(who string, got, want []string) error {
+	var extra []string
+	for _, fact := range got {
+		if i := slices.Index(want, fact); i >= 0 {
+			want = slices.Delete(want, i, i+1)
+		} else {
+			extra = append(extra, fact)
+		}
+	}
+	if len(extra)+len(want) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s shows %q, and lacks %q", who, extra, want)
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
