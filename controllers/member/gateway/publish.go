@@ -156,7 +156,7 @@ func (o offer) record(pods, services *[]string) {
 }
 
 func (o offer) spec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
-	info := converge.OrNew(converge.OrNew(current).Spec.ClusterInfo)
+	info := converge.OrNew(converge.OrNew(current).Spec.ClusterInfo.DeepCopy())
 	info.Gateways = []v1alpha1.Gateway{o.gateway.Spec.Gateway}
 	o.record(&info.PodCIDRs, &info.ServiceCIDRs)
 	return v1alpha1.ResourceExportSpec{
