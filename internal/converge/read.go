@@ -4,11 +4,16 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // lag is how long a write is remembered. Forgetting one is safe: it costs a conflict.
 const lag = time.Minute
+
+// catchUp is how a cache is given a quarter of a second to show a write.
+var catchUp = wait.Backoff{Duration: time.Millisecond, Factor: 2, Steps: 9}
 
 // typedKey keeps objects of different types apart under one name.
 type typedKey[T any] client.ObjectKey
@@ -44,20 +49,27 @@ func (w *Writer[T, P]) Read(ctx context.Context, key client.ObjectKey) (*T, erro
 }
 
 // Fresh returns cached, which is what the cache has at key or nil, unless that is behind our own last write.
-func (w *Writer[T, P]) Fresh(ctx context.Context, key client.ObjectKey, cached *T) (*T, error) {
+func (w *Writer[T, P]) Fresh(ctx context.Context, key client.ObjectKey, cached *T) (obj *T, err error) {
 	expected, waiting := w.cluster.ahead.Get(typedKey[T](key))
 	if !waiting {
 		return cached, nil
 	}
-	if expected == Version[T, P](cached) {
+	// The event is mostly on its way, and asking would add to the load that delays it.
+	obj = cached
+	if wait.ExponentialBackoffWithContext(ctx, catchUp, func(ctx context.Context) (bool, error) {
+		if expected != Version[T, P](obj) {
+			obj, err = Peek[T, P](ctx, w.cluster, key)
+		}
+		order, unordered := resourceversion.CompareResourceVersion(Version[T, P](obj), expected.(string))
+		return expected == Version[T, P](obj) || unordered == nil && order > 0, err
+	}) == nil {
 		w.cluster.ahead.Delete(typedKey[T](key))
-		return cached, nil
+		return obj, nil
 	}
-	live, err := Get[T, P](ctx, w.cluster.Live, key)
-	if err == nil {
-		w.expect(key, live)
+	if obj, err = Get[T, P](ctx, w.cluster.Live, key); err == nil {
+		w.expect(key, obj)
 	}
-	return live, err
+	return obj, err
 }
 
 // Version returns the resourceVersion of obj, or "" for nil.

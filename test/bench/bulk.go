@@ -49,11 +49,17 @@ func measureBulk(ctx context.Context) error {
 }
 
 func (b bench) bulk(ctx context.Context, count int, relay time.Duration) error {
-	took, err := b.exportMany(ctx, count)
+	var took time.Duration
+	writes, err := b.counting(ctx, func() (err error) {
+		took, err = b.exportMany(ctx, count)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	fmt.Printf("  Atoll      %7.1f s   %.1f ms a Service", took.Seconds(), took.Seconds()*1000/float64(count))
+	// Three of the writes are ours: the Service, its slice and its ServiceExport.
+	fmt.Printf("  Atoll      %7.1f s   %.1f ms and %.1f writes a Service", took.Seconds(), took.Seconds()*1000/float64(count),
+		(writes["leader"]+writes["east"]+writes["west"])/float64(count)-3)
 	if relay > 0 {
 		fmt.Printf("   %.2f times the relay", took.Seconds()/relay.Seconds())
 	}

@@ -27,7 +27,7 @@ const (
 	// workers is how many requests the benchmark and the relay have under way at once.
 	workers = 16
 	// patience is the longest that anything may take.
-	patience = 20 * time.Minute
+	patience = time.Hour
 )
 
 // probe changes one endpoint of a slice in east, and waits to see that in a cluster.

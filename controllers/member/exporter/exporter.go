@@ -93,6 +93,7 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{}, err
 	}
 	if state.Set == nil {
+		e.Ledger.Want(req, nil)
 		return reconcile.Result{}, e.reportLeft(ctx, req.NamespacedName)
 	}
 	o, err := e.origins.Find(ctx, state.Set, req.NamespacedName)

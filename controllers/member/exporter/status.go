@@ -102,12 +102,33 @@ func notReady(reason mcs.ServiceExportConditionReason, message string) metav1.Co
 }
 
 // patience is how long each ServiceExport may yet be Pending before we say so.
-type patience struct{ since sync.Map }
-
-func (p *patience) left(key types.NamespacedName) time.Duration {
-	const limit = 3 * time.Second
-	since, _ := p.since.LoadOrStore(key, time.Now())
-	return limit - time.Since(since.(time.Time))
+// It lasts while others are getting through: the leader is then only busy, and
+// thousands of status writes would make it busier.
+type patience struct {
+	mu       sync.Mutex
+	since    map[types.NamespacedName]time.Time
+	progress time.Time
 }
 
-func (p *patience) end(key types.NamespacedName) { p.since.Delete(key) }
+func (p *patience) left(key types.NamespacedName) time.Duration {
+	const idle, busy = 3 * time.Second, 10 * time.Minute
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.since == nil {
+		p.since = map[types.NamespacedName]time.Time{}
+	}
+	if p.since[key].IsZero() {
+		p.since[key] = time.Now()
+	}
+	waited := time.Since(p.since[key])
+	return min(idle-min(waited, time.Since(p.progress)), busy-waited)
+}
+
+func (p *patience) end(key types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, waited := p.since[key]; waited {
+		delete(p.since, key)
+		p.progress = time.Now()
+	}
+}
