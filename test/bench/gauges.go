@@ -16,7 +16,7 @@ import (
 
 var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
 
-// writes returns how many writes each API server has been asked for, but for Leases.
+// writes returns how many writes each API server has been asked for, but for Leases and for its own records of Service IPs.
 func (b bench) writes(ctx context.Context) (total map[string]float64, err error) {
 	total = map[string]float64{}
 	for _, c := range b.Clusters {
@@ -29,7 +29,7 @@ func (b bench) writes(ctx context.Context) (total map[string]float64, err error)
 			return nil, err
 		}
 		for _, match := range writeCounter.FindAllStringSubmatch(string(metrics), -1) {
-			if count, err := strconv.ParseFloat(match[2], 64); err == nil && match[1] != "leases" {
+			if count, err := strconv.ParseFloat(match[2], 64); err == nil && match[1] != "leases" && match[1] != "ipaddresses" {
 				total[c.Name] += count
 			}
 		}
