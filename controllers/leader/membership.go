@@ -103,7 +103,7 @@ func (m *membership) observe(ctx context.Context, l leading, name string) (liven
 	if m.view != l.Serial || m.set != l.set.UID {
 		m.view, m.set, m.panel = l.Serial, l.set.UID, &liveness.Panel{Renewal: m.renewal}
 	}
-	if m.panel.SeeOwn(own, time.Now()); name == names.LeaderElection {
+	if m.panel.SeeOwn(own, l.set.Spec.Settings, time.Now()); name == names.LeaderElection {
 		return liveness.Pulse{}, nil
 	}
 	return m.panel.See(name, lease, func() (ready []string) {

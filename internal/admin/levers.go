@@ -19,7 +19,7 @@ import (
 
 // Drain takes ClusterSet IP traffic off a member, throughout the set.
 func (a Admin) Drain(ctx context.Context, clusterID string) error {
-	return a.setDrained(ctx, clusterID, true, "%s is drained: members send it ClusterSet IP traffic only as a last resort.")
+	return a.setDrained(ctx, clusterID, true, "%s is marked as drained. Each member follows once it sees that: check with `atollctl get services -A` there.")
 }
 
 // Undrain undoes Drain.

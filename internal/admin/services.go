@@ -77,6 +77,9 @@ func (a Admin) Unexport(ctx context.Context, name string) error {
 	}
 	set, err := a.anyMembership(ctx)
 	if removed := a.remove(ctx, export); removed != nil || err != nil {
+		if removed == nil {
+			a.donef("Deleted %s.", describe(export))
+		}
 		return removed // A cluster that is no member has nothing to wait for.
 	}
 	if err := a.await(ctx, "the import to lose this cluster", func(ctx context.Context) (string, error) {

@@ -23,8 +23,9 @@ type Panel struct {
 }
 
 // SeeOwn takes a look at the judge's election Lease. It comes before each See.
-func (p *Panel) SeeOwn(lease *coordinationv1.Lease, now time.Time) {
-	if missed := p.Renewal * 7 / 4; !p.own.Seen.IsZero() && now.Sub(p.own.since) > missed {
+func (p *Panel) SeeOwn(lease *coordinationv1.Lease, settings v1alpha1.Settings, now time.Time) {
+	// A renewal that is merely slow hides no heartbeat, and must not put off every verdict.
+	if missed := max(p.Renewal*7/4, settings.Heartbeat()/2); !p.own.Seen.IsZero() && now.Sub(p.own.since) > missed {
 		p.forgive(now)
 	}
 	p.own = p.own.Observe(lease, now)

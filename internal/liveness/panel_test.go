@@ -23,7 +23,7 @@ func firstSilent(members []string, own, a, b func(second int) bool) int {
 				leases[name] = &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: new(metav1.NewMicroTime(now))}}
 			}
 		}
-		panel.SeeOwn(leases["own"], now)
+		panel.SeeOwn(leases["own"], v1alpha1.Settings{}, now)
 		for _, id := range slices.Backward(members) {
 			if panel.See(id, leases[id], func() []string { return members }, v1alpha1.Settings{}, now).Silent(v1alpha1.Settings{}) && id == "a" {
 				return second
@@ -41,6 +41,7 @@ func TestTheJudgeDoubtsItself(t *testing.T) {
 	g.Expect(firstSilent(both, always, never, always)).To(Equal(30), "one that is silent alone gets one lease")
 	g.Expect(firstSilent([]string{"a"}, always, never, never)).To(Equal(30), "and so does the only member")
 	g.Expect(firstSilent(both, except(20, 25), never, always)).To(Equal(55), "a missed renewal of its own starts every lease again")
+	g.Expect(firstSilent(both, except(20, 22), never, always)).To(Equal(30), "a slow one does not")
 	g.Expect(firstSilent(both, always, never, never)).To(Equal(60), "all that are silent together get one lease more")
 	g.Expect(firstSilent(both, always, never, except(1, 50))).To(Equal(80), "and another from when the first is heard again")
 }

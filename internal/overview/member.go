@@ -17,6 +17,9 @@ import (
 
 func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
 	s.Leader, s.Connected = stored.Spec.Leader.Server, meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionConnected)
+	if slices.Contains(stored.Spec.ExcludedClusters, s.ClusterID) {
+		s.note(stored, "SelfExcluded", "this cluster sends no imported traffic to its own endpoints: undo that with `atollctl include "+s.ClusterID+"`")
+	}
 	s.Drained = stored.Status.Drained
 	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConnected) == nil {
 		s.note(stored, "Connecting", "the controller has not heard from the leader yet: look again in a moment")

@@ -68,10 +68,13 @@ func (f Facts) revise(known v1alpha1.Peer, member *v1alpha1.MemberCluster, rebui
 		if rebuilt && known.HeldUntil == nil {
 			known.HeldUntil = new(metav1.NewTime(f.Now.Add(settings.Eviction() + time.Second)).Rfc3339Copy())
 		}
+		if member != nil {
+			known.Drained = told.Drained
+		}
 		if held := known.HeldUntil != nil && f.Now.Before(known.HeldUntil.Time); !f.Pulse(known.ClusterID).Silent(settings) || held {
 			return known, true
 		}
-	case joined && member != nil && told.State != known.State && f.OldVerdict(member):
+	case member != nil && told.State != known.State && (joined || known.State.Gone() && told.State == v1alpha1.MemberReady) && f.OldVerdict(member):
 		// It counts once we have seen for ourselves.
 		if pulse := f.Pulse(known.ClusterID); told.State == v1alpha1.MemberReady && !pulse.Beating || told.State != v1alpha1.MemberReady && !pulse.Silent(settings) {
 			told.State = known.State

@@ -25,6 +25,7 @@ func TestWhatAMemberBelievesOfAPeer(t *testing.T) {
 		"one from the first list does not":             {known: ready, told: left, old: true, want: ready},
 		"until the peer has been silent for a lease":   {known: ready, told: left, old: true, pulse: silent, want: left},
 		"nor does such a list revive the dead":         {known: unreachable, told: ready, old: true, pulse: silent, want: unreachable},
+		"or one that has left":                         {known: left, told: ready, old: true, want: left},
 		"but a heartbeat does":                         {known: unreachable, told: ready, old: true, pulse: beating, want: ready},
 		"a peer without a MemberCluster stays":         {known: ready, told: none, want: ready},
 		"until it is silent":                           {known: ready, told: none, pulse: silent, want: none},

@@ -31,6 +31,8 @@ type witness struct {
 	mu     sync.Mutex
 	owners map[string]*owner
 	looks  int
+	// stale is when the last look no longer tells how things are.
+	stale time.Time
 }
 
 type owner struct {
@@ -67,7 +69,6 @@ func (v *View) Listen() {
 		v.witness.of(member.Name)
 		v.witness.mu.Unlock()
 	}
-	var last time.Time
 	for v.Err() == nil {
 		set, _ := clusterset.Leader(v.ctx, v, v.Namespace) // Without one the defaults do.
 		var settings v1alpha1.Settings
@@ -77,9 +78,7 @@ func (v *View) Listen() {
 		if v.witness.prepare() {
 			var leases coordinationv1.LeaseList
 			if v.Direct.List(v.ctx, &leases, client.InNamespace(v.Namespace), client.HasLabels{v1alpha1.LabelClusterID}) == nil {
-				// After a gap in our looks, nobody is to blame for what we did not see.
-				v.witness.hear(leases.Items, settings, time.Since(last) > settings.Heartbeat())
-				last = time.Now()
+				v.witness.hear(leases.Items, settings)
 			}
 		}
 		// A long lease may be shortened meanwhile.
@@ -103,14 +102,16 @@ func (w *witness) prepare() (needed bool) {
 	return needed
 }
 
-func (w *witness) hear(leases []coordinationv1.Lease, settings v1alpha1.Settings, gap bool) {
+func (w *witness) hear(leases []coordinationv1.Lease, settings v1alpha1.Settings) {
 	byName := make(map[string]*coordinationv1.Lease, len(leases))
 	for i := range leases {
 		byName[leases[i].Name] = &leases[i]
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.looks++
+	// After a gap in our looks, nobody is to blame for what we did not see.
+	gap := time.Now().After(w.stale)
+	w.looks, w.stale = w.looks+1, time.Now().Add(settings.Heartbeat())
 	for id, o := range w.owners {
 		now, before := time.Now(), o.pulse
 		if gap {
@@ -139,7 +140,9 @@ func (v *View) Pulse(clusterID string, call wake.Call) liveness.Pulse {
 	v.witness.mu.Lock()
 	defer v.witness.mu.Unlock()
 	o := v.witness.of(clusterID)
-	o.waiting[call] = struct{}{}
+	if o.waiting[call] = struct{}{}; time.Now().After(v.witness.stale) {
+		o.pulse = o.pulse.Forgive(time.Now())
+	}
 	return o.pulse
 }
 

@@ -152,6 +152,21 @@ var _ = Describe("The promise", func() {
 			expectNothingLost()
 		})
 
+		It("when the MemberCluster of a peer that was once found silent is deleted", func() {
+			cart.export(east).remove()
+			Eventually(cart.published(east).read).Should(BeNil())
+			start := kill(east.Controllers...)
+			kill(west.Controllers...)()
+			Consistently(cart.routed(west), 2*lease).Should(HaveLen(1))
+			start()
+			cart.export(east).create(&mcs.ServiceExport{})
+			Eventually(cart.routed(west)).Should(HaveLen(3))
+			history = cart.history(west)
+			member("east").remove()
+			DeferCleanup(func() error { return member("east").Create(ctx, &v1alpha1.MemberCluster{}) })
+			expectNothingLost()
+		})
+
 		It("when a link goes silent without closing", func() {
 			set.Links["west"].Silence()
 			set.Links["west"].Mend()
@@ -227,6 +242,18 @@ var _ = Describe("The promise", func() {
 			gone.shard(east, "a").remove()
 			start()
 			Eventually(cart.copies(west)).Should(ConsistOf(comeFrom(west)))
+			gone.expectGone(west)
+		})
+
+		It("for what was unexported between leaving and joining again", func() {
+			gone := newService()
+			gone.serve(east, 1)
+			start := kill(west.Controllers...)
+			ctl(east, "leave")
+			gone.export(east).remove()
+			Eventually(gone.published(east).read).Should(BeNil())
+			Expect(set.Join(ctx, east)).To(Succeed())
+			start()
 			gone.expectGone(west)
 		})
 

@@ -3,6 +3,7 @@ package integration
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -48,6 +49,20 @@ var _ = Describe("Traffic", func() {
 		}
 		Expect(cart.copies(west)()).To(HaveEach(HaveField("Labels", HaveKey(mcs.LabelServiceName))))
 		Expect(history()).To(HaveEach(Not(BeEmpty())))
+	})
+
+	It("is not taken from a slice for one that cannot be written", func() {
+		override(west, "local,*")
+		goesTo(west, west)
+		var stuck discoveryv1.EndpointSlice
+		Expect(cart.copies(west)()).To(ContainElement(comeFrom(east), &stuck))
+		release := in[discoveryv1.EndpointSlice](west, stuck.Namespace, stuck.Name).stick()
+		override(west, "east,local")
+		Eventually(cart.imported(west).read).Should(haveReason("Ready", v1alpha1.ReasonTerminating))
+		quiet()
+		Expect(cart.routed(west)()).To(ConsistOf(west.PodIP(1)))
+		release()
+		goesTo(west, east)
 	})
 
 	It("never spills past a list without a star", func() {

@@ -17,13 +17,17 @@ func (svc *service) route(byName map[string]*slot) {
 	candidates := make([]routing.Slice, len(slots))
 	for i, s := range slots {
 		candidates[i] = routing.Slice{
-			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ready: s.content.Serves(headless),
+			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ready: !s.blocked && s.content.Serves(headless),
 			Unproven: s.shard != nil && svc.Leader.OldNews(s.shard) && !svc.Leader.Heard(s.marks.ClusterID, svc.call).Vouched,
 			Was:      imports.MarksOf(converge.OrNew(s.standing)).Access,
 		}
 	}
 	taken := svc.derived != nil && svc.ownDerived() == nil
-	for i, access := range routing.Route(svc.Set, svc.preference(), candidates) {
+	preference := svc.preference()
+	if headless {
+		preference = nil // It is about the ClusterSet IP.
+	}
+	for i, access := range routing.Route(svc.Set, preference, candidates) {
 		access.Routed = access.Routed && !taken
 		slots[i].marks.Headless, slots[i].marks.Access = headless, access
 	}

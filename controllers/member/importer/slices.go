@@ -31,6 +31,8 @@ type slot struct {
 	shard *v1alpha1.ResourceExport
 
 	verdict hold.Verdict
+	// blocked is set once the slice has turned out not to be writable.
+	blocked bool
 	marks   imports.Marks
 	// content is the source's for Use, and what stands for Keep.
 	content imports.Content
@@ -63,22 +65,34 @@ func (svc *service) applySlices(ctx context.Context, memo *shards.Memo[premises]
 			staying++
 		}
 	}
+	for again := true; again && err == nil; {
+		again, err = svc.write(ctx, slots, settled)
+	}
+	return staying, err
+}
+
+// write routes and writes the slots. It stops short of taking traffic away, and
+// asks to be run again, if a slice that was to get that traffic cannot be written.
+func (svc *service) write(ctx context.Context, slots map[string]*slot, settled shards.Settled) (again bool, err error) {
 	if svc.agreed != nil {
 		svc.route(slots)
 	}
-
 	for _, change := range shards.Order(changes(slots)) {
+		if again && change.Darkens {
+			break
+		}
 		s := slots[change.Name]
 		s.standing, err = svc.writers.slices.Converge(ctx, svc.sliceKey(change.Name), s.decide(change.After))
 		// After a failed write, a later one could remove an endpoint that has not arrived in its new slice.
 		if err := svc.note(err); err != nil {
-			return staying, err
+			return false, err
 		}
-		if s.verdict == hold.Use && s.standing != nil && !change.Bridge {
+		if s.blocked = err != nil; s.verdict == hold.Use && !s.blocked && !change.Bridge {
 			settled[change.Name] = s.versions()
 		}
+		again = again || s.blocked
 	}
-	return staying, nil
+	return again, nil
 }
 
 // slots returns, by name, every slice that stands or has a source.
@@ -136,10 +150,11 @@ func (svc *service) judgeSlot(s *slot, from *v1alpha1.Contributor) {
 func changes(slots map[string]*slot) (all []shards.Change) {
 	for name, s := range slots {
 		standing := converge.OrNew(s.standing)
-		if was := imports.MarksOf(standing); s.verdict != hold.Keep || was != s.marks {
+		if was := imports.MarksOf(standing); !s.blocked && (s.verdict != hold.Keep || was != s.marks) {
 			all = append(all, shards.Change{
 				Name: name, Before: standing.Endpoints, After: s.content.Endpoints,
-				Darkens: was.Routed && imports.ContentOf(standing).Serves(was.Headless) && (!s.marks.Routed || !s.content.Serves(was.Headless)),
+				Darkens: was.Named && !s.marks.Named ||
+					was.Routed && (!s.marks.Routed || imports.ContentOf(standing).Serves(was.Headless) && !s.content.Serves(was.Headless)),
 			})
 		}
 	}
