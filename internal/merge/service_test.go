@@ -44,7 +44,8 @@ func TestPorts(t *testing.T) {
 			merged := Service([]*v1alpha1.ResourceExport{offer("a", 2, c.younger...), offer("z", 1, c.older...)})
 			g.Expect(merged.Service.Ports).To(Equal(c.want))
 			g.Expect(merged.Clusters[1].Ports).To(Equal(c.youngerIsCalled))
-			g.Expect(len(merged.Conflicts) > 0).To(Equal(c.conflict))
+			conflicting := len(merged.Conflicts) > 0
+			g.Expect(conflicting).To(Equal(c.conflict))
 		})
 	}
 }

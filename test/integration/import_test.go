@@ -141,6 +141,22 @@ var _ = Describe("An import", func() {
 		Expect(cart.routed(west)()).To(HaveLen(1))
 	}, Entry("while connected", true), Entry("with the leader out of reach", false))
 
+	It("waits for its IP to be freed", func() {
+		cart.offer(east, 1)
+		ip := cart.derived(west).get().Spec.ClusterIP
+		Eventually(cart.imported(west).read).Should(HaveField("Spec.IPs", ConsistOf(ip)))
+		start := kill(west.Controllers[0])
+		cart.derived(west).remove()
+		holder, service := in[corev1.Service](west, cart.Namespace, "holder"), sandbox.Service("", "")
+		service.Spec.ClusterIP = ip
+		holder.create(service)
+		writes := set.Writes()
+		start()
+		Eventually(writes).Should(ContainElement(HavePrefix("west create services")))
+		holder.remove()
+		Expect(cart.derived(west).get().Spec.ClusterIP).To(Equal(ip))
+	})
+
 	It("has its slices repaired", func() {
 		cart.serve(east, 2)
 		copies, err := cart.copies(west)()

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -15,6 +18,9 @@ import (
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
 )
+
+// release gives the API server five seconds to free the IP of a deleted Service, which it does only after the delete event.
+var release = wait.Backoff{Duration: 20 * time.Millisecond, Factor: 2, Steps: 9}
 
 // applyDerived returns the derived Service as it then stands, or nil if there is none to use.
 func (svc *service) applyDerived(ctx context.Context) (*corev1.Service, error) {
@@ -39,9 +45,16 @@ func (svc *service) applyDerived(ctx context.Context) (*corev1.Service, error) {
 		})
 	}
 	former := converge.OrNew(svc.imported).Spec
-	derived, err := write(former)
-	obstacle, _ := problem.Split(err)
-	if obstacle != nil && obstacle.Reason == v1alpha1.ReasonRejected && standing == nil && len(former.IPs) > 0 {
+	ipRefused := func(err error) bool {
+		obstacle, _ := problem.Split(err)
+		return obstacle != nil && obstacle.Reason == v1alpha1.ReasonRejected && standing == nil && len(former.IPs) > 0
+	}
+	var derived *corev1.Service
+	err := retry.OnError(release, ipRefused, func() (err error) {
+		derived, err = write(former)
+		return err
+	})
+	if ipRefused(err) {
 		derived, err = write(mcs.ServiceImportSpec{}) // Its IP was given to another Service meanwhile.
 	}
 	return cmp.Or(derived, standing), svc.note(err)
