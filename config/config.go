@@ -1,9 +1,10 @@
-// Package config holds the manifests that install Atoll. It has no code.
+// Package config holds the manifests that install Atoll. atollctl embeds them,
+// the kustomizations list them, and the chart links to them.
 package config
 
 import "embed"
 
-// Manifests has the directories crd, leader and member.
+// Manifests has a directory for the CRDs, and one for each role.
 //
-//go:embed crd leader member
+//go:embed crd leader member dns
 var Manifests embed.FS

@@ -20,7 +20,7 @@ import (
 // are exempt, since the webhook's Pod may be on the Node that has just died.
 //
 // +kubebuilder:webhookconfiguration:mutating=false,name=atoll-webhook
-// +kubebuilder:webhook:name=clustergateway.multicluster.atoll.dev,path=/validate-multicluster-atoll-dev-v1alpha1-clustergateway,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,groups=multicluster.atoll.dev,resources=clustergateways,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,serviceName=atoll-webhook,serviceNamespace=atoll-system,patch=`{"matchConditions":[{"name":"not-the-controller","expression":"!(request.userInfo.username == 'system:serviceaccount:atoll-system:atoll-member' && request.namespace == 'atoll-system' && object.metadata.name == 'active')"},{"name":"spec-changes","expression":"oldObject == null || object.spec != oldObject.spec"}]}`
+// +kubebuilder:webhook:name=clustergateway.multicluster.atoll.dev,path=/validate-multicluster-atoll-dev-v1alpha1-clustergateway,mutating=false,failurePolicy=fail,sideEffects=None,timeoutSeconds=5,groups=multicluster.atoll.dev,resources=clustergateways,verbs=create;update,versions=v1alpha1,admissionReviewVersions=v1,serviceName=atoll-webhook,serviceNamespace=atoll-system,patch=`{"matchConditions":[{"name":"not-the-controller","expression":"!(request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':atoll-member' && object.metadata.name == 'active')"},{"name":"spec-changes","expression":"oldObject == null || object.spec != oldObject.spec"}]}`
 
 // SetupGateway serves the webhook that enforces one active gateway.
 func SetupGateway(mgr manager.Manager, namespace string) error {

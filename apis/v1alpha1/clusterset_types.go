@@ -44,7 +44,7 @@ type ClusterSet struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.leader) == has(oldSelf.leader)",message="a ClusterSet cannot change between leader and member"
 // +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))",message="leaseDuration and evictAfter are set on the leader's ClusterSet"
-// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.excludedClusters) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence, excludedClusters and importNamespaces are set on a member's ClusterSet, which has spec.leader"
+// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.network) || has(self.excludedClusters) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence, network, excludedClusters and importNamespaces are set on a member's ClusterSet, which has spec.leader"
 type ClusterSetSpec struct {
 	// ClusterID is this cluster's name within the set.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID cannot change: leave, then join again"
@@ -71,6 +71,11 @@ type ClusterSetSpec struct {
 	// when it has both. The default is Internal.
 	// +optional
 	GatewayIPPrecedence GatewayIPPrecedence `json:"gatewayIPPrecedence,omitempty"`
+
+	// Network names the network that this member's Pods are on. Members that
+	// name the same one reach each other's Pods directly.
+	// +optional
+	Network DNSLabel `json:"network,omitempty"`
 
 	// ExcludedClusters get no traffic from this member, whatever else holds.
 	// +optional

@@ -97,6 +97,10 @@ type ClusterInfo struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	ServiceCIDRs []CIDR `json:"serviceCIDRs,omitempty"`
+
+	// Network is the member's spec.network.
+	// +optional
+	Network DNSLabel `json:"network,omitempty"`
 }
 
 // ResourceExportStatus is empty unless the leader refuses the export.

@@ -5,11 +5,14 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no roots of its own, and a leader may have a public certificate.
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"atoll.dev/atoll/internal/version"
 )
 
 func main() {
-	root := &cobra.Command{Use: "atoll", Short: "Run Atoll's controllers", SilenceUsage: true}
+	root := &cobra.Command{Use: "atoll", Short: "Run Atoll's controllers", Version: version.String(), SilenceUsage: true}
 	root.AddCommand(leaderCommand(), memberCommand())
 	if root.ExecuteContext(signals.SetupSignalHandler()) != nil {
 		os.Exit(1)

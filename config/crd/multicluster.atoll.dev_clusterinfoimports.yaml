@@ -29,6 +29,10 @@ spec:
       name: Service CIDRs
       priority: 1
       type: string
+    - jsonPath: .spec.network
+      name: Network
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -94,6 +98,12 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              network:
+                description: Network is the member's spec.network.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
               podCIDRs:
                 items:
                   description: CIDR is an IPv4 or IPv6 prefix.

@@ -150,6 +150,14 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration from 1s to 1h
                   rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+              network:
+                description: |-
+                  Network names the network that this member's Pods are on. Members that
+                  name the same one reach each other's Pods directly.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
               podCIDRs:
                 description: PodCIDRs are a member's Pod networks. The default is
                   what its Nodes tell.
@@ -185,11 +193,11 @@ spec:
               rule: has(self.leader) == has(oldSelf.leader)
             - message: leaseDuration and evictAfter are set on the leader's ClusterSet
               rule: '!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))'
-            - message: podCIDRs, serviceCIDRs, gatewayIPPrecedence, excludedClusters
+            - message: podCIDRs, serviceCIDRs, gatewayIPPrecedence, network, excludedClusters
                 and importNamespaces are set on a member's ClusterSet, which has spec.leader
               rule: has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs)
-                || has(self.gatewayIPPrecedence) || has(self.excludedClusters) ||
-                has(self.importNamespaces))
+                || has(self.gatewayIPPrecedence) || has(self.network) || has(self.excludedClusters)
+                || has(self.importNamespaces))
           status:
             description: |-
               ClusterSetStatus holds, on a member, the last that it knew of the set. That

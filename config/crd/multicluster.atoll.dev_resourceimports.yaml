@@ -80,6 +80,12 @@ spec:
                     minItems: 1
                     type: array
                     x-kubernetes-list-type: atomic
+                  network:
+                    description: Network is the member's spec.network.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
                   podCIDRs:
                     items:
                       description: CIDR is an IPv4 or IPv6 prefix.

@@ -5,6 +5,10 @@ metadata:
   namespace: atoll-leader
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
   selector:
     matchLabels:
       app.kubernetes.io/name: atoll
@@ -16,6 +20,8 @@ spec:
         app.kubernetes.io/component: leader
     spec:
       serviceAccountName: atoll-leader
+      nodeSelector:
+        kubernetes.io/os: linux
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -69,3 +75,16 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: atoll-leader
+  namespace: atoll-leader
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: atoll
+      app.kubernetes.io/component: leader

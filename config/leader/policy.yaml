@@ -18,10 +18,10 @@ spec:
       scope: Namespaced
   matchConditions:
   - name: a-member
-    expression: request.userInfo.username.startsWith('system:serviceaccount:atoll-leader:member-')
+    expression: request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':member-')
   variables:
   - name: id
-    expression: request.userInfo.username.substring(size('system:serviceaccount:atoll-leader:member-'))
+    expression: request.userInfo.username.substring(size('system:serviceaccount:' + request.namespace + ':member-'))
   - name: target
     expression: >-
       request.resource.group + '/' + request.resource.resource + '/' + request.?subResource.orValue('')

@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: atoll-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
 ---
 apiVersion: v1
 kind: ServiceAccount

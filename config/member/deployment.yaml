@@ -5,6 +5,10 @@ metadata:
   namespace: atoll-system
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
   selector:
     matchLabels:
       app.kubernetes.io/name: atoll
@@ -16,6 +20,8 @@ spec:
         app.kubernetes.io/component: member
     spec:
       serviceAccountName: atoll-member
+      nodeSelector:
+        kubernetes.io/os: linux
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -79,3 +85,16 @@ spec:
       volumes:
       - name: scratch
         emptyDir: {}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: atoll-member
+  namespace: atoll-system
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: atoll
+      app.kubernetes.io/component: member

@@ -13,8 +13,8 @@ webhooks:
       path: /validate-multicluster-atoll-dev-v1alpha1-clustergateway
   failurePolicy: Fail
   matchConditions:
-  - expression: '!(request.userInfo.username == ''system:serviceaccount:atoll-system:atoll-member''
-      && request.namespace == ''atoll-system'' && object.metadata.name == ''active'')'
+  - expression: '!(request.userInfo.username == ''system:serviceaccount:'' + request.namespace
+      + '':atoll-member'' && object.metadata.name == ''active'')'
     name: not-the-controller
   - expression: oldObject == null || object.spec != oldObject.spec
     name: spec-changes

@@ -110,7 +110,7 @@ func (a Admin) remove(ctx context.Context, obj client.Object, opts ...client.Del
 // removeAll deletes what a list finds.
 func (a Admin) removeAll(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	if err := a.Client.List(ctx, list, opts...); err != nil {
-		return err
+		return ignoreNoCRD(err)
 	}
 	return meta.EachListItem(list, func(obj runtime.Object) error { return a.remove(ctx, obj.(client.Object)) })
 }

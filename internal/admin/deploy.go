@@ -25,7 +25,7 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	if err := names.ValidateLabel("Namespace", a.Namespace); err != nil {
 		return err
 	}
-	o.Namespace = a.Namespace
+	o.Namespace, o.Image = a.Namespace, strings.TrimSpace(o.Image)
 	if err := a.settleWebhook(ctx, &o); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 		}
 		a.donef("Applied %s", describe(obj))
 	}
-	if o.Image == "" {
+	if o.Image == "" && o.Role != manifests.DNS {
 		a.sayf("No --image was given, so no controller was deployed: give one, or run `atoll %s` yourself.", o.Role)
 	}
 	return a.await(ctx, "the installation to be ready", func(ctx context.Context) (string, error) {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
@@ -27,8 +28,11 @@ import (
 // leaderTimeout is how long the leader is given to answer.
 const leaderTimeout = 5 * time.Second
 
-// Networks are a member's CIDRs. Those that are nil stay as they are, or are discovered.
-type Networks struct{ PodCIDRs, ServiceCIDRs []string }
+// Networks are a member's CIDRs, and the name of its Pods' network. What is nil stays as it is, or is discovered.
+type Networks struct {
+	PodCIDRs, ServiceCIDRs []string
+	Name                   *string
+}
 
 // Join makes this cluster a member, or gives a member a new credential.
 func (a Admin) Join(ctx context.Context, file joinfile.File, networks Networks) error {
@@ -100,13 +104,20 @@ func (a Admin) membership(file joinfile.File, networks Networks, standing *v1alp
 	}
 	set := &v1alpha1.ClusterSet{
 		ObjectMeta: a.meta(file.ClusterSet),
-		Spec:       v1alpha1.ClusterSetSpec{ClusterID: file.ClusterID, Leader: leader, PodCIDRs: podCIDRs, ServiceCIDRs: serviceCIDRs},
+		Spec: v1alpha1.ClusterSetSpec{
+			ClusterID: file.ClusterID, Leader: leader, PodCIDRs: podCIDRs, ServiceCIDRs: serviceCIDRs,
+			Network: strings.TrimSpace(ptr.Deref(networks.Name, was.Network)),
+		},
+	}
+	var badName error
+	if set.Spec.Network != "" {
+		badName = names.ValidateLabel("network", set.Spec.Network)
 	}
 	secret := &corev1.Secret{
 		ObjectMeta: a.meta(leader.SecretName),
 		Data:       map[string][]byte{v1alpha1.SecretKeyToken: []byte(file.Token), v1alpha1.SecretKeyCA: []byte(file.CA)},
 	}
-	return set, secret, errors.Join(badPods, badServices)
+	return set, secret, errors.Join(badPods, badServices, badName)
 }
 
 func parseCIDRs(flag string, given, standing []string) (cidrs []string, err error) {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,7 +27,7 @@ import (
 // member's own controller: what it cannot do on the leader, it says how to finish.
 func (a Admin) Leave(ctx context.Context) error {
 	set, err := clusterset.Member(ctx, a.Client, a.Namespace)
-	if err != nil {
+	if ignoreNoCRD(err) != nil {
 		return err
 	}
 	if set == nil {
@@ -101,14 +100,12 @@ func (a Admin) removeDerived(ctx context.Context) error {
 	own, derived := client.InNamespace(a.Namespace), client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))
 	// Imports lie in every Namespace. With a wrong -n they could be those of a membership that stands.
 	member, err := clusterset.AnyMember(ctx, a.Client)
-	if err != nil {
+	if err = ignoreNoCRD(err); err != nil {
 		return err
 	}
 	if member == nil || a.DryRun && member.Namespace == a.Namespace {
-		err = errors.Join(a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, derived), a.removeAll(ctx, &corev1.ServiceList{}, derived))
-		if failed := a.removeAll(ctx, &mcs.ServiceImportList{}, derived); !meta.IsNoMatchError(failed) {
-			err = errors.Join(err, failed)
-		}
+		err = errors.Join(a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, derived), a.removeAll(ctx, &corev1.ServiceList{}, derived),
+			a.removeAll(ctx, &mcs.ServiceImportList{}, derived))
 	}
 	return errors.Join(err,
 		a.removeAll(ctx, &v1alpha1.ClusterGatewayList{}, own, derived),

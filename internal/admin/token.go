@@ -7,15 +7,12 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/exports"
 	"atoll.dev/atoll/internal/joinfile"
+	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -44,7 +41,7 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (joinfile.File, e
 	if err != nil {
 		return none, err
 	}
-	account, rights := a.access(in.ClusterID)
+	account, rights := manifests.Access(a.Namespace, in.ClusterID)
 	if err := a.claim(ctx, append(rights, account)...); err != nil {
 		return none, err
 	}
@@ -96,7 +93,7 @@ func (a Admin) revoke(ctx context.Context, clusterID string) (found bool, err er
 	if err := names.ValidateClusterID(clusterID); err != nil {
 		return false, err
 	}
-	account, rights := a.access(clusterID)
+	account, rights := manifests.Access(a.Namespace, clusterID)
 	if err := a.claim(ctx, append(rights, account)...); err != nil {
 		return false, err
 	}
@@ -112,25 +109,4 @@ func (a Admin) revoke(ctx context.Context, clusterID string) (found bool, err er
 		}
 	}
 	return found, nil
-}
-
-// access returns what lets a member into the leader: its account, and the rights
-// of that. Renewing a token is granted for the one account, and not left to the
-// admission policy alone: another's token would be all of that one's rights.
-func (a Admin) access(clusterID string) (*corev1.ServiceAccount, []client.Object) {
-	name := names.MemberAccount(clusterID)
-	meta := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: a.Namespace, Name: name, Labels: exports.Owner(clusterID)}
-	}
-	bind := func(as, role string) client.Object {
-		return &rbacv1.RoleBinding{
-			ObjectMeta: meta(as), RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: name}},
-		}
-	}
-	renewal := &rbacv1.Role{ObjectMeta: meta(names.MemberRenewal(clusterID)), Rules: []rbacv1.PolicyRule{
-		{APIGroups: []string{corev1.GroupName}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{name}, Verbs: []string{"create"}},
-	}}
-	return &corev1.ServiceAccount{ObjectMeta: meta(name), AutomountServiceAccountToken: new(false)},
-		[]client.Object{renewal, bind(renewal.Name, renewal.Name), bind(name, names.MemberAccessRole)}
 }

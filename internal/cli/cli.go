@@ -26,6 +26,7 @@ import (
 	"atoll.dev/atoll/internal/admin"
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/scheme"
+	"atoll.dev/atoll/internal/version"
 )
 
 // errReported ends a command with status 1 after it has said why.
@@ -43,7 +44,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	c := &cli{IOStreams: streams, flags: &genericclioptions.ConfigFlags{
 		KubeConfig: new(""), Context: new(""), Namespace: new(""), Timeout: new("10s"), Impersonate: new(""),
 	}}
-	root := &cobra.Command{Use: "atollctl", Short: "Join Kubernetes clusters into a ClusterSet", SilenceUsage: true, SilenceErrors: true}
+	root := &cobra.Command{Use: "atollctl", Short: "Join Kubernetes clusters into a ClusterSet", Version: version.String(), SilenceUsage: true, SilenceErrors: true}
 	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl atoll"}
 	}
@@ -52,7 +53,11 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member)),
+		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member), c.deployDNS()),
+		group("undeploy", "Uninstall all but the CRDs",
+			c.undeploy(manifests.Leader, "End the set, which must have no members left, and uninstall the leader"),
+			c.undeploy(manifests.Member, "Leave the set, and uninstall the member and its DNS"),
+			c.undeploy(manifests.DNS, "Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
 		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(),
 		group("create", "Create a member's token", c.createToken()),
 		group("delete", "Void a member's tokens", c.deleteToken()),

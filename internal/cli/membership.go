@@ -15,16 +15,6 @@ import (
 	"atoll.dev/atoll/internal/manifests"
 )
 
-func (c *cli) deploy(role manifests.Role) *cobra.Command {
-	o := manifests.Options{Role: role}
-	cmd := &cobra.Command{Use: string(role), Short: fmt.Sprintf("Install or upgrade the %s, in Namespace %s by default", role, role.Namespace())}
-	cmd.Flags().StringVar(&o.Image, "image", "", "the controller's image; without one, all but the controller is installed")
-	if role == manifests.Member {
-		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "", "where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
-	}
-	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.Deploy(ctx, o) })
-}
-
 func (c *cli) initSet() *cobra.Command {
 	cmd := &cobra.Command{Use: "init --clusterset NAME --cluster-id ID", Short: "Make this cluster the leader of a new set"}
 	name := cmd.Flags().String("clusterset", "", "the name of the set")
@@ -56,8 +46,12 @@ func (c *cli) join() *cobra.Command {
 	path := cmd.Flags().StringP("filename", "f", "", "the join file, or - for standard input")
 	cmd.Flags().StringSliceVar(&networks.PodCIDRs, "pod-cidrs", nil, "this cluster's Pod networks, if its Nodes do not tell them")
 	cmd.Flags().StringSliceVar(&networks.ServiceCIDRs, "service-cidrs", nil, "this cluster's Service networks, if it does not serve the ServiceCIDR API")
+	network := cmd.Flags().String("network", "", "a name for the network of this cluster's Pods; members that give the same one reach each other directly")
 	require(cmd, "filename")
 	return c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, _ []string) error {
+		if cmd.Flags().Changed("network") {
+			networks.Name = network
+		}
 		in := c.In
 		if *path != "-" {
 			opened, err := os.Open(*path)

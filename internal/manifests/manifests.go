@@ -5,10 +5,9 @@ package manifests
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -31,13 +31,15 @@ import (
 	"atoll.dev/atoll/internal/scheme"
 )
 
-// Role is the part that a cluster plays in a set.
+// Role is a part of Atoll that is installed as a whole.
 type Role string
 
 // The values of Role.
 const (
 	Leader Role = "leader"
 	Member Role = "member"
+	// DNS is a CoreDNS for clusterset.local, beside a Member.
+	DNS Role = "dns"
 )
 
 // Namespace returns the role's default Namespace.
@@ -55,42 +57,50 @@ func (r Role) Account() string { return "atoll-" + string(r) }
 type Options struct {
 	Role      Role
 	Namespace string
-	// Image is the controller's. Without one there is no Deployment.
+	// Image is the Deployment's. Only DNS has a default: without one the others have no Deployment.
 	Image string
+	// ClusterIP fixes the address of the role's Service.
+	ClusterIP string
 	// WebhookURL is where a controller outside the cluster serves the webhook.
 	WebhookURL string
 }
 
 // For returns the objects of an installation, in an order in which they can be applied.
 func For(o Options) ([]client.Object, error) {
-	var objects []client.Object
+	var documents [][]byte
 	if o.Role == Member {
-		var err error
-		if objects, err = Decode(slices.Concat(mcscrd.ServiceExportCRD, []byte("\n---\n"), mcscrd.ServiceImportCRD)); err != nil {
-			return nil, err
-		}
+		documents = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
 	}
-	for _, dir := range []string{"crd", string(o.Role)} {
-		files, _ := fs.Glob(config.Manifests, dir+"/*.yaml") // The pattern is well formed.
-		for _, file := range files {
-			data, _ := config.Manifests.ReadFile(file)
-			decoded, err := Decode(data)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file, err)
-			}
-			objects = append(objects, decoded...)
-		}
+	if o.Role != DNS {
+		documents = append(documents, files("crd")...)
 	}
-	var controller []client.Object
+	objects, err := Decode(bytes.Join(append(documents, files(string(o.Role))...), []byte("\n---\n")))
+	var workloads []client.Object
 	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
 		o.adapt(obj)
-		_, isController := obj.(*appsv1.Deployment)
-		if isController && o.Image != "" {
-			controller = append(controller, obj)
+		switch obj.(type) {
+		case *appsv1.Deployment, *policyv1.PodDisruptionBudget:
+			workloads = append(workloads, obj)
+			return true
 		}
-		return isController
+		return false
 	})
-	return append(objects, controller...), nil
+	if o.Image == "" && o.Role != DNS {
+		return objects, err
+	}
+	return append(objects, workloads...), err
+}
+
+// files returns the manifests in one directory of config.
+func files(dir string) (contents [][]byte) {
+	entries, _ := config.Manifests.ReadDir(dir) // They are embedded.
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), "kustomiz") {
+			data, _ := config.Manifests.ReadFile(dir + "/" + entry.Name())
+			contents = append(contents, data)
+		}
+	}
+	return contents
 }
 
 // Supersedes reports whether ours, an MCS CRD, should replace the one that stands. Others may
@@ -119,6 +129,9 @@ func Decode(data []byte) (objects []client.Object, err error) {
 		} else if err != nil {
 			return nil, err
 		}
+		if content, _ := yaml.ToJSON(document); string(content) == "null" {
+			continue // It is only comments.
+		}
 		obj, _, err := decoder.Decode(document, nil, nil)
 		if err != nil {
 			return nil, err
@@ -133,18 +146,21 @@ func (o Options) adapt(obj client.Object) {
 	}
 	switch obj := obj.(type) {
 	case *corev1.Namespace:
-		obj.Name = o.Namespace
+		if obj.Name != o.Namespace {
+			obj.Name, obj.Labels = o.Namespace, nil // It may hold other Pods, which our Pod Security level would shut out.
+		}
+	case *corev1.Service:
+		obj.Spec.ClusterIP = o.ClusterIP
 	case *rbacv1.RoleBinding:
 		obj.Subjects[0].Namespace = o.Namespace
 	case *rbacv1.ClusterRoleBinding:
 		obj.Subjects[0].Namespace = o.Namespace
 	case *appsv1.Deployment:
-		obj.Spec.Template.Spec.Containers[0].Image = o.Image
+		container := &obj.Spec.Template.Spec.Containers[0]
+		container.Image = cmp.Or(o.Image, container.Image)
 	case *admissionv1.ValidatingAdmissionPolicy:
 		obj.Name = o.rename(obj.Name)
 		obj.Spec.MatchConstraints.NamespaceSelector.MatchLabels[corev1.LabelMetadataName] = o.Namespace
-		obj.Spec.MatchConditions[0].Expression = o.rename(obj.Spec.MatchConditions[0].Expression)
-		obj.Spec.Variables[0].Expression = o.rename(obj.Spec.Variables[0].Expression)
 	case *admissionv1.ValidatingAdmissionPolicyBinding:
 		obj.Name, obj.Spec.PolicyName = o.rename(obj.Name), o.rename(obj.Spec.PolicyName)
 	case *admissionv1.ValidatingWebhookConfiguration:
@@ -152,15 +168,12 @@ func (o Options) adapt(obj client.Object) {
 	}
 }
 
-// rename replaces the default Namespace within a name or an expression.
+// rename replaces the default Namespace within a name.
 func (o Options) rename(text string) string {
 	return strings.ReplaceAll(text, o.Role.Namespace(), o.Namespace)
 }
 
 func (o Options) adaptWebhook(webhook *admissionv1.ValidatingWebhook) {
-	for i, c := range webhook.MatchConditions {
-		webhook.MatchConditions[i].Expression = o.rename(c.Expression)
-	}
 	service := webhook.ClientConfig.Service
 	service.Namespace = o.Namespace
 	if o.WebhookURL != "" {

@@ -157,7 +157,7 @@ func (o offer) record(pods, services *[]string) {
 
 func (o offer) spec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
 	info := converge.OrNew(converge.OrNew(current).Spec.ClusterInfo.DeepCopy())
-	info.Gateways = []v1alpha1.Gateway{o.gateway.Spec.Gateway}
+	info.Gateways, info.Network = []v1alpha1.Gateway{o.gateway.Spec.Gateway}, o.set.Spec.Network
 	o.record(&info.PodCIDRs, &info.ServiceCIDRs)
 	return v1alpha1.ResourceExportSpec{
 		Kind: v1alpha1.KindClusterInfo, ClusterID: o.set.Spec.ClusterID, ClusterInfo: info,

@@ -1,0 +1,6 @@
+apiVersion: v2
+name: atoll
+description: Joins Kubernetes clusters into a ClusterSet, on any CNI
+type: application
+version: 0.1.0
+kubeVersion: ">=1.31.0-0"

@@ -1,0 +1,47 @@
+{{- /* The manifests are those of atollctl and kustomize. This only fills in the release's values. */}}
+{{- $v := .Values }}
+{{- $member := eq $v.role "member" }}
+{{- if and $member $v.members }}{{ fail "members belongs in the release with role=leader" }}{{ end }}
+{{- if and (not $member) $v.dns.enabled }}{{ fail "dns.enabled belongs in a release with role=member" }}{{ end }}
+{{- if and $v.clusterSet (ne $member (hasKey ($v.clusterSet.spec | default dict) "leader")) }}
+  {{- fail "clusterSet.spec.leader must be set with role=member, and only then" }}
+{{- end }}
+{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "dns" "" $v.dns.enabled)) }}
+{{- range $path, $_ := $.Files.Glob (printf "manifests/%s/*.yaml" $part) }}
+{{- range regexSplit "(?m)^---\\s*$" ($.Files.Get $path) -1 }}
+  {{- $o := fromYaml . }}
+  {{- $kind := $o.kind | default "" }}
+  {{- $wanted := not (has $kind (list "" "Namespace")) }}
+  {{- if and $wanted $o.metadata.namespace }}{{ $_ := set $o.metadata "namespace" $.Release.Namespace }}{{ end }}
+  {{- range $o.subjects }}{{ $_ := set . "namespace" $.Release.Namespace }}{{ end }}
+  {{- range $o.webhooks }}{{ $_ := set .clientConfig.service "namespace" $.Release.Namespace }}{{ end }}
+  {{- $policy := printf "members.%s.atoll.dev" $.Release.Namespace }}
+  {{- if eq $kind "CustomResourceDefinition" }}
+    {{- $wanted = not (lookup $o.apiVersion $kind "" $o.metadata.name) }}
+    {{- $_ := merge $o.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
+  {{- else if eq $kind "ValidatingAdmissionPolicy" }}
+    {{- $_ := set $o.metadata "name" $policy }}
+    {{- $_ := set $o.spec.matchConstraints.namespaceSelector.matchLabels "kubernetes.io/metadata.name" $.Release.Namespace }}
+  {{- else if eq $kind "ValidatingAdmissionPolicyBinding" }}
+    {{- $_ := set $o.metadata "name" $policy }}
+    {{- $_ := set $o.spec "policyName" $policy }}
+  {{- else if and (eq $kind "Service") (eq $part "dns") $v.dns.clusterIP }}
+    {{- $_ := set $o.spec "clusterIP" $v.dns.clusterIP }}
+  {{- else if eq $kind "Deployment" }}
+    {{- $pod := $o.spec.template.spec }}
+    {{- $container := first $pod.containers }}
+    {{- $_ := merge $pod (pick $v "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName") }}
+    {{- if eq $part "dns" }}
+      {{- $_ := set $container "image" ($v.dns.image | default $container.image) }}
+    {{- else }}
+      {{- $_ := set $o.spec "replicas" $v.replicas }}
+      {{- $_ := mergeOverwrite $container (pick $v "image" "resources") }}
+    {{- end }}
+  {{- end }}
+{{- if $wanted }}
+---
+{{ toYaml $o }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

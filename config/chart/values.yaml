@@ -1,0 +1,28 @@
+# leader or member. A cluster that is both has two releases, in two Namespaces.
+role: ""
+# Atoll's image. `make image` builds it.
+image: ""
+imagePullSecrets: []
+
+# For the controller. What is empty keeps the manifests' own value.
+replicas: 2
+resources: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+
+# The ClusterSet, as {name: ..., spec: ...}. Leave it out to use `atollctl init` or `atollctl join`.
+clusterSet: {}
+
+# On the leader: the spec of each member's MemberCluster, by cluster ID. Each gets its account too.
+members: {}
+
+# On a member: install the Multi-Cluster Services CRDs where the cluster lacks them.
+# They are never changed or deleted.
+mcsCRDs: true
+
+# On a member: a CoreDNS for clusterset.local.
+dns:
+  enabled: false
+  image: ""
+  clusterIP: ""

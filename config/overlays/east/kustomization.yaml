@@ -1,0 +1,11 @@
+# A member with DNS. Apply ../../crd and ../../mcs first, and make the Secret atoll-join apart.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../../member
+- ../../dns
+- clusterset.yaml
+images:
+- name: atoll
+  newName: localhost/atoll
+  newTag: dev

@@ -1,0 +1,82 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/corefile"
+	"atoll.dev/atoll/internal/manifests"
+)
+
+// Undeploy ends what a role does, and uninstalls it. It also finishes an
+// uninstall that was begun some other way. The CRDs stay, since the other role or
+// another project may use them, and so does a Namespace that is not the default.
+func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
+	if err := a.retire(ctx, role); err != nil {
+		return err
+	}
+	objects, err := manifests.For(manifests.Options{Role: role, Namespace: a.Namespace, Image: "any"})
+	if err != nil {
+		return err
+	}
+	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
+		_, isCRD := obj.(*apiextensionsv1.CustomResourceDefinition)
+		_, isNamespace := obj.(*corev1.Namespace)
+		return isCRD || isNamespace && a.Namespace != role.Namespace()
+	})
+	for _, obj := range slices.Backward(objects) {
+		if err := a.remove(ctx, obj); err != nil {
+			return err
+		}
+	}
+	if err := a.await(ctx, "the installation to go", func(ctx context.Context) (string, error) {
+		for _, obj := range objects {
+			if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); client.IgnoreNotFound(err) != nil || err == nil {
+				return describe(obj) + " is still being deleted: see its finalizers and conditions", err
+			}
+		}
+		return "", nil
+	}); err != nil {
+		return err
+	}
+	a.donef("The %s is uninstalled from Namespace %s.", role, a.Namespace)
+	return nil
+}
+
+// retire does what must come before a role's manifests go.
+func (a Admin) retire(ctx context.Context, role manifests.Role) error {
+	// Cluster-wide objects have fixed names, so with a wrong -n they would be those of an installation that stays.
+	binding, err := converge.Get[rbacv1.ClusterRoleBinding](ctx, a.Client, client.ObjectKey{Name: role.Account()})
+	if err != nil {
+		return err
+	}
+	if binding != nil && len(binding.Subjects) > 0 && binding.Subjects[0].Namespace != a.Namespace {
+		return fmt.Errorf("the %s is installed in another Namespace: give -n %s", role, binding.Subjects[0].Namespace)
+	}
+	switch role {
+	case manifests.Leader:
+		return ignoreNoCRD(a.Destroy(ctx))
+	case manifests.Member:
+		if err := a.Leave(ctx); err != nil {
+			return err
+		}
+		return a.Undeploy(ctx, manifests.DNS)
+	}
+	return a.editCorefile(ctx, corefile.Revert)
+}
+
+// ignoreNoCRD takes a kind whose CRD is gone for one that has no objects.
+func ignoreNoCRD(err error) error {
+	if meta.IsNoMatchError(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"atoll.dev/atoll/internal/admin"
+	"atoll.dev/atoll/internal/manifests"
+)
+
+func (c *cli) deploy(role manifests.Role) *cobra.Command {
+	o := manifests.Options{Role: role}
+	cmd := &cobra.Command{Use: string(role), Short: fmt.Sprintf("Install or upgrade the %s, in Namespace %s by default", role, role.Namespace())}
+	cmd.Flags().StringVar(&o.Image, "image", "", "the controller's image; without one, all but the controller is installed")
+	if role == manifests.Member {
+		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "", "where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
+	}
+	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.Deploy(ctx, o) })
+}
+
+func (c *cli) deployDNS() *cobra.Command {
+	o := manifests.Options{Role: manifests.DNS}
+	cmd := &cobra.Command{Use: string(o.Role), Short: "On a member, run a CoreDNS that answers for clusterset.local"}
+	cmd.Flags().StringVar(&o.Image, "image", "", "another image of CoreDNS, 1.12.2 or later")
+	cmd.Flags().StringVar(&o.ClusterIP, "cluster-ip", "", "a fixed address for its Service, so that the stanza which forwards to it can be written beforehand")
+	patch := cmd.Flags().Bool("patch-corefile", false, "add that stanza to the ConfigMap kube-system/coredns; undeploy takes it out again")
+	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.DeployDNS(ctx, o, *patch) })
+}
+
+func (c *cli) undeploy(role manifests.Role, short string) *cobra.Command {
+	return c.changing(&cobra.Command{Use: string(role), Short: short}, role,
+		func(ctx context.Context, a admin.Admin, _ []string) error { return a.Undeploy(ctx, role) })
+}

@@ -1,0 +1,138 @@
+// Package manifests keeps the three ways to install Atoll equal: atollctl, kustomize and Helm.
+package manifests
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/scheme"
+)
+
+const (
+	config = "../../config"
+	image  = "localhost/atoll:dev"
+)
+
+func TestManifests(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Manifests")
+}
+
+func must[T any](value T, err error) T {
+	GinkgoHelper()
+	Expect(err).NotTo(HaveOccurred())
+	return value
+}
+
+func atollctl(namespace string, role manifests.Role) []client.Object {
+	objects := must(manifests.For(manifests.Options{Role: role, Namespace: namespace, Image: image}))
+	if role == manifests.Member {
+		return append(objects, must(manifests.For(manifests.Options{Role: manifests.DNS, Namespace: namespace}))...)
+	}
+	account, rights := manifests.Access(namespace, "east")
+	return append(append(objects, rights...), account, &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "east"}})
+}
+
+func kustomize(dirs ...string) (objects []client.Object) {
+	for _, dir := range dirs {
+		built := must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir))
+		objects = append(objects, must(manifests.Decode(must(built.AsYaml())))...)
+	}
+	return objects
+}
+
+func helm(namespace, values string) ([]client.Object, error) {
+	var stderr strings.Builder
+	cmd := exec.Command("../../bin/helm", "template", "atoll", config+"/chart", "--include-crds", "--kube-version", "1.34.0", "-n", namespace, "--set", "image="+image, "-f", "-")
+	cmd.Stdin, cmd.Stderr = strings.NewReader(values), &stderr
+	printed, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s", err, &stderr)
+	}
+	return manifests.Decode(printed)
+}
+
+func without(objects []client.Object, kinds ...string) []client.Object {
+	return slices.DeleteFunc(objects, func(obj client.Object) bool { return slices.Contains(kinds, scheme.Kind(obj)) })
+}
+
+func expectSame(got, want []client.Object) {
+	GinkgoHelper()
+	index := func(objects []client.Object) map[string]string {
+		all := map[string]string{}
+		for _, obj := range objects {
+			delete(obj.GetAnnotations(), "helm.sh/resource-policy")
+			obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+			all[scheme.Kind(obj)+" "+client.ObjectKeyFromObject(obj).String()] = string(must(json.MarshalIndent(obj, "", " ")))
+		}
+		return all
+	}
+	Expect(index(got)).To(BeComparableTo(index(want)))
+}
+
+var values = map[manifests.Role]string{manifests.Leader: "{role: leader, members: {east: {}}}", manifests.Member: "{role: member, dns: {enabled: true}}"}
+
+var _ = Describe("kustomize", func() {
+	It("installs what atollctl does", func() {
+		expectSame(without(kustomize(config+"/crd", config+"/overlays/leader"), "ClusterSet"), atollctl("atoll-leader", manifests.Leader))
+		expectSame(without(kustomize(config+"/crd", config+"/mcs", config+"/overlays/east"), "ClusterSet"), atollctl("atoll-system", manifests.Member))
+	})
+
+	DescribeTable("moves an installation to another Namespace whole", func(overlay string, role manifests.Role) {
+		dir := GinkgoT().TempDir()
+		base := must(filepath.Rel(dir, must(filepath.Abs(config+"/overlays/"+overlay))))
+		Expect(os.WriteFile(dir+"/kustomization.yaml", []byte("namespace: elsewhere\nresources: ["+base+"]"), 0o600)).To(Succeed())
+		for _, obj := range without(kustomize(dir), "ClusterSet") {
+			text := strings.NewReplacer(`"members.atoll-leader.atoll.dev"`, "", `"name":"atoll-leader"`, "", `"serviceAccountName":"atoll-leader"`, "").Replace(string(must(json.Marshal(obj))))
+			Expect(text).NotTo(ContainSubstring(role.Namespace()))
+		}
+	}, Entry("a leader", "leader", manifests.Leader), Entry("a member", "east", manifests.Member))
+})
+
+var _ = Describe("The chart", func() {
+	DescribeTable("installs what atollctl does", func(role manifests.Role, namespace string) {
+		expectSame(must(helm(namespace, values[role])), without(atollctl(namespace, role), "Namespace"))
+	},
+		Entry("a leader", manifests.Leader, "atoll-leader"), Entry("a leader elsewhere", manifests.Leader, "007"),
+		Entry("a member", manifests.Member, "atoll-system"), Entry("a member elsewhere", manifests.Member, "true"))
+
+	It("declares the set as the overlay does", func() {
+		got := must(helm("atoll-leader", "{role: leader, members: {east: {}}, clusterSet: {name: prod, spec: {clusterID: leader}}}"))
+		expectSame(got, without(kustomize(config+"/crd", config+"/overlays/leader"), "Namespace"))
+	})
+
+	It("tunes the controller, and keeps what is not given", func() {
+		objects := must(helm("atoll-leader", "{role: leader, replicas: 3, nodeSelector: {pool: infra}, tolerations: [{operator: Exists}], resources: {limits: {memory: 1Gi}}}"))
+		spec := objects[slices.IndexFunc(objects, func(obj client.Object) bool { return scheme.Kind(obj) == "Deployment" })].(*appsv1.Deployment).Spec
+		Expect(*spec.Replicas).To(BeEquivalentTo(3))
+		Expect(spec.Template.Spec).To(And(HaveField("Tolerations", HaveLen(1)), HaveField("NodeSelector", And(HaveKey("pool"), HaveKey(corev1.LabelOSStable)))))
+		Expect(spec.Template.Spec.Containers[0].Resources).To(And(HaveField("Limits", HaveLen(1)), HaveField("Requests", HaveLen(2))))
+	})
+
+	DescribeTable("refuses values that make no sense", func(values, cause string) {
+		Expect(helm("atoll-system", values)).Error().To(MatchError(ContainSubstring(cause)))
+	},
+		Entry("no role", "{}", "role"),
+		Entry("a mistyped key", "{role: member, replica: 3}", "replica"),
+		Entry("a bad cluster ID", "{role: leader, members: {East: {}}}", "East"),
+		Entry("members on a member", "{role: member, members: {east: {}}}", "role=leader"),
+		Entry("a member with no leader", "{role: member, clusterSet: {name: prod, spec: {clusterID: east}}}", "spec.leader"))
+})
