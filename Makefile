@@ -5,6 +5,10 @@ SHELL := bash
 KUBERNETES_VERSION := 1.34.3
 ETCD_VERSION := 3.4.16
 GOLANGCI_LINT_VERSION := 2.12.2
+HELM_VERSION := 4.2.0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+IMAGE ?= localhost/atoll
 
 BIN := $(CURDIR)/bin
 TOOL := go tool -modfile=hack/tools/go.mod
@@ -19,6 +23,18 @@ help: ## List the targets.
 build: ## Build bin/atoll and bin/atollctl.
 	go build -o bin/ ./cmd/...
 
+.PHONY: image
+image: ## Build the image for amd64 and arm64, as archives in dist/: make image [IMAGE=name].
+	go run ./hack/release --version $(VERSION) image $(IMAGE) $(ARGS)
+
+.PHONY: push
+push: ## Push it to a registry instead: make push IMAGE=registry.example.com/atoll.
+	go run ./hack/release --version $(VERSION) image $(IMAGE) --push $(ARGS)
+
+.PHONY: dist
+dist: ## Build archives of atollctl for Linux, macOS and Windows in dist/.
+	go run ./hack/release --version $(VERSION) dist $(ARGS)
+
 .PHONY: demo
 demo: build assets ## Start a leader and two members, export a Service, fail a gateway, and clean up.
 	@go run ./test/demo
@@ -28,9 +44,28 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 	@bin/atollctl sandbox up --dir .sandbox
 
 .PHONY: test
-test: assets ## Run every test, with the race detector in the tests and in the controllers.
+test: assets bin/helm ## Run every test that needs no root, with the race detector in the tests and in the controllers.
 	go test -race -count=1 -p 1 -timeout 60m ./...
 	go test -count=1 ./internal/hold
+
+.PHONY: lab
+lab: lab-assets build bin/helm ## As root: start three clusters of real nodes in .lab, until Ctrl-C. ARGS=--bare installs no Atoll.
+	@go build -o bin/ ./test/e2e/cmd/lab && bin/lab --dir .lab $(ARGS)
+
+.PHONY: e2e
+e2e: lab-assets bin/helm ## As root: test installs, upgrades and live traffic in the lab.
+	go test -tags lab -count=1 -timeout 0 -v ./test/e2e -ginkgo.v $(ARGS)
+
+.PHONY: conformance
+conformance: lab-assets ## As root: run upstream's conformance suite against the lab. Its reports go to dist/.
+	@mkdir -p dist && go build -o bin/ ./test/e2e/cmd/lab && go test -tags lab -c -o bin/conformance.test ./test/conformance
+	cd dist && ../bin/lab $(LAB) -- ../bin/conformance.test -contexts east,west -project Atoll -version $(VERSION) -ginkgo.fail-on-empty $(ARGS)
+
+.PHONY: lab-assets
+lab-assets:
+	@[[ $$(uname) == Linux && $$(id -u) == 0 ]] || { echo "The lab needs Linux, and root: it makes network namespaces and cgroups."; exit 1; }
+	@[[ -x bin/kubernetes/bin/kubelet || -n "$(MICROMAMBA)" ]] || { echo "The lab takes Kubernetes from conda-forge: put micromamba on the PATH."; exit 1; }
+	@[[ -x bin/kubernetes/bin/kubelet ]] || $(MAKE) --no-print-directory --always-make bin/kube-apiserver
 
 SEED ?= 1
 STEPS ?= 200
@@ -50,13 +85,14 @@ bench: assets ## Measure speed and memory beside two baselines. ARGS=--help list
 .PHONY: lint
 lint: bin/golangci-lint ## Run golangci-lint and go vet.
 	bin/golangci-lint run ./...
-	go vet ./...
+	go vet -tags lab ./...
 
 .PHONY: generate
 generate: ## Generate deepcopy functions, CRDs, RBAC and the webhook configuration.
 	$(TOOL) controller-gen object crd paths=./apis/... output:crd:dir=config/crd
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
+	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
 
 GENERATED_SUMS = find apis config go.mod go.sum -type f -exec cksum {} + | sort
 
@@ -78,6 +114,15 @@ else
 		ln -sf "$$dir"/{etcd,kubectl,kube-apiserver} bin/
 endif
 
+bin/helm:
+	@mkdir -p bin
+ifdef MICROMAMBA
+	$(CONDA) $(BIN)/charts kubernetes-helm=$(HELM_VERSION)
+	ln -sf charts/bin/helm bin/
+else
+	GOBIN=$(BIN) go install helm.sh/helm/v4/cmd/helm@v$(HELM_VERSION)
+endif
+
 bin/golangci-lint:
 	@mkdir -p bin
 ifdef MICROMAMBA
@@ -90,4 +135,4 @@ endif
 .PHONY: clean
 clean: ## Remove what was built and downloaded.
 	if [ -d bin ]; then chmod -R u+w bin; fi
-	rm -rf bin .sandbox
+	rm -rf bin dist .sandbox .lab

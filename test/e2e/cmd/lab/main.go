@@ -1,0 +1,68 @@
+//go:build linux
+
+// Command lab starts three clusters of real nodes. It runs the command after --
+// against them, or else waits for a signal, and then leaves nothing behind.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"atoll.dev/atoll/test/e2e/lab"
+)
+
+var (
+	dir  = pflag.String("dir", "", "the directory for the kubeconfigs and the logs; the default is a temporary one")
+	bare = pflag.Bool("bare", false, "do not install Atoll")
+)
+
+func main() {
+	pflag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, pflag.Args())
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, command []string) (err error) {
+	if *dir == "" {
+		if *dir, err = os.MkdirTemp("", "atoll-lab-"); err != nil {
+			return err
+		}
+		defer func() {
+			if err == nil {
+				err = os.RemoveAll(*dir)
+			}
+		}()
+	}
+	fmt.Println("Building the images and starting the nodes in", *dir)
+	l, err := lab.Up(ctx, lab.Options{Dir: *dir})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.Down()) }()
+	if !*bare {
+		fmt.Println("Installing Atoll")
+		if err := l.Install(ctx); err != nil {
+			return err
+		}
+	}
+	if len(command) == 0 {
+		fmt.Printf("lab ready. In another shell:\n  export KUBECONFIG=%s\n", l.Kubeconfig())
+		<-ctx.Done()
+		return nil
+	}
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), "KUBECONFIG="+l.Kubeconfig())
+	return cmd.Run()
+}

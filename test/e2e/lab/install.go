@@ -1,0 +1,34 @@
+//go:build linux
+
+package lab
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Install makes the three clusters a set named prod, with the commands that a user would type.
+func (l *Lab) Install(ctx context.Context) error {
+	if _, err := l.Shell(ctx, fmt.Sprintf(`
+		atollctl --context leader deploy leader --image %s --timeout 5m
+		atollctl --context leader init --clusterset prod --cluster-id leader`, AtollImage)); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, c := range l.Members() {
+		group.Go(func() error {
+			if _, err := l.Shell(ctx, fmt.Sprintf(`
+				kubectl --context %[1]s label --overwrite node --selector '!node-role.kubernetes.io/control-plane' atoll.dev/gateway=true
+				atollctl --context %[1]s deploy member --image %[2]s --timeout 5m
+				atollctl --context leader create membertoken %[1]s --output-file "$TMPDIR/%[1]s.join.yaml"
+				atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" --network flat
+				atollctl --context %[1]s deploy dns --patch-corefile --timeout 5m`, c.Name, AtollImage)); err != nil {
+				return err
+			}
+			return c.AwaitZone(ctx, "clusterset.local")
+		})
+	}
+	return group.Wait()
+}

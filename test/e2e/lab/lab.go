@@ -1,0 +1,168 @@
+//go:build linux
+
+// Package lab runs a leader and two members of real nodes on one Linux machine:
+// kubelet, containerd, kube-proxy and CoreDNS, each node in namespaces of its own.
+// No namespace has a name or a route to the host, and all end with this process.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"atoll.dev/atoll/hack/build"
+)
+
+// Options describe a lab.
+type Options struct {
+	// Dir gets a kubeconfig for each cluster, and a directory for each node.
+	Dir string
+}
+
+// Lab is three running clusters. Atoll's image is on their nodes, and Install installs it.
+type Lab struct {
+	Options
+	Leader, East, West *Cluster
+
+	// root is the checkout.
+	root   string
+	fabric *fabric
+}
+
+// Packages are the Debian packages that have what the lab runs.
+const Packages = "containerd runc containernetworking-plugins iproute2 nftables iptables conntrack socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump"
+
+// Up starts a lab, and returns once every node is Ready and resolves names. ctx
+// bounds only the start. After an error nothing is left running.
+func Up(ctx context.Context, o Options) (_ *Lab, err error) {
+	log.SetLogger(logr.Discard())
+	l := &Lab{Options: o}
+	if err := l.prepare(ctx); err != nil {
+		return nil, err
+	}
+	l.Leader, l.East, l.West = l.plan("leader", 0, 1), l.plan("east", 1, 2), l.plan("west", 2, 2)
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("%w\nThe logs are in %s", err, l.Dir), l.Down())
+		}
+	}()
+	if err := l.buildImages(ctx); err != nil {
+		return nil, err
+	}
+	if l.fabric, err = newFabric(l); err != nil {
+		return nil, err
+	}
+	group, starting := errgroup.WithContext(ctx)
+	for _, c := range l.Clusters() {
+		group.Go(func() error { return c.start(starting) })
+	}
+	return l, group.Wait()
+}
+
+func (l *Lab) prepare(ctx context.Context) (err error) {
+	if os.Geteuid() != 0 {
+		return errors.New("the lab needs root: it makes network namespaces and cgroups")
+	}
+	for _, program := range slices.Concat(tools, []string{"containerd", "ctr", "runc", "ip", "nft", "iptables", "conntrack", "busybox", "tcpdump", "/usr/lib/cni/bridge"}) {
+		if _, err := exec.LookPath(program); err != nil {
+			return fmt.Errorf("the lab needs %s. On Debian: apt-get install %s", program, Packages)
+		}
+	}
+	if l.root, err = build.Root(ctx); err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(l.Bin(), "kubelet")); err != nil {
+		return errors.New("the lab needs the programs of Kubernetes: run `make lab-assets`")
+	}
+	if l.Dir, err = filepath.Abs(l.Dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(l.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Mkdir(l.work(), 0o700); err != nil {
+		return fmt.Errorf("a lab is running in %s, or was killed there: stop it, or delete that directory", l.Dir)
+	}
+	sweepCgroups()
+	return nil
+}
+
+// Bin returns the directory of the programs of Kubernetes.
+func (l *Lab) Bin() string { return filepath.Join(l.root, "bin", "kubernetes", "bin") }
+
+// work returns a path in the directory of what is built for the lab.
+func (l *Lab) work(name ...string) string {
+	return filepath.Join(append([]string{l.Dir, "work"}, name...)...)
+}
+
+// Members returns east and west.
+func (l *Lab) Members() []*Cluster { return []*Cluster{l.East, l.West} }
+
+// Clusters returns the leader and the members.
+func (l *Lab) Clusters() []*Cluster { return append([]*Cluster{l.Leader}, l.Members()...) }
+
+// Kubeconfig returns the value of KUBECONFIG that has a context for each cluster.
+func (l *Lab) Kubeconfig() string {
+	var paths []string
+	for _, c := range l.Clusters() {
+		paths = append(paths, c.kubeconfig())
+	}
+	return strings.Join(paths, ":")
+}
+
+// Shell runs a script in the checkout as a user of the lab would, with atollctl,
+// kubectl and helm on the PATH. It returns all that was printed. An error has that too.
+func (l *Lab) Shell(ctx context.Context, script string) (string, error) {
+	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
+	cmd.Dir, cmd.WaitDelay = l.root, time.Second
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig(), "HOME="+l.work(), "TMPDIR="+l.work(),
+		"PATH="+strings.Join([]string{l.work(), filepath.Join(l.root, "bin"), os.Getenv("PATH")}, ":"))
+	return output(cmd)
+}
+
+// Down ends every process, namespace and cgroup of the lab, and removes its data. The logs stay.
+func (l *Lab) Down() (err error) {
+	for _, c := range l.Clusters() {
+		for _, n := range c.Nodes {
+			err = errors.Join(err, n.PowerOff(), os.RemoveAll(n.path("lib")), os.RemoveAll(n.path("etc")))
+		}
+		_ = os.Remove(c.kubeconfig()) // It may not have been written.
+	}
+	if l.fabric != nil {
+		err = errors.Join(err, l.fabric.close())
+	}
+	return errors.Join(err, os.RemoveAll(l.work()))
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	printed, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", cmd.Args[len(cmd.Args)-1], err, printed)
+	}
+	return string(printed), err
+}
+
+// await repeats try until it succeeds, and otherwise returns its last error.
+func await(ctx context.Context, try func(context.Context) error) (last error) {
+	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+		if err := try(ctx); ctx.Err() == nil {
+			last = err
+		}
+		return last == nil && ctx.Err() == nil, nil
+	})
+	if err != nil {
+		return errors.Join(err, last)
+	}
+	return nil
+}

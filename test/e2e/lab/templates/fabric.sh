@@ -1,0 +1,13 @@
+# The network between the nodes. It has no way out.
+ip link set lo up
+sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1 net.ipv6.conf.default.accept_dad=0 \
+	net.bridge.bridge-nf-call-iptables=0 net.bridge.bridge-nf-call-ip6tables=0
+{{range .Clusters}}
+ip link add {{.Name}} up address 02:00:00:00:0{{.Index}}:00 type bridge mcast_snooping 0
+ip address add {{.Router}}/24 dev {{.Name}}
+ip address add {{.Router6}}/64 dev {{.Name}}
+{{range .Nodes -}}
+ip route add {{.PodCIDR}} via {{.IP}}
+ip route add {{.PodCIDR6}} via {{.IP6}}
+{{end}}
+{{- end}}

@@ -1,0 +1,8 @@
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+clientConnection: {kubeconfig: etc/kubeconfig.yaml}
+mode: {{.Cluster.ProxyMode}}
+clusterCIDR: {{.Cluster.PodCIDR}},{{.Cluster.PodCIDR6}}
+oomScoreAdj: 0
+# The size of the table is the host's setting.
+conntrack: {maxPerCore: 0, min: 0}

@@ -1,0 +1,110 @@
+//go:build lab
+
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+// openShop runs and exports the Service shop/cart in a member.
+func openShop(member string) {
+	GinkgoHelper()
+	sh(fmt.Sprintf(`
+		sed s/CLUSTER/%[1]s/ test/e2e/testdata/cart.yaml | kubectl --context %[1]s apply -f -
+		kubectl --context %[1]s -n shop rollout status deployment cart
+		atollctl --context %[1]s -n shop export service cart`, member))
+}
+
+// caller is a Pod that calls the Service's ClusterSet name 20 times a second.
+type caller struct{ member, pod string }
+
+// startCaller returns once its calls succeed.
+func startCaller(member, node string) caller {
+	GinkgoHelper()
+	c := caller{member, "caller-" + node}
+	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab --overrides '{"spec": {"nodeName": "%s"}}' -- \
+		shop call http://cart.shop.svc.clusterset.local`, member, c.pod, node))
+	c.settle()
+	return c
+}
+
+// call is one request. from is the cluster that answered, or "failed".
+type call struct {
+	began      time.Time
+	from, rest string
+}
+
+// callTimeout is the caller's. Every call that is older has ended.
+const callTimeout = 3 * time.Second
+
+// calls returns those that began after a time and have ended, oldest first.
+func (c caller) calls(since time.Time) (calls []call, err error) {
+	printed, err := try(fmt.Sprintf("kubectl --context %s -n shop logs %s", c.member, c.pod))()
+	for line := range strings.Lines(printed) {
+		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
+		if ms, _ := strconv.ParseInt(fields[0], 10, 64); len(fields) == 3 && ms >= since.UnixMilli() {
+			calls = append(calls, call{time.UnixMilli(ms), fields[1], fields[2]})
+		}
+	}
+	slices.SortFunc(calls, func(a, b call) int { return cmp.Compare(a.began.UnixMilli(), b.began.UnixMilli()) })
+	return calls, err
+}
+
+// upTo returns the calls since a time, once all that began before now have ended.
+func (c caller) upTo(since time.Time) (calls []call) {
+	GinkgoHelper()
+	now := time.Now()
+	Eventually(func() ([]call, error) { return c.calls(now.Add(callTimeout + time.Second/2)) }).ShouldNot(BeEmpty())
+	calls, err := c.calls(since)
+	Expect(err).NotTo(HaveOccurred())
+	return slices.DeleteFunc(calls, func(c call) bool { return c.began.After(now) })
+}
+
+// settle waits for a second in which every call succeeds, and returns the calls of that second.
+func (c caller) settle() (calls []call) {
+	GinkgoHelper()
+	Eventually(func(g Gomega) {
+		g.Expect(c.calls(time.Now().Add(-time.Second))).NotTo(BeEmpty())
+		calls = c.upTo(time.Now().Add(-time.Second))
+		g.Expect(calls).NotTo(BeEmpty())
+		g.Expect(failures(calls)).To(BeEmpty())
+	}).Should(Succeed())
+	return calls
+}
+
+func failures(calls []call) (failed []string) {
+	for _, c := range calls {
+		if c.from == "failed" {
+			failed = append(failed, c.began.Format(time.StampMilli)+" "+c.rest)
+		}
+	}
+	return failed
+}
+
+// sources returns the clusters that answered.
+func sources(calls []call) (clusters []string) {
+	for _, c := range calls {
+		if !slices.Contains(clusters, c.from) {
+			clusters = append(clusters, c.from)
+		}
+	}
+	return clusters
+}
+
+// outage returns how long after a time the last call began that failed.
+func outage(calls []call, since time.Time) time.Duration {
+	for _, c := range slices.Backward(calls) {
+		if c.from == "failed" {
+			return c.began.Sub(since).Round(10 * time.Millisecond)
+		}
+	}
+	return 0
+}

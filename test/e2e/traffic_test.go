@@ -1,0 +1,101 @@
+//go:build lab
+
+package e2e
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"atoll.dev/atoll/test/e2e/lab"
+)
+
+var _ = Describe("A Pod in west that calls a Service of both members", Ordered, Label("traffic"), func() {
+	const (
+		lease = 10 * time.Second
+		// imports shows every write to what west has imported.
+		imports = "kubectl --context west -n shop get endpointslices,services,serviceimports -l atoll.dev/service -o jsonpath='{..resourceVersion}'"
+	)
+	var (
+		client caller
+		since  time.Time
+	)
+	inALab(lab.Options{})
+	BeforeAll(func() {
+		Expect(l.Install(ctx)).To(Succeed())
+		sh("atollctl --context leader init --clusterset prod --cluster-id leader --lease-duration " + lease.String())
+		openShop("east")
+		openShop("west")
+		client = startCaller("west", "west-2")
+		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east", "west"))
+		since = time.Now()
+	})
+	// Each check takes over where the last one ended, so no call goes unseen.
+	expectNoFailure := func() {
+		GinkgoHelper()
+		now := time.Now()
+		calls := client.upTo(since)
+		Expect(failures(calls)).To(BeEmpty())
+		Expect(sources(calls)).To(ConsistOf("east", "west"))
+		AddReportEntry("calls", len(calls))
+		since = now
+	}
+
+	It("loses no request while east rolls its Deployment", func() {
+		sh(`old=$(kubectl --context east -n shop get pods -l app=cart -o name)
+			kubectl --context east -n shop rollout restart deployment cart
+			kubectl --context east -n shop rollout status deployment cart
+			kubectl --context east -n shop wait --for delete --timeout 2m $old`)
+		expectNoFailure()
+		Expect(sources(client.settle())).To(ContainElement("east"))
+	})
+
+	It("loses none, and no import is written, while Atoll is upgraded", func() {
+		before := sh(imports)
+		sh(`atollctl --context leader deploy leader --timeout 5m --image ` + lab.NextAtollImage + `
+			for member in east west; do atollctl --context $member deploy member --timeout 5m --image ` + lab.NextAtollImage + `; done`)
+		expectHealthy("leader", "east", "west")
+		expectNoFailure()
+		Expect(sh(imports)).To(And(Not(BeEmpty()), Equal(before)))
+	})
+
+	It("loses none while each Atoll Pod is deleted", func() {
+		sh(`churn() {
+				for pod in $(kubectl --context $1 -n $2 get pods -o name); do
+					kubectl --context $1 -n $2 delete --ignore-not-found $pod
+					for deployment in $(kubectl --context $1 -n $2 get deployments -o name); do kubectl --context $1 -n $2 rollout status $deployment; done
+				done
+			}
+			churn leader atoll-leader; churn east atoll-system; churn west atoll-system`)
+		expectHealthy("leader", "east", "west")
+		expectNoFailure()
+	})
+
+	It("loses none while the leader is off for longer than a lease, and on again", func() {
+		before := sh(imports)
+		Expect(l.Leader.Nodes[0].PowerOff()).To(Succeed())
+		Eventually(try("atollctl --context west status || true")).Should(ContainSubstring("LeaderUnreachable"))
+		Consistently(try(imports), lease, time.Second).Should(Equal(before))
+		Expect(l.Leader.Nodes[0].PowerOn()).To(Succeed())
+		expectHealthy("leader", "east", "west")
+		Consistently(try(imports), lease, time.Second).Should(Equal(before))
+		expectNoFailure()
+	})
+
+	It("has a webhook behind its Service that refuses a second gateway", func() {
+		Expect(try(`kubectl --context west -n atoll-system get clustergateway active -o json | sed 's/"active"/"second"/' | kubectl --context west create -f -`)()).
+			Error().To(MatchError(And(ContainSubstring("denied the request"), ContainSubstring("west-2"))))
+	})
+
+	It("settles on west's own Pods when east dies", func() {
+		died := time.Now()
+		for _, n := range l.East.Nodes {
+			Expect(n.PowerOff()).To(Succeed())
+		}
+		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("west"))
+		settled := time.Now()
+		Consistently(func() []string { return sources(client.upTo(settled.Add(-time.Second))) }, lease).Should(ConsistOf("west"))
+		AddReportEntry("calls failed for, with a lease of "+lease.String(), outage(client.upTo(died), died))
+	})
+})
