@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +32,8 @@ import (
 type Admin struct {
 	Client    client.Client
 	Namespace string
+	// Proxies are the ways from here to API servers, by their URL.
+	Proxies map[string]*url.URL
 	// Out gets the progress or, in a dry run, the manifests.
 	Out    io.Writer
 	DryRun bool

@@ -140,6 +140,7 @@ func (a Admin) greet(ctx context.Context, credentials handshake.Credentials) (*v
 	if err != nil {
 		return nil, "", err
 	}
+	credentials.Proxy = a.Proxies[credentials.Server]
 	leader, err := credentials.Dial(ctx)
 	if err != nil {
 		return nil, "", err

@@ -139,6 +139,18 @@ func (c *cli) client() (client.Client, error) {
 	return client.New(config, client.Options{Scheme: scheme.Scheme})
 }
 
+// proxies returns the kubeconfig's, so that a member's commands reach the leader the way that kubectl does.
+func (c *cli) proxies() map[string]*url.URL {
+	proxies := map[string]*url.URL{}
+	kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig() // Making the client says what is wrong with it.
+	for _, cluster := range kubeconfig.Clusters {
+		if proxy, err := url.Parse(cluster.ProxyURL); err == nil && cluster.ProxyURL != "" {
+			proxies[cluster.Server] = proxy
+		}
+	}
+	return proxies
+}
+
 // namespace is the one given with -n. The context's is for workloads, and is not Atoll's.
 func (c *cli) namespace(role manifests.Role) string {
 	return cmp.Or(*c.flags.Namespace, role.Namespace())
@@ -153,7 +165,7 @@ func (c *cli) changing(cmd *cobra.Command, role manifests.Role, run func(context
 		cmd.Args = cobra.NoArgs
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		a := admin.Admin{Namespace: c.namespace(role), Out: c.Out, DryRun: *dryRun}
+		a := admin.Admin{Namespace: c.namespace(role), Proxies: c.proxies(), Out: c.Out, DryRun: *dryRun}
 		if *wait {
 			a.Wait = *timeout
 		}

@@ -8,6 +8,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -32,6 +34,8 @@ type Credentials struct {
 	ClusterSet, ClusterID string
 	Server, Namespace     string
 	Token, CA             string
+	// Proxy is the way to Server. The default is what the environment says.
+	Proxy *url.URL
 }
 
 // For returns the credentials in a member's ClusterSet and its Secret.
@@ -73,10 +77,11 @@ func (c Credentials) Dial(ctx context.Context) (*view.View, error) {
 			return nil, problem.New(v1alpha1.ReasonInvalidSecret, "the leader's CA is not a PEM certificate: %s", c.rejoin())
 		}
 	}
-	return view.Dial(ctx, &rest.Config{
-		Host: c.Server, BearerToken: c.Token, UserAgent: "atoll/" + c.ClusterID,
-		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(c.CA)},
-	}, c.Namespace)
+	config := &rest.Config{Host: c.Server, BearerToken: c.Token, UserAgent: "atoll/" + c.ClusterID, TLSClientConfig: rest.TLSClientConfig{CAData: []byte(c.CA)}}
+	if c.Proxy != nil {
+		config.Proxy = http.ProxyURL(c.Proxy)
+	}
+	return view.Dial(ctx, config, c.Namespace)
 }
 
 // Check makes sure that the leader leads our set, and that no other cluster has

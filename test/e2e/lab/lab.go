@@ -127,6 +127,7 @@ func (l *Lab) Shell(ctx context.Context, script string) (string, error) {
 	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir, cmd.WaitDelay = l.root, time.Second
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig(), "HOME="+l.work(), "TMPDIR="+l.work(),
+		"HTTPS_PROXY="+l.fabric.proxyURL, "NO_PROXY=", "no_proxy=", // Whatever is dialled, nothing leaves the lab.
 		"PATH="+strings.Join([]string{l.work(), filepath.Join(l.root, "bin"), os.Getenv("PATH")}, ":"))
 	return output(cmd)
 }
