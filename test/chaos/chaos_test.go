@@ -43,6 +43,8 @@ type run struct {
 	pods      int
 	faults    []fault
 	backup    backup
+	// spared members have no fault of their own in this round, so nothing excuses the loss of their endpoints.
+	spared map[string]bool
 	// forgotten has the members that must be admitted again.
 	forgotten map[string]bool
 
@@ -86,6 +88,10 @@ func (r *run) play(ctx context.Context) (slowest time.Duration, err error) {
 		return 0, err
 	}
 	for left := *steps; left > 0; left -= stepsPerRound {
+		r.spared = map[string]bool{}
+		for _, id := range memberIDs {
+			r.spared[id] = r.random.IntN(2) == 0
+		}
 		for range min(left, stepsPerRound) {
 			if err := r.step(ctx); err != nil {
 				return 0, err

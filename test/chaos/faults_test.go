@@ -22,7 +22,7 @@ import (
 var faults = []step{
 	{8, (*run).stopController}, {5, (*run).stopAPIServer}, {6, (*run).breakLink}, {8, (*run).mendOne}, {4, (*run).outlastLease},
 	{9, (*run).deleteOnLeader}, {1, (*run).deleteMemberCluster}, {4, (*run).deleteOnMember},
-	{2, (*run).backUp}, {2, (*run).restore}, {1, (*run).rebuild},
+	{3, (*run).blackOut}, {2, (*run).backUp}, {2, (*run).restore}, {1, (*run).rebuild},
 }
 
 // fault is one that lasts until it is mended.
@@ -46,7 +46,7 @@ func (r *run) answers(c *sandbox.Cluster) bool {
 // begin notes a fault. Only one in a member can make that member silent: the leader's must not.
 func (r *run) begin(f fault, format string, args ...any) bool {
 	const atOnce = 3
-	if len(r.faults) == atOnce || slices.ContainsFunc(r.faults, func(other fault) bool { return other.cluster == f.cluster && other.process == f.process }) {
+	if len(r.faults) == atOnce || r.spared[f.cluster.Name] || slices.ContainsFunc(r.faults, func(other fault) bool { return other.cluster == f.cluster && other.process == f.process }) {
 		return false
 	}
 	r.faults = append(r.faults, f)
@@ -121,6 +121,14 @@ func (r *run) outlastLease(ctx context.Context) error {
 	r.notef("wait for longer than a lease")
 	pause(ctx, lease+time.Second/2)
 	return nil
+}
+
+// blackOut stops the leader's API server for so long that every Lease looks dead when it is back.
+func (r *run) blackOut(ctx context.Context) error {
+	if err := r.stop(r.Leader, r.Leader.APIServer); err != nil {
+		return err
+	}
+	return errors.Join(r.outlastLease(ctx), r.mend(ctx, len(r.faults)-1))
 }
 
 func (r *run) deleteOnLeader(ctx context.Context) error {
