@@ -54,10 +54,13 @@ lab: lab-assets build bin/helm ## As root: start three clusters of real nodes in
 
 .PHONY: e2e
 e2e: lab-assets bin/helm ## As root: test installs, upgrades and live traffic in the lab.
+	go test -tags lab -count=1 ./test/datapath
 	go test -tags lab -count=1 -timeout 0 -v ./test/e2e -ginkgo.v $(ARGS)
 
+LAB ?= --apart
+
 .PHONY: conformance
-conformance: lab-assets ## As root: run upstream's conformance suite against the lab. Its reports go to dist/.
+conformance: lab-assets ## As root: run upstream's conformance suite in the lab, through tunnels. LAB= runs it on a flat network.
 	@mkdir -p dist && go build -o bin/ ./test/e2e/cmd/lab && go test -tags lab -c -o bin/conformance.test ./test/conformance
 	cd dist && ../bin/lab $(LAB) -- ../bin/conformance.test -contexts east,west -project Atoll -version $(VERSION) -ginkgo.fail-on-empty $(ARGS)
 
@@ -92,6 +95,7 @@ generate: ## Generate deepcopy functions, CRDs, RBAC and the webhook configurati
 	$(TOOL) controller-gen object crd paths=./apis/... output:crd:dir=config/crd
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
+	$(TOOL) controller-gen rbac:roleName=atoll-agent paths=./controllers/agent/... output:dir=config/agent
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
 
 GENERATED_SUMS = find apis config go.mod go.sum -type f -exec cksum {} + | sort

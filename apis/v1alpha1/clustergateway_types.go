@@ -48,6 +48,12 @@ type Gateway struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	Port int32 `json:"port,omitempty"`
+
+	// PublicKey is the WireGuard key of the Node's agent.
+	// +optional
+	// +kubebuilder:validation:MaxLength=44
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9+/]{43}=$`
+	PublicKey string `json:"publicKey,omitempty"`
 }
 
 // ClusterGatewayStatus tells whether peers know of the gateway.

@@ -1,22 +1,29 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // ClusterInfoImport tells a member how to reach the Pods of a peer. It is named
 // by the peer's cluster ID.
 //
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=cii,categories=atoll
 // +kubebuilder:printcolumn:name="Gateway IP",type=string,JSONPath=`.spec.gateways[0].gatewayIP`
 // +kubebuilder:printcolumn:name="Pod CIDRs",type=string,JSONPath=`.spec.podCIDRs`
 // +kubebuilder:printcolumn:name="Service CIDRs",type=string,JSONPath=`.spec.serviceCIDRs`,priority=1
 // +kubebuilder:printcolumn:name="Network",type=string,JSONPath=`.spec.network`,priority=1
+// +kubebuilder:printcolumn:name="Tunnel",type=string,JSONPath=`.status.conditions[?(@.type=="TunnelReady")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type ClusterInfoImport struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec ClusterInfoImportSpec `json:"spec"`
+	// +optional
+	Status ClusterInfoImportStatus `json:"status,omitzero"`
 }
 
 // ClusterInfoImportSpec is a peer's ClusterInfo.
@@ -24,6 +31,23 @@ type ClusterInfoImportSpec struct {
 	ClusterID ClusterID `json:"clusterID"`
 
 	ClusterInfo `json:",inline"`
+}
+
+// ClusterInfoImportStatus is the health of the tunnel to the peer, as this member's gateway finds it.
+type ClusterInfoImportStatus struct {
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Conditions returns the conditions, for reading and writing.
+func (i *ClusterInfoImport) Conditions() *[]metav1.Condition { return &i.Status.Conditions }
+
+// TunnelDown reports whether the gateway has found the tunnel to the peer broken.
+func (i *ClusterInfoImport) TunnelDown() bool {
+	return meta.IsStatusConditionFalse(i.Status.Conditions, ConditionTunnelReady)
 }
 
 // ClusterInfoImportList is a list of ClusterInfoImports.

@@ -43,7 +43,7 @@ type ClusterSet struct {
 // ClusterSetSpec is this cluster's part in the set.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.leader) == has(oldSelf.leader)",message="a ClusterSet cannot change between leader and member"
-// +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))",message="leaseDuration and evictAfter are set on the leader's ClusterSet"
+// +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter) || has(self.tunnel))",message="leaseDuration, evictAfter and tunnel are set on the leader's ClusterSet"
 // +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.network) || has(self.excludedClusters) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence, network, excludedClusters and importNamespaces are set on a member's ClusterSet, which has spec.leader"
 type ClusterSetSpec struct {
 	// ClusterID is this cluster's name within the set.
@@ -109,6 +109,9 @@ type Settings struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s"
 	EvictAfter *metav1.Duration `json:"evictAfter,omitempty"`
+
+	// +optional
+	Tunnel Tunnel `json:"tunnel,omitzero"`
 }
 
 // Lease returns LeaseDuration, or its default.

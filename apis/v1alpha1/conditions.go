@@ -71,6 +71,17 @@ const ReasonInvalidCandidate = "InvalidCandidate"
 // ConditionPublished is on a ClusterGateway: the leader has it, and has not refused it.
 const ConditionPublished = "Published"
 
+// ConditionTunnelReady is on a ClusterInfoImport: the peer's gateway answers through
+// the tunnel. It is absent where there is no tunnel, or no agent to probe it.
+const ConditionTunnelReady = "TunnelReady"
+
+// Why a tunnel is not ready.
+const (
+	ReasonProbeFailed      = "ProbeFailed"
+	ReasonNoPublicKey      = "NoPublicKey"
+	ReasonIPFamilyMismatch = "IPFamilyMismatch"
+)
+
 // ConditionGatewaysImported is on a member's ClusterSet: nothing is in the way
 // of its ClusterInfoImports.
 const ConditionGatewaysImported = "GatewaysImported"

@@ -41,6 +41,10 @@ const (
 	AnnotationVouch = "atoll.dev/vouch"
 	// AnnotationRoster, beside it, tells which exports the member then wanted.
 	AnnotationRoster = "atoll.dev/roster"
+	// AnnotationPublicKey, on an agent's Lease, is its Node's WireGuard key.
+	AnnotationPublicKey = "atoll.dev/public-key"
+	// AnnotationRoundTrips, on the Lease of the gateway's agent, is the round-trip time to each peer: "east=1.2ms,north=31ms".
+	AnnotationRoundTrips = "atoll.dev/round-trips"
 	// AnnotationWithdrawnAt is when the owner withdrew a ResourceExport, in
 	// RFC 3339 and by the owner's clock.
 	AnnotationWithdrawnAt = "atoll.dev/withdrawn-at"
@@ -53,6 +57,7 @@ const (
 const (
 	ManagedByLeader = "leader"
 	ManagedByMember = "member"
+	ManagedByAgent  = "agent"
 	ManagedByCLI    = "atollctl"
 )
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -34,10 +35,8 @@ type options struct {
 func addOptions(cmd *cobra.Command, namespace string) *options {
 	o, flags := &options{}, cmd.Flags()
 	flags.StringVarP(&o.namespace, "namespace", "n", namespace, "Namespace that holds the ClusterSet")
-	flags.StringVar(&o.replica, "replica-name", "", "a name that no other running replica has, such as the Pod's; with it a restart need not wait for its own old election Lease")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "", "address of /healthz and /readyz; empty serves neither")
 	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "", "address of /debug/pprof; empty does not serve it")
-	flags.DurationVar(&o.electionLease, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for an elected replica that has gone silent")
 
 	goFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	config.RegisterFlags(goFlags)
@@ -46,18 +45,33 @@ func addOptions(cmd *cobra.Command, namespace string) *options {
 	return o
 }
 
+// addElectedOptions is addOptions for a role whose replicas elect one.
+func addElectedOptions(cmd *cobra.Command, namespace string) *options {
+	o, flags := addOptions(cmd, namespace), cmd.Flags()
+	flags.StringVar(&o.replica, "replica-name", "", "a name that no other running replica has, such as the Pod's; with it a restart need not wait for its own old election Lease")
+	flags.DurationVar(&o.electionLease, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for an elected replica that has gone silent")
+	return o
+}
+
+// complete sets up the log, and adds to a role's own options those that all roles share.
+func (o *options) complete(role *manager.Options) (*rest.Config, error) {
+	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
+	klog.SetLogger(log.Log)
+	role.Scheme = scheme.Scheme
+	role.Metrics = metrics.Options{BindAddress: "0"}
+	role.HealthProbeBindAddress, role.PprofBindAddress = o.probeAddress, o.pprofAddress
+	return config.GetConfig()
+}
+
 // renewal is the time between two renewals of the election Lease, and two looks at it by a standby.
 func (o *options) renewal() time.Duration { return o.electionLease / 15 }
 
-// newManager completes a role's own options with those that all roles share.
+// newManager returns the manager of a role whose replicas elect one.
 func (o *options) newManager(election string, role manager.Options) (manager.Manager, error) {
-	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
-	klog.SetLogger(log.Log)
-
 	if o.electionLease < time.Second {
 		return nil, errors.New("--leader-elect-lease-duration must be at least 1s")
 	}
-	restConfig, err := config.GetConfig()
+	restConfig, err := o.complete(&role)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +85,6 @@ func (o *options) newManager(election string, role manager.Options) (manager.Man
 	role.LeaderElectionResourceLockInterface, role.BaseContext = lock, lock.Context
 	role.LeaderElection, role.LeaderElectionID, role.LeaderElectionReleaseOnCancel = true, election, true
 	role.LeaseDuration, role.RenewDeadline, role.RetryPeriod = &o.electionLease, &renewDeadline, new(o.renewal())
-	role.Scheme = scheme.Scheme
-	role.Metrics = metrics.Options{BindAddress: "0"}
-	role.HealthProbeBindAddress, role.PprofBindAddress = o.probeAddress, o.pprofAddress
 
 	mgr, err := manager.New(restConfig, role)
 	if err != nil {

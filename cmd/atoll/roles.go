@@ -19,7 +19,7 @@ import (
 
 func leaderCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "leader", Short: "Judge the members and aggregate their exports", Args: cobra.NoArgs}
-	o := addOptions(cmd, v1alpha1.DefaultLeaderNamespace)
+	o := addElectedOptions(cmd, v1alpha1.DefaultLeaderNamespace)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		mgr, err := o.newManager(names.LeaderElection, manager.Options{})
 		if err != nil {
@@ -35,7 +35,7 @@ func leaderCommand() *cobra.Command {
 
 func memberCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "member", Short: "Export this cluster to its set, and import the others", Args: cobra.NoArgs}
-	o := addOptions(cmd, v1alpha1.DefaultMemberNamespace)
+	o := addElectedOptions(cmd, v1alpha1.DefaultMemberNamespace)
 	address := cmd.Flags().String("webhook-bind-address", "127.0.0.1:9443", "IP address and port at which the webhook listens")
 	hosts := cmd.Flags().StringSlice("webhook-hosts", []string{"localhost"}, "DNS names, besides its Service's, by which the API server calls the webhook")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

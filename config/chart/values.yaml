@@ -21,6 +21,11 @@ members: {}
 # They are never changed or deleted.
 mcsCRDs: true
 
+# On a member: the DaemonSet that carries traffic between members. Its Namespace must allow privileged Pods.
+agent:
+  enabled: true
+  resources: {}
+
 # On a member: a CoreDNS for clusterset.local.
 dns:
   enabled: false

@@ -92,6 +92,11 @@ spec:
                 maximum: 65535
                 minimum: 1
                 type: integer
+              publicKey:
+                description: PublicKey is the WireGuard key of the Node's agent.
+                maxLength: 44
+                pattern: ^[A-Za-z0-9+/]{43}=$
+                type: string
             required:
             - gatewayIP
             - nodeName

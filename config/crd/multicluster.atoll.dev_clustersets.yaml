@@ -185,14 +185,45 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              tunnel:
+                description: Tunnel is how gateways carry traffic between members.
+                properties:
+                  mode:
+                    description: Mode is WireGuard by default.
+                    enum:
+                    - WireGuard
+                    - VXLAN
+                    - None
+                    type: string
+                  mtu:
+                    description: |-
+                      MTU is the largest packet that a tunnel takes, 1380 by default. The network
+                      between gateways must take 80 bytes more.
+                    format: int32
+                    maximum: 8920
+                    minimum: 1280
+                    type: integer
+                  port:
+                    description: Port is the UDP port on which gateways listen, 4871
+                      by default.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: port 4872 is taken by the tunnel within each member
+                      rule: self != 4872
+                type: object
             required:
             - clusterID
             type: object
             x-kubernetes-validations:
             - message: a ClusterSet cannot change between leader and member
               rule: has(self.leader) == has(oldSelf.leader)
-            - message: leaseDuration and evictAfter are set on the leader's ClusterSet
-              rule: '!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter))'
+            - message: leaseDuration, evictAfter and tunnel are set on the leader's
+                ClusterSet
+              rule: '!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter)
+                || has(self.tunnel))'
             - message: podCIDRs, serviceCIDRs, gatewayIPPrecedence, network, excludedClusters
                 and importNamespaces are set on a member's ClusterSet, which has spec.leader
               rule: has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs)
@@ -343,6 +374,35 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              tunnel:
+                description: Tunnel is how gateways carry traffic between members.
+                properties:
+                  mode:
+                    description: Mode is WireGuard by default.
+                    enum:
+                    - WireGuard
+                    - VXLAN
+                    - None
+                    type: string
+                  mtu:
+                    description: |-
+                      MTU is the largest packet that a tunnel takes, 1380 by default. The network
+                      between gateways must take 80 bytes more.
+                    format: int32
+                    maximum: 8920
+                    minimum: 1280
+                    type: integer
+                  port:
+                    description: Port is the UDP port on which gateways listen, 4871
+                      by default.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: port 4872 is taken by the tunnel within each member
+                      rule: self != 4872
+                type: object
             type: object
         required:
         - spec

@@ -4,6 +4,7 @@ package member
 import (
 	"errors"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -15,6 +16,8 @@ import (
 	"atoll.dev/atoll/controllers/member/gateway"
 	"atoll.dev/atoll/controllers/member/importer"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/nodes"
 	"atoll.dev/atoll/internal/origin"
 	"atoll.dev/atoll/internal/rewatch"
 )
@@ -30,10 +33,11 @@ func CacheOptions(namespace string) cache.Options {
 		NewInformer:      rewatch.NewInformer,
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Node{}:                {Transform: gateway.TrimNode},
+			&corev1.Node{}:                {Transform: nodes.Trim},
 			&corev1.Namespace{}:           {Transform: importer.TrimNamespace},
 			&corev1.Service{}:             {Transform: origin.Trim},
 			&discoveryv1.EndpointSlice{}:  {Transform: origin.Trim},
+			&coordinationv1.Lease{}:       {Namespaces: own().Namespaces, Label: converge.OwnedBy(v1alpha1.ManagedByAgent).AsSelector()},
 			&corev1.Secret{}:              own(),
 			&v1alpha1.ClusterSet{}:        own(),
 			&v1alpha1.ClusterGateway{}:    own(),

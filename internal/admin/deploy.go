@@ -33,6 +33,11 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	if err != nil {
 		return err
 	}
+	if o.NoAgent {
+		if err := a.removeAgents(ctx); err != nil {
+			return err
+		}
+	}
 	for _, obj := range objects {
 		if crd, ok := obj.(*apiextensionsv1.CustomResourceDefinition); ok && crd.Spec.Group == mcs.GroupName && !a.DryRun {
 			standing, err := converge.Get[apiextensionsv1.CustomResourceDefinition](ctx, a.Client, client.ObjectKeyFromObject(crd))
@@ -82,6 +87,11 @@ func (a Admin) unready(ctx context.Context, obj client.Object) (string, error) {
 	case *apiextensionsv1.CustomResourceDefinition:
 		if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil || !apihelpers.IsCRDConditionTrue(obj, apiextensionsv1.Established) {
 			return fmt.Sprintf("%s is not established: see `kubectl describe crd %s`", describe(obj), obj.Name), err
+		}
+	case *appsv1.DaemonSet:
+		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
+		if s := obj.Status; err != nil || s.ObservedGeneration < obj.Generation || min(s.UpdatedNumberScheduled, s.NumberAvailable) < s.DesiredNumberScheduled {
+			return fmt.Sprintf("%s is not available on every Node: see `kubectl -n %s describe pods`", describe(obj), obj.Namespace), err
 		}
 	case *appsv1.Deployment:
 		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)

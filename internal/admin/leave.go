@@ -110,6 +110,7 @@ func (a Admin) removeDerived(ctx context.Context) error {
 	return errors.Join(err,
 		a.removeAll(ctx, &v1alpha1.ClusterGatewayList{}, own, derived),
 		a.removeAll(ctx, &v1alpha1.ClusterInfoImportList{}, own, derived),
+		a.removeAll(ctx, &coordinationv1.LeaseList{}, own, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent))),
 		a.removeAll(ctx, &corev1.SecretList{}, own, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByCLI))),
 	)
 }

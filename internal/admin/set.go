@@ -22,7 +22,7 @@ import (
 	"atoll.dev/atoll/internal/names"
 )
 
-// Init makes the Namespace the leader of a set. Settings that are nil stay as they are.
+// Init makes the Namespace the leader of a set. Settings that are left out stay as they are.
 func (a Admin) Init(ctx context.Context, name, clusterID string, settings v1alpha1.Settings) error {
 	if err := errors.Join(names.ValidateLabel("name of the set", name), names.ValidateClusterID(clusterID)); err != nil {
 		return err
@@ -39,6 +39,7 @@ func (a Admin) Init(ctx context.Context, name, clusterID string, settings v1alph
 		ObjectMeta: a.meta(name),
 		Spec: v1alpha1.ClusterSetSpec{ClusterID: clusterID, Settings: v1alpha1.Settings{
 			LeaseDuration: cmp.Or(settings.LeaseDuration, was.LeaseDuration), EvictAfter: cmp.Or(settings.EvictAfter, was.EvictAfter),
+			Tunnel: settings.Tunnel.Or(was.Tunnel),
 		}},
 	}
 	if err := a.apply(ctx, set); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -14,6 +15,7 @@ import (
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/corefile"
 	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/names"
 )
 
 // Undeploy ends what a role does, and uninstalls it. It also finishes an
@@ -68,9 +70,28 @@ func (a Admin) retire(ctx context.Context, role manifests.Role) error {
 		if err := a.Leave(ctx); err != nil {
 			return err
 		}
+		if err := a.removeAgents(ctx); err != nil {
+			return err
+		}
 		return a.Undeploy(ctx, manifests.DNS)
 	}
 	return a.editCorefile(ctx, corefile.Revert)
+}
+
+// removeAgents waits for them, since each cleans its Node as it ends, and needs its rights until then.
+func (a Admin) removeAgents(ctx context.Context) error {
+	agents := &appsv1.DaemonSet{ObjectMeta: a.meta(names.Agent)}
+	if err := a.remove(ctx, agents); err != nil {
+		return err
+	}
+	return a.await(ctx, "the agents to clean their Nodes", func(ctx context.Context) (string, error) {
+		var pods corev1.PodList
+		err := a.Client.List(ctx, &pods, client.InNamespace(a.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "atoll", "app.kubernetes.io/component": "agent"})
+		if len(pods.Items) == 0 {
+			return "", err
+		}
+		return fmt.Sprintf("the agent on Node %s has not ended: if that Node is down, run this again with --wait=false", pods.Items[0].Spec.NodeName), err
+	})
 }
 
 // ignoreNoCRD takes a kind whose CRD is gone for one that has no objects.

@@ -58,7 +58,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 			c.undeploy(manifests.Leader, "End the set, which must have no members left, and uninstall the leader"),
 			c.undeploy(manifests.Member, "Leave the set, and uninstall the member and its DNS"),
 			c.undeploy(manifests.DNS, "Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
-		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(),
+		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(), c.verify(),
 		group("create", "Create a member's token", c.createToken()),
 		group("delete", "Void a member's tokens", c.deleteToken()),
 		group("remove", "Remove a member from the set", c.removeMember()),

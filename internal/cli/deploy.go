@@ -14,10 +14,15 @@ func (c *cli) deploy(role manifests.Role) *cobra.Command {
 	o := manifests.Options{Role: role}
 	cmd := &cobra.Command{Use: string(role), Short: fmt.Sprintf("Install or upgrade the %s, in Namespace %s by default", role, role.Namespace())}
 	cmd.Flags().StringVar(&o.Image, "image", "", "the controller's image; without one, all but the controller is installed")
+	agent := true
 	if role == manifests.Member {
+		cmd.Flags().BoolVar(&agent, "agent", true, "run the DaemonSet that carries traffic between members; false removes it")
 		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "", "where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
 	}
-	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.Deploy(ctx, o) })
+	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error {
+		o.NoAgent = !agent
+		return a.Deploy(ctx, o)
+	})
 }
 
 func (c *cli) deployDNS() *cobra.Command {

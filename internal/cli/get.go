@@ -32,6 +32,8 @@ type listing[T client.Object] struct {
 	// headers and row are the columns between the name and the age.
 	headers []string
 	row     func(T) []string
+	// more prints, below the table, what else there is to say of an object.
+	more func(context.Context, *cli, T) error
 }
 
 func (c *cli) get() *cobra.Command {
@@ -59,7 +61,11 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 			fmt.Fprintf(c.ErrOut, "No %s found %s.\n", l.names[0], where(namespaces))
 			return nil
 		}
-		return l.printTable(c, items, *format == "wide", *everywhere)
+		err = l.printTable(c, items, *format == "wide", *everywhere)
+		for i := 0; i < len(items) && l.more != nil && err == nil; i++ {
+			err = l.more(cmd.Context(), c, items[i])
+		}
+		return err
 	}
 	return cmd
 }

@@ -2,6 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +13,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/overview"
 )
 
 var (
@@ -55,6 +60,22 @@ var gateways = listing[*v1alpha1.ClusterGateway]{
 	headers: []string{"Node", "Gateway", "Internal IP+", "Published"},
 	row: func(g *v1alpha1.ClusterGateway) []string {
 		return []string{g.Spec.NodeName, gatewayAddresses(g.Spec.Gateway), g.Spec.InternalIP, verdict(g.Status.Conditions, v1alpha1.ConditionPublished)}
+	},
+	more: func(ctx context.Context, c *cli, g *v1alpha1.ClusterGateway) error {
+		reader, err := c.client()
+		if err != nil {
+			return err
+		}
+		tunnels, err := overview.Tunnels(ctx, reader, g)
+		if err != nil || len(tunnels) == 0 {
+			return err
+		}
+		var rows [][]string
+		for _, id := range slices.Sorted(maps.Keys(tunnels)) {
+			rows = append(rows, []string{id, tunnelState(tunnels[id])})
+		}
+		fmt.Fprintln(c.Out)
+		return printTable(c.Out, false, []string{"Peer", "Tunnel"}, rows)
 	},
 }
 

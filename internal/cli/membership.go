@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,7 +23,21 @@ func (c *cli) initSet() *cobra.Command {
 	id := cmd.Flags().String("cluster-id", "", "this cluster's name within the set")
 	require(cmd, "clusterset", "cluster-id")
 	settings := settingsFlags(cmd)
-	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, _ []string) error { return a.Init(ctx, *name, *id, settings()) })
+	var tunnel v1alpha1.Tunnel
+	mode := cmd.Flags().String("tunnel-mode", "", "how gateways carry traffic: WireGuard (the default), VXLAN or None")
+	cmd.Flags().Int32Var(&tunnel.Port, "tunnel-port", 0, fmt.Sprintf("the UDP port on which gateways listen (default %d)", v1alpha1.DefaultTunnelPort))
+	cmd.Flags().Int32Var(&tunnel.MTU, "tunnel-mtu", 0, fmt.Sprintf("the largest packet that a tunnel takes (default %d)", v1alpha1.DefaultTunnelMTU))
+	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, _ []string) error {
+		modes := []v1alpha1.TunnelMode{"", v1alpha1.TunnelWireGuard, v1alpha1.TunnelVXLAN, v1alpha1.TunnelNone}
+		i := slices.IndexFunc(modes, func(m v1alpha1.TunnelMode) bool { return strings.EqualFold(string(m), strings.TrimSpace(*mode)) })
+		if i < 0 {
+			return fmt.Errorf("there is no tunnel mode %q: use WireGuard, VXLAN or None", *mode)
+		}
+		given := settings()
+		tunnel.Mode = modes[i]
+		given.Tunnel = tunnel
+		return a.Init(ctx, *name, *id, given)
+	})
 }
 
 // settingsFlags adds the flags of a set's settings. The result returns those that were given.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -85,8 +86,21 @@ func (c *cli) printSet(set *overview.Set, wide bool) error {
 	}
 	var rows [][]string
 	for _, m := range set.Members {
-		rows = append(rows, []string{m.ClusterID, string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded"), gatewayAddresses(m.Gateways...), few(m.PodCIDRs), few(m.ServiceCIDRs)})
+		rows = append(rows, []string{m.ClusterID, string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded"), gatewayAddresses(m.Gateways...), few(m.PodCIDRs), few(m.ServiceCIDRs), tunnelState(m.Tunnel)})
 	}
 	fmt.Fprintln(c.Out)
-	return printTable(c.Out, wide, []string{first, "State", "Gateway", "Pod CIDRs", "Service CIDRs+"}, rows)
+	probed := slices.ContainsFunc(set.Members, func(m overview.Member) bool { return m.Tunnel != nil })
+	return printTable(c.Out, wide, []string{first, "State", "Gateway", "Pod CIDRs", "Service CIDRs+", "Tunnel" + when(!probed, "+")}, rows)
+}
+
+func tunnelState(t *overview.Tunnel) string {
+	switch {
+	case t == nil:
+		return ""
+	case !t.Up:
+		return "Down"
+	case t.RoundTrip == nil:
+		return "Up"
+	}
+	return "Up (" + t.RoundTrip.Duration.String() + ")"
 }

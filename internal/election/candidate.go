@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/beacon"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -20,9 +21,30 @@ type Candidate struct {
 	// Spec is the gateway that the Node would be. With a Problem it has only the name.
 	Spec  v1alpha1.ClusterGatewaySpec
 	Ready bool
+	// Cordoned is set for a Node that is being drained, or soon may be.
+	Cordoned bool
+	// Agent is what its Lease tells.
+	Agent beacon.Word
 	// Problem is set when the Node's marks or addresses are unusable. Such a Node
 	// is not elected, but is not deposed either: a typo must not move traffic.
 	Problem *problem.Problem
+}
+
+// A gateway moves only to a Node that is fitter.
+const (
+	down = iota
+	leaving
+	fit
+)
+
+func (c *Candidate) fitness() int {
+	switch {
+	case c == nil || !c.Ready || c.Agent.Silent:
+		return down
+	case c.Cordoned || c.Agent.Resigned:
+		return leaving
+	}
+	return fit
 }
 
 // Candidates returns the candidates among nodes, by name.
@@ -43,7 +65,7 @@ func Consider(node *corev1.Node, precedence v1alpha1.GatewayIPPrecedence) (Candi
 	if err == nil && !isMarked {
 		return Candidate{}, false
 	}
-	c := Candidate{Ready: ready(node)}
+	c := Candidate{Ready: Ready(node), Cordoned: node.Spec.Unschedulable}
 	if err == nil {
 		c.Spec, err = addresses(node, precedence)
 	}
@@ -74,7 +96,8 @@ func marked(node *corev1.Node) (bool, error) {
 	return yes, nil
 }
 
-func ready(node *corev1.Node) bool {
+// Ready reports whether a Node is ready, and is not being deleted.
+func Ready(node *corev1.Node) bool {
 	return node.DeletionTimestamp == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})

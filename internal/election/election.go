@@ -1,6 +1,7 @@
 package election
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,15 +33,13 @@ func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGate
 
 	incumbent := find(facts.Candidates, func(c Candidate) bool {
 		if current == nil {
-			return c.Problem == nil && slices.Contains(facts.Published, c.Spec.Gateway)
+			return c.Problem == nil && slices.ContainsFunc(facts.Published, func(g v1alpha1.Gateway) bool { return g.GatewayIP == c.Spec.GatewayIP && g.Port == c.Spec.Port })
 		}
 		return c.Spec.NodeName == current.Spec.NodeName
 	})
 	winner := incumbent
-	if incumbent == nil || !incumbent.Ready {
-		if challenger := find(facts.Candidates, func(c Candidate) bool { return c.Ready && c.Problem == nil }); challenger != nil {
-			winner = challenger
-		}
+	if challenger := fittest(facts.Candidates); challenger.fitness() > incumbent.fitness() {
+		winner = challenger
 	}
 	if winner == nil || winner.Problem != nil {
 		return current
@@ -48,8 +47,24 @@ func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGate
 	if current == nil {
 		current = &v1alpha1.ClusterGateway{}
 	}
+	key := winner.Agent.PublicKey
+	if current.Spec.NodeName == winner.Spec.NodeName {
+		key = cmp.Or(key, current.Spec.PublicKey) // Unknown is not empty.
+	}
 	current.Spec = winner.Spec
+	current.Spec.PublicKey = key
 	return current
+}
+
+// fittest prefers, among equals, the agent that was heard last: another may have died with the gateway.
+func fittest(candidates []Candidate) (best *Candidate) {
+	for i := range candidates {
+		c := &candidates[i]
+		if c.Problem == nil && (best == nil || cmp.Or(cmp.Compare(c.fitness(), best.fitness()), cmp.Compare(best.Agent.Missed, c.Agent.Missed)) > 0) {
+			best = c
+		}
+	}
+	return best
 }
 
 // published reports whether peers know of gateway as it now is. An edit since then is still repaired.
@@ -65,9 +80,9 @@ func Health(gateway *v1alpha1.ClusterGateway, candidates []Candidate) *problem.P
 		return problem.New(v1alpha1.ReasonNoCandidate, "no Node is a gateway candidate: run `kubectl label node NODE %s=true`", v1alpha1.GatewayCandidate)
 	case gateway == nil:
 		return problem.New(v1alpha1.ReasonNodeNotReady, "no gateway candidate is both ready and valid: repair one, or label another Node %s=true", v1alpha1.GatewayCandidate)
-	case find(candidates, func(c Candidate) bool { return c.Ready && c.Spec.NodeName == gateway.Spec.NodeName }) == nil:
+	case find(candidates, func(c Candidate) bool { return c.fitness() > down && c.Spec.NodeName == gateway.Spec.NodeName }) == nil:
 		return problem.New(v1alpha1.ReasonNodeNotReady,
-			"the gateway Node %s is not a ready candidate, and stays until another is ready and the leader is in reach: repair it, or label another Node %s=true",
+			"the gateway Node %s is not a ready candidate or has a silent agent, and stays until another is ready and the leader is in reach: repair it, or label another Node %s=true",
 			gateway.Spec.NodeName, v1alpha1.GatewayCandidate)
 	}
 	return nil

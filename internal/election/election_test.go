@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/beacon"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -19,6 +20,11 @@ func TestChoose(t *testing.T) {
 	mistyped := func(name string) Candidate {
 		return Candidate{Spec: up(name).Spec, Ready: true, Problem: &problem.Problem{}}
 	}
+	cordoned := func(name string) Candidate { return Candidate{Spec: up(name).Spec, Ready: true, Cordoned: true} }
+	says := func(name string, word beacon.Word) Candidate {
+		return Candidate{Spec: up(name).Spec, Ready: true, Agent: word}
+	}
+	among := func(candidates ...Candidate) Facts { return Facts{Candidates: candidates, LeaderInReach: true} }
 	for sentence, c := range map[string]struct {
 		incumbent, want string
 		published       bool
@@ -29,6 +35,13 @@ func TestChoose(t *testing.T) {
 		"a healthy incumbent stays":                   {incumbent: "b", want: "b", facts: Facts{Candidates: []Candidate{up("a"), up("b")}}},
 		"an incumbent with a typo stays":              {incumbent: "b", want: "b", facts: Facts{Candidates: []Candidate{up("a"), mistyped("b")}}},
 		"a failed incumbent stays for want of others": {incumbent: "b", want: "b", facts: Facts{Candidates: []Candidate{down("a"), down("b")}}},
+		"a silent agent is replaced":                  {incumbent: "b", want: "a", facts: among(up("a"), says("b", beacon.Word{Silent: true}))},
+		"a late one is not":                           {incumbent: "b", want: "b", facts: among(up("a"), says("b", beacon.Word{Missed: 4}))},
+		"one that resigns is":                         {incumbent: "b", want: "a", facts: among(up("a"), says("b", beacon.Word{Resigned: true}))},
+		"the challenger that was heard last wins":     {incumbent: "b", want: "c", facts: among(says("a", beacon.Word{Missed: 4}), down("b"), up("c"))},
+		"a cordoned incumbent hands over":             {incumbent: "b", want: "a", facts: among(up("a"), cordoned("b"))},
+		"but not to one that is cordoned too":         {incumbent: "b", want: "b", facts: among(cordoned("a"), cordoned("b"))},
+		"a cordoned Node is better than none":         {incumbent: "b", want: "a", facts: among(cordoned("a"), down("b"))},
 		"a failed incumbent is replaced": {
 			incumbent: "b", published: true, want: "a", facts: Facts{Candidates: []Candidate{up("a"), down("b")}, LeaderInReach: true},
 		},

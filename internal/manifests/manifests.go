@@ -63,6 +63,8 @@ type Options struct {
 	ClusterIP string
 	// WebhookURL is where a controller outside the cluster serves the webhook.
 	WebhookURL string
+	// NoAgent leaves a Member without its DaemonSet.
+	NoAgent bool
 }
 
 // For returns the objects of an installation, in an order in which they can be applied.
@@ -74,12 +76,15 @@ func For(o Options) ([]client.Object, error) {
 	if o.Role != DNS {
 		documents = append(documents, files("crd")...)
 	}
-	objects, err := Decode(bytes.Join(append(documents, files(string(o.Role))...), []byte("\n---\n")))
+	if documents = append(documents, files(string(o.Role))...); o.hasAgent() {
+		documents = append(documents, files("agent")...)
+	}
+	objects, err := Decode(bytes.Join(documents, []byte("\n---\n")))
 	var workloads []client.Object
 	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
 		o.adapt(obj)
 		switch obj.(type) {
-		case *appsv1.Deployment, *policyv1.PodDisruptionBudget:
+		case *appsv1.Deployment, *appsv1.DaemonSet, *policyv1.PodDisruptionBudget:
 			workloads = append(workloads, obj)
 			return true
 		}
@@ -90,6 +95,8 @@ func For(o Options) ([]client.Object, error) {
 	}
 	return append(objects, workloads...), err
 }
+
+func (o Options) hasAgent() bool { return o.Role == Member && !o.NoAgent }
 
 // files returns the manifests in one directory of config.
 func files(dir string) (contents [][]byte) {
@@ -148,6 +155,8 @@ func (o Options) adapt(obj client.Object) {
 	case *corev1.Namespace:
 		if obj.Name != o.Namespace {
 			obj.Name, obj.Labels = o.Namespace, nil // It may hold other Pods, which our Pod Security level would shut out.
+		} else if o.hasAgent() {
+			obj.Labels["pod-security.kubernetes.io/enforce"] = "privileged"
 		}
 	case *corev1.Service:
 		obj.Spec.ClusterIP = o.ClusterIP
@@ -158,6 +167,8 @@ func (o Options) adapt(obj client.Object) {
 	case *appsv1.Deployment:
 		container := &obj.Spec.Template.Spec.Containers[0]
 		container.Image = cmp.Or(o.Image, container.Image)
+	case *appsv1.DaemonSet:
+		obj.Spec.Template.Spec.Containers[0].Image = o.Image
 	case *admissionv1.ValidatingAdmissionPolicy:
 		obj.Name = o.rename(obj.Name)
 		obj.Spec.MatchConstraints.NamespaceSelector.MatchLabels[corev1.LabelMetadataName] = o.Namespace

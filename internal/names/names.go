@@ -25,9 +25,19 @@ const (
 	JoinSecret = "atoll-join"
 	// MemberAccessRole is what members may do on the leader.
 	MemberAccessRole = "atoll-member-access"
+	// Agent names the agent's DaemonSet and ServiceAccount.
+	Agent = "atoll-agent"
 	// Webhook names the webhook's Service, Secret and configuration.
 	Webhook = "atoll-webhook"
 )
+
+// AgentLease names the Lease of the agent on a gateway candidate.
+func AgentLease(node string) string {
+	if name := "gateway." + node; len(name) <= validation.DNS1123SubdomainMaxLength {
+		return name
+	}
+	return "gateway." + hash(node)
+}
 
 // ClusterInfoExport names the ResourceExport of a member's gateway.
 func ClusterInfoExport(clusterID string) string { return clusterID + ".clusterinfo" }

@@ -29,9 +29,13 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	if err != nil {
 		return err
 	}
+	var tunnels map[string]*Tunnel
 	if gateway != nil {
 		s.Gateway = &gateway.Spec
 		s.noteBad(gateway, gateway.Status.Conditions)
+		if tunnels, err = Tunnels(ctx, reader, gateway); err != nil {
+			return err
+		}
 	}
 
 	var imports v1alpha1.ClusterInfoImportList
@@ -41,14 +45,15 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	gateways := map[string]*v1alpha1.ClusterInfo{}
 	for i := range imports.Items {
 		gateways[imports.Items[i].Name] = &imports.Items[i].Spec.ClusterInfo
+		s.noteBad(&imports.Items[i], imports.Items[i].Status.Conditions)
 	}
 	for _, peer := range stored.Status.Peers {
 		s.addMember(Member{
 			ClusterID: peer.ClusterID, State: peer.State, Drained: peer.Drained, HeldUntil: peer.HeldUntil,
-			Excluded: slices.Contains(stored.Spec.ExcludedClusters, peer.ClusterID),
+			Excluded: slices.Contains(stored.Spec.ExcludedClusters, peer.ClusterID), Tunnel: tunnels[peer.ClusterID],
 		}, gateways[peer.ClusterID])
 	}
-	return s.gatherServices(ctx, reader)
+	return errors.Join(s.gatherAgents(ctx, reader), s.gatherServices(ctx, reader))
 }
 
 func (s *Set) gatherServices(ctx context.Context, reader client.Reader) error {

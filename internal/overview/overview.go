@@ -64,6 +64,8 @@ type Member struct {
 	// Excluded and HeldUntil are a member's view. The latter is set while a rebuilt leader does not know the peer.
 	Excluded  bool         `json:"excluded,omitempty"`
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
+	// Tunnel is a member's view too, where it probes one.
+	Tunnel *Tunnel `json:"tunnel,omitempty"`
 
 	v1alpha1.ClusterInfo `json:",inline"`
 }

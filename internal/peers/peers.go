@@ -50,7 +50,7 @@ func Update(status *v1alpha1.ClusterSetStatus, facts Facts) {
 	slices.SortFunc(next, func(a, b v1alpha1.Peer) int { return cmp.Compare(a.ClusterID, b.ClusterID) })
 
 	settings := facts.Leader.Spec.Settings
-	status.Peers, status.LeaderUID = next, facts.Leader.UID
+	status.Peers, status.LeaderUID, status.Tunnel = next, facts.Leader.UID, settings.Tunnel.OrDefaults()
 	status.LeaseDuration, status.EvictAfter = &metav1.Duration{Duration: settings.Lease()}, &metav1.Duration{Duration: settings.Eviction()}
 }
 

@@ -20,6 +20,8 @@ type Slice struct {
 	Ready bool
 	// Unproven is set if that may be old news from a restored backup. It then takes traffic from no other slice.
 	Unproven bool
+	// Cut is set if the tunnel to its cluster is down.
+	Cut bool
 	// Was is what it gets now.
 	Was Access
 }
@@ -69,7 +71,7 @@ func Route(set *v1alpha1.ClusterSet, preference Preference, all []Slice) []Acces
 		if families[s.AddressType] == nil {
 			families[s.AddressType] = &family{best: never, bestProven: never}
 		}
-		f, r := families[s.AddressType], rank{standing(set, s.ClusterID), preference.place(s.ClusterID, set.Spec.ClusterID)}
+		f, r := families[s.AddressType], rank{standing(set, s), preference.place(s.ClusterID, set.Spec.ClusterID)}
 		if ranks[i] = r; !s.Ready || r.standing == excluded {
 			continue
 		}
@@ -95,14 +97,14 @@ func Route(set *v1alpha1.ClusterSet, preference Preference, all []Slice) []Acces
 	return access
 }
 
-func standing(set *v1alpha1.ClusterSet, clusterID string) int {
-	peer := peers.Find(&set.Status, clusterID)
+func standing(set *v1alpha1.ClusterSet, s Slice) int {
+	peer := peers.Find(&set.Status, s.ClusterID)
 	switch {
-	case slices.Contains(set.Spec.ExcludedClusters, clusterID):
+	case slices.Contains(set.Spec.ExcludedClusters, s.ClusterID):
 		return excluded
-	case peer != nil && peer.State == v1alpha1.MemberUnreachable:
+	case s.Cut || peer != nil && peer.State == v1alpha1.MemberUnreachable:
 		return unreachable
-	case peer != nil && peer.Drained || clusterID == set.Spec.ClusterID && set.Status.Drained:
+	case peer != nil && peer.Drained || s.ClusterID == set.Spec.ClusterID && set.Status.Drained:
 		return drained
 	}
 	return healthy

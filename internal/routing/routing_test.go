@@ -38,6 +38,7 @@ func TestRoute(t *testing.T) {
 		"all get traffic":                          {nil, "", "abc", "", "abc", "abc"},
 		"an unreachable cluster is withheld":       {marks{"b": "unreachable"}, "", "abc", "", "ac", "ac"},
 		"except as the last resort":                {marks{"b": "unreachable"}, "", "b", "", "b", "abc"},
+		"so is one whose tunnel is down":           {marks{"b": "cut"}, "b,*", "abc", "", "ac", "ac"},
 		"an excluded one always is":                {marks{"b": "excluded"}, "", "b", "", "", "ac"},
 		"a drained one keeps its names":            {marks{"a": "drained"}, "", "abc", "", "bc", "abc"},
 		"and comes before an unreachable one":      {marks{"b": "drained", "c": "unreachable"}, "", "bc", "", "b", "ab"},
@@ -51,7 +52,7 @@ func TestRoute(t *testing.T) {
 		t.Run(sentence, func(t *testing.T) {
 			var all []Slice
 			for _, id := range []string{"a", "b", "c"} {
-				all = append(all, Slice{ClusterID: id, Ready: strings.Contains(c.ready, id), Unproven: id == c.unproven, Was: Access{Named: true, Routed: true}})
+				all = append(all, Slice{ClusterID: id, Ready: strings.Contains(c.ready, id), Unproven: id == c.unproven, Cut: c.marks[id] == "cut", Was: Access{Named: true, Routed: true}})
 			}
 			preference, _ := ParsePreference(c.prefer)
 			var routed, named string

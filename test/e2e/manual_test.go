@@ -40,13 +40,16 @@ func expectNothingLeft() {
 		Expect(sh("kubectl --context " + c.Name + " -n kube-system get configmap coredns -o yaml")).NotTo(ContainSubstring("clusterset"))
 	}
 	for _, c := range l.Members() {
+		for _, n := range c.Nodes {
+			Eventually(n.Run).WithArguments(ctx, leftovers).Should(BeEmpty())
+		}
 		Expect(sh("kubectl --context " + c.Name + " get serviceimports -A -o name")).To(BeEmpty())
 	}
 	Expect(sh("kubectl --context east -n shop get serviceexports -o name")).To(ContainSubstring("cart"))
 }
 
 var _ = Describe("The installation manual", Ordered, Label("manual"), func() {
-	inALab(lab.Options{})
+	inALab(lab.Options{Apart: true})
 
 	It("leads to a request across clusters", func() {
 		follow("Install")

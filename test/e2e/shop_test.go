@@ -23,23 +23,23 @@ func openShop(member string) {
 		atollctl --context %[1]s -n shop export service cart`, member))
 }
 
-// caller is a Pod that calls the Service's ClusterSet name 20 times a second.
+// caller is a Pod that calls the Service 20 times a second.
 type caller struct{ member, pod string }
 
-// startCaller returns once its calls succeed.
-func startCaller(member, node string) caller {
+// startCaller returns once its calls to a host succeed.
+func startCaller(member, node, host string) caller {
 	GinkgoHelper()
 	c := caller{member, "caller-" + node}
 	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab --overrides '{"spec": {"nodeName": "%s"}}' -- \
-		shop call http://cart.shop.svc.clusterset.local`, member, c.pod, node))
+		shop call http://%s`, member, c.pod, node, host))
 	c.settle()
 	return c
 }
 
 // call is one request. from is the cluster that answered, or "failed".
 type call struct {
-	began      time.Time
-	from, rest string
+	began, ended time.Time
+	from, rest   string
 }
 
 // callTimeout is the caller's. Every call that is older has ended.
@@ -49,9 +49,10 @@ const callTimeout = 3 * time.Second
 func (c caller) calls(since time.Time) (calls []call, err error) {
 	printed, err := try(fmt.Sprintf("kubectl --context %s -n shop logs %s", c.member, c.pod))()
 	for line := range strings.Lines(printed) {
-		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
-		if ms, _ := strconv.ParseInt(fields[0], 10, 64); len(fields) == 3 && ms >= since.UnixMilli() {
-			calls = append(calls, call{time.UnixMilli(ms), fields[1], fields[2]})
+		fields := strings.SplitN(strings.TrimSpace(line), " ", 4)
+		if began, _ := strconv.ParseInt(fields[0], 10, 64); len(fields) == 4 && began >= since.UnixMilli() {
+			ended, _ := strconv.ParseInt(fields[1], 10, 64)
+			calls = append(calls, call{time.UnixMilli(began), time.UnixMilli(ended), fields[2], fields[3]})
 		}
 	}
 	slices.SortFunc(calls, func(a, b call) int { return cmp.Compare(a.began.UnixMilli(), b.began.UnixMilli()) })
@@ -107,4 +108,12 @@ func outage(calls []call, since time.Time) time.Duration {
 		}
 	}
 	return 0
+}
+
+// recovery returns how long after a failure the calls were answered again.
+func (c caller) recovery(failed time.Time) time.Duration {
+	GinkgoHelper()
+	calls := c.upTo(failed.Add(time.Second / 2)) // By then the failure is whole.
+	first := slices.MinFunc(slices.DeleteFunc(calls, func(c call) bool { return c.from == "failed" }), func(a, b call) int { return a.ended.Compare(b.ended) })
+	return first.ended.Sub(failed).Round(10 * time.Millisecond)
 }

@@ -15,7 +15,7 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 	const (
 		lease = 10 * time.Second
 		// imports shows every write to what west has imported.
-		imports = "kubectl --context west -n shop get endpointslices,services,serviceimports -l atoll.dev/service -o jsonpath='{..resourceVersion}'"
+		imports = "kubectl --context west -n shop get endpointslices,services,serviceimports -l atoll.dev/service -o jsonpath='{.items[*].metadata.resourceVersion}'"
 	)
 	var (
 		client caller
@@ -27,7 +27,7 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 		sh("atollctl --context leader init --clusterset prod --cluster-id leader --lease-duration " + lease.String())
 		openShop("east")
 		openShop("west")
-		client = startCaller("west", "west-2")
+		client = startCaller("west", "west-2", "cart.shop.svc.clusterset.local")
 		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east", "west"))
 		since = time.Now()
 	})
@@ -64,7 +64,7 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 		sh(`churn() {
 				for pod in $(kubectl --context $1 -n $2 get pods -o name); do
 					kubectl --context $1 -n $2 delete --ignore-not-found $pod
-					for deployment in $(kubectl --context $1 -n $2 get deployments -o name); do kubectl --context $1 -n $2 rollout status $deployment; done
+					for workload in $(kubectl --context $1 -n $2 get deployments,daemonsets -o name); do kubectl --context $1 -n $2 rollout status $workload; done
 				done
 			}
 			churn leader atoll-leader; churn east atoll-system; churn west atoll-system`)

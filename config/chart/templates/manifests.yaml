@@ -6,7 +6,7 @@
 {{- if and $v.clusterSet (ne $member (hasKey ($v.clusterSet.spec | default dict) "leader")) }}
   {{- fail "clusterSet.spec.leader must be set with role=member, and only then" }}
 {{- end }}
-{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "dns" "" $v.dns.enabled)) }}
+{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "agent" "" (and $member $v.agent.enabled)) (ternary "dns" "" $v.dns.enabled)) }}
 {{- range $path, $_ := $.Files.Glob (printf "manifests/%s/*.yaml" $part) }}
 {{- range regexSplit "(?m)^---\\s*$" ($.Files.Get $path) -1 }}
   {{- $o := fromYaml . }}
@@ -27,6 +27,9 @@
     {{- $_ := set $o.spec "policyName" $policy }}
   {{- else if and (eq $kind "Service") (eq $part "dns") $v.dns.clusterIP }}
     {{- $_ := set $o.spec "clusterIP" $v.dns.clusterIP }}
+  {{- else if eq $kind "DaemonSet" }}
+    {{- $_ := merge $o.spec.template.spec (pick $v "imagePullSecrets") }}
+    {{- $_ := mergeOverwrite (first $o.spec.template.spec.containers) (pick $v "image") (pick $v.agent "resources") }}
   {{- else if eq $kind "Deployment" }}
     {{- $pod := $o.spec.template.spec }}
     {{- $container := first $pod.containers }}

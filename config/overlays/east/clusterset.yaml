@@ -8,4 +8,3 @@ spec:
   leader:
     server: https://172.30.0.11:6443
     secretName: atoll-join
-  network: flat

@@ -1,10 +1,12 @@
-# A member with DNS. Apply ../../crd and ../../mcs first, and make the Secret atoll-join apart.
+# A member with DNS and the agent. Apply ../../crd and ../../mcs first, and make the Secret atoll-join apart.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - ../../member
 - ../../dns
 - clusterset.yaml
+components:
+- ../../agent
 images:
 - name: atoll
   newName: localhost/atoll

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -14,15 +18,25 @@ import (
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/election"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/nodes"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/wake"
 )
 
 // probeTimeout is how long a failover waits to learn whether the leader is in reach.
 const probeTimeout = 2 * time.Second
 
 // elector keeps the ClusterGateway.
-type elector struct{ *link.Link }
+type elector struct {
+	*link.Link
+	agents agents
+}
+
+func setupElector(mgr manager.Manager, l *link.Link) error {
+	e := &elector{Link: l}
+	return watching(mgr, l, "gateway-election").Watches(&coordinationv1.Lease{}, wake.Always, builder.WithPredicates(e.agents.verdicts())).Complete(e)
+}
 
 func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	state, err := e.State(ctx)
@@ -60,8 +74,13 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 }
 
 func (e *elector) gather(ctx context.Context, set *v1alpha1.ClusterSet, state link.State, live bool) (election.Facts, error) {
-	nodes, err := listNodes(ctx, e.Local.Reader(live))
-	facts := election.Facts{Candidates: election.Candidates(nodes, set.Spec.GatewayIPPrecedence)}
+	all, err := nodes.List(ctx, e.Local.Reader(live))
+	var leases coordinationv1.LeaseList
+	if live && err == nil {
+		err = e.Local.Live.List(ctx, &leases, client.InNamespace(e.Namespace), client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent)))
+	}
+	facts := election.Facts{Candidates: election.Candidates(all, set.Spec.GatewayIPPrecedence)}
+	e.agents.annotate(facts.Candidates, leases.Items)
 	if state.Leader == nil {
 		return facts, err
 	}

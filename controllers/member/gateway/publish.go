@@ -20,6 +20,7 @@ import (
 	"atoll.dev/atoll/internal/election"
 	"atoll.dev/atoll/internal/exports"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/nodes"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
 	"atoll.dev/atoll/internal/wake"
@@ -123,7 +124,7 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (o offer, 
 	if o.gateway, err = converge.Get[v1alpha1.ClusterGateway](ctx, reader, activeKey(p.Link)); err != nil {
 		return o, err
 	}
-	nodes, err := listNodes(ctx, reader)
+	all, err := nodes.List(ctx, reader)
 	if err != nil {
 		return o, err
 	}
@@ -134,12 +135,12 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (o offer, 
 		}
 	}
 
-	o.hasCandidates = len(election.Candidates(nodes, o.set.Spec.GatewayIPPrecedence)) > 0
+	o.hasCandidates = len(election.Candidates(all, o.set.Spec.GatewayIPPrecedence)) > 0
 	if o.gateway != nil && o.gateway.DeletionTimestamp != nil {
 		o.gateway = nil
 	}
 	var noPods, noServices *problem.Problem
-	o.podCIDRs, noPods = cidrs.Pods(o.set.Spec.PodCIDRs, nodes)
+	o.podCIDRs, noPods = cidrs.Pods(o.set.Spec.PodCIDRs, all)
 	o.serviceCIDRs, noServices = cidrs.Services(o.set.Spec.ServiceCIDRs, ranges.Items)
 	o.unknownCIDRs = problem.Join(noPods, noServices)
 	return o, nil

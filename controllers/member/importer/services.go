@@ -49,6 +49,8 @@ type service struct {
 	origin   origin.Origin
 	exports  []*v1alpha1.ResourceExport
 	proposed *v1alpha1.ResourceImport
+	// cut are the peers whose tunnel is down.
+	cut []string
 	// What stands in this cluster. The first two may be someone else's.
 	imported *mcs.ServiceImport
 	derived  *corev1.Service
@@ -86,7 +88,7 @@ func (s *services) gather(ctx context.Context, key types.NamespacedName) (*servi
 	svc := &service{State: state, key: key, slices: s.slices.Get(key.String()), writers: writers{
 		converge.For[mcs.ServiceImport](s.Local, owner), converge.For[corev1.Service](s.Local, owner), converge.For[discoveryv1.EndpointSlice](s.Local, owner),
 	}}
-	var failed [5]error
+	var failed [6]error
 	svc.imported, failed[0] = svc.writers.imported.Read(ctx, key)
 	svc.derived, failed[1] = svc.writers.derived.Read(ctx, svc.derivedKey())
 	if state.Set != nil && state.Set.Imports(key.Namespace) {
@@ -99,6 +101,7 @@ func (s *services) gather(ctx context.Context, key types.NamespacedName) (*servi
 	if svc.wanted {
 		svc.origin, failed[3] = s.origins.Find(ctx, state.Set, key)
 		failed[4] = svc.gatherLeader(ctx)
+		svc.cut, failed[5] = s.cut(ctx, state.Set)
 	}
 	if err := errors.Join(failed[:]...); err != nil {
 		return nil, err

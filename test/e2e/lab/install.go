@@ -16,6 +16,10 @@ func (l *Lab) Install(ctx context.Context) error {
 		atollctl --context leader init --clusterset prod --cluster-id leader`, AtollImage)); err != nil {
 		return err
 	}
+	network := "flat"
+	if l.Apart {
+		network = ""
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range l.Members() {
 		group.Go(func() error {
@@ -23,8 +27,8 @@ func (l *Lab) Install(ctx context.Context) error {
 				kubectl --context %[1]s label --overwrite node --selector '!node-role.kubernetes.io/control-plane' atoll.dev/gateway=true
 				atollctl --context %[1]s deploy member --image %[2]s --timeout 5m
 				atollctl --context leader create membertoken %[1]s --output-file "$TMPDIR/%[1]s.join.yaml"
-				atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" --network flat
-				atollctl --context %[1]s deploy dns --patch-corefile --timeout 5m`, c.Name, AtollImage)); err != nil {
+				atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" --network "%[3]s"
+				atollctl --context %[1]s deploy dns --patch-corefile --timeout 5m`, c.Name, AtollImage, network)); err != nil {
 				return err
 			}
 			return c.AwaitZone(ctx, "clusterset.local")

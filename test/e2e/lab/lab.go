@@ -28,6 +28,9 @@ import (
 type Options struct {
 	// Dir gets a kubeconfig for each cluster, and a directory for each node.
 	Dir string
+	// Apart leaves the members no way to each other but between their gateway candidates. Their
+	// CNI masquerades, and the ICMP that tells of a packet too big is lost. Without it the network is flat.
+	Apart bool
 }
 
 // Lab is three running clusters. Atoll's image is on their nodes, and Install installs it.
@@ -51,7 +54,11 @@ func Up(ctx context.Context, o Options) (_ *Lab, err error) {
 	if err := l.prepare(ctx); err != nil {
 		return nil, err
 	}
-	l.Leader, l.East, l.West = l.plan("leader", 0, 1), l.plan("east", 1, 2), l.plan("west", 2, 2)
+	size := 2
+	if o.Apart {
+		size = 3 // A gateway needs a successor.
+	}
+	l.Leader, l.East, l.West = l.plan("leader", 0, 1), l.plan("east", 1, size), l.plan("west", 2, size)
 	defer func() {
 		if err != nil {
 			err = errors.Join(fmt.Errorf("%w\nThe logs are in %s", err, l.Dir), l.Down())
@@ -122,7 +129,7 @@ func (l *Lab) Kubeconfig() string {
 }
 
 // Shell runs a script in the checkout as a user of the lab would, with atollctl,
-// kubectl and helm on the PATH. It returns all that was printed. An error has that too.
+// kubectl and helm on the PATH. It returns all that was printed, or an error that has it.
 func (l *Lab) Shell(ctx context.Context, script string) (string, error) {
 	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir, cmd.WaitDelay = l.root, time.Second
@@ -130,6 +137,11 @@ func (l *Lab) Shell(ctx context.Context, script string) (string, error) {
 		"HTTPS_PROXY="+l.fabric.proxyURL, "NO_PROXY=", "no_proxy=", // Whatever is dialled, nothing leaves the lab.
 		"PATH="+strings.Join([]string{l.work(), filepath.Join(l.root, "bin"), os.Getenv("PATH")}, ":"))
 	return output(cmd)
+}
+
+// Fabric runs a script in the network between the nodes, where each cluster has a bridge of its name.
+func (l *Lab) Fabric(ctx context.Context, script string) (string, error) {
+	return l.fabric.run(ctx, script)
 }
 
 // Down ends every process, namespace and cgroup of the lab, and removes its data. The logs stay.
@@ -149,9 +161,9 @@ func (l *Lab) Down() (err error) {
 func output(cmd *exec.Cmd) (string, error) {
 	printed, err := cmd.CombinedOutput()
 	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", cmd.Args[len(cmd.Args)-1], err, printed)
+		return "", fmt.Errorf("%s: %s: %s", cmd.Args[len(cmd.Args)-1], err.Error(), printed)
 	}
-	return string(printed), err
+	return string(printed), nil
 }
 
 // await repeats try until it succeeds, and otherwise returns its last error.

@@ -139,7 +139,7 @@ func (n *Node) Command(ctx context.Context, script string) *exec.Cmd {
 	return cmd
 }
 
-// Run runs a script on the node, and returns all that it printed. An error has that too.
+// Run runs a script on the node, and returns all that it printed, or an error that has it.
 func (n *Node) Run(ctx context.Context, script string) (string, error) {
 	return output(n.Command(ctx, script))
 }

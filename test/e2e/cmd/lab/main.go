@@ -19,8 +19,9 @@ import (
 )
 
 var (
-	dir  = pflag.String("dir", "", "the directory for the kubeconfigs and the logs; the default is a temporary one")
-	bare = pflag.Bool("bare", false, "do not install Atoll")
+	dir   = pflag.String("dir", "", "the directory for the kubeconfigs and the logs; the default is a temporary one")
+	bare  = pflag.Bool("bare", false, "do not install Atoll")
+	apart = pflag.Bool("apart", false, "let the members reach each other only through their gateways")
 )
 
 func main() {
@@ -46,7 +47,7 @@ func run(ctx context.Context, command []string) (err error) {
 		}()
 	}
 	fmt.Println("Building the images and starting the nodes in", *dir)
-	l, err := lab.Up(ctx, lab.Options{Dir: *dir})
+	l, err := lab.Up(ctx, lab.Options{Dir: *dir, Apart: *apart})
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func serve(ctx context.Context, name string) {
 	_ = server.Shutdown(context.Background())
 }
 
-// call prints when each call began, in milliseconds, and then the answer or "failed" and why.
+// call prints when each call began and ended, in milliseconds, and then the answer or "failed" and why.
 // Calls overlap, so that one which hangs hides no other, and none is tried again.
 func call(ctx context.Context, url string) {
 	client := &http.Client{Timeout: 3 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
@@ -52,7 +52,7 @@ func call(ctx context.Context, url string) {
 			if err != nil {
 				answer = "failed " + err.Error()
 			}
-			fmt.Println(began.UnixMilli(), answer)
+			fmt.Println(began.UnixMilli(), time.Now().UnixMilli(), answer)
 		}()
 	}
 }

@@ -6,8 +6,24 @@ sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1 net.ipv6.conf.de
 ip link add {{.Name}} up address 02:00:00:00:0{{.Index}}:00 type bridge mcast_snooping 0
 ip address add {{.Router}}/24 dev {{.Name}}
 ip address add {{.Router6}}/64 dev {{.Name}}
-{{range .Nodes -}}
+{{if not $.Apart}}{{range .Nodes -}}
 ip route add {{.PodCIDR}} via {{.IP}}
 ip route add {{.PodCIDR6}} via {{.IP6}}
-{{end}}
+{{end}}{{end}}
+{{- end}}
+{{- if .Apart}}
+nft -f - <<END
+table inet fabric {
+	set gateways {
+		type ipv4_addr
+		elements = { {{range .Members}}{{range .Nodes}}{{if not .ControlPlane}}{{.IP}}, {{end}}{{end}}{{end}} }
+	}
+	chain forward {
+		type filter hook forward priority filter; policy drop
+		iifname leader accept
+		oifname leader accept
+		ip saddr @gateways ip daddr @gateways meta l4proto udp accept
+	}
+}
+END
 {{- end}}

@@ -46,6 +46,22 @@ ip route add default via {{.Cluster.Router6}}
 ip route add {{.PodCIDR}} via {{.IP}}
 ip route add {{.PodCIDR6}} via {{.IP6}}
 {{end}}{{end}}
+{{- if .Cluster.Lab.Apart}}
+nft -f - <<END
+table inet cni {
+	chain masquerading {
+		type nat hook postrouting priority srcnat
+		ip saddr {{.PodCIDR}} ip daddr != {{.Cluster.PodCIDR}} masquerade
+		ip6 saddr {{.PodCIDR6}} ip6 daddr != {{.Cluster.PodCIDR6}} masquerade
+	}
+	chain black-hole {
+		type filter hook output priority filter
+		icmp type destination-unreachable icmp code frag-needed drop
+		icmpv6 type packet-too-big drop
+	}
+}
+END
+{{- end}}
 source etc/services.sh
 for service in containerd kubelet kube-proxy {{if .ControlPlane}}etcd kube-apiserver kube-controller-manager kube-scheduler{{end}}; do
 	while true; do

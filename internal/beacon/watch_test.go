@@ -1,0 +1,77 @@
+package beacon
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
+)
+
+// cluster plays the agents a and b to a Watch.
+type cluster struct {
+	Watch
+	now  time.Time
+	news int
+}
+
+func (c *cluster) say(b Beat) {
+	lease := &coordinationv1.Lease{}
+	lease.Name = b.Node
+	if b.Write(lease, c.now); c.Observe(lease, c.now) {
+		c.news++
+	}
+}
+
+// run lets some agents beat for a while.
+func (c *cluster) run(d time.Duration, nodes ...string) {
+	for end := c.now.Add(d); c.now.Before(end); {
+		c.now = c.now.Add(Interval)
+		for _, node := range nodes {
+			c.say(Beat{Node: node})
+		}
+	}
+}
+
+func TestWatch(t *testing.T) {
+	for sentence, c := range map[string]struct {
+		story  func(*cluster)
+		silent bool
+	}{
+		"four missed beats are forgiven":        {story: func(c *cluster) { c.run(4*Interval, "b") }},
+		"five are not":                          {story: func(c *cluster) { c.run(5*Interval, "b") }, silent: true},
+		"one beat clears an agent":              {story: func(c *cluster) { c.run(time.Minute, "b"); c.run(Interval, "a") }},
+		"an outage blames nobody":               {story: func(c *cluster) { c.run(time.Hour); c.run(Interval, "b") }},
+		"nor does a slower return":              {story: func(c *cluster) { c.run(time.Hour); c.run(5*time.Second, "b") }},
+		"but death during it is found":          {story: func(c *cluster) { c.run(time.Hour); c.run(6*time.Second, "b") }, silent: true},
+		"a restart is given its time":           {story: func(c *cluster) { c.run(Interval, "b"); c.say(Beat{Node: "a", Pausing: true}); c.run(Pause, "b") }},
+		"and no more":                           {story: func(c *cluster) { c.run(Interval, "b"); c.say(Beat{Node: "a", Pausing: true}); c.run(Pause+term, "b") }, silent: true},
+		"a witness that is gone accuses nobody": {story: func(c *cluster) { c.run(term, "b"); c.Forget("b") }},
+		"nor does one that is long silent":      {story: func(c *cluster) { c.run(term, "b"); c.run(memory) }},
+		"a deleted Lease may be a slip":         {story: func(c *cluster) { c.Forget("a"); c.run(2*Interval, "b") }},
+		"one that stays deleted is death":       {story: func(c *cluster) { c.Forget("a"); c.run(term, "b") }, silent: true},
+	} {
+		t.Run(sentence, func(t *testing.T) {
+			played := &cluster{now: time.Unix(0, 0)}
+			played.run(time.Minute, "b", "a")
+			c.story(played)
+			NewWithT(t).Expect(played.Word("a", played.now).Silent).To(Equal(c.silent))
+		})
+	}
+}
+
+func TestOnlyAVerdictIsNews(t *testing.T) {
+	g, c := NewWithT(t), &cluster{now: time.Unix(0, 0)}
+	c.run(time.Minute, "a", "b")
+	c.news = 0
+	c.run(time.Minute, "a", "b")
+	g.Expect(c.news).To(BeZero())
+	c.run(time.Minute, "b")
+	g.Expect(c.news).To(Equal(1))
+}
+
+func TestRoundTripsSurviveTheLease(t *testing.T) {
+	trips, lease := map[string]time.Duration{"east": 1230 * time.Microsecond, "north": 40 * time.Microsecond}, &coordinationv1.Lease{}
+	Beat{RoundTrips: trips}.Write(lease, time.Now())
+	NewWithT(t).Expect(RoundTrips(lease)).To(Equal(trips))
+}

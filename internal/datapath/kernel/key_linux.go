@@ -1,0 +1,37 @@
+package kernel
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
+)
+
+func (k *Kernel) keyFile() string { return filepath.Join(k.StateDir, "wireguard.key") }
+
+// privateKey makes one if the file is missing or damaged. Peers learn of it as of a failover.
+func (k *Kernel) privateKey() (wgtypes.Key, error) {
+	text, err := os.ReadFile(k.keyFile())
+	if key, damaged := wgtypes.ParseKey(strings.TrimSpace(string(text))); damaged == nil || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	key, err := wgtypes.GeneratePrivateKey()
+	if err = errors.Join(err, os.MkdirAll(k.StateDir, 0o700)); err != nil {
+		return key, err
+	}
+	return key, os.WriteFile(k.keyFile(), []byte(key.String()+"\n"), 0o600)
+}
+
+// PublicKey returns the Node's WireGuard key. The private one never leaves this package.
+func (k *Kernel) PublicKey() (string, error) {
+	key, err := k.privateKey()
+	if err != nil {
+		return "", err
+	}
+	return key.PublicKey().String(), nil
+}
+
+func (k *Kernel) removeKey() error { return os.RemoveAll(k.keyFile()) }

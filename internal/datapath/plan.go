@@ -1,0 +1,124 @@
+// Package datapath decides what a Node's kernel must hold for its Pods to reach
+// those of peers: Pod, own gateway, remote gateway, Pod. It is pure. Package kernel applies it.
+package datapath
+
+import (
+	"net/netip"
+
+	"go4.org/netipx"
+
+	"atoll.dev/atoll/internal/problem"
+)
+
+// The devices.
+const (
+	// Local is the VXLAN tunnel between a member's Nodes and its gateway.
+	Local = "atoll-local"
+	// WAN is the tunnel between gateways. Every candidate has it, to be ready for its turn.
+	WAN = "atoll-wan"
+)
+
+// The routing tables.
+const (
+	// TableWAN leads to peers through this Node's own WAN.
+	TableWAN = 4870 + iota
+	// TableNodes leads to the Pods of other Nodes through Local, the way that their answers take.
+	TableNodes
+	// TablePeers leads to peers through the gateway, whichever Node that is.
+	TablePeers
+)
+
+// Plan is all of Atoll's on one Node. The zero value is a clean Node.
+type Plan struct {
+	Devices  []Device
+	Routes   []Route
+	Rules    []Rule
+	Firewall *Firewall
+
+	// Tunnels are the gateway's, by cluster ID.
+	Tunnels map[string]Tunnel
+}
+
+// Tunnel is the way to one peer.
+type Tunnel struct {
+	// Address is where the peer's gateway answers probes.
+	Address  netip.Addr
+	Endpoint netip.AddrPort
+	// Obstacle is set if there can be no tunnel.
+	Obstacle *problem.Problem
+}
+
+// Device is one end of a tunnel.
+type Device struct {
+	Name string
+	Port uint16
+	MTU  int
+	// Addresses are the sources of the Node's own packets.
+	Addresses []netip.Addr
+	Remotes   []Remote
+
+	// Underlay and MAC are for VXLAN. An unspecified Underlay tells only the IP family.
+	Underlay netip.Addr
+	MAC      MAC
+
+	// WireGuard is set if it is not VXLAN. An Active one greets its remotes, and does not wait for traffic.
+	WireGuard, Active bool
+}
+
+// MAC is an Ethernet address.
+type MAC [6]byte
+
+// Remote is another end of a tunnel.
+type Remote struct {
+	Endpoint netip.AddrPort
+
+	// MAC and Hops are for VXLAN. A route leads to the Remote by naming one of the Hops.
+	MAC  MAC
+	Hops []netip.Addr
+
+	// PublicKey and Prefixes are for WireGuard.
+	PublicKey string
+	Prefixes  []netip.Prefix
+}
+
+// Route is one entry of a table.
+type Route struct {
+	Table int
+	To    netip.Prefix
+	Kind  RouteKind
+
+	// The rest is for Forward.
+	Device      string
+	Via, Source netip.Addr
+}
+
+// RouteKind is what a Route does.
+type RouteKind int
+
+// The values of RouteKind.
+const (
+	Forward RouteKind = iota
+	// Throw leaves the packet to the Node's other routes.
+	Throw
+	// Blackhole lies beneath another route, and drops the packet when that is gone with its device.
+	Blackhole
+)
+
+// Rule sends packets to a table.
+type Rule struct {
+	Priority, Table int
+	IPv6            bool
+	// Device and From limit it to packets that came in by one, or from the other.
+	Device string
+	From   netip.Prefix
+}
+
+// Firewall is the content of the nftables table.
+type Firewall struct {
+	// Own and Peers are the addresses on the two sides of the tunnels. Transit is the part of Own on other Nodes.
+	Own, Peers, Transit *netipx.IPSet
+	// Sources replace that of a packet to Peers which is not from Own. Only a gateway with no tunnel has them: elsewhere the routes see to it.
+	Sources []netip.Addr
+	// Senders may send to a VXLAN device's port, by the device's name.
+	Senders map[string]*netipx.IPSet
+}

@@ -1,0 +1,96 @@
+// Package probe is what the Pods of `atollctl verify` run.
+package probe
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	// Port is the server's.
+	Port = 8080
+	// Bulk, before a target's host, asks for a transfer of many full packets each way.
+	Bulk     = "bulk:"
+	bulkSize = 8 << 20
+
+	// patience covers the time that a new Service takes to arrive, and a cached "no such name" to go.
+	patience = 40 * time.Second
+	attempt  = 10 * time.Second
+)
+
+// Serve answers with the caller's address, and as many bytes as it was sent.
+func Serve(ctx context.Context) error {
+	server := &http.Server{Addr: ":" + strconv.Itoa(Port), ReadTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		sent, _ := io.Copy(io.Discard, io.LimitReader(r.Body, bulkSize))
+		w.Header().Set("Caller", r.RemoteAddr)
+		_, _ = w.Write(make([]byte, sent))
+	})}
+	context.AfterFunc(ctx, func() { server.Close() })
+	if err := server.ListenAndServe(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// Report calls each target, and leaves as the Pod's termination message a JSON list of what went wrong with each, or "".
+func Report(ctx context.Context, targets []string) error {
+	failures := make([]string, len(targets))
+	var all sync.WaitGroup
+	for i, target := range targets {
+		all.Go(func() {
+			_ = wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(context.Context) (bool, error) {
+				err := call(ctx, target)
+				if failures[i] = ""; err != nil {
+					failures[i] = fmt.Sprintf("%.200s", err) // A termination message holds 4 KiB.
+				}
+				return err == nil, nil
+			})
+		})
+	}
+	all.Wait()
+	message, err := json.Marshal(failures)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(corev1.TerminationMessagePathDefault, message, 0o600)
+}
+
+func call(ctx context.Context, target string) error {
+	var body []byte
+	host, bulk := strings.CutPrefix(target, Bulk)
+	if bulk {
+		body = make([]byte, bulkSize)
+	}
+	var own string
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { own, _, _ = net.SplitHostPort(c.Conn.LocalAddr().String()) }})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+net.JoinHostPort(host, strconv.Itoa(Port)), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Timeout: attempt, Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if received, err := io.Copy(io.Discard, response.Body); err != nil || received != int64(len(body)) {
+		return fmt.Errorf("got back %d of %d bytes", received, len(body))
+	}
+	if seen, _, _ := net.SplitHostPort(response.Header.Get("Caller")); seen != own {
+		return fmt.Errorf("the server saw the caller %s as %s: something masquerades", own, seen)
+	}
+	return nil
+}

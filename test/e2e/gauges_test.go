@@ -1,0 +1,129 @@
+//go:build lab
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"atoll.dev/atoll/test/e2e/lab"
+)
+
+// inWest runs a script in west's tools Pod.
+func inWest(script string) func() (string, error) {
+	return try("kubectl --context west -n shop exec tools -- sh -ec '" + script + "'")
+}
+
+// on runs a script on a node, which must succeed.
+func on(n *lab.Node, script string) string {
+	GinkgoHelper()
+	printed, err := n.Run(ctx, script)
+	Expect(err).NotTo(HaveOccurred())
+	return printed
+}
+
+func fabric(script string) string {
+	GinkgoHelper()
+	printed, err := l.Fabric(ctx, script)
+	Expect(err).NotTo(HaveOccurred())
+	return printed
+}
+
+func toolsIP(c *lab.Cluster) string {
+	return sh("kubectl --context " + c.Name + " -n shop get pod tools -o jsonpath={.status.podIP}")
+}
+
+func clusterSetIPs(service string) (ips []string) {
+	GinkgoHelper()
+	Eventually(func() ([]string, error) {
+		printed, err := try("kubectl --context west -n shop get serviceimport " + service + " -o jsonpath={.spec.ips[*]}")()
+		ips = strings.Fields(printed)
+		return ips, err
+	}).Should(HaveLen(2))
+	return ips
+}
+
+func gatewayOf(c *lab.Cluster) *lab.Node {
+	GinkgoHelper()
+	name := sh("kubectl --context " + c.Name + " -n atoll-system get clustergateway active -o jsonpath={.spec.nodeName}")
+	return c.Nodes[slices.IndexFunc(c.Nodes, func(n *lab.Node) bool { return n.Name == name })]
+}
+
+const pingInterval = 10 * time.Millisecond
+
+var pingReply = regexp.MustCompile(`seq=(\d+)`)
+
+// lostDuring pings from a Pod in west to one in east, and returns for how long packets were lost.
+func lostDuring(do func()) time.Duration {
+	GinkgoHelper()
+	replies := func() (sequence []int) {
+		for _, match := range pingReply.FindAllStringSubmatch(sh("kubectl --context west -n shop logs ping"), -1) {
+			n, _ := strconv.Atoi(match[1])
+			sequence = append(sequence, n)
+		}
+		slices.Sort(sequence)
+		return slices.Compact(sequence)
+	}
+	sh(fmt.Sprintf(`kubectl --context west -n shop run ping --image localhost/tools:lab --overrides '{"spec": {"nodeName": "west-1"}}' -- ping -i %g %s
+		kubectl --context west -n shop wait pod ping --for condition=Ready`, pingInterval.Seconds(), toolsIP(l.East)))
+	defer sh("kubectl --context west -n shop delete pod ping --now")
+	Eventually(replies).ShouldNot(BeEmpty())
+	do()
+	Eventually(func() int { return len(replies()) }).Should(BeNumerically(">", len(replies())+int(2*time.Second/pingInterval)))
+	sequence := replies()
+	return time.Duration(sequence[len(sequence)-1]-sequence[0]+1-len(sequence)) * pingInterval
+}
+
+// transfer runs iperf3 from west, and returns what arrived, in Gbit/s.
+func transfer(host, flags string) (float64, error) {
+	var result struct {
+		Error string
+		End   struct {
+			Received struct {
+				Rate float64 `json:"bits_per_second"`
+			} `json:"sum_received"`
+		}
+	}
+	printed, err := inWest("timeout 60 iperf3 --json --connect-timeout 2000 --client " + host + " " + flags)()
+	if err != nil || json.Unmarshal([]byte(printed), &result) != nil || result.Error != "" {
+		return 0, fmt.Errorf("iperf3 failed: %.2000s", fmt.Sprint(printed, err))
+	}
+	return result.End.Received.Rate / 1e9, nil
+}
+
+// expectBulk fails where only small packets get through.
+func expectBulk(host string) {
+	GinkgoHelper()
+	for _, flags := range []string{"--time 1", "--time 1 --reverse"} {
+		Eventually(transfer).WithArguments(host, flags).Should(BeNumerically(">", 0.01), flags)
+	}
+}
+
+// throughput is the median of five runs, from Pod to Pod.
+func throughput() float64 {
+	GinkgoHelper()
+	host, rates := toolsIP(l.East), make([]float64, 5)
+	expectBulk(host)
+	for i := range rates {
+		Eventually(func() (err error) {
+			rates[i], err = transfer(host, "--time 2")
+			return err
+		}).Should(Succeed())
+	}
+	slices.Sort(rates)
+	return rates[len(rates)/2]
+}
+
+// capture returns, as text, 100 of the packets that leave west for east.
+func capture() string {
+	GinkgoHelper()
+	return fabric("timeout 30 tcpdump -i west -n -A -c 100 src net 172.30.2.0/24 and dst net 172.30.1.0/24")
+}

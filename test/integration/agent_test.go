@@ -1,0 +1,116 @@
+package integration
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/beacon"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/sandbox"
+)
+
+func keyOf(node string) string {
+	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%-32s", node))
+}
+
+// beat holds the Lease of a Node's agent, which needs root and runs only in the lab, until it is stopped.
+func beat(c *sandbox.Cluster, node string) (stop func()) {
+	lease := own[coordinationv1.Lease](c, names.AgentLease(node))
+	writer := converge.For[coordinationv1.Lease](converge.NewCluster(c.Client, c.Client), converge.OwnedBy(v1alpha1.ManagedByAgent))
+	beating, cancel := context.WithCancel(ctx)
+	var done wait.Group
+	done.Start(func() {
+		wait.NonSlidingUntilWithContext(beating, func(context.Context) {
+			_, _ = writer.Converge(ctx, lease.Key, func(current *coordinationv1.Lease) *coordinationv1.Lease { // It fails while the API server is down.
+				current = converge.OrNew(current)
+				beacon.Beat{Node: node, PublicKey: keyOf(node), RoundTrips: map[string]time.Duration{"east": 3 * time.Millisecond}}.Write(current, time.Now())
+				return current
+			})
+		}, beacon.Interval)
+	})
+	return func() {
+		cancel()
+		done.Wait()
+	}
+}
+
+var _ = Describe("With agents", func() {
+	var stop map[string]func()
+	active := func() string { return gateway(west).get().Spec.NodeName }
+	BeforeEach(func() {
+		stop = map[string]func(){}
+		for _, name := range []string{west.Node(1).Name, west.Node(2).Name} {
+			stop[name] = beat(west, name)
+		}
+		Eventually(gateway(west).read).Should(HaveField("Spec.PublicKey", keyOf(active())))
+	})
+	AfterEach(func() {
+		for name, stop := range stop {
+			stop()
+			own[coordinationv1.Lease](west, names.AgentLease(name)).remove()
+		}
+	})
+
+	It("a gateway whose agent falls silent is replaced while its Node is still Ready, and peers get the new key", func() {
+		old := active()
+		stop[old]()
+		Eventually(active).ShouldNot(Equal(old))
+		Eventually(gatewayImport(east, "west").read).Should(HaveField("Spec.Gateways", ConsistOf(HaveField("PublicKey", keyOf(active())))))
+	})
+
+	It("an outage of the API server moves no gateway", func() {
+		before := gateway(west).get()
+		start := kill(west.APIServer)
+		Consistently(func() error { return west.Client.Get(ctx, gateway(west).Key, before.DeepCopy()) }, 4*time.Second).ShouldNot(Succeed())
+		start()
+		Consistently(func() int64 { return gateway(west).get().Generation }, 7*time.Second).Should(Equal(before.Generation))
+	})
+
+	It("a cordoned gateway hands over", func() {
+		old := node(west, active())
+		old.edit(func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		DeferCleanup(old.edit, func(n *corev1.Node) { n.Spec.Unschedulable = false })
+		Eventually(active).ShouldNot(Equal(old.Key.Name))
+	})
+
+	It("a peer whose tunnel is down is withheld with the leader out of reach, and status says so", func() {
+		s := newService()
+		s.offer(east, 1)
+		s.offer(west, 1)
+		both := slices.Concat(pods(east, 1, 1), pods(west, 1, 1))
+		Eventually(s.routed(west)).Should(ConsistOf(both))
+		say := func(conditions ...metav1.Condition) {
+			Eventually(func() error {
+				peer := gatewayImport(west, "east").get()
+				peer.Status.Conditions = conditions
+				for i := range conditions {
+					conditions[i].LastTransitionTime = metav1.Now()
+				}
+				return west.Client.Status().Update(ctx, peer)
+			}).Should(Succeed())
+		}
+		DeferCleanup(func() { say() })
+
+		mend := cut(west)
+		say(problem.Condition(v1alpha1.ConditionTunnelReady, problem.New(v1alpha1.ReasonProbeFailed, "no answer")))
+		Eventually(s.routed(west)).Should(ConsistOf(pods(west, 1, 1)))
+		Expect(ctlFails(west, "status")).To(And(ContainSubstring("ProbeFailed"), ContainSubstring("Down")))
+		say(problem.Condition(v1alpha1.ConditionTunnelReady, nil))
+		Eventually(s.routed(west)).Should(ConsistOf(both))
+		mend()
+		Expect(ctl(west, "get", "gateway")).To(ContainSubstring("Up (3ms)"))
+	})
+})
