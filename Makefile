@@ -6,6 +6,7 @@ KUBERNETES_VERSION := 1.34.3
 ETCD_VERSION := 3.4.16
 GOLANGCI_LINT_VERSION := 2.12.2
 HELM_VERSION := 4.2.0
+BUF_VERSION := 1.66.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMAGE ?= localhost/atoll
@@ -91,11 +92,13 @@ lint: bin/golangci-lint ## Run golangci-lint and go vet.
 	go vet -tags lab ./...
 
 .PHONY: generate
-generate: ## Generate deepcopy functions, CRDs, RBAC and the webhook configuration.
-	$(TOOL) controller-gen object crd paths=./apis/... output:crd:dir=config/crd
+generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration and the registry's RPCs.
+	bin/buf generate --template apis/buf.gen.yaml
+	$(TOOL) controller-gen object crd paths=./apis/v1alpha1 output:crd:dir=config/crd
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
 	$(TOOL) controller-gen rbac:roleName=atoll-agent paths=./controllers/agent/... output:dir=config/agent
+	$(TOOL) controller-gen rbac:roleName=atoll-registry paths=./internal/registry output:dir=config/registry
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
 
 GENERATED_SUMS = find apis config go.mod go.sum -type f -exec cksum {} + | sort
@@ -125,6 +128,15 @@ ifdef MICROMAMBA
 	ln -sf charts/bin/helm bin/
 else
 	GOBIN=$(BIN) go install helm.sh/helm/v4/cmd/helm@v$(HELM_VERSION)
+endif
+
+bin/buf:
+	@mkdir -p bin
+ifdef MICROMAMBA
+	$(CONDA) $(BIN)/proto buf=$(BUF_VERSION)
+	ln -sf proto/bin/buf bin/
+else
+	GOBIN=$(BIN) go install github.com/bufbuild/buf/cmd/buf@v$(BUF_VERSION)
 endif
 
 bin/golangci-lint:

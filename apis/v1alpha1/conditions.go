@@ -107,6 +107,9 @@ const (
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
 )
 
+// ReasonInvalidAnnotation is that of an Event on a Service whose own source of endpoints cannot be used.
+const ReasonInvalidAnnotation = "InvalidAnnotation"
+
 // Why an object cannot be written. Any condition about a write may give these.
 const (
 	// ReasonTerminating says that the old object is being deleted, and a finalizer holds it.

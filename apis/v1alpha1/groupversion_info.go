@@ -18,6 +18,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ResourceExport{}, &ResourceExportList{},
 		&ResourceImport{}, &ResourceImportList{},
 		&ClusterInfoImport{}, &ClusterInfoImportList{},
+		&LeasedEndpoint{}, &LeasedEndpointList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

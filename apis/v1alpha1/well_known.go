@@ -17,6 +17,10 @@ const (
 	// AnnotationPrefer orders the clusters behind a ClusterSet IP: "local,west,*". On a
 	// ServiceExport it is for the whole set; on a ServiceImport it overrides that in one member.
 	AnnotationPrefer = "atoll.dev/prefer"
+	// AnnotationPodSelector, on a Service without a selector, is a label selector. Each port of those Pods is then ready by itself.
+	AnnotationPodSelector = "atoll.dev/pod-selector"
+	// AnnotationLeasedEndpoints, with the value "true", gives a Service its LeasedEndpoints as EndpointSlices.
+	AnnotationLeasedEndpoints = "atoll.dev/leased-endpoints"
 )
 
 // What Atoll puts on the objects that it writes.
@@ -55,10 +59,12 @@ const (
 
 // The values of LabelManagedBy.
 const (
-	ManagedByLeader = "leader"
-	ManagedByMember = "member"
-	ManagedByAgent  = "agent"
-	ManagedByCLI    = "atollctl"
+	ManagedByLeader    = "leader"
+	ManagedByMember    = "member"
+	ManagedByAgent     = "agent"
+	ManagedByReadiness = "readiness"
+	ManagedByRegistry  = "registry"
+	ManagedByCLI       = "atollctl"
 )
 
 // Prefix begins every label and annotation of Atoll's.

@@ -1,4 +1,4 @@
-// Command atoll runs Atoll's controllers, in the role of a leader, a member or a Node's agent.
+// Command atoll runs Atoll's controllers, in one of their roles.
 package main
 
 import (
@@ -13,7 +13,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "atoll", Short: "Run Atoll's controllers", Version: version.String(), SilenceUsage: true}
-	root.AddCommand(leaderCommand(), memberCommand(), agentCommand(), probeCommand())
+	root.AddCommand(leaderCommand(), memberCommand(), agentCommand(), registryCommand(), probeCommand())
 	if root.ExecuteContext(signals.SetupSignalHandler()) != nil {
 		os.Exit(1)
 	}

@@ -34,7 +34,9 @@ type options struct {
 
 func addOptions(cmd *cobra.Command, namespace string) *options {
 	o, flags := &options{}, cmd.Flags()
-	flags.StringVarP(&o.namespace, "namespace", "n", namespace, "Namespace that holds the ClusterSet")
+	if namespace != "" {
+		flags.StringVarP(&o.namespace, "namespace", "n", namespace, "Namespace that holds the ClusterSet")
+	}
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "", "address of /healthz and /readyz; empty serves neither")
 	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "", "address of /debug/pprof; empty does not serve it")
 

@@ -4,7 +4,7 @@ role: ""
 image: ""
 imagePullSecrets: []
 
-# For the controller. What is empty keeps the manifests' own value.
+# For the controller and the registry. What is empty keeps the manifests' own value.
 replicas: 2
 resources: {}
 nodeSelector: {}
@@ -25,6 +25,10 @@ mcsCRDs: true
 agent:
   enabled: true
   resources: {}
+
+# On a member: the leased registry. Make its TLS Secret atoll-registry-tls apart.
+registry:
+  enabled: false
 
 # On a member: a CoreDNS for clusterset.local.
 dns:

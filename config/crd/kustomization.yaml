@@ -4,6 +4,7 @@ resources:
 - multicluster.atoll.dev_clustergateways.yaml
 - multicluster.atoll.dev_clusterinfoimports.yaml
 - multicluster.atoll.dev_clustersets.yaml
+- multicluster.atoll.dev_leasedendpoints.yaml
 - multicluster.atoll.dev_memberclusters.yaml
 - multicluster.atoll.dev_resourceexports.yaml
 - multicluster.atoll.dev_resourceimports.yaml

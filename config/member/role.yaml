@@ -16,6 +16,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - services
   verbs:
   - create
@@ -58,6 +65,15 @@ rules:
   verbs:
   - create
   - patch
+- apiGroups:
+  - multicluster.atoll.dev
+  resources:
+  - leasedendpoints
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
 - apiGroups:
   - multicluster.x-k8s.io
   resources:

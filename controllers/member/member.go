@@ -15,7 +15,9 @@ import (
 	"atoll.dev/atoll/controllers/member/exporter"
 	"atoll.dev/atoll/controllers/member/gateway"
 	"atoll.dev/atoll/controllers/member/importer"
+	"atoll.dev/atoll/controllers/member/leased"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/controllers/member/portreadiness"
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/nodes"
 	"atoll.dev/atoll/internal/origin"
@@ -56,5 +58,5 @@ func Setup(mgr manager.Manager, namespace string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(gateway.Setup(mgr, l), exporter.Setup(mgr, l, origins), importer.Setup(mgr, l, origins))
+	return errors.Join(gateway.Setup(mgr, l), exporter.Setup(mgr, l, origins), importer.Setup(mgr, l, origins), portreadiness.Setup(mgr), leased.Setup(mgr))
 }

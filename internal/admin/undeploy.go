@@ -2,16 +2,19 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/corefile"
 	"atoll.dev/atoll/internal/manifests"
@@ -49,6 +52,14 @@ func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
 	}); err != nil {
 		return err
 	}
+	if role == manifests.Member {
+		// With the controller gone, these would keep dead endpoints for ever.
+		for _, source := range []string{v1alpha1.ManagedByReadiness, v1alpha1.ManagedByRegistry} {
+			if err := a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, client.MatchingLabels(converge.OwnedBy(source))); err != nil {
+				return err
+			}
+		}
+	}
 	a.donef("The %s is uninstalled from Namespace %s.", role, a.Namespace)
 	return nil
 }
@@ -73,9 +84,11 @@ func (a Admin) retire(ctx context.Context, role manifests.Role) error {
 		if err := a.removeAgents(ctx); err != nil {
 			return err
 		}
-		return a.Undeploy(ctx, manifests.DNS)
+		return errors.Join(a.Undeploy(ctx, manifests.Registry), a.Undeploy(ctx, manifests.DNS))
+	case manifests.DNS:
+		return a.editCorefile(ctx, corefile.Revert)
 	}
-	return a.editCorefile(ctx, corefile.Revert)
+	return nil
 }
 
 // removeAgents waits for them, since each cleans its Node as it ends, and needs its rights until then.

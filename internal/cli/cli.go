@@ -53,12 +53,13 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member), c.deployDNS()),
+		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member), c.deployDNS(), c.deployRegistry()),
 		group("undeploy", "Uninstall all but the CRDs",
 			c.undeploy(manifests.Leader, "End the set, which must have no members left, and uninstall the leader"),
-			c.undeploy(manifests.Member, "Leave the set, and uninstall the member and its DNS"),
+			c.undeploy(manifests.Member, "Leave the set, and uninstall the member, its DNS and its registry"),
+			c.undeploy(manifests.Registry, "Uninstall the leased registry; its records then expire"),
 			c.undeploy(manifests.DNS, "Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
-		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(), c.verify(),
+		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(), c.verify(), c.register(),
 		group("create", "Create a member's token", c.createToken()),
 		group("delete", "Void a member's tokens", c.deleteToken()),
 		group("remove", "Remove a member from the set", c.removeMember()),

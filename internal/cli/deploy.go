@@ -34,6 +34,14 @@ func (c *cli) deployDNS() *cobra.Command {
 	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.DeployDNS(ctx, o, *patch) })
 }
 
+func (c *cli) deployRegistry() *cobra.Command {
+	o := manifests.Options{Role: manifests.Registry}
+	cmd := &cobra.Command{Use: string(o.Role), Short: "Beside a member's controller, run the leased registry"}
+	cmd.Flags().StringVar(&o.Image, "image", "", "Atoll's image; without one, all but the Deployment is installed")
+	hosts := cmd.Flags().StringSlice("hosts", nil, "names and addresses, besides its Service's name, for the certificate that is made if the Secret atoll-registry-tls is missing")
+	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.DeployRegistry(ctx, o, *hosts) })
+}
+
 func (c *cli) undeploy(role manifests.Role, short string) *cobra.Command {
 	return c.changing(&cobra.Command{Use: string(role), Short: short}, role,
 		func(ctx context.Context, a admin.Admin, _ []string) error { return a.Undeploy(ctx, role) })

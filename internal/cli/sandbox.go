@@ -23,6 +23,7 @@ func (c *cli) sandboxUp(o *sandbox.Options) *cobra.Command {
 	cmd := &cobra.Command{Use: "up", Short: "Start a leader and its members, and run until interrupted", Args: cobra.NoArgs}
 	cmd.Flags().StringSliceVar(&o.Members, "members", []string{"east", "west"}, "the members' cluster IDs")
 	cmd.Flags().BoolVar(&o.Empty, "empty", false, "give the members no Nodes and no sample Services")
+	cmd.Flags().BoolVar(&o.Registry, "registry", false, "give each member two replicas of the leased registry")
 	settings := settingsFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o.Settings = settings()

@@ -38,6 +38,9 @@ func (i Index[T]) Get(key string) []T {
 	return typed[T](found)
 }
 
+// Any reports whether any object has a key.
+func (i Index[T]) Any() bool { return len(i.indexer.ListIndexFuncValues(i.name)) > 0 }
+
 // All returns every object of the kind, in no order.
 func (i Index[T]) All() []T { return typed[T](i.indexer.List()) }
 

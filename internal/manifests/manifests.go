@@ -40,6 +40,8 @@ const (
 	Member Role = "member"
 	// DNS is a CoreDNS for clusterset.local, beside a Member.
 	DNS Role = "dns"
+	// Registry is the leased registry, beside a Member.
+	Registry Role = "registry"
 )
 
 // Namespace returns the role's default Namespace.
@@ -73,7 +75,7 @@ func For(o Options) ([]client.Object, error) {
 	if o.Role == Member {
 		documents = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
 	}
-	if o.Role != DNS {
+	if o.Role == Leader || o.Role == Member {
 		documents = append(documents, files("crd")...)
 	}
 	if documents = append(documents, files(string(o.Role))...); o.hasAgent() {

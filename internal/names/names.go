@@ -27,6 +27,8 @@ const (
 	MemberAccessRole = "atoll-member-access"
 	// Agent names the agent's DaemonSet and ServiceAccount.
 	Agent = "atoll-agent"
+	// RegistrySecret has the registry's certificate.
+	RegistrySecret = "atoll-registry-tls"
 	// Webhook names the webhook's Service, Secret and configuration.
 	Webhook = "atoll-webhook"
 )
@@ -69,6 +71,11 @@ func Shard(clusterID string, service types.NamespacedName, slice string, address
 // ImportedSlice names the EndpointSlice that is made from a shard.
 func ImportedSlice(service, clusterID, shard string) string {
 	return service + "." + clusterID + "." + hash(shard)
+}
+
+// PackedSlice names a Service's nth EndpointSlice from one of Atoll's own sources.
+func PackedSlice(service, source string, n int) string {
+	return fmt.Sprint(service, ".", source, ".", n)
 }
 
 // DerivedService names the Service that holds an import's ClusterSet IPs.

@@ -23,7 +23,7 @@ func Trim(obj any) (any, error) {
 	trimmed := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, DeletionTimestamp: node.DeletionTimestamp,
-			Labels:      pick(node.Labels, v1alpha1.GatewayCandidate),
+			Labels:      pick(node.Labels, v1alpha1.GatewayCandidate, corev1.LabelTopologyZone),
 			Annotations: pick(node.Annotations, v1alpha1.GatewayCandidate, v1alpha1.AnnotationGatewayIP),
 		},
 		Spec:   corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs, Unschedulable: node.Spec.Unschedulable},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -107,13 +108,22 @@ func Trim(obj any) (any, error) {
 	if !ok {
 		return obj, nil
 	}
-	if trimmed.SetManagedFields(nil); trimmed.GetLabels()[v1alpha1.LabelService] != "" {
+	if trimmed.SetManagedFields(nil); trimmed.GetLabels()[v1alpha1.LabelService] != "" || trimmed.GetLabels()[v1alpha1.LabelManagedBy] != "" {
 		return obj, nil
 	}
-	trimmed.SetAnnotations(nil)
+	var ours map[string]string
+	for key, value := range trimmed.GetAnnotations() {
+		if strings.HasPrefix(key, v1alpha1.Prefix) {
+			ours = converge.OrEmpty(ours)
+			ours[key] = value
+		}
+	}
+	trimmed.SetAnnotations(ours)
 	trimmed.SetOwnerReferences(nil)
 	if service, ok := obj.(*corev1.Service); ok {
-		service.Labels, service.Spec.Selector, service.Status = nil, nil, corev1.ServiceStatus{}
+		if service.Labels, service.Status = nil, (corev1.ServiceStatus{}); ours == nil {
+			service.Spec.Selector = nil
+		}
 	}
 	return obj, nil
 }

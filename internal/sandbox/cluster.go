@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"slices"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -37,6 +38,7 @@ type Cluster struct {
 	Etcd, APIServer *Process
 	// Controllers are the replicas. The first serves the webhook.
 	Controllers []*Process
+	Registries  []Registry
 
 	state      string // a directory
 	webhookURL string
@@ -45,10 +47,17 @@ type Cluster struct {
 // DataDir returns the directory of the cluster's etcd.
 func (c *Cluster) DataDir() string { return filepath.Join(c.state, "etcd") }
 
-// Processes returns the cluster's processes, in the order in which they stop.
-func (c *Cluster) Processes() []*Process {
-	return append(c.Controllers[:len(c.Controllers):len(c.Controllers)], c.APIServer, c.Etcd)
+// Own returns those of the cluster's processes that are Atoll's.
+func (c *Cluster) Own() []*Process {
+	own := slices.Clone(c.Controllers)
+	for _, r := range c.Registries {
+		own = append(own, r.Process)
+	}
+	return own
 }
+
+// Processes returns the cluster's processes, in the order in which they stop.
+func (c *Cluster) Processes() []*Process { return append(c.Own(), c.APIServer, c.Etcd) }
 
 // Admin returns an administrator of the cluster, who waits for results and prints nothing.
 func (c *Cluster) Admin() admin.Admin {
@@ -63,7 +72,10 @@ func (s *Sandbox) plan(name string, role manifests.Role, index int) *Cluster {
 		Etcd:      &Process{name: name + "-etcd", dir: s.Dir, command: []string{s.etcd}},
 		APIServer: &Process{name: name + "-apiserver", dir: s.Dir, command: []string{s.apiServer}},
 	}
-	s.AddReplica(c)
+	if s.AddReplica(c); s.Registry && role == manifests.Member {
+		s.AddRegistry(c)
+		s.AddRegistry(c)
+	}
 	return c
 }
 
@@ -74,7 +86,7 @@ func (s *Sandbox) AddReplica(c *Cluster) *Process {
 		p.name = fmt.Sprintf("%s-%d", p.name, len(c.Controllers)+1)
 	}
 	p.readyURL = "http://" + probes + "/readyz"
-	p.command = []string{s.Atoll, string(c.Role), "--kubeconfig", c.controllerKubeconfig(), "--replica-name", p.name, "--health-probe-bind-address", probes}
+	p.command = []string{s.Atoll, string(c.Role), "--kubeconfig", c.kubeconfigOf(c.Role), "--replica-name", p.name, "--health-probe-bind-address", probes}
 	if c.Role == manifests.Member {
 		webhook := freeAddress()
 		p.command = append(p.command, "--webhook-bind-address", webhook)
@@ -105,29 +117,44 @@ func (s *Sandbox) build(ctx context.Context, c *Cluster) (err error) {
 		return err
 	}
 
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: c.Role.Namespace(), Name: c.Role.Account()}}
-	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(365 * 24 * time.Hour / time.Second))}}
-	if err := c.Client.SubResource("token").Create(ctx, account, token); err != nil {
+	if err := c.issueKubeconfig(ctx, c.Role); err != nil {
 		return err
 	}
-	if err := c.writeKubeconfig(c.controllerKubeconfig(), &clientcmdapi.AuthInfo{Token: token.Status.Token}); err != nil {
-		return err
+	if len(c.Registries) > 0 {
+		if err := s.installRegistry(ctx, c); err != nil {
+			return err
+		}
 	}
 	if c.Role == manifests.Member && !s.Empty {
 		if err := c.furnish(ctx); err != nil {
 			return err
 		}
 	}
-	for _, controller := range c.Controllers {
-		if err := controller.Start(ctx); err != nil {
+	for _, p := range c.Own() {
+		if err := p.Start(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Cluster) controllerKubeconfig() string {
-	return filepath.Join(c.state, "controller.kubeconfig")
+func (c *Cluster) kubeconfigOf(role manifests.Role) string {
+	return filepath.Join(c.state, string(role)+".kubeconfig")
+}
+
+// Token returns one that lasts a year, for a ServiceAccount.
+func (c *Cluster) Token(ctx context.Context, namespace, account string) (string, error) {
+	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(365 * 24 * time.Hour / time.Second))}}
+	err := c.Client.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}, token)
+	return token.Status.Token, err
+}
+
+func (c *Cluster) issueKubeconfig(ctx context.Context, role manifests.Role) error {
+	token, err := c.Token(ctx, role.Namespace(), role.Account())
+	if err != nil {
+		return err
+	}
+	return c.writeKubeconfig(c.kubeconfigOf(role), &clientcmdapi.AuthInfo{Token: token})
 }
 
 func (c *Cluster) writeKubeconfig(path string, user *clientcmdapi.AuthInfo) error {

@@ -44,6 +44,8 @@ type Options struct {
 	Settings  v1alpha1.Settings
 	// Empty leaves the members without Nodes and samples.
 	Empty bool
+	// Registry gives each member two replicas of the leased registry.
+	Registry bool
 
 	// Atoll and Assets are the controller's binary and the directory of etcd and
 	// kube-apiserver. Those not given are looked for beside this executable and on the PATH.
@@ -208,7 +210,7 @@ func (s *Sandbox) Down() {
 	var clusters sync.WaitGroup
 	for _, c := range s.Clusters {
 		clusters.Go(func() {
-			for _, p := range c.Controllers {
+			for _, p := range c.Own() {
 				p.Stop()
 			}
 			c.APIServer.Kill() // Its data goes too, so there is nothing to wait for.

@@ -21,7 +21,7 @@ import (
 var (
 	samples  = pflag.Int("samples", 200, "changes behind each latency")
 	services = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
-	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk"}, "which parts to run")
+	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk", "registry"}, "which parts to run")
 )
 
 func main() {
@@ -40,7 +40,7 @@ func run(ctx context.Context) error {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context) error
-	}{{"change", measureChange}, {"members", measureMembers}, {"bulk", measureBulk}} {
+	}{{"change", measureChange}, {"members", measureMembers}, {"bulk", measureBulk}, {"registry", measureRegistry}} {
 		if slices.Contains(*parts, part.name) {
 			if err := part.measure(ctx); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)
@@ -58,7 +58,12 @@ type bench struct {
 
 // on runs measure on a sandbox of its own, so that no part inherits another's objects.
 func on(ctx context.Context, measure func(context.Context, bench) error) error {
-	set, err := harness.Start(ctx, harness.Plain, sandbox.Options{Members: []string{"east", "west"}})
+	return with(ctx, sandbox.Options{}, measure)
+}
+
+func with(ctx context.Context, o sandbox.Options, measure func(context.Context, bench) error) error {
+	o.Members = []string{"east", "west"}
+	set, err := harness.Start(ctx, harness.Plain, o)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ var errImpossible = errors.New("not possible now")
 
 var actions = []step{
 	{10, (*run).export}, {4, (*run).unexport}, {24, (*run).scale}, {6, (*run).changePorts},
+	{8, (*run).churnPods}, {8, (*run).churnRecords},
 	{4, (*run).failGateway}, {4, (*run).drain}, {1, (*run).leave}, {6, (*run).join},
 }
 
@@ -109,6 +110,9 @@ func (r *run) changePorts(ctx context.Context) error {
 		}
 	})
 	for name := range o.slices {
+		if name == ofPods || name == ofRecords {
+			continue
+		}
 		err = errors.Join(err, harness.In[discoveryv1.EndpointSlice](c, namespace, name).Edit(ctx, func(s *discoveryv1.EndpointSlice) { s.Ports = slicePorts(extra) }))
 	}
 	return err
@@ -184,7 +188,9 @@ func (r *run) furnish(ctx context.Context) (err error) {
 		err = errors.Join(err, harness.SetReady(ctx, c, c.Node(2).Name, corev1.ConditionFalse), harness.In[corev1.Namespace](c, "", namespace).Create(ctx, &corev1.Namespace{}))
 		for _, service := range serviceNames {
 			r.model.offers[place{id, service}] = &offer{slices: map[string][]string{}}
-			err = errors.Join(err, c.Client.Create(ctx, sandbox.Service(namespace, service)))
+			source := sandbox.Service(namespace, service)
+			source.Annotations = map[string]string{"atoll.dev/pod-selector": "app=" + service, "atoll.dev/leased-endpoints": "true"}
+			err = errors.Join(err, c.Client.Create(ctx, source))
 		}
 	}
 	for i, id := range memberIDs {

@@ -175,7 +175,7 @@ func (r *run) observed(id string, set *v1alpha1.ClusterSet, derived []corev1.Ser
 	}
 	for _, slice := range m.slices {
 		if from := slice.Labels[mcs.LabelSourceCluster]; from != "" {
-			sayf("%s names %s of %s on %d ports", slice.Labels[mcs.LabelServiceName], harness.ReadyAddresses(slice), from, len(slice.Ports))
+			sayf("%s names %s of %s on %d ports", slice.Labels[mcs.LabelServiceName], sorted(harness.ReadyAddresses(slice)), from, len(slice.Ports))
 		}
 	}
 	return facts
@@ -202,7 +202,7 @@ func (r *run) expected(id string) (facts []string) {
 				ports++
 			}
 			for _, addresses := range o.slices {
-				sayf("%s names %s of %s on %d ports", service, addresses, from, ports)
+				sayf("%s names %s of %s on %d ports", service, sorted(addresses), from, ports)
 			}
 		}
 		if clusters == nil {
@@ -234,6 +234,8 @@ func differ(who string, got, want []string) error {
 	}
 	return fmt.Errorf("%s shows %q, and lacks %q", who, extra, want)
 }
+
+func sorted(addresses []string) []string { return slices.Sorted(slices.Values(addresses)) }
 
 func pause(ctx context.Context, d time.Duration) {
 	select {

@@ -30,10 +30,11 @@ func newSide(c *lab.Cluster) side {
 }
 
 // vxlan makes a device that leads to one other node, and routes a CIDR through it.
-func vxlan(name string, port int, to *lab.Node, cidr string) string {
-	return fmt.Sprintf(`ip link add %[1]s up mtu 1380 type vxlan id 9 dstport %[2]d remote %[3]s
-		sysctl -qw net.ipv4.conf.%[1]s.proxy_arp=1 net.ipv4.neigh.%[1]s.proxy_delay=0
-		ip route replace %[4]s dev %[1]s`, name, port, to.IP(), cidr)
+func vxlan(name string, port int, from, to *lab.Node, cidr string) string {
+	mac := func(n *lab.Node) string { return fmt.Sprintf("02:00:00:09:%02x:%02x", n.Cluster.Index, n.Index) }
+	return fmt.Sprintf(`ip link add %[1]s up mtu 1380 address %[5]s type vxlan id 9 dstport %[2]d remote %[3]s nolearning
+		ip neighbour add %[3]s lladdr %[6]s dev %[1]s
+		ip route replace %[4]s via %[3]s dev %[1]s onlink`, name, port, to.IP(), cidr, mac(from), mac(to))
 }
 
 // byHand returns the throughput of the same three hops that Atoll makes, in each mode. No agent may be running.
@@ -49,10 +50,10 @@ func byHand() (overVXLAN, overWireGuard float64) {
 	}
 
 	each(func(s, peer side) {
-		on(s.worker, vxlan("hand-local", 4001, s.gateway, peer.PodCIDR())+`
+		on(s.worker, vxlan("hand-local", 4001, s.worker, s.gateway, peer.PodCIDR())+`
 			nft insert rule inet cni masquerading oifname hand-local return
 			nft 'add table inet hand { chain clamp { type filter hook forward priority mangle; tcp flags syn tcp option maxseg size set rt mtu; }; }'`)
-		on(s.gateway, vxlan("hand-local", 4001, s.worker, s.worker.PodCIDR())+"\n"+vxlan("hand-wan", 4002, peer.gateway, peer.PodCIDR()))
+		on(s.gateway, vxlan("hand-local", 4001, s.gateway, s.worker, s.worker.PodCIDR())+"\n"+vxlan("hand-wan", 4002, s.gateway, peer.gateway, peer.PodCIDR()))
 	})
 	overVXLAN = throughput()
 

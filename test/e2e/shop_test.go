@@ -26,10 +26,13 @@ func openShop(member string) {
 // caller is a Pod that calls the Service 20 times a second.
 type caller struct{ member, pod string }
 
+var callers int
+
 // startCaller returns once its calls to a host succeed.
 func startCaller(member, node, host string) caller {
 	GinkgoHelper()
-	c := caller{member, "caller-" + node}
+	callers++
+	c := caller{member, fmt.Sprint("caller-", callers)}
 	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab --overrides '{"spec": {"nodeName": "%s"}}' -- \
 		shop call http://%s`, member, c.pod, node, host))
 	c.settle()

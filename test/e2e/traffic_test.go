@@ -88,6 +88,10 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 			Error().To(MatchError(And(ContainSubstring("denied the request"), ContainSubstring("west-2"))))
 	})
 
+	It("reaches each port of a database when that is ready, through a rolling restart", rollADatabase)
+
+	It("reaches a host that has registered itself, for as long as it runs", registerAHost)
+
 	It("settles on west's own Pods when east dies", func() {
 		died := time.Now()
 		for _, n := range l.East.Nodes {

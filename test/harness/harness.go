@@ -98,7 +98,7 @@ func (s *Set) Close(keepLogs bool) (err error) {
 	}
 	s.Down()
 	for _, c := range s.Clusters {
-		for _, p := range c.Controllers {
+		for _, p := range c.Own() {
 			output, _ := os.ReadFile(p.Log()) // It may never have run.
 			if bytes.Contains(output, []byte("DATA RACE")) || bytes.Contains(output, []byte("panic")) {
 				err = errors.Join(err, fmt.Errorf("%s met a data race or panicked: see %s", p.Name(), p.Log()))

@@ -2,10 +2,12 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -100,4 +102,31 @@ func ReadyAddresses(slice *discoveryv1.EndpointSlice) (addresses []string) {
 		}
 	}
 	return addresses
+}
+
+// RunPod makes a Pod with a container for each of some ports, and reports its status as a kubelet would.
+// A container has a probe of its own, and is ready if its port is true. The Pod is ready if all are.
+func RunPod(ctx context.Context, pod Object[corev1.Pod, *corev1.Pod], app, ip string, ports map[int32]bool) error {
+	stored, err := pod.Get(ctx)
+	if err != nil {
+		return err
+	}
+	spec, status, all := corev1.PodSpec{}, corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: ip}}}, corev1.ConditionTrue
+	for port, ready := range ports {
+		name := fmt.Sprint("port-", port)
+		spec.Containers = append(spec.Containers, corev1.Container{Name: name, Image: "none", Ports: []corev1.ContainerPort{{Name: name, ContainerPort: port}},
+			ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}}})
+		if status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: name, Ready: ready}); !ready {
+			all = corev1.ConditionFalse
+		}
+	}
+	if status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: all}}; stored == nil {
+		stored = &corev1.Pod{Spec: spec}
+		stored.Labels = map[string]string{"app": app}
+		if err := pod.Create(ctx, stored); err != nil {
+			return err
+		}
+	}
+	stored.Status = status
+	return pod.Cluster.Client.Status().Update(ctx, stored)
 }

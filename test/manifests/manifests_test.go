@@ -114,6 +114,13 @@ var _ = Describe("The chart", func() {
 		Entry("a leader", manifests.Leader, "atoll-leader"), Entry("a leader elsewhere", manifests.Leader, "007"),
 		Entry("a member", manifests.Member, "atoll-system"), Entry("a member elsewhere", manifests.Member, "true"))
 
+	It("adds a registry as atollctl and kustomize do", func() {
+		registry := must(manifests.For(manifests.Options{Role: manifests.Registry, Namespace: "atoll-system", Image: image}))
+		expectSame(must(helm("atoll-system", "{role: member, dns: {enabled: true}, registry: {enabled: true}}")),
+			without(append(atollctl("atoll-system", manifests.Member), registry...), "Namespace"))
+		expectSame(kustomize(config+"/registry"), must(manifests.For(manifests.Options{Role: manifests.Registry, Namespace: "atoll-system", Image: "atoll"})))
+	})
+
 	It("declares the set as the overlay does", func() {
 		got := must(helm("atoll-leader", "{role: leader, members: {east: {}}, clusterSet: {name: prod, spec: {clusterID: leader}}}"))
 		expectSame(got, without(kustomize(config+"/crd", config+"/overlays/leader"), "Namespace"))

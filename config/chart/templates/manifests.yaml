@@ -2,11 +2,11 @@
 {{- $v := .Values }}
 {{- $member := eq $v.role "member" }}
 {{- if and $member $v.members }}{{ fail "members belongs in the release with role=leader" }}{{ end }}
-{{- if and (not $member) $v.dns.enabled }}{{ fail "dns.enabled belongs in a release with role=member" }}{{ end }}
+{{- if and (not $member) (or $v.dns.enabled $v.registry.enabled) }}{{ fail "dns.enabled and registry.enabled belong in a release with role=member" }}{{ end }}
 {{- if and $v.clusterSet (ne $member (hasKey ($v.clusterSet.spec | default dict) "leader")) }}
   {{- fail "clusterSet.spec.leader must be set with role=member, and only then" }}
 {{- end }}
-{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "agent" "" (and $member $v.agent.enabled)) (ternary "dns" "" $v.dns.enabled)) }}
+{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "agent" "" (and $member $v.agent.enabled)) (ternary "dns" "" $v.dns.enabled) (ternary "registry" "" $v.registry.enabled)) }}
 {{- range $path, $_ := $.Files.Glob (printf "manifests/%s/*.yaml" $part) }}
 {{- range regexSplit "(?m)^---\\s*$" ($.Files.Get $path) -1 }}
   {{- $o := fromYaml . }}

@@ -1,6 +1,7 @@
 // Command shop is the lab's workload.
 //
 //	shop serve NAME   answers HTTP on port 8080 with NAME and the caller's address
+//	shop hold PORT    answers slowly, and keeps listening for a while after SIGTERM
 //	shop call URL     calls URL over a new connection every 50 ms, and prints a line for each call
 package main
 
@@ -20,15 +21,11 @@ import (
 
 func main() {
 	if len(os.Args) != 3 {
-		log.Fatal("usage: shop serve NAME | shop call URL")
+		log.Fatal("usage: shop serve NAME | shop hold PORT | shop call URL")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	if os.Args[1] == "serve" {
-		serve(ctx, os.Args[2])
-	} else {
-		call(ctx, os.Args[2])
-	}
+	map[string]func(context.Context, string){"serve": serve, "hold": hold, "call": call}[os.Args[1]](ctx, os.Args[2])
 }
 
 func serve(ctx context.Context, name string) {
@@ -39,6 +36,31 @@ func serve(ctx context.Context, name string) {
 	go func() { log.Print(server.ListenAndServe()) }()
 	<-ctx.Done()
 	_ = server.Shutdown(context.Background())
+}
+
+// hold answers with its Pod's UID and a word: "fine", "finishing" if SIGTERM came while
+// the call was open, or "late" if the call began long after that.
+func hold(ctx context.Context, port string) {
+	const slowness, notice, linger = time.Second, 3 * time.Second, 7 * time.Second
+	late, over := make(chan struct{}), make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		time.AfterFunc(notice, func() { close(late) })
+		time.AfterFunc(linger, func() { close(over) })
+	})
+	server := &http.Server{Addr: ":" + port, ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		word := "fine"
+		select {
+		case <-late:
+			word = "late"
+		case <-time.After(slowness):
+			if ctx.Err() != nil {
+				word = "finishing"
+			}
+		}
+		fmt.Fprintln(w, os.Getenv("POD_UID"), word)
+	})}
+	go func() { log.Print(server.ListenAndServe()) }()
+	<-over
 }
 
 // call prints when each call began and ended, in milliseconds, and then the answer or "failed" and why.

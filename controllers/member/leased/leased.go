@@ -1,0 +1,87 @@
+// Package leased gives an annotated Service its LeasedEndpoints as EndpointSlices. It needs no set.
+//
+// A record is in the slices for as long as it exists. Expiry is the reaper's to judge: only
+// its delete, which names a version, can be sure that no renewal has come in between.
+package leased
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ownslices"
+	"atoll.dev/atoll/internal/packing"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/records"
+	"atoll.dev/atoll/internal/wake"
+)
+
+// +kubebuilder:rbac:groups=multicluster.atoll.dev,resources=leasedendpoints,verbs=get;list;watch;delete
+
+// Setup adds the package's controllers to mgr.
+func Setup(mgr manager.Manager) error {
+	store, err := records.Setup(mgr)
+	if err != nil {
+		return err
+	}
+	find := func(_ context.Context, service *corev1.Service) (*packing.Wanted, error) {
+		return endpoints(service, store.Find(service.Namespace, service.Name))
+	}
+	return ownslices.Setup(mgr, ownslices.Source{Name: v1alpha1.ManagedByRegistry, Annotation: v1alpha1.AnnotationLeasedEndpoints, Find: find},
+		func(b *builder.Builder) *builder.Builder {
+			return b.Watches(&v1alpha1.LeasedEndpoint{},
+				wake.By(func(e *v1alpha1.LeasedEndpoint) []reconcile.Request { return wake.Service(records.ServiceOf(e)) }),
+				builder.WithPredicates(wake.When(records.Changed)))
+		})
+}
+
+func endpoints(service *corev1.Service, all []*v1alpha1.LeasedEndpoint) (*packing.Wanted, error) {
+	wanted := packing.For(service)
+	switch value := service.Annotations[v1alpha1.AnnotationLeasedEndpoints]; strings.ToLower(strings.TrimSpace(value)) {
+	case "false":
+		return wanted, nil
+	case "true":
+	default:
+		return nil, problem.New(v1alpha1.ReasonInvalidAnnotation, "%s is %.64q: set it to true or false. Until then its slices stay as they are", v1alpha1.AnnotationLeasedEndpoints, value)
+	}
+	for _, record := range all {
+		ports := portsOf(record, service)
+		if record.DeletionTimestamp != nil || len(ports) == 0 && len(service.Spec.Ports) > 0 {
+			continue
+		}
+		endpoint := discoveryv1.Endpoint{
+			Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+			TargetRef:  &corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "LeasedEndpoint", Namespace: record.Namespace, Name: record.Name, UID: record.UID},
+		}
+		if len(validation.IsDNS1123Label(record.Name)) == 0 {
+			endpoint.Hostname = &record.Name
+		}
+		for _, address := range record.Spec.Addresses {
+			wanted.Add(address, ports, endpoint)
+		}
+	}
+	return wanted, nil
+}
+
+// portsOf returns those of the Service's ports that a record serves. With one port, either side may leave out the name.
+func portsOf(record *v1alpha1.LeasedEndpoint, service *corev1.Service) (ports []discoveryv1.EndpointPort) {
+	for _, port := range service.Spec.Ports {
+		if i := slices.IndexFunc(record.Spec.Ports, func(p v1alpha1.LeasedPort) bool {
+			unnamed := len(service.Spec.Ports) == 1 && len(record.Spec.Ports) == 1 && (p.Name == "" || port.Name == "")
+			return p.Protocol == port.Protocol && (p.Name == port.Name || unnamed)
+		}); i >= 0 {
+			ports = append(ports, packing.Port(port, record.Spec.Ports[i].Port))
+		} else if len(record.Spec.Ports) == 0 && port.TargetPort.IntVal != 0 {
+			ports = append(ports, packing.Port(port, port.TargetPort.IntVal))
+		}
+	}
+	return ports
+}

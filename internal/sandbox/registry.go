@@ -1,0 +1,53 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/names"
+)
+
+// Registry is a replica of the leased registry.
+type Registry struct {
+	*Process
+	URL string
+}
+
+// RegistryCA returns the path of the certificate that clients of a member's registry trust.
+func (s *Sandbox) RegistryCA(c *Cluster) string { return filepath.Join(s.Dir, c.Name+"-registry.crt") }
+
+// AddRegistry gives a member of a sandbox with Registry one more replica. It does not start it.
+func (s *Sandbox) AddRegistry(c *Cluster, flags ...string) Registry {
+	address, probes := freeAddress(), freeAddress()
+	r := Registry{URL: "https://" + address, Process: &Process{
+		name: fmt.Sprint(c.Name, "-registry-", len(c.Registries)), dir: s.Dir, client: plainClient, readyURL: "http://" + probes + "/readyz",
+		command: append([]string{
+			s.Atoll, "registry", "--kubeconfig", c.kubeconfigOf(manifests.Registry), "--cert-dir", c.state, "--bind-address", address, "--health-probe-bind-address", probes,
+		}, flags...),
+	}}
+	c.Registries = append(c.Registries, r)
+	return r
+}
+
+// installRegistry does what kubelet would with the shipped manifests.
+func (s *Sandbox) installRegistry(ctx context.Context, c *Cluster) error {
+	var secret corev1.Secret
+	if err := c.Admin().DeployRegistry(ctx, manifests.Options{Role: manifests.Registry}, []string{"127.0.0.1", "localhost"}); err != nil {
+		return err
+	}
+	err := errors.Join(c.issueKubeconfig(ctx, manifests.Registry), c.Client.Get(ctx, client.ObjectKey{Namespace: c.Role.Namespace(), Name: names.RegistrySecret}, &secret))
+	for name, content := range secret.Data {
+		err = errors.Join(err, os.WriteFile(filepath.Join(c.state, name), content, 0o600))
+	}
+	for _, r := range c.Registries {
+		err = errors.Join(err, os.WriteFile(filepath.Join(s.Dir, r.name+".addr"), []byte(r.URL+"\n"), 0o600))
+	}
+	return errors.Join(err, os.WriteFile(s.RegistryCA(c), secret.Data[corev1.TLSCertKey], 0o600))
+}

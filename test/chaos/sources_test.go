@@ -1,0 +1,69 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/test/harness"
+)
+
+// The model's names for the slices that Atoll itself writes. Each exists while it has an endpoint.
+const (
+	ofPods    = "pods"
+	ofRecords = "records"
+)
+
+// churn starts a backend of one of Atoll's own sources, or ends the oldest.
+func (r *run) churn(source string, start, end func(p place, name, address string) error) error {
+	p, c, ok := r.somewhere()
+	if !ok {
+		return errImpossible
+	}
+	o := r.model.offers[p]
+	name := func(address string) string { return p.service + "-" + strings.ReplaceAll(address, ".", "-") }
+	if addresses := o.slices[source]; r.random.IntN(3) < len(addresses) {
+		r.intend(func() {
+			if o.slices[source] = slices.Clone(addresses[1:]); len(addresses) == 1 {
+				delete(o.slices, source)
+			}
+		}, "end %s among the %s of %v", addresses[0], source, p)
+		return end(p, name(addresses[0]), addresses[0])
+	}
+	r.pods++
+	address := c.PodIP(r.pods)
+	r.intend(func() { o.slices[source] = append(o.slices[source], address) }, "start %s among the %s of %v", address, source, p)
+	return start(p, name(address), address)
+}
+
+func (r *run) churnPods(ctx context.Context) error {
+	pod := func(p place, name string) harness.Object[corev1.Pod, *corev1.Pod] {
+		return harness.In[corev1.Pod](r.Cluster(p.member), namespace, name)
+	}
+	return r.churn(ofPods,
+		func(p place, name, address string) error {
+			return harness.RunPod(ctx, pod(p, name), p.service, address, map[int32]bool{1: true})
+		},
+		func(p place, name, _ string) error { return pod(p, name).Delete(ctx) })
+}
+
+// churnRecords ends a record by letting it expire.
+func (r *run) churnRecords(ctx context.Context) error {
+	record := func(p place, name string) harness.Object[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint] {
+		return harness.In[v1alpha1.LeasedEndpoint](r.Cluster(p.member), namespace, name)
+	}
+	return r.churn(ofRecords,
+		func(p place, name, address string) error {
+			return record(p, name).Create(ctx, &v1alpha1.LeasedEndpoint{Spec: v1alpha1.LeasedEndpointSpec{
+				Service: p.service, Addresses: []string{address}, ExpiresAt: metav1.NewTime(time.Now().Add(24 * time.Hour)),
+			}})
+		},
+		func(p place, name, _ string) error {
+			return record(p, name).Edit(ctx, func(e *v1alpha1.LeasedEndpoint) { e.Spec.ExpiresAt = metav1.Now() })
+		})
+}
