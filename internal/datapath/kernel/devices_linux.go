@@ -24,6 +24,9 @@ func (r *run) devices(wanted []datapath.Device) {
 			continue
 		}
 		ours := link != nil && link.Attrs().Group == group
+		if name == datapath.WAN && !ours {
+			r.stopUserspace() // Someone may have deleted its device.
+		}
 		switch i := slices.IndexFunc(wanted, func(d datapath.Device) bool { return d.Name == name }); {
 		case i >= 0 && link != nil && !ours:
 			r.ok(errors.New("someone else's device has the name"), "make "+name)

@@ -31,7 +31,6 @@ type userspace struct {
 }
 
 func (k *Kernel) addWireGuard(d datapath.Device) error {
-	k.stopUserspace() // Someone may have deleted its device.
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.Group, attrs.MTU = d.Name, group, d.MTU
 	if err := netlink.LinkAdd(&netlink.Wireguard{LinkAttrs: attrs}); !errors.Is(err, unix.EOPNOTSUPP) {
