@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"atoll.dev/atoll/internal/fence"
@@ -28,6 +29,7 @@ type options struct {
 	replica       string
 	probeAddress  string
 	pprofAddress  string
+	metrics       metrics.Options
 	electionLease time.Duration
 	log           zap.Options
 }
@@ -39,6 +41,9 @@ func addOptions(cmd *cobra.Command, namespace string) *options {
 	}
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "", "address of /healthz and /readyz; empty serves neither")
 	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "", "address of /debug/pprof; empty does not serve it")
+	flags.StringVar(&o.metrics.BindAddress, "metrics-bind-address", "", "address of /metrics; empty does not serve it")
+	flags.BoolVar(&o.metrics.SecureServing, "metrics-secure", true, "serve /metrics over TLS, and only to those whom RBAC lets get that URL")
+	flags.StringVar(&o.metrics.CertDir, "metrics-cert-dir", "", "directory of tls.crt and tls.key for /metrics; without one the certificate is self-signed")
 
 	goFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	config.RegisterFlags(goFlags)
@@ -60,7 +65,10 @@ func (o *options) complete(role *manager.Options) (*rest.Config, error) {
 	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
 	klog.SetLogger(log.Log)
 	role.Scheme = scheme.Scheme
-	role.Metrics = metrics.Options{BindAddress: "0"}
+	role.Metrics = o.metrics
+	if role.Metrics.BindAddress = cmp.Or(o.metrics.BindAddress, "0"); o.metrics.SecureServing {
+		role.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
 	role.HealthProbeBindAddress, role.PprofBindAddress = o.probeAddress, o.pprofAddress
 	return config.GetConfig()
 }

@@ -6,15 +6,11 @@ package leader
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -42,55 +38,19 @@ import (
 
 // Setup adds the leader's controllers to mgr, whose election Lease is renewed every renewal.
 func Setup(mgr manager.Manager, namespace string, renewal time.Duration) error {
-	s := &store{config: mgr.GetConfig(), namespace: namespace, events: mgr.GetEventRecorder("atoll-leader")}
+	s := &store{Home: view.Home{Config: mgr.GetConfig(), Namespace: namespace}, events: mgr.GetEventRecorder("atoll-leader")}
 	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s, renewal), setupGateways(mgr, s), setupServices(mgr, s), setupScreening(mgr, s))
 }
 
-// store keeps a View of the leader's own Namespace. The manager's cache would
-// not do: it does not notice when its API server is restored from a backup.
+// store is the leader's own Namespace, as its controllers share it.
 type store struct {
-	view.Feed
-	config    *rest.Config
-	namespace string
-	events    events.EventRecorder
-	current   atomic.Pointer[view.View]
-}
-
-// NeedLeaderElection is false, so that the standby's cache is warm.
-func (*store) NeedLeaderElection() bool { return false }
-
-func (s *store) Start(ctx context.Context) error {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := s.follow(ctx); ctx.Err() == nil {
-			log.FromContext(ctx).Info("Lost the API server; listing afresh", "cause", err.Error())
-		}
-	}, 500*time.Millisecond)
-	return nil
-}
-
-// follow serves one View until it ends.
-func (s *store) follow(ctx context.Context) error {
-	v, err := view.Dial(ctx, s.config, s.namespace)
-	if err != nil {
-		return err
-	}
-	defer v.Close()
-	// One request first, so that the informers find a connection and share it.
-	if _, err := clusterset.List(ctx, v.Direct, s.namespace); err != nil {
-		return err
-	}
-	if err := s.Sync(v); err != nil {
-		return err
-	}
-	s.current.Store(v)
-	s.Publish(v)
-	<-v.Done()
-	return v.Err()
+	view.Home
+	events events.EventRecorder
 }
 
 // each queues the requests that an object maps to, with the help of the current View.
 func each[T client.Object](s *store, requests func(*view.View, T) []reconcile.Request) handler.EventHandler {
-	return wake.By(func(obj T) []reconcile.Request { return requests(s.current.Load(), obj) })
+	return wake.By(func(obj T) []reconcile.Request { return requests(s.Latest(), obj) })
 }
 
 // leading is what every reconcile starts from.
@@ -104,15 +64,15 @@ type leading struct {
 // nothing is known, so nothing is written; the next View replays every object.
 func (s *store) whileLeading(do func(context.Context, leading, reconcile.Request) (time.Duration, error)) reconcile.Func {
 	return func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-		v := s.current.Load()
-		if v == nil || v.Err() != nil {
+		v := s.Current()
+		if v == nil {
 			return reconcile.Result{}, nil
 		}
-		set, err := clusterset.Leader(ctx, v, s.namespace)
+		set, err := clusterset.Leader(ctx, v, s.Namespace)
 		if set == nil {
 			return reconcile.Result{}, err
 		}
-		after, err := do(ctx, leading{View: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.namespace}}, req)
+		after, err := do(ctx, leading{View: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.Namespace}}, req)
 		if err != nil {
 			return reconcile.Result{}, v.UnlessEnded(err)
 		}

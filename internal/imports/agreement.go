@@ -4,6 +4,8 @@ package imports
 
 import (
 	"encoding/json"
+	"iter"
+	"maps"
 	"slices"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -66,12 +68,10 @@ type Offer struct {
 // or other ports, and so cost a ClusterSet IP or traffic.
 func Agree(recorded *Agreement, proposed *v1alpha1.ResourceImportSpec, offers map[string]Offer) *Agreement {
 	next := &Agreement{}
-	whole := proposed != nil
 	if proposed != nil {
 		next.Service, next.Conflicts = *proposed.Service, proposed.Conflicts
 		for _, c := range proposed.Clusters {
-			offer := offers[c.ClusterID]
-			if whole = whole && offer.Verdict == hold.Use && offer.Current; offer.Verdict == hold.Use {
+			if offers[c.ClusterID].Verdict == hold.Use {
 				next.Clusters = append(next.Clusters, v1alpha1.Contributor{ClusterID: c.ClusterID, Ports: c.Ports})
 			}
 		}
@@ -80,11 +80,11 @@ func Agree(recorded *Agreement, proposed *v1alpha1.ResourceImportSpec, offers ma
 		return nonEmpty(next, false)
 	}
 
-	listed, known := next.Contributors(), recorded.Contributors()
-	staying := slices.DeleteFunc(slices.Clone(recorded.Clusters), func(c v1alpha1.Contributor) bool { return offers[c.ClusterID].Verdict == hold.Drop })
-	if whole && !slices.ContainsFunc(staying, func(c v1alpha1.Contributor) bool { return listed[c.ClusterID] == nil }) {
+	known := recorded.Contributors()
+	if Whole(proposed, maps.Keys(known), offers) {
 		return next
 	}
+	staying := slices.DeleteFunc(slices.Clone(recorded.Clusters), func(c v1alpha1.Contributor) bool { return offers[c.ClusterID].Verdict == hold.Drop })
 	newcomers := slices.DeleteFunc(next.Clusters, func(c v1alpha1.Contributor) bool { return known[c.ClusterID] != nil })
 	// An import outlives its last cluster while another is on its way in, and keeps its IP.
 	awaited := false
@@ -92,6 +92,19 @@ func Agree(recorded *Agreement, proposed *v1alpha1.ResourceImportSpec, offers ma
 		awaited = awaited || offer.Awaited
 	}
 	return nonEmpty(&Agreement{Service: recorded.Service, Clusters: append(staying, newcomers...), Conflicts: recorded.Conflicts}, awaited)
+}
+
+// Whole reports whether a proposal, which may be nil, rests on the current export
+// of every cluster that it lists, and leaves out none that is known and held.
+func Whole(proposed *v1alpha1.ResourceImportSpec, known iter.Seq[string], offers map[string]Offer) bool {
+	for id := range known {
+		if offers[id].Verdict == hold.Keep {
+			return false
+		}
+	}
+	return proposed != nil && !slices.ContainsFunc(proposed.Clusters, func(c v1alpha1.Contributor) bool {
+		return offers[c.ClusterID].Verdict != hold.Use || !offers[c.ClusterID].Current
+	})
 }
 
 func nonEmpty(a *Agreement, awaited bool) *Agreement {

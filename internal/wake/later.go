@@ -23,14 +23,18 @@ func (l *Later) Start(_ context.Context, queue workqueue.TypedRateLimitingInterf
 // Call returns the way to have req reconciled again.
 func (l *Later) Call(req reconcile.Request) Call { return Call{l, req} }
 
-// Call is one request to one controller. Calls are comparable.
+// Call is one request to one controller. Calls are comparable. The zero value wakes nobody.
 type Call struct {
 	to  *Later
 	req reconcile.Request
 }
 
 // Wake queues the request, behind real changes.
-func (c Call) Wake() { Gently(c.to.queue, c.req) }
+func (c Call) Wake() {
+	if c.to != nil {
+		Gently(c.to.queue, c.req)
+	}
+}
 
 // Gently queues requests at low priority, so that real changes overtake them.
 func Gently(queue workqueue.TypedRateLimitingInterface[reconcile.Request], requests ...reconcile.Request) {

@@ -6,24 +6,19 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/exports"
 	"atoll.dev/atoll/internal/hold"
 	"atoll.dev/atoll/internal/imports"
-	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/peers"
 	"atoll.dev/atoll/internal/view"
 )
 
-func (svc *service) gatherLeader(ctx context.Context) error {
+func (svc *service) gatherLeader(ctx context.Context) (err error) {
 	if svc.Leader == nil {
 		return nil
 	}
 	// The import is read first: an export that it lists is then rarely missing.
-	proposed, err := converge.Peek[v1alpha1.ResourceImport](ctx, svc.Leader, svc.Leader.Key(names.ServiceImport(svc.key)))
-	if proposed != nil && proposed.Spec.Service != nil && exports.ValidateService(proposed.Spec.Service) == nil {
-		svc.proposed = proposed
-	}
+	svc.proposed, err = svc.Leader.Proposal(ctx, svc.key)
 	svc.exports = svc.Leader.Exports(view.OfService(svc.key))
 	return err
 }
@@ -77,7 +72,7 @@ func (svc *service) offered(listed map[string]*v1alpha1.Contributor) map[string]
 	return offered
 }
 
-func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listing *v1alpha1.Contributor) (offer imports.Offer) {
+func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listing *v1alpha1.Contributor) imports.Offer {
 	standing := export != nil && !export.Spec.Withdrawn
 	switch self := id == svc.Set.Spec.ClusterID; {
 	case self && svc.origin.Service == nil, !self && peers.Gone(&svc.Set.Status, id):
@@ -85,11 +80,5 @@ func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listi
 	case self && !standing:
 		return imports.Offer{Verdict: hold.Keep} // We know first hand that we export it.
 	}
-	offer.Verdict = svc.Leader.Judge(id, names.ServiceExport(id, svc.key), hold.Case{Export: export, Listed: listing != nil}, svc.call)
-	offer.Awaited = standing && listing == nil && export.Refusal() == nil
-	if offer.Current = listing.Merged(export); offer.Current && svc.Leader.OldNews(export) {
-		word := svc.Leader.Heard(id, svc.call)
-		offer.Current = word.Vouched || word.Silent
-	}
-	return offer
+	return svc.Leader.JudgeOffer(id, svc.key, export, listing, svc.call)
 }

@@ -18,7 +18,7 @@ func (svc *service) route(byName map[string]*slot) {
 	for i, s := range slots {
 		candidates[i] = routing.Slice{
 			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ready: !s.blocked && s.content.Serves(headless),
-			Unproven: s.shard != nil && svc.Leader.OldNews(s.shard) && !svc.Leader.Heard(s.marks.ClusterID, svc.call).Vouched,
+			Unproven: svc.Leader.Unproven(s.shard, svc.call),
 			Cut:      slices.Contains(svc.cut, s.marks.ClusterID),
 			Was:      imports.MarksOf(converge.OrNew(s.standing)).Access,
 		}

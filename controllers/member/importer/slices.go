@@ -133,10 +133,8 @@ func (svc *service) judgeSlot(s *slot, from *v1alpha1.Contributor) {
 	case s.own != nil:
 		s.verdict, s.content = hold.Use, svc.agreed.Local(from, s.own, s.standing)
 	default:
-		s.verdict = svc.Leader.Judge(id, s.marks.Shard, hold.Case{Export: s.shard, Listed: from != nil, Regresses: hold.Regresses(s.shard, s.marks.Source)}, svc.call)
-		if s.verdict == hold.Use && exports.Validate(s.shard) != nil {
-			s.verdict = hold.Keep // The leader is about to refuse it.
-		} else if s.verdict == hold.Use {
+		s.verdict = svc.Leader.JudgeShard(id, s.marks.Shard, hold.Case{Export: s.shard, Listed: from != nil, Regresses: hold.Regresses(s.shard, s.marks.Source)}, svc.call)
+		if s.verdict == hold.Use {
 			s.marks.Source = hold.Source(s.shard)
 			s.content = svc.agreed.Remote(from, s.shard.Spec.Endpoints, cidrs.Set(svc.Set.Status.PodCIDRs, svc.Set.Status.ServiceCIDRs), s.standing)
 		}

@@ -3,56 +3,36 @@ package link
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/clusterset"
 	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/liveness"
 	"atoll.dev/atoll/internal/peers"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/view"
 	"atoll.dev/atoll/internal/wake"
 )
 
 // status writes what the link knows into the member's ClusterSet.
 type status struct {
 	*Link
-	// removed has the members that were Left when their MemberCluster was deleted.
-	// The two steps can follow so fast that no reconcile sees the first.
-	removed sync.Map
-	later   wake.Later
+	removals view.Removals
+	later    wake.Later
 }
 
 func setupStatus(mgr manager.Manager, l *Link) error {
 	s := &status{Link: l}
-	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-	members := handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
-			s.removed.Delete(e.Object.GetName())
-			wake.Always.Create(ctx, e, q)
-		},
-		UpdateFunc: wake.Always.Update,
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) {
-			if e.Object.(*v1alpha1.MemberCluster).Status.State == v1alpha1.MemberLeft {
-				s.removed.Store(e.Object.GetName(), true)
-			}
-			wake.Always.Delete(ctx, e, q)
-		},
-	}
 	return builder.ControllerManagedBy(mgr).Named("link-status").WithOptions(wake.Elected(1)).
 		Watches(&v1alpha1.ClusterSet{}, wake.Always).
 		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, wake.Always)).
-		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, members)).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, s.removals.Handler())).
 		WatchesRawSource(&s.later).
 		WatchesRawSource(l.Changes(wake.Only)).
 		Complete(s)
@@ -80,14 +60,7 @@ func (s *status) remember(ctx context.Context, state State, call wake.Call) (tim
 	if leader == nil {
 		return 0, err
 	}
-	facts := peers.Facts{
-		Self: state.Set.Spec.ClusterID, Leader: leader, Members: state.Leader.Members(), Now: time.Now(), OldVerdict: state.Leader.OldVerdict,
-		Pulse: func(id string) liveness.Pulse { return state.Leader.Pulse(id, call) },
-		Removed: func(id string) bool {
-			_, removed := s.removed.Load(id)
-			return removed
-		},
-	}
+	facts := state.Leader.Peers(state.Set.Spec.ClusterID, leader, &s.removals, call)
 	var again wake.Soonest
 	_, err = converge.For[v1alpha1.ClusterSet](s.Local, nil).Status(ctx, client.ObjectKeyFromObject(state.Set), func(set *v1alpha1.ClusterSet) {
 		if set.UID == state.Set.UID {
