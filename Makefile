@@ -5,6 +5,7 @@ SHELL := bash
 KUBERNETES_VERSION := 1.34.3
 ETCD_VERSION := 3.4.16
 GOLANGCI_LINT_VERSION := 2.12.2
+CONSUL_VERSION := 1.7.3
 HELM_VERSION := 4.2.0
 BUF_VERSION := 1.66.0
 
@@ -41,11 +42,11 @@ demo: build assets ## Start a leader and two members, export a Service, fail a g
 	@go run ./test/demo
 
 .PHONY: sandbox
-sandbox: build assets ## Start the same set in .sandbox, and leave it running until Ctrl-C.
-	@bin/atollctl sandbox up --dir .sandbox
+sandbox: build assets ## Start the same set in .sandbox, and leave it running until Ctrl-C. ARGS=--help lists the options.
+	@bin/atollctl sandbox up --dir .sandbox $(ARGS)
 
 .PHONY: test
-test: assets bin/helm ## Run every test that needs no root, with the race detector in the tests and in the controllers.
+test: assets bin/helm bin/consul ## Run every test that needs no root, with the race detector in the tests and in the controllers.
 	go test -race -count=1 -p 1 -timeout 60m ./...
 	go test -count=1 ./internal/hold
 
@@ -75,15 +76,15 @@ SEED ?= 1
 STEPS ?= 200
 
 .PHONY: chaos
-chaos: assets ## Mix user actions with faults, and check the promise: make chaos SEED=n STEPS=n.
+chaos: assets bin/consul ## Mix user actions with faults, and check the promise: make chaos SEED=n STEPS=n.
 	go test -count=1 -timeout 0 -v ./test/chaos -seed $(SEED) -steps $(STEPS)
 
 .PHONY: mutants
-mutants: assets ## Take out one guard at a time, and see the chaos suite fail.
+mutants: assets bin/consul ## Take out one guard at a time, and see the chaos suite fail.
 	hack/mutants
 
 .PHONY: bench
-bench: assets ## Measure speed and memory beside two baselines. ARGS=--help lists the options.
+bench: assets bin/consul ## Measure speed and memory beside two baselines. ARGS=--help lists the options.
 	@go run ./test/bench $(ARGS)
 
 .PHONY: lint
@@ -99,6 +100,7 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
 	$(TOOL) controller-gen rbac:roleName=atoll-agent paths=./controllers/agent/... output:dir=config/agent
 	$(TOOL) controller-gen rbac:roleName=atoll-registry paths=./internal/registry output:dir=config/registry
+	$(TOOL) controller-gen rbac:roleName=atoll-consul-sync paths=./controllers/consul output:dir=config/consul-sync
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
 
 GENERATED_SUMS = find apis config go.mod go.sum -type f -exec cksum {} + | sort
@@ -128,6 +130,16 @@ ifdef MICROMAMBA
 	ln -sf charts/bin/helm bin/
 else
 	GOBIN=$(BIN) go install helm.sh/helm/v4/cmd/helm@v$(HELM_VERSION)
+endif
+
+bin/consul:
+	@mkdir -p bin
+ifdef MICROMAMBA
+	$(CONDA) $(BIN)/catalog consul=$(CONSUL_VERSION)
+	ln -sf catalog/bin/consul bin/
+else
+	@command -v consul >/dev/null || { echo "Put consul on the PATH, or micromamba to fetch it."; exit 1; }
+	ln -sf "$$(command -v consul)" bin/
 endif
 
 bin/buf:

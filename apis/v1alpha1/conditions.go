@@ -107,7 +107,16 @@ const (
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
 )
 
-// ReasonInvalidAnnotation is that of an Event on a Service whose own source of endpoints cannot be used.
+// ConditionConsulSynced is on the leader's ClusterSet, once a Consul sync has run: the catalog has all that it should.
+const ConditionConsulSynced = "ConsulSynced"
+
+// Why it has not. NameTaken, Rejected and InvalidAnnotation are reasons too.
+const (
+	ReasonConsulUnreachable = "ConsulUnreachable"
+	ReasonPermissionDenied  = "PermissionDenied"
+)
+
+// ReasonInvalidAnnotation is for an annotation of a user's that cannot be used.
 const ReasonInvalidAnnotation = "InvalidAnnotation"
 
 // Why an object cannot be written. Any condition about a write may give these.

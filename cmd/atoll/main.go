@@ -13,7 +13,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "atoll", Short: "Run Atoll's controllers", Version: version.String(), SilenceUsage: true}
-	root.AddCommand(leaderCommand(), memberCommand(), agentCommand(), registryCommand(), probeCommand())
+	root.AddCommand(leaderCommand(), memberCommand(), agentCommand(), registryCommand(), consulCommand(), probeCommand())
 	if root.ExecuteContext(signals.SetupSignalHandler()) != nil {
 		os.Exit(1)
 	}

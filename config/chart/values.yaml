@@ -4,7 +4,7 @@ role: ""
 image: ""
 imagePullSecrets: []
 
-# For the controller and the registry. What is empty keeps the manifests' own value.
+# For the controller, the registry and the Consul sync. What is empty keeps the manifests' own value.
 replicas: 2
 resources: {}
 nodeSelector: {}
@@ -16,6 +16,13 @@ clusterSet: {}
 
 # On the leader: the spec of each member's MemberCluster, by cluster ID. Each gets its account too.
 members: {}
+
+# On the leader: the Consul catalog sync. env has the CONSUL_ variables; the Secret atoll-consul, if there is one, is at /etc/consul.
+consulSync:
+  enabled: false
+  env: {}
+  allowNamespaces: []
+  denyNamespaces: []
 
 # On a member: install the Multi-Cluster Services CRDs where the cluster lacks them.
 # They are never changed or deleted.

@@ -60,6 +60,11 @@ func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
 			}
 		}
 	}
+	if role == manifests.ConsulSync {
+		if err := a.forgetConsul(ctx); err != nil {
+			return err
+		}
+	}
 	a.donef("The %s is uninstalled from Namespace %s.", role, a.Namespace)
 	return nil
 }
@@ -76,7 +81,10 @@ func (a Admin) retire(ctx context.Context, role manifests.Role) error {
 	}
 	switch role {
 	case manifests.Leader:
-		return ignoreNoCRD(a.Destroy(ctx))
+		if err := ignoreNoCRD(a.Destroy(ctx)); err != nil {
+			return err
+		}
+		return a.Undeploy(ctx, manifests.ConsulSync)
 	case manifests.Member:
 		if err := a.Leave(ctx); err != nil {
 			return err

@@ -53,11 +53,12 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member), c.deployDNS(), c.deployRegistry()),
+		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member), c.deployDNS(), c.deployRegistry(), c.deployConsulSync()),
 		group("undeploy", "Uninstall all but the CRDs",
-			c.undeploy(manifests.Leader, "End the set, which must have no members left, and uninstall the leader"),
+			c.undeploy(manifests.Leader, "End the set, which must have no members left, and uninstall the leader and its Consul sync"),
 			c.undeploy(manifests.Member, "Leave the set, and uninstall the member, its DNS and its registry"),
 			c.undeploy(manifests.Registry, "Uninstall the leased registry; its records then expire"),
+			c.undeploy(manifests.ConsulSync, "Uninstall the Consul sync; its entries stay until `atoll consul-sync --purge`"),
 			c.undeploy(manifests.DNS, "Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
 		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(), c.verify(), c.register(),
 		group("create", "Create a member's token", c.createToken()),

@@ -42,6 +42,18 @@ func (c *cli) deployRegistry() *cobra.Command {
 	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.DeployRegistry(ctx, o, *hosts) })
 }
 
+func (c *cli) deployConsulSync() *cobra.Command {
+	o := manifests.Options{Role: manifests.ConsulSync}
+	cmd := &cobra.Command{Use: string(o.Role), Short: "Beside the leader, keep a Consul catalog equal to the set's exported Services"}
+	cmd.Flags().StringVar(&o.Image, "image", "", "Atoll's image; without one, all but the Deployment is installed")
+	cmd.Flags().StringToStringVar(&o.Env, "env", nil, "variables of Consul's, such as CONSUL_HTTP_ADDR=consul:8500; the Secret atoll-consul, if there is one, is at /etc/consul")
+	allow := cmd.Flags().StringSlice("allow-namespaces", nil, "sync only the Services of these Namespaces")
+	deny := cmd.Flags().StringSlice("deny-namespaces", nil, "sync no Service of these Namespaces")
+	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
+		return a.DeployConsulSync(ctx, o, *allow, *deny)
+	})
+}
+
 func (c *cli) undeploy(role manifests.Role, short string) *cobra.Command {
 	return c.changing(&cobra.Command{Use: string(role), Short: short}, role,
 		func(ctx context.Context, a admin.Admin, _ []string) error { return a.Undeploy(ctx, role) })

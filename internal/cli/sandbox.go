@@ -24,6 +24,7 @@ func (c *cli) sandboxUp(o *sandbox.Options) *cobra.Command {
 	cmd.Flags().StringSliceVar(&o.Members, "members", []string{"east", "west"}, "the members' cluster IDs")
 	cmd.Flags().BoolVar(&o.Empty, "empty", false, "give the members no Nodes and no sample Services")
 	cmd.Flags().BoolVar(&o.Registry, "registry", false, "give each member two replicas of the leased registry")
+	cmd.Flags().BoolVar(&o.Consul, "consul", false, "run a Consul, and the catalog sync beside the leader")
 	settings := settingsFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o.Settings = settings()

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,11 +43,13 @@ const (
 	DNS Role = "dns"
 	// Registry is the leased registry, beside a Member.
 	Registry Role = "registry"
+	// ConsulSync is the catalog sync, beside the Leader.
+	ConsulSync Role = "consul-sync"
 )
 
 // Namespace returns the role's default Namespace.
 func (r Role) Namespace() string {
-	if r == Leader {
+	if r == Leader || r == ConsulSync {
 		return v1alpha1.DefaultLeaderNamespace
 	}
 	return v1alpha1.DefaultMemberNamespace
@@ -67,6 +70,9 @@ type Options struct {
 	WebhookURL string
 	// NoAgent leaves a Member without its DaemonSet.
 	NoAgent bool
+	// Args and Env are added to the Deployment's.
+	Args []string
+	Env  map[string]string
 }
 
 // For returns the objects of an installation, in an order in which they can be applied.
@@ -168,7 +174,10 @@ func (o Options) adapt(obj client.Object) {
 		obj.Subjects[0].Namespace = o.Namespace
 	case *appsv1.Deployment:
 		container := &obj.Spec.Template.Spec.Containers[0]
-		container.Image = cmp.Or(o.Image, container.Image)
+		container.Image, container.Args = cmp.Or(o.Image, container.Image), append(container.Args, o.Args...)
+		for _, name := range slices.Sorted(maps.Keys(o.Env)) {
+			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: o.Env[name]})
+		}
 	case *appsv1.DaemonSet:
 		obj.Spec.Template.Spec.Containers[0].Image = o.Image
 	case *admissionv1.ValidatingAdmissionPolicy:

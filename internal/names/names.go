@@ -17,10 +17,11 @@ import (
 
 // Objects of which there is one.
 const (
-	// LeaderElection and MemberElection are the Leases that elect a replica. The
+	// LeaderElection and the next two are the Leases that elect a replica. The
 	// dot keeps them apart from the members' Leases.
 	LeaderElection = "leader.atoll.dev"
 	MemberElection = "member.atoll.dev"
+	ConsulElection = "consul-sync.atoll.dev"
 	// JoinSecret is where `atollctl join` puts the credential.
 	JoinSecret = "atoll-join"
 	// MemberAccessRole is what members may do on the leader.
@@ -109,6 +110,21 @@ func ValidateClusterID(id string) error {
 		return errors.New(`the cluster ID "local" is reserved: choose another`)
 	}
 	return ValidateLabel("cluster ID", id)
+}
+
+// CleanNamespaces trims and lowers the entries of lists in place, and says which is neither a Namespace nor "*".
+func CleanNamespaces(lists ...[]string) error {
+	for _, list := range lists {
+		for i := range list {
+			if list[i] = strings.ToLower(strings.TrimSpace(list[i])); list[i] == "*" {
+				continue
+			}
+			if err := ValidateLabel("Namespace", list[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // ValidateLabel says why value, which is a what, is not a DNS label.

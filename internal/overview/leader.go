@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -14,7 +15,15 @@ import (
 	"atoll.dev/atoll/internal/names"
 )
 
-func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, _ *v1alpha1.ClusterSet) error {
+func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
+	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConsulSynced) != nil {
+		if up, err := running(ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: names.ConsulElection}); err != nil {
+			return err
+		} else if !up {
+			s.note(stored, "ConsulSyncDown", fmt.Sprintf("no replica of the Consul sync is active, so the catalog may be out of date: "+
+				"see `kubectl -n %s get pods` or, if it is gone for good, run `atollctl undeploy consul-sync`", s.Namespace))
+		}
+	}
 	var members v1alpha1.MemberClusterList
 	var imports v1alpha1.ResourceImportList
 	var services v1alpha1.ResourceExportList

@@ -39,6 +39,7 @@ type Cluster struct {
 	// Controllers are the replicas. The first serves the webhook.
 	Controllers []*Process
 	Registries  []Registry
+	ConsulSyncs []*Process
 
 	state      string // a directory
 	webhookURL string
@@ -49,7 +50,7 @@ func (c *Cluster) DataDir() string { return filepath.Join(c.state, "etcd") }
 
 // Own returns those of the cluster's processes that are Atoll's.
 func (c *Cluster) Own() []*Process {
-	own := slices.Clone(c.Controllers)
+	own := slices.Concat(c.Controllers, c.ConsulSyncs)
 	for _, r := range c.Registries {
 		own = append(own, r.Process)
 	}
@@ -81,12 +82,11 @@ func (s *Sandbox) plan(name string, role manifests.Role, index int) *Cluster {
 
 // AddReplica gives a cluster one more controller. It does not start it.
 func (s *Sandbox) AddReplica(c *Cluster) *Process {
-	p, probes, first := &Process{name: c.Name + "-controller", dir: s.Dir, client: plainClient}, freeAddress(), len(c.Controllers) == 0
+	name, first := c.Name+"-controller", len(c.Controllers) == 0
 	if !first {
-		p.name = fmt.Sprintf("%s-%d", p.name, len(c.Controllers)+1)
+		name = fmt.Sprint(name, "-", len(c.Controllers)+1)
 	}
-	p.readyURL = "http://" + probes + "/readyz"
-	p.command = []string{s.Atoll, string(c.Role), "--kubeconfig", c.kubeconfigOf(c.Role), "--replica-name", p.name, "--health-probe-bind-address", probes}
+	p := s.newRole(c, c.Role, name, "--replica-name", name)
 	if c.Role == manifests.Member {
 		webhook := freeAddress()
 		p.command = append(p.command, "--webhook-bind-address", webhook)
@@ -96,6 +96,17 @@ func (s *Sandbox) AddReplica(c *Cluster) *Process {
 	}
 	c.Controllers = append(c.Controllers, p)
 	return p
+}
+
+// newRole lays out a process of Atoll's, under the role's own account.
+func (s *Sandbox) newRole(c *Cluster, role manifests.Role, name string, flags ...string) *Process {
+	probes, metrics := freeAddress(), freeAddress()
+	return &Process{
+		name: name, dir: s.Dir, client: plainClient, readyURL: "http://" + probes + "/readyz", MetricsURL: "http://" + metrics + "/metrics",
+		command: append([]string{
+			s.Atoll, string(role), "--kubeconfig", c.kubeconfigOf(role), "--health-probe-bind-address", probes, "--metrics-bind-address", metrics, "--metrics-secure=false",
+		}, flags...),
+	}
 }
 
 // build starts the cluster from nothing, installs Atoll, and runs its controller under the shipped RBAC.
@@ -122,6 +133,11 @@ func (s *Sandbox) build(ctx context.Context, c *Cluster) (err error) {
 	}
 	if len(c.Registries) > 0 {
 		if err := s.installRegistry(ctx, c); err != nil {
+			return err
+		}
+	}
+	if len(c.ConsulSyncs) > 0 {
+		if err := s.installConsul(ctx); err != nil {
 			return err
 		}
 	}

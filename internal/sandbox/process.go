@@ -7,7 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -27,8 +29,11 @@ const (
 // Process is a child that is restarted when it fails, and stays down when it is
 // stopped or killed.
 type Process struct {
-	name, dir string
-	command   []string
+	// MetricsURL is set for Atoll's own.
+	MetricsURL string
+
+	name, dir    string
+	command, env []string
 	// readyURL answers 200 to client once the process serves.
 	readyURL string
 	client   *http.Client
@@ -135,7 +140,9 @@ func (p *Process) run(ctx context.Context) (failed bool) {
 	defer output.Close()
 	cmd := exec.CommandContext(ctx, p.command[0], p.command[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = output, output, childAttributes()
-	cmd.Env = append(os.Environ(), "NO_PROXY=*", "no_proxy=*") // Nothing here leaves loopback.
+	// Nothing here leaves loopback, or uses the settings for a Consul of the user's own.
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "CONSUL_") })
+	cmd.Env = slices.Concat(inherited, p.env, []string{"NO_PROXY=*", "no_proxy=*"})
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, grace
 	if err := cmd.Start(); err != nil {
 		fmt.Fprintln(output, err)
@@ -146,6 +153,9 @@ func (p *Process) run(ctx context.Context) (failed bool) {
 	p.setRunning(cmd.Process)
 	if err := os.WriteFile(pidFile, []byte(strconv.Itoa(cmd.Process.Pid)+"\n"), 0o600); err != nil {
 		fmt.Fprintln(output, err)
+	}
+	if p.MetricsURL != "" {
+		_ = os.WriteFile(filepath.Join(p.dir, p.name+".metrics"), []byte(p.MetricsURL+"\n"), 0o600) // It would fail as the other did.
 	}
 	_ = cmd.Wait() // The exit code below tells all that matters.
 	p.setRunning(nil)

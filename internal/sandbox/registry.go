@@ -25,13 +25,8 @@ func (s *Sandbox) RegistryCA(c *Cluster) string { return filepath.Join(s.Dir, c.
 
 // AddRegistry gives a member of a sandbox with Registry one more replica. It does not start it.
 func (s *Sandbox) AddRegistry(c *Cluster, flags ...string) Registry {
-	address, probes := freeAddress(), freeAddress()
-	r := Registry{URL: "https://" + address, Process: &Process{
-		name: fmt.Sprint(c.Name, "-registry-", len(c.Registries)), dir: s.Dir, client: plainClient, readyURL: "http://" + probes + "/readyz",
-		command: append([]string{
-			s.Atoll, "registry", "--kubeconfig", c.kubeconfigOf(manifests.Registry), "--cert-dir", c.state, "--bind-address", address, "--health-probe-bind-address", probes,
-		}, flags...),
-	}}
+	address, name := freeAddress(), fmt.Sprint(c.Name, "-registry-", len(c.Registries))
+	r := Registry{URL: "https://" + address, Process: s.newRole(c, manifests.Registry, name, append([]string{"--cert-dir", c.state, "--bind-address", address}, flags...)...)}
 	c.Registries = append(c.Registries, r)
 	return r
 }

@@ -46,6 +46,8 @@ type Options struct {
 	Empty bool
 	// Registry gives each member two replicas of the leased registry.
 	Registry bool
+	// Consul adds a Consul, and gives the leader a catalog sync.
+	Consul bool
 
 	// Atoll and Assets are the controller's binary and the directory of etcd and
 	// kube-apiserver. Those not given are looked for beside this executable and on the PATH.
@@ -62,6 +64,8 @@ type Sandbox struct {
 	Leader *Cluster
 	// Clusters are the leader, the members and the outsiders, in that order.
 	Clusters []*Cluster
+	// Catalog is set with Consul.
+	Catalog *Consul
 
 	etcd, apiServer string
 	closeControl    func()
@@ -82,6 +86,9 @@ func Up(ctx context.Context, o Options) (_ *Sandbox, err error) {
 	group, starting := errgroup.WithContext(ctx)
 	for _, c := range s.Clusters {
 		group.Go(func() error { return s.build(starting, c) })
+	}
+	if s.Consul {
+		group.Go(func() error { return s.Catalog.Start(starting) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -133,6 +140,12 @@ func (s *Sandbox) prepare() (err error) {
 	s.Clusters = []*Cluster{s.Leader}
 	for i, name := range all[1:] {
 		s.Clusters = append(s.Clusters, s.plan(name, manifests.Member, i+1))
+	}
+	if s.Consul {
+		if s.Catalog, err = s.NewConsul("consul", ""); err != nil {
+			return err
+		}
+		s.AddConsulSync(nil)
 	}
 	if s.closeControl, err = s.serveControl(); err != nil {
 		return err
@@ -201,6 +214,9 @@ func (s *Sandbox) Processes() (all []*Process) {
 	for _, c := range s.Clusters {
 		all = append(all, c.Processes()...)
 	}
+	if s.Consul {
+		all = append(all, s.Catalog.Process)
+	}
 	return all
 }
 
@@ -218,7 +234,9 @@ func (s *Sandbox) Down() {
 			_ = os.Remove(c.Kubeconfig)
 		})
 	}
-	clusters.Wait()
+	if clusters.Wait(); s.Consul {
+		s.Catalog.Kill()
+	}
 	_ = os.RemoveAll(s.stateDir())
 }
 

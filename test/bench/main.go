@@ -21,7 +21,7 @@ import (
 var (
 	samples  = pflag.Int("samples", 200, "changes behind each latency")
 	services = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
-	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk", "registry"}, "which parts to run")
+	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk", "registry", "consul"}, "which parts to run")
 )
 
 func main() {
@@ -40,7 +40,7 @@ func run(ctx context.Context) error {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context) error
-	}{{"change", measureChange}, {"members", measureMembers}, {"bulk", measureBulk}, {"registry", measureRegistry}} {
+	}{{"change", measureChange}, {"members", measureMembers}, {"bulk", measureBulk}, {"registry", measureRegistry}, {"consul", measureConsul}} {
 		if slices.Contains(*parts, part.name) {
 			if err := part.measure(ctx); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)

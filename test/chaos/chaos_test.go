@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/consul/api"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -48,15 +49,19 @@ type run struct {
 	// forgotten has the members that must be admitted again.
 	forgotten map[string]bool
 
+	consul *api.Client
+
 	// mu guards what the watches use.
 	mu      sync.Mutex
 	window  *window
 	mirrors map[string]*mirror
+	// passing has the addresses that pass in Consul, by Service.
+	passing map[string][]string
 }
 
 func TestChaos(t *testing.T) {
 	set, err := harness.Start(t.Context(), harness.Observed, sandbox.Options{
-		Members: memberIDs, Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
+		Members: memberIDs, Consul: true, Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -84,7 +89,7 @@ func (r *run) play(ctx context.Context) (slowest time.Duration, err error) {
 		r.watchMember(ctx, r.Cluster(id))
 	}
 	r.mu.Unlock()
-	if err := errors.Join(r.furnish(ctx), r.converge(ctx, 0)); err != nil {
+	if err := errors.Join(r.watchConsul(ctx), r.furnish(ctx), r.converge(ctx, 0)); err != nil {
 		return 0, err
 	}
 	for left := *steps; left > 0; left -= stepsPerRound {

@@ -40,10 +40,10 @@ func within(ctx context.Context, check func(context.Context) error) (complaint e
 // converge is oracles 2 and 4. It then opens the next window.
 func (r *run) converge(ctx context.Context, quiet time.Duration) error {
 	if err := within(ctx, func(ctx context.Context) error {
-		if err := errors.Join(r.leaderDiffers(ctx), r.membersDiffer(ctx)); err != nil {
+		if err := errors.Join(r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx)); err != nil {
 			return fmt.Errorf("oracle 2: %w", err)
 		}
-		return errors.Join(r.silent(ctx, time.Second), r.membersDiffer(ctx))
+		return errors.Join(r.silent(ctx, time.Second), r.membersDiffer(ctx), r.consulDiffers(ctx))
 	}); err != nil {
 		return err
 	}
@@ -62,8 +62,14 @@ func (r *run) converge(ctx context.Context, quiet time.Duration) error {
 // silent fails if anything but upkeep is written for a time.
 func (r *run) silent(ctx context.Context, d time.Duration) error {
 	count := r.Writes()
+	before, noIndex := r.consulIndex(ctx)
 	pause(ctx, d)
 	writes, err := count()
+	if after, noLater := r.consulIndex(ctx); noIndex != nil || noLater != nil {
+		return errors.Join(noIndex, noLater)
+	} else if after != before {
+		writes = append(writes, "Consul's catalog")
+	}
 	writes = slices.DeleteFunc(writes, func(write string) bool { return strings.HasPrefix(write, "leader delete resourceexports ") })
 	if len(writes) > 0 {
 		return fmt.Errorf("oracle 4: written with nothing to do: %q", writes)

@@ -23,6 +23,7 @@ var faults = []step{
 	{8, (*run).stopController}, {5, (*run).stopAPIServer}, {6, (*run).breakLink}, {8, (*run).mendOne}, {4, (*run).outlastLease},
 	{9, (*run).deleteOnLeader}, {1, (*run).deleteMemberCluster}, {4, (*run).deleteOnMember},
 	{3, (*run).blackOut}, {2, (*run).backUp}, {2, (*run).restore}, {1, (*run).rebuild},
+	{4, (*run).stopSync}, {2, (*run).stopConsul}, {1, (*run).deleteInConsul},
 }
 
 // fault is one that lasts until it is mended.
@@ -104,7 +105,7 @@ func (r *run) mend(ctx context.Context, i int) error {
 	case f.frozen:
 		r.notef("SIGCONT %s", f.process.Name())
 		f.process.Signal(syscall.SIGCONT)
-	case f.process == f.cluster.APIServer:
+	case f.process == f.cluster.APIServer || f.process == r.Catalog.Process:
 		r.notef("start %s", f.process.Name())
 		return f.process.Start(ctx)
 	default:
@@ -212,7 +213,7 @@ func (r *run) rebuild(ctx context.Context) error {
 		}
 	}, "rebuild the leader with a new CA")
 	r.backup.exists = false
-	r.faults = slices.DeleteFunc(r.faults, func(f fault) bool { return f.cluster == r.Leader })
+	r.faults = slices.DeleteFunc(r.faults, func(f fault) bool { return f.cluster == r.Leader && f.process != r.Catalog.Process })
 	return r.RebuildLeader(ctx)
 }
 

@@ -121,6 +121,13 @@ var _ = Describe("The chart", func() {
 		expectSame(kustomize(config+"/registry"), must(manifests.For(manifests.Options{Role: manifests.Registry, Namespace: "atoll-system", Image: "atoll"})))
 	})
 
+	It("adds a Consul sync as atollctl and kustomize do", func() {
+		sync := must(manifests.For(manifests.Options{Role: manifests.ConsulSync, Namespace: "elsewhere", Image: image,
+			Args: []string{"--allow-namespaces=*", "--deny-namespaces=a,b"}, Env: map[string]string{"CONSUL_HTTP_SSL": "true", "CONSUL_HTTP_ADDR": "consul:8501"}}))
+		expectSame(must(helm("elsewhere", `{role: leader, members: {east: {}}, consulSync: {enabled: true, allowNamespaces: ["*"], denyNamespaces: [a, b], env: {CONSUL_HTTP_ADDR: "consul:8501", CONSUL_HTTP_SSL: true}}}`)), without(append(atollctl("elsewhere", manifests.Leader), sync...), "Namespace"))
+		expectSame(kustomize(config+"/consul-sync"), must(manifests.For(manifests.Options{Role: manifests.ConsulSync, Namespace: "atoll-leader", Image: "atoll"})))
+	})
+
 	It("declares the set as the overlay does", func() {
 		got := must(helm("atoll-leader", "{role: leader, members: {east: {}}, clusterSet: {name: prod, spec: {clusterID: leader}}}"))
 		expectSame(got, without(kustomize(config+"/crd", config+"/overlays/leader"), "Namespace"))

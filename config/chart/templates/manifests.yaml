@@ -3,10 +3,12 @@
 {{- $member := eq $v.role "member" }}
 {{- if and $member $v.members }}{{ fail "members belongs in the release with role=leader" }}{{ end }}
 {{- if and (not $member) (or $v.dns.enabled $v.registry.enabled) }}{{ fail "dns.enabled and registry.enabled belong in a release with role=member" }}{{ end }}
+{{- if and $member $v.consulSync.enabled }}{{ fail "consulSync.enabled belongs in the release with role=leader" }}{{ end }}
+{{- if and $v.consulSync.enabled (not $v.consulSync.env.CONSUL_HTTP_ADDR) }}{{ fail "consulSync.env must have CONSUL_HTTP_ADDR" }}{{ end }}
 {{- if and $v.clusterSet (ne $member (hasKey ($v.clusterSet.spec | default dict) "leader")) }}
   {{- fail "clusterSet.spec.leader must be set with role=member, and only then" }}
 {{- end }}
-{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "agent" "" (and $member $v.agent.enabled)) (ternary "dns" "" $v.dns.enabled) (ternary "registry" "" $v.registry.enabled)) }}
+{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "agent" "" (and $member $v.agent.enabled)) (ternary "dns" "" $v.dns.enabled) (ternary "registry" "" $v.registry.enabled) (ternary "consul-sync" "" $v.consulSync.enabled)) }}
 {{- range $path, $_ := $.Files.Glob (printf "manifests/%s/*.yaml" $part) }}
 {{- range regexSplit "(?m)^---\\s*$" ($.Files.Get $path) -1 }}
   {{- $o := fromYaml . }}
@@ -39,6 +41,11 @@
     {{- else }}
       {{- $_ := set $o.spec "replicas" $v.replicas }}
       {{- $_ := mergeOverwrite $container (pick $v "image" "resources") }}
+    {{- end }}
+    {{- if eq $part "consul-sync" }}
+      {{- with $v.consulSync.allowNamespaces }}{{ $_ := set $container "args" (append $container.args (print "--allow-namespaces=" (join "," .))) }}{{ end }}
+      {{- with $v.consulSync.denyNamespaces }}{{ $_ := set $container "args" (append $container.args (print "--deny-namespaces=" (join "," .))) }}{{ end }}
+      {{- range $name, $value := $v.consulSync.env }}{{ $_ := set $container "env" (append $container.env (dict "name" $name "value" (toString $value))) }}{{ end }}
     {{- end }}
   {{- end }}
 {{- if $wanted }}

@@ -1,0 +1,181 @@
+// Package consul keeps a Consul catalog equal to the set's exported Services. It runs
+// beside the leader, and judges exports with the same code as a member's importer.
+package consul
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/catalog/remote"
+	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/view"
+	"atoll.dev/atoll/internal/wake"
+)
+
+// +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets,verbs=get;list;watch
+// +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets/status,verbs=update
+// +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=memberclusters;resourceexports;resourceimports,verbs=list;watch
+// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,verbs=list;create
+// +kubebuilder:rbac:namespace=atoll-leader,groups=coordination.k8s.io,resources=leases,resourceNames=consul-sync.atoll.dev,verbs=get;update
+// +kubebuilder:rbac:namespace=atoll-leader,groups=events.k8s.io,resources=events,verbs=create;patch
+
+// retry is how soon what failed is tried again, if nothing else happens.
+const retry = 5 * time.Second
+
+// Options say what is synced, and where.
+type Options struct {
+	Consul    *remote.Client
+	Namespace string
+	// Allow and Deny are Namespaces, or "*". An empty Allow is all, and Deny wins.
+	Allow, Deny []string
+}
+
+func (o Options) allows(namespace string) bool {
+	has := func(list []string) bool { return slices.Contains(list, namespace) || slices.Contains(list, "*") }
+	return (len(o.Allow) == 0 || has(o.Allow)) && !has(o.Deny)
+}
+
+// syncer plans for the whole set at once: names are shared across Services, and so are transactions.
+type syncer struct {
+	*planner
+	events events.EventRecorder
+	later  wake.Later
+	gauges *gauges
+
+	// watched is the set whose nodes are watched, until unwatch is called.
+	watched string
+	unwatch context.CancelFunc
+	// news is when the first change came that no plan has seen.
+	news atomic.Pointer[time.Time]
+	// logged are the problems of the last round.
+	logged sets.Set[problem.Problem]
+}
+
+// Setup adds the sync to mgr.
+func Setup(mgr manager.Manager, o Options) error {
+	s := &syncer{planner: newPlanner(mgr.GetConfig(), o), events: mgr.GetEventRecorder("atoll-consul-sync"), gauges: newGauges(), unwatch: func() {}}
+	noted := predicate.NewPredicateFuncs(func(client.Object) bool {
+		s.news.CompareAndSwap(nil, new(time.Now()))
+		return true
+	})
+	b := builder.ControllerManagedBy(mgr).Named("consul-sync").WithOptions(wake.Elected(1))
+	for _, source := range s.sources(noted) {
+		b.WatchesRawSource(source)
+	}
+	return errors.Join(mgr.Add(&s.home), b.WatchesRawSource(s.home.Changes(wake.Only)).WatchesRawSource(&s.later).Complete(s))
+}
+
+func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	v := s.home.Current()
+	leader, err := leaderOf(ctx, v)
+	if leader == nil {
+		s.gauges.diverge()
+		return reconcile.Result{}, err
+	}
+	call := s.later.Call(req)
+	s.watch(ctx, leader.Name, call)
+	problems, converged, err := s.round(ctx, v, leader, call)
+	if err != nil {
+		s.mirror.forget()
+		s.gauges.errors.WithLabelValues("request").Inc()
+		obstacle, err := problem.Split(err)
+		if err != nil {
+			return reconcile.Result{}, v.UnlessEnded(err)
+		}
+		problems = append(problems, obstacle)
+	}
+	var again wake.Soonest
+	if again.Within(s.mirror.due()); !converged {
+		s.gauges.diverge()
+		again.Within(retry)
+	}
+	for _, peer := range converge.OrNew(s.belief).Peers {
+		again.Within(time.Until(converge.OrNew(peer.HeldUntil).Time))
+	}
+	if err := s.report(ctx, v, leader, problems); err != nil {
+		return reconcile.Result{}, v.UnlessEnded(err)
+	}
+	return reconcile.Result{RequeueAfter: again.After()}, nil
+}
+
+// round plans and applies once. It has converged if Consul took all of the plan.
+func (s *syncer) round(ctx context.Context, v *view.View, leader *v1alpha1.ClusterSet, call wake.Call) (_ []*problem.Problem, converged bool, _ error) {
+	news, first := s.news.Swap(nil), s.belief == nil
+	p, err := s.plan(ctx, v, leader, call)
+	var outcome remote.Outcome
+	if err == nil {
+		outcome, err = s.Consul.Apply(ctx, s.mirror.Catalog, p.changes)
+		s.gauges.count(p, outcome, s.mirror.Catalog)
+	}
+	if len(outcome.Done) > 0 {
+		log.FromContext(ctx).V(1).Info("Changed the catalog", "changes", len(outcome.Done))
+	}
+	switch converged = err == nil && len(outcome.Done) == len(p.changes); {
+	case converged:
+		s.gauges.converge()
+	case outcome.Stale:
+		s.mirror.doubt()
+	}
+	if err != nil && news != nil {
+		s.news.Store(news)
+	} else if news != nil && len(outcome.Done) > 0 && !first { // A standby's news is as old as the standby.
+		s.gauges.lag.Observe(time.Since(*news).Seconds())
+	}
+	return append(p.Problems, outcome.Refusals...), converged, err
+}
+
+// watch has drift in a set's nodes noticed. ctx is the controller's, and outlasts the reconcile.
+func (s *syncer) watch(ctx context.Context, set string, call wake.Call) {
+	if s.watched == set {
+		return
+	}
+	s.unwatch()
+	s.watched = set
+	ctx, s.unwatch = context.WithCancel(ctx)
+	go s.Consul.Watch(ctx, set, func() {
+		s.mirror.doubt()
+		call.Wake()
+	})
+}
+
+// report logs each problem once, since the condition has room for only a few.
+func (s *syncer) report(ctx context.Context, v *view.View, leader *v1alpha1.ClusterSet, problems []*problem.Problem) error {
+	current := sets.New[problem.Problem]()
+	problems = slices.DeleteFunc(problems, func(p *problem.Problem) bool {
+		if current.Has(*p) {
+			return true
+		}
+		if current.Insert(*p); !s.logged.Has(*p) {
+			log.FromContext(ctx).Info("Not synced", "reason", p.Reason, "message", p.Message)
+		}
+		return false
+	})
+	s.logged = current
+	s.gauges.problems.Set(float64(len(problems)))
+	reporter := report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.Namespace}
+	return report.Conditions(ctx, reporter, leader, problem.Condition(v1alpha1.ConditionConsulSynced, problem.Join(problems...)))
+}
+
+// leaderOf returns nil without a synced View and a ClusterSet. Nothing is known then, so nothing is written.
+func leaderOf(ctx context.Context, v *view.View) (*v1alpha1.ClusterSet, error) {
+	if v == nil {
+		return nil, nil
+	}
+	return clusterset.Leader(ctx, v, v.Namespace)
+}

@@ -1,0 +1,62 @@
+package consul
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"atoll.dev/atoll/internal/catalog"
+	"atoll.dev/atoll/internal/catalog/remote"
+)
+
+// gauges stay at zero on a standby.
+type gauges struct {
+	wanted, registered, held, problems prometheus.Gauge
+	operations, errors                 *prometheus.CounterVec
+	lag                                prometheus.Histogram
+	// diverged is when the catalog was last known to be right, or nil while it is.
+	diverged atomic.Pointer[time.Time]
+}
+
+func newGauges() *gauges {
+	f := promauto.With(metrics.Registry)
+	gauge := func(name, help string) prometheus.Gauge {
+		return f.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
+	}
+	g := &gauges{
+		wanted:     gauge("atoll_consul_instances_wanted", "Instances that the catalog should hold."),
+		registered: gauge("atoll_consul_instances_registered", "Instances of this set that the catalog holds."),
+		held:       gauge("atoll_consul_services_held", "Services of which something stays as it is until an owner has vouched."),
+		problems:   gauge("atoll_consul_problems", "Reasons for which something is not synced."),
+		operations: f.NewCounterVec(prometheus.CounterOpts{Name: "atoll_consul_operations_total", Help: "Changes that Consul has taken."}, []string{"operation"}),
+		errors:     f.NewCounterVec(prometheus.CounterOpts{Name: "atoll_consul_errors_total", Help: "Requests that failed, and operations that Consul refused."}, []string{"kind"}),
+		lag: f.NewHistogram(prometheus.HistogramOpts{
+			Name: "atoll_consul_sync_lag_seconds", Help: "Time from a change on the leader until Consul has it.", Buckets: prometheus.ExponentialBuckets(0.005, 3, 10),
+		}),
+	}
+	g.errors.WithLabelValues("request")
+	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "atoll_consul_seconds_since_convergence", Help: "Time since the catalog was last known to be right; zero while it is."}, func() float64 {
+		if since := g.diverged.Load(); since != nil {
+			return time.Since(*since).Seconds()
+		}
+		return 0
+	})
+	return g
+}
+
+func (g *gauges) converge() { g.diverged.Store(nil) }
+
+func (g *gauges) diverge() { g.diverged.CompareAndSwap(nil, new(time.Now())) }
+
+func (g *gauges) count(p plan, outcome remote.Outcome, standing *catalog.Catalog) {
+	g.wanted.Set(float64(len(p.Own())))
+	g.registered.Set(float64(len(standing.Own())))
+	g.held.Set(float64(p.Held))
+	g.errors.WithLabelValues("operation").Add(float64(len(outcome.Refusals)))
+	for _, change := range outcome.Done {
+		g.operations.WithLabelValues(string(change.Verb)).Inc()
+	}
+}

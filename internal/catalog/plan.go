@@ -1,0 +1,131 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// Verb is what a Change does.
+type Verb string
+
+// The values of Verb.
+const (
+	SetNode    Verb = "set-node"
+	Register   Verb = "register"
+	SetCheck   Verb = "set-check"
+	Deregister Verb = "deregister"
+	DeleteNode Verb = "delete-node"
+)
+
+// Change is one step that is made whole or not at all.
+type Change struct {
+	Verb Verb
+	Node *Node
+	// Instance is nil in a Change to the Node. Its ModifyIndex is that of the one which stands, or zero.
+	Instance *Instance
+}
+
+func (c Change) String() string {
+	switch c.Verb {
+	case Register, SetCheck:
+		return fmt.Sprintf("%s %s on %s: %s", c.Verb, c.Instance.ID, c.Node.Name, c.Instance.Check.Status)
+	case Deregister:
+		return fmt.Sprintf("%s %s on %s", c.Verb, c.Instance.ID, c.Node.Name)
+	}
+	return fmt.Sprintf("%s %s", c.Verb, c.Node.Name)
+}
+
+// phase orders changes, by their verb or the health that they set: traffic has its new place before it loses the old.
+var phase = map[string]int{string(SetNode): 0, Passing: 1, Warning: 2, Critical: 3, string(Deregister): 4, string(DeleteNode): 5}
+
+func (c Change) phase() int {
+	if c.Verb == Register || c.Verb == SetCheck {
+		return phase[c.Instance.Check.Status]
+	}
+	return phase[string(c.Verb)]
+}
+
+// Plan returns the changes that make c hold what wanted does, in order. It leaves alone all that is not the set's.
+func (c *Catalog) Plan(wanted *Catalog) (changes []Change, problems []*problem.Problem) {
+	for name, node := range wanted.Nodes {
+		standing := c.Nodes[name]
+		if standing != nil && !c.ownsNode(standing) {
+			problems = append(problems, c.taken("node "+name))
+			continue
+		}
+		if standing == nil || !maps.Equal(standing.Meta, node.Meta) {
+			changes = append(changes, Change{Verb: SetNode, Node: node})
+		}
+		for id, instance := range node.Instances {
+			var stands *Instance
+			if standing != nil {
+				stands = standing.Instances[id]
+			}
+			switch {
+			case stands == nil:
+				changes = append(changes, Change{Register, node, instance})
+			case !c.Owns(stands):
+				problems = append(problems, c.taken("instance "+id+" on "+name))
+			case !instance.sameEntry(stands):
+				instance.ModifyIndex = stands.ModifyIndex
+				changes = append(changes, Change{Register, node, instance})
+			case instance.Check != stands.Check:
+				changes = append(changes, Change{SetCheck, node, instance})
+			}
+		}
+	}
+	for name, standing := range c.Nodes {
+		if c.ownsNode(standing) {
+			changes = append(changes, c.removals(standing, wanted.Nodes[name])...)
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int {
+		if order := cmp.Or(cmp.Compare(a.phase(), b.phase()), cmp.Compare(a.Node.Name, b.Node.Name)); order != 0 || a.Instance == nil {
+			return order
+		}
+		return cmp.Compare(a.Instance.ID, b.Instance.ID)
+	})
+	return changes, problems
+}
+
+// removals spares a node that has others' instances: they would go with it.
+func (c *Catalog) removals(standing, wanted *Node) (changes []Change) {
+	for id, instance := range standing.Instances {
+		if c.Owns(instance) && (wanted == nil || wanted.Instances[id] == nil) {
+			changes = append(changes, Change{Deregister, standing, instance})
+		}
+	}
+	if wanted == nil && len(changes) == len(standing.Instances) && standing.Meta[MetaSet] == c.Set {
+		changes = append(changes, Change{Verb: DeleteNode, Node: standing})
+	}
+	return changes
+}
+
+func (c *Catalog) taken(what string) *problem.Problem {
+	return problem.New(v1alpha1.ReasonNameTaken, "Consul's %s is someone else's, since it lacks the meta %s=%s: deregister it to let Atoll use the name", what, MetaSet, c.Set)
+}
+
+// Note makes c show a Change that Consul has taken. index is then that of a registered instance.
+func (c *Catalog) Note(change Change, index uint64) {
+	name := change.Node.Name
+	if c.Nodes[name] == nil {
+		c.Nodes[name] = &Node{Name: name, Instances: map[string]*Instance{}}
+	}
+	switch node := c.Nodes[name]; change.Verb {
+	case SetNode:
+		node.Meta = maps.Clone(change.Node.Meta)
+	case Register:
+		change.Instance.ModifyIndex, node.Instances[change.Instance.ID] = index, change.Instance
+	case SetCheck:
+		node.Instances[change.Instance.ID].Check = change.Instance.Check
+	case Deregister:
+		delete(node.Instances, change.Instance.ID)
+	case DeleteNode:
+		c.Nodes[name] = nil
+	}
+}

@@ -1,0 +1,149 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// The annotations of consul-k8s.
+const (
+	AnnotationSync       = "consul.hashicorp.com/service-sync"
+	AnnotationName       = "consul.hashicorp.com/service-name"
+	AnnotationPort       = "consul.hashicorp.com/service-port"
+	AnnotationTags       = "consul.hashicorp.com/service-tags"
+	AnnotationWeight     = "consul.hashicorp.com/service-weight"
+	AnnotationMetaPrefix = "consul.hashicorp.com/service-meta-"
+)
+
+// Consul's limits, and the share of the meta that is left to users.
+const (
+	maxMeta, maxUserMeta = 64, 50
+	maxMetaValue         = 512
+)
+
+var (
+	validName    = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
+	validMetaKey = regexp.MustCompile(`^[-\w]{1,128}$`)
+	reservedKey  = regexp.MustCompile(`^(consul-|atoll-|` + metaPortPrefix + `|` + metaOrigin + `$|` + metaNamespace + `$)`)
+	// tag runs to the next comma that has no backslash before it.
+	tag = regexp.MustCompile(`(\\,|[^,])+`)
+)
+
+// literalPort begins a profile's port that is a number. No port's name has it.
+const literalPort = ":"
+
+// profile is what all instances of a Service share.
+type profile struct {
+	name string
+	// named is set if a user chose the name.
+	named bool
+	// port is the agreed name of one of the Service's ports, or a literalPort.
+	port   string
+	tags   []string
+	meta   map[string]string
+	weight int
+}
+
+// recorded returns the profile that an instance was made with.
+func recorded(i *Instance) *profile {
+	p := &profile{name: i.Name, named: i.Meta[metaNamed] == "true", port: i.Meta[metaPort], tags: i.Tags, meta: maps.Clone(i.Meta), weight: i.Weights.Passing}
+	maps.DeleteFunc(p.meta, func(key, _ string) bool { return reservedKey.MatchString(key) })
+	return p
+}
+
+// annotations reads one Service's, and notes those that are wrong.
+type annotations struct {
+	*v1alpha1.ResourceImportSpec
+	problems []*problem.Problem
+}
+
+func (a *annotations) get(key string) string { return strings.TrimSpace(a.Service.Annotations[key]) }
+
+func (a *annotations) refuse(key, advice string) {
+	a.problems = append(a.problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
+		"Service %s has %.200q: %.80q among its exportedAnnotations: %s", a.Key(), key, a.get(key), advice))
+}
+
+// profile returns nil for a Service that opts out. It is not ok if it is unclear whether or where the
+// Service is to be found. A bad weight or pair of meta is only left out.
+func (a *annotations) profile() (p *profile, ok bool) {
+	if sync, err := strconv.ParseBool(strings.ToLower(cmp.Or(a.get(AnnotationSync), "true"))); err != nil {
+		a.refuse(AnnotationSync, "use true or false")
+	} else if !sync {
+		return nil, true
+	}
+	p = &profile{name: cmp.Or(a.get(AnnotationName), a.Name+"-"+a.Namespace), named: a.get(AnnotationName) != "", port: a.port()}
+	if valid := validName.MatchString(p.name); !valid && p.named {
+		a.refuse(AnnotationName, "use up to 63 letters, digits and inner hyphens")
+	} else if !valid {
+		a.problems = append(a.problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
+			"the Consul name of Service %s would be too long for DNS: give it one of up to 63 characters with %s", a.Key(), AnnotationName))
+	}
+	ok = len(a.problems) == 0
+	p.tags, p.meta, p.weight = a.tags(), a.meta(), a.weight()
+	return p, ok
+}
+
+func (a *annotations) port() string {
+	text, ports := a.get(AnnotationPort), a.Service.Ports
+	number, err := strconv.ParseUint(text, 10, 16)
+	i := slices.IndexFunc(ports, func(p mcs.ServicePort) bool {
+		return text == "" || strings.EqualFold(p.Name, text) || err == nil && uint64(p.Port) == number
+	})
+	switch {
+	case i >= 0:
+		return ports[i].Name
+	case text == "" || err == nil && number > 0:
+		return literalPort + strconv.FormatUint(number, 10)
+	}
+	a.refuse(AnnotationPort, "use the name of one of its ports, or a number from 1 to 65535")
+	return ""
+}
+
+func (a *annotations) tags() (tags []string) {
+	for _, text := range tag.FindAllString(a.get(AnnotationTags), -1) {
+		if text = strings.TrimSpace(strings.ReplaceAll(text, `\,`, ",")); text != "" {
+			tags = append(tags, text)
+		}
+	}
+	return tags
+}
+
+func (a *annotations) meta() map[string]string {
+	meta := map[string]string{}
+	for _, annotation := range slices.Sorted(maps.Keys(a.Service.Annotations)) {
+		switch key, isMeta := strings.CutPrefix(annotation, AnnotationMetaPrefix); {
+		case !isMeta:
+		case !validMetaKey.MatchString(key):
+			a.refuse(annotation, "use a key of letters, digits, - and _")
+		case reservedKey.MatchString(key):
+			a.refuse(annotation, "that key is Consul's or Atoll's own, so use another")
+		case len(a.get(annotation)) > maxMetaValue:
+			a.refuse(annotation, "use a value of up to 512 bytes")
+		case len(meta) == maxUserMeta:
+			a.refuse(annotation, "use at most 50 pairs of meta")
+		default:
+			meta[key] = a.get(annotation)
+		}
+	}
+	return meta
+}
+
+func (a *annotations) weight() int {
+	weight, err := strconv.Atoi(cmp.Or(a.get(AnnotationWeight), "1"))
+	if err != nil || weight < 1 || weight > math.MaxUint16 {
+		a.refuse(AnnotationWeight, "use a number from 1 to 65535")
+		return 1
+	}
+	return weight
+}

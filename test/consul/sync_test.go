@@ -1,0 +1,223 @@
+package consul
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/hashicorp/consul/api"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/harness"
+)
+
+var _ = Describe("The sync", func() {
+	BeforeEach(func() { expectSettled(0) })
+
+	It("registers each endpoint on its cluster's node, and DNS has both clusters", func() {
+		export(east, "dns", "cart", east.Pods(1, 2))
+		export(west, "dns", "cart", west.Pods(1, 1))
+		Eventually(instances("cart-dns")).Should(ConsistOf(at(east, 1, "passing"), at(east, 2, "passing"), at(west, 1, "passing")))
+		Expect(entries("cart-dns")()).To(ContainElement(And(HaveField("Node.Node", "atoll.sandbox.west"), HaveField("Service.Meta", And(
+			HaveKeyWithValue("external-source", "kubernetes"), HaveKeyWithValue("external-k8s-ns", "dns"), HaveKeyWithValue("port-http", "8080"))))))
+
+		resolver := &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return (&net.Dialer{}).DialContext(ctx, "tcp", set.Catalog.DNS)
+		}}
+		_, records, err := resolver.LookupSRV(ctx, "", "", "cart-dns.service.consul.")
+		Expect(err).NotTo(HaveOccurred())
+		var answers []string
+		for _, record := range records {
+			answers = append(answers, fmt.Sprint(must(resolver.LookupIP(ctx, "ip4", record.Target)), record.Port))
+		}
+		Expect(answers).To(ConsistOf("[10.101.0.1] 8080", "[10.101.0.2] 8080", "[10.102.0.1] 8080"))
+		Expect(metric("sync_lag_seconds_count")()).To(BeNumerically(">", 0))
+	})
+
+	It("follows an endpoint's three conditions, and rewrites no neighbour", func() {
+		endpoints := east.Pods(1, 3)
+		cart := export(east, "ready", "cart", endpoints)
+		expectSettled(3)
+		writes := must(metric(`operations_total{operation="register"}`)())
+		endpoints[0].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}
+		endpoints[1].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true), Terminating: new(true)}
+		cart.scale(endpoints)
+		Eventually(instances("cart-ready")).Should(ConsistOf(at(east, 1, "critical"), at(east, 2, "critical"), at(east, 3, "passing")))
+		Expect(entries("cart-ready")()).To(ContainElement(HaveField("Service.Meta", HaveKeyWithValue("atoll-conditions", "serving,terminating"))))
+		cart.scale(endpoints[:2])
+		Eventually(instances("cart-ready")).Should(ConsistOf(at(east, 1, "critical"), at(east, 2, "warning")))
+		Expect(metric(`operations_total{operation="register"}`)()).To(Equal(writes + 2))
+	})
+
+	It("fails the checks of a drained or Unreachable member, except as a last resort", func() {
+		export(east, "route", "cart", east.Pods(1, 1))
+		export(west, "route", "cart", west.Pods(1, 1))
+		export(east, "route", "only", east.Pods(2, 1))
+		expectSettled(3)
+		expectEast := func(status string) {
+			GinkgoHelper()
+			Eventually(instances("cart-route")).Should(ConsistOf(at(east, 1, status), at(west, 1, "passing")))
+		}
+		fewest, alone := watch("cart-route"), watch("only-route")
+		Expect(set.Leader.Admin().Drain(ctx, "east")).To(Succeed())
+		expectEast("critical")
+		Expect(set.Leader.Admin().Undrain(ctx, "east")).To(Succeed())
+		expectEast("passing")
+		set.Links["east"].Cut()
+		DeferCleanup(set.Links["east"].Mend)
+		expectEast("critical")
+		set.Links["east"].Mend()
+		expectEast("passing")
+		Expect([]int{fewest(), alone()}).To(HaveEach(1))
+	})
+
+	It("never leaves a service without a passing instance while 450 Pods replace 450 others", func() {
+		cart := export(east, "roll", "cart", east.Pods(1, 450))
+		expectSettled(450)
+		fewest := watch("cart-roll")
+		cart.scale(east.Pods(451, 450))
+		Eventually(instances("cart-roll")).Should(And(HaveLen(450), ContainElement(at(east, 900, "passing")), Not(ContainElement(at(east, 450, "passing")))))
+		Expect(fewest()).To(Equal(450))
+	})
+
+	It("reads consul-k8s's annotations", func() {
+		cart := export(east, "notes", "cart", east.Pods(1, 1), "service-name= Basket ", `service-tags=v1, a\,b ,,`, "service-meta-team=<shop>", "service-weight=7", "service-port=9000")
+		Eventually(entries("Basket")).Should(ConsistOf(HaveField("Service", And(HaveField("Port", 9000), HaveField("Tags", []string{"v1", "a,b"}),
+			HaveField("Weights.Passing", 7), HaveField("Meta", HaveKeyWithValue("team", "<shop>"))))))
+		cart.annotate("service-port=80")
+		Eventually(instances("cart-notes")).Should(ConsistOf(at(east, 1, "passing")))
+		Eventually(instances("Basket")).Should(BeEmpty())
+		cart.annotate("service-sync=False")
+		Eventually(instances("cart-notes")).Should(BeEmpty())
+	})
+
+	It("reports a bad annotation, keeps what stands, and lets endpoints flow", func() {
+		cart := export(east, "typo", "cart", east.Pods(1, 1), "service-name=basket")
+		expectSettled(1)
+		cart.annotate("service-name=not a name")
+		export(east, "typo", "pay", east.Pods(3, 1), "service-weight=heavy", "service-meta-consul-x=1", "service-meta-long="+strings.Repeat("x", 513))
+		Eventually(logOf(syncer)).Should(And(ContainSubstring("not a name"), ContainSubstring("heavy"), ContainSubstring("consul-x"), ContainSubstring("512 bytes")))
+		Eventually(verdict).Should(HavePrefix("InvalidAnnotation: Service typo/cart"))
+		Expect(set.Ctl(ctx, set.Leader, "status")).Error().To(MatchError(ContainSubstring("not a name")))
+		cart.scale(east.Pods(2, 1))
+		Eventually(instances("basket")).Should(ConsistOf(at(east, 2, "passing")))
+		Eventually(instances("pay-typo")).Should(ConsistOf(at(east, 3, "passing")))
+	})
+
+	It("leaves a name to the Service that has it, unless both chose it", func() {
+		first := export(east, "z-a", "y", east.Pods(1, 1))
+		expectSettled(1)
+		second := export(east, "a", "y-z", east.Pods(2, 1))
+		Eventually(verdict).Should(HavePrefix("NameTaken: Service a/y-z cannot have the Consul name y-z-a, which is that of z-a/y"))
+		Expect(instances("y-z-a")()).To(ConsistOf(at(east, 1, "passing")))
+		first.annotate("service-name=y-z-a")
+		second.annotate("service-name=y-z-a")
+		Eventually(instances("y-z-a")).Should(HaveLen(2))
+	})
+
+	It("keeps an instance while its port is renamed", func() {
+		cart := export(east, "rename", "cart", east.Pods(1, 1))
+		expectSettled(1)
+		fewest := watch("cart-rename")
+		renameService := func(name string) {
+			Expect(harness.In[corev1.Service](east, "rename", "cart").Edit(ctx, func(s *corev1.Service) { s.Spec.Ports[0].Name = name })).To(Succeed())
+		}
+		renameSlice := func(name string) { cart.editSlice(func(s *discoveryv1.EndpointSlice) { s.Ports[0].Name = &name }) }
+		has := func(key, value string) {
+			GinkgoHelper()
+			Eventually(entries("cart-rename")).Should(ConsistOf(HaveField("Service.Meta", HaveKeyWithValue(key, value))))
+		}
+		renameService("web")
+		has("atoll-port", "web")
+		renameSlice("web")
+		has("port-web", "8080")
+		renameSlice("api")
+		renameService("api")
+		has("port-api", "8080")
+		Expect(fewest()).To(Equal(1))
+	})
+
+	It("repairs drift", func() {
+		export(east, "drift", "cart", east.Pods(1, 1))
+		expectSettled(1)
+		was := must(entries("cart-drift")())[0]
+		node, id, edited, stray := was.Node.Node, was.Service.ID, *was.Service, *was.Service
+		edited.Port, stray.ID, stray.Address = 1, "stray", "192.0.2.1"
+		for _, drift := range []*api.CatalogDeregistration{{Node: node, ServiceID: id}, {Node: node, CheckID: "atoll:" + id}, {Node: node}} {
+			Expect(consul.Catalog().Deregister(drift, nil)).Error().NotTo(HaveOccurred())
+			Eventually(entries("cart-drift"), "20s").Should(ConsistOf(HaveField("Checks", HaveLen(1))))
+		}
+		for _, drift := range []*api.AgentService{&edited, &stray} { // These take the node's meta too.
+			Expect(consul.Catalog().Register(&api.CatalogRegistration{Node: node, Address: "192.0.2.1", Service: drift}, nil)).Error().NotTo(HaveOccurred())
+			Eventually(instances("cart-drift"), "20s").Should(ConsistOf(at(east, 1, "passing")))
+		}
+		Expect(entries("cart-drift")()).To(ConsistOf(HaveField("Node.Meta", HaveKeyWithValue("atoll-set", sandbox.SetName))))
+	})
+
+	It("refills a Consul that restarts empty, and says when it is away", func() {
+		export(east, "empty", "cart", east.Pods(1, 2))
+		expectSettled(2)
+		start := stop(set.Catalog.Process)
+		Eventually(verdict).Should(And(HavePrefix("ConsulUnreachable"), ContainSubstring("CONSUL_HTTP_ADDR")))
+		Expect(metric("seconds_since_convergence")()).To(BeNumerically(">", 0))
+		Expect(metric(`errors_total{kind="request"}`)()).To(BeNumerically(">", 0))
+		start()
+		Eventually(instances("cart-empty")).Should(HaveLen(2))
+	})
+
+	It("prints its plan, keeps to its Namespaces, and purges only its own", func() {
+		cart := export(east, "plan", "cart", east.Pods(1, 1))
+		export(east, "secret", "cart", east.Pods(5, 1))
+		expectSettled(2)
+		others := registerOthers()
+		stop(syncer)
+		Expect(set.Ctl(ctx, set.Leader, "status")).Error().To(MatchError(ContainSubstring("ConsulSyncDown")))
+		before := must(index())
+		cart.scale(east.Pods(2, 1))
+		Expect(once("--dry-run", "--allow-namespaces", "*", "--deny-namespaces", " Secret")).To(HaveSuffix(`register cart-plan.plan.cart.10.101.0.2:8080 on atoll.sandbox.east: passing
+deregister cart-plan.plan.cart.10.101.0.1:8080 on atoll.sandbox.east
+deregister cart-secret.secret.cart.10.101.0.5:8080 on atoll.sandbox.east
+3 changes would be made, for 1 instances. 0 Services are held.
+`))
+		Expect(once("--purge", "--dry-run", "--clusterset", sandbox.SetName)).To(HaveSuffix("3 changes would be made.\n"))
+		Expect(index()).To(Equal(before))
+
+		Expect(once("--purge")).To(HaveSuffix("delete-node atoll.sandbox.west\n3 changes were made.\n"))
+		Expect(instances("cart-plan")()).To(BeEmpty())
+		others()
+	})
+})
+
+// registerOthers adds entries of consul-k8s, of another set, and of a stranger on one of our nodes. The result expects them untouched.
+func registerOthers() (expectUntouched func()) {
+	GinkgoHelper()
+	for node, meta := range map[string]map[string]string{
+		"k8s-sync":           {"external-source": "kubernetes", "external-k8s-ns": "many"},
+		"atoll.other.east":   {"atoll-set": "other", "atoll-cluster": "east"},
+		"atoll.sandbox.east": nil,
+	} {
+		Expect(consul.Catalog().Register(&api.CatalogRegistration{Node: node, Address: "127.0.0.1", NodeMeta: meta, SkipNodeUpdate: true,
+			Service: &api.AgentService{ID: "theirs", Service: "s0-many", Tags: []string{"k8s"}, Meta: meta}}, nil)).Error().NotTo(HaveOccurred())
+		DeferCleanup(func() {
+			Expect(consul.Catalog().Deregister(&api.CatalogDeregistration{Node: node, ServiceID: "theirs"}, nil)).Error().NotTo(HaveOccurred())
+		})
+	}
+	theirs := func() (all []api.AgentService) {
+		found, _, err := consul.Health().Service("s0-many", "k8s", false, nil)
+		Expect(err).NotTo(HaveOccurred())
+		for _, e := range found {
+			all = append(all, *e.Service)
+		}
+		return all
+	}
+	before := theirs()
+	return func() {
+		GinkgoHelper()
+		Expect(theirs()).To(And(HaveLen(3), ConsistOf(before)))
+	}
+}
