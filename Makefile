@@ -46,7 +46,7 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 	@bin/atollctl sandbox up --dir .sandbox $(ARGS)
 
 .PHONY: test
-test: assets bin/helm bin/consul ## Run every test that needs no root, with the race detector in the tests and in the controllers.
+test: assets bin/helm bin/consul bin/promtool ## Run every test that needs no root, with the race detector in the tests and in the controllers.
 	go test -race -count=1 -p 1 -timeout 60m ./...
 	go test -count=1 ./internal/hold
 
@@ -93,7 +93,7 @@ lint: bin/golangci-lint ## Run golangci-lint and go vet.
 	go vet -tags lab ./...
 
 .PHONY: generate
-generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration and the registry's RPCs.
+generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration, the registry's RPCs and the references.
 	bin/buf generate --template apis/buf.gen.yaml
 	$(TOOL) controller-gen object crd paths=./apis/v1alpha1 output:crd:dir=config/crd
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
@@ -102,8 +102,11 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	$(TOOL) controller-gen rbac:roleName=atoll-registry paths=./internal/registry output:dir=config/registry
 	$(TOOL) controller-gen rbac:roleName=atoll-consul-sync paths=./controllers/consul output:dir=config/consul-sync
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
+	$(TOOL) crd-ref-docs --log-level ERROR --config hack/api-reference.yaml --source-path apis/v1alpha1 --renderer markdown --output-path docs/api.md
+	@$(MAKE) --no-print-directory build
+	hack/reference >docs/cli.md
 
-GENERATED_SUMS = find apis config go.mod go.sum -type f -exec cksum {} + | sort
+GENERATED_SUMS = find apis config docs go.mod go.sum -type f -exec cksum {} + | sort
 
 .PHONY: verify-generated
 verify-generated: ## Fail if `make generate` or `go mod tidy` would change anything.
@@ -140,6 +143,16 @@ ifdef MICROMAMBA
 else
 	@command -v consul >/dev/null || { echo "Put consul on the PATH, or micromamba to fetch it."; exit 1; }
 	ln -sf "$$(command -v consul)" bin/
+endif
+
+# conda-forge has none. Debian's package is only unpacked, since installing it would start a server.
+bin/promtool:
+	@mkdir -p bin
+ifneq ($(shell command -v promtool),)
+	ln -sf "$$(command -v promtool)" bin/
+else
+	@cd bin && apt-get download -qq prometheus || { echo "Put promtool on the PATH or, on Debian, run apt-get update."; exit 1; }
+	cd bin && dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --touch --strip-components 3 ./usr/bin/promtool && rm prometheus_*.deb
 endif
 
 bin/buf:

@@ -49,6 +49,9 @@ const (
 	AnnotationPublicKey = "atoll.dev/public-key"
 	// AnnotationRoundTrips, on the Lease of the gateway's agent, is the round-trip time to each peer: "east=1.2ms,north=31ms".
 	AnnotationRoundTrips = "atoll.dev/round-trips"
+	// AnnotationPublishedAt is when the owner last changed a shard, in RFC 3339 and by the owner's clock. Only metrics use it.
+	AnnotationPublishedAt = "atoll.dev/published-at"
+
 	// AnnotationWithdrawnAt is when the owner withdrew a ResourceExport, in
 	// RFC 3339 and by the owner's clock.
 	AnnotationWithdrawnAt = "atoll.dev/withdrawn-at"

@@ -24,3 +24,17 @@ subjects:
 - kind: ServiceAccount
   name: atoll-leader
   namespace: atoll-leader
+---
+# To ask who may read its metrics. The name has the Namespace, since a cluster may lead several sets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: leader.atoll-leader.atoll.dev
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:auth-delegator
+subjects:
+- kind: ServiceAccount
+  name: atoll-leader
+  namespace: atoll-leader

@@ -44,6 +44,7 @@ spec:
         - --namespace=$(POD_NAMESPACE)
         - --replica-name=$(POD_NAME)
         - --health-probe-bind-address=:8081
+        - --metrics-bind-address=:8082
         env:
         - name: POD_NAME
           valueFrom:
@@ -56,6 +57,9 @@ spec:
         ports:
         - name: probes
           containerPort: 8081
+          protocol: TCP
+        - name: metrics
+          containerPort: 8082
           protocol: TCP
         livenessProbe:
           httpGet:

@@ -44,9 +44,13 @@ spec:
         - --bind-address=:8443
         - --cert-dir=/certificate
         - --health-probe-bind-address=:8081
+        - --metrics-bind-address=:8082
         ports:
         - name: probes
           containerPort: 8081
+          protocol: TCP
+        - name: metrics
+          containerPort: 8082
           protocol: TCP
         - name: https
           containerPort: 8443

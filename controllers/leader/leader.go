@@ -39,6 +39,7 @@ import (
 // Setup adds the leader's controllers to mgr, whose election Lease is renewed every renewal.
 func Setup(mgr manager.Manager, namespace string, renewal time.Duration) error {
 	s := &store{Home: view.Home{Config: mgr.GetConfig(), Namespace: namespace}, events: mgr.GetEventRecorder("atoll-leader")}
+	registerMetrics(s)
 	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s, renewal), setupGateways(mgr, s), setupServices(mgr, s), setupScreening(mgr, s))
 }
 

@@ -58,5 +58,6 @@ func Setup(mgr manager.Manager, namespace string) error {
 	if err != nil {
 		return err
 	}
+	registerMetrics(l)
 	return errors.Join(gateway.Setup(mgr, l), exporter.Setup(mgr, l, origins), importer.Setup(mgr, l, origins), portreadiness.Setup(mgr), leased.Setup(mgr))
 }

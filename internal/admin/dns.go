@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/corefile"
@@ -17,10 +15,6 @@ import (
 )
 
 // The cluster's own Corefile, where kubeadm and most distributions keep it.
-var clusterDNS = client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "coredns"}
-
-const corefileKey = "Corefile"
-
 // DeployDNS installs the CoreDNS for clusterset.local. With patch the cluster's own
 // Corefile is made to forward to it. One that was patched before is kept up to date.
 func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) error {
@@ -36,15 +30,15 @@ func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) e
 	if err := a.requireDeployed(ctx, manifests.Member); err != nil {
 		return err
 	}
-	standing, err := converge.Get[corev1.ConfigMap](ctx, a.Client, clusterDNS)
+	standing, err := converge.Get[corev1.ConfigMap](ctx, a.Client, corefile.ConfigMap)
 	if err != nil && patch {
 		return err
 	}
-	text := converge.OrNew(standing).Data[corefileKey]
+	text := converge.OrNew(standing).Data[corefile.Key]
 	if patch = patch || corefile.Patched(text); patch && text == "" {
-		return fmt.Errorf("this cluster has no Corefile in the ConfigMap %s: leave out --patch-corefile, and give the printed stanza to its DNS", clusterDNS)
+		return fmt.Errorf("this cluster has no Corefile in the ConfigMap %s: leave out --patch-corefile, and give the printed stanza to its DNS", corefile.ConfigMap)
 	} else if _, err := corefile.Patch(text, o.ClusterIP); patch && err != nil {
-		return fmt.Errorf("cannot change the Corefile in %s, since %w", clusterDNS, err)
+		return fmt.Errorf("cannot change the Corefile in %s, since %w", corefile.ConfigMap, err)
 	}
 
 	if err := a.Deploy(ctx, o); err != nil {
@@ -61,7 +55,7 @@ func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) e
 	if err := a.editCorefile(ctx, func(text string) (string, error) { return corefile.Patch(text, service.Spec.ClusterIP) }); err != nil {
 		return err
 	}
-	a.sayf("The Corefile in %s forwards clusterset.local to %s.", clusterDNS, service.Spec.ClusterIP)
+	a.sayf("The Corefile in %s forwards clusterset.local to %s.", corefile.ConfigMap, service.Spec.ClusterIP)
 	if corefile.Reloads(text) {
 		a.sayf("The cluster's CoreDNS reloads it by itself, usually within two minutes.")
 	} else {
@@ -81,22 +75,22 @@ func (a Admin) printStanza(text, address string) {
 func (a Admin) editCorefile(ctx context.Context, edit func(string) (string, error)) error {
 	var refused error
 	writer := converge.For[corev1.ConfigMap](converge.NewCluster(a.Client, a.Client), nil)
-	_, err := writer.Converge(ctx, clusterDNS, func(current *corev1.ConfigMap) *corev1.ConfigMap {
+	_, err := writer.Converge(ctx, corefile.ConfigMap, func(current *corev1.ConfigMap) *corev1.ConfigMap {
 		var edited string
-		if text := converge.OrNew(current).Data[corefileKey]; text == "" {
+		if text := converge.OrNew(current).Data[corefile.Key]; text == "" {
 			return current
 		} else if edited, refused = edit(text); refused != nil || edited == text {
 			return current
 		}
 		if a.DryRun {
-			a.sayf("would change the Corefile in %s", clusterDNS)
+			a.sayf("would change the Corefile in %s", corefile.ConfigMap)
 		} else {
-			current.Data[corefileKey] = edited
+			current.Data[corefile.Key] = edited
 		}
 		return current
 	})
 	if refused != nil {
-		return fmt.Errorf("cannot change the Corefile in %s, since %w", clusterDNS, refused)
+		return fmt.Errorf("cannot change the Corefile in %s, since %w", corefile.ConfigMap, refused)
 	}
 	return err
 }

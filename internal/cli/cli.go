@@ -18,14 +18,10 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // Kubeconfigs with an OIDC provider.
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"atoll.dev/atoll/internal/admin"
 	"atoll.dev/atoll/internal/manifests"
-	"atoll.dev/atoll/internal/scheme"
 	"atoll.dev/atoll/internal/version"
 )
 
@@ -60,7 +56,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 			c.undeploy(manifests.Registry, "Uninstall the leased registry; its records then expire"),
 			c.undeploy(manifests.ConsulSync, "Uninstall the Consul sync; its entries stay until `atoll consul-sync --purge`"),
 			c.undeploy(manifests.DNS, "Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
-		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(), c.verify(), c.register(),
+		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(), c.check(), c.verify(), c.register(),
+		group("trace", "Find where the way of a Service is broken", c.traceService()),
 		group("create", "Create a member's token", c.createToken()),
 		group("delete", "Void a member's tokens", c.deleteToken()),
 		group("remove", "Remove a member from the set", c.removeMember()),
@@ -120,37 +117,6 @@ func takes(what string) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-func (c *cli) config() (*rest.Config, error) {
-	config, err := c.flags.ToRESTConfig()
-	if clientcmd.IsEmptyConfig(err) || err == nil && config.Host == clientcmd.ClusterDefaults.Server {
-		return nil, errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
-	} else if err != nil {
-		return nil, err
-	}
-	config.QPS = -1
-	return config, nil
-}
-
-func (c *cli) client() (client.Client, error) {
-	config, err := c.config()
-	if err != nil {
-		return nil, err
-	}
-	return client.New(config, client.Options{Scheme: scheme.Scheme})
-}
-
-// proxies returns the kubeconfig's, so that a member's commands reach the leader the way that kubectl does.
-func (c *cli) proxies() map[string]*url.URL {
-	proxies := map[string]*url.URL{}
-	kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig() // Making the client says what is wrong with it.
-	for _, cluster := range kubeconfig.Clusters {
-		if proxy, err := url.Parse(cluster.ProxyURL); err == nil && cluster.ProxyURL != "" {
-			proxies[cluster.Server] = proxy
-		}
-	}
-	return proxies
 }
 
 // namespace is the one given with -n. The context's is for workloads, and is not Atoll's.

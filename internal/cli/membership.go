@@ -68,16 +68,7 @@ func (c *cli) join() *cobra.Command {
 		if cmd.Flags().Changed("network") {
 			networks.Name = network
 		}
-		in := c.In
-		if *path != "-" {
-			opened, err := os.Open(*path)
-			if err != nil {
-				return fmt.Errorf("%w: give the file that `atollctl create membertoken` wrote on the leader", err)
-			}
-			defer opened.Close()
-			in = opened
-		}
-		file, err := joinfile.Read(in)
+		file, err := c.readJoinFile(*path)
 		if err != nil {
 			return fmt.Errorf("cannot use %s: %w", *path, err)
 		}
@@ -115,4 +106,17 @@ func require(cmd *cobra.Command, flags ...string) {
 	for _, flag := range flags {
 		cobra.CheckErr(cmd.MarkFlagRequired(flag))
 	}
+}
+
+// readJoinFile takes - for standard input.
+func (c *cli) readJoinFile(path string) (joinfile.File, error) {
+	if path == "-" {
+		return joinfile.Read(c.In)
+	}
+	opened, err := os.Open(path)
+	if err != nil {
+		return joinfile.File{}, fmt.Errorf("%w: give the file that `atollctl create membertoken` wrote on the leader", err)
+	}
+	defer opened.Close()
+	return joinfile.Read(opened)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fatih/color"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,6 +54,27 @@ func printTable(out io.Writer, wide bool, headers []string, rows [][]string) err
 		}
 	}
 	return printers.NewTablePrinter(printers.PrintOptions{Wide: wide}).PrintObj(&table, out)
+}
+
+// bad and good colour text, but only on a terminal, and not if NO_COLOR is set.
+var bad, good = color.New(color.FgRed).Sprint, color.New(color.FgGreen).Sprint
+
+// printColoured is printTable with some rows marked as bad. It colours whole lines, since a colour's code would count towards a cell's width.
+func printColoured(out io.Writer, wide bool, headers []string, rows [][]string, isBad func(row int) bool) error {
+	var table strings.Builder
+	err := printTable(&table, wide, headers, rows)
+	for i, line := range strings.Split(strings.TrimSuffix(table.String(), "\n"), "\n") {
+		if i > 0 && isBad(i-1) {
+			line = bad(line)
+		}
+		fmt.Fprintln(out, line)
+	}
+	return err
+}
+
+// oneLine makes a message safe to print. It may quote a user's text.
+func oneLine(message string) string {
+	return printers.EscapeTerminal(strings.ReplaceAll(message, "\n", " "))
 }
 
 func age(t *metav1.Time) string {

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/verify"
@@ -46,19 +42,6 @@ func (c *cli) verify() *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-// clients returns one for each context, by its name.
-func (c *cli) clients(contexts []string) (_ map[string]client.Client, err error) {
-	clients := map[string]client.Client{}
-	for _, name := range contexts {
-		name = strings.TrimSpace(name)
-		other := cli{flags: &genericclioptions.ConfigFlags{KubeConfig: c.flags.KubeConfig, Context: &name, Timeout: c.flags.Timeout, Impersonate: c.flags.Impersonate}}
-		if clients[name], err = other.client(); err != nil {
-			return nil, fmt.Errorf("context %q: %w", name, err)
-		}
-	}
-	return clients, nil
 }
 
 func (c *cli) printChecks(checks []verify.Check, format string) error {

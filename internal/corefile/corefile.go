@@ -6,8 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
 )
+
+// ConfigMap has the Corefile of a cluster that runs CoreDNS in the usual way, under Key.
+var ConfigMap = types.NamespacedName{Namespace: "kube-system", Name: "coredns"}
+
+// Key is the Corefile's.
+const Key = "Corefile"
 
 const (
 	begin = "# BEGIN atoll"
@@ -19,6 +28,7 @@ var (
 	// served finds the zone outside comments.
 	served  = regexp.MustCompile(`(?im)^[^#\n]*\bclusterset\.local\b`)
 	reloads = regexp.MustCompile(`(?m)^[ \t]*reload\b`)
+	imports = regexp.MustCompile(`(?m)^import\b`)
 	// rootPort is the port of the block that serves all other names.
 	rootPort = regexp.MustCompile(`(?m)^[ \t\x{FEFF}]*(?:dns://)?\.:(\d+)`)
 )
@@ -37,6 +47,17 @@ func Patched(corefile string) bool {
 	return strings.Contains(corefile, begin) || strings.Contains(corefile, end)
 }
 
+// Serves reports whether corefile names the zone.
+func Serves(corefile string) bool { return served.MatchString(corefile) }
+
+// Imports reports whether other files may add server blocks.
+func Imports(corefile string) bool { return imports.MatchString(corefile) }
+
+// Forwards reports whether the stanza that Patch added leads to address.
+func Forwards(corefile, address string) bool {
+	return slices.Contains(strings.Fields(ours.FindString(strings.TrimPrefix(corefile, "\uFEFF"))), address)
+}
+
 // Reloads reports whether CoreDNS picks up a change by itself.
 func Reloads(corefile string) bool { return reloads.MatchString(corefile) }
 
@@ -46,7 +67,7 @@ func Patch(corefile, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if served.MatchString(rest) {
+	if Serves(rest) {
 		return "", errors.New("it names clusterset.local already: take that out, if Atoll is to answer for the zone")
 	}
 	// A block may stand anywhere, but at the start it does not depend on how the file ends.

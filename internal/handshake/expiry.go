@@ -30,8 +30,8 @@ func (c Credentials) claims() (claims jwt.RegisteredClaims) {
 	return claims
 }
 
-// expiry is zero for a token that does not run out.
-func (c Credentials) expiry() time.Time {
+// Expiry is zero for a token that does not run out.
+func (c Credentials) Expiry() time.Time {
 	if at := c.claims().ExpiresAt; at != nil {
 		return at.Time
 	}
@@ -66,17 +66,22 @@ func (c Credentials) Expired(at time.Time) *problem.Problem {
 // Expiring is the Problem of a token that is due, and was not renewed.
 func (c Credentials) Expiring(failure error) *problem.Problem {
 	return problem.New(v1alpha1.ReasonTokenExpiring, "the token runs out at %s, and cannot be renewed (%v): mend that, or %s",
-		c.expiry().UTC().Format(time.RFC3339), failure, c.rejoin())
+		c.Expiry().UTC().Format(time.RFC3339), failure, c.rejoin())
 }
 
-// ExpiringCA is the Problem of a CA bundle whose last certificate is near its end, or nil.
-func (c Credentials) ExpiringCA(now time.Time) *problem.Problem {
+// CAExpiry is when the last certificate of the CA bundle ends. It is zero without one.
+func (c Credentials) CAExpiry() time.Time {
 	bundle, err := cert.ParseCertsPEM([]byte(c.CA))
 	if err != nil {
-		return nil
+		return time.Time{}
 	}
-	end := slices.MaxFunc(bundle, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
-	if end.Sub(now) > caNotice {
+	return slices.MaxFunc(bundle, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+}
+
+// ExpiringCA is the Problem of a CA bundle that is near its end, or nil.
+func (c Credentials) ExpiringCA(now time.Time) *problem.Problem {
+	end := c.CAExpiry()
+	if end.IsZero() || end.Sub(now) > caNotice {
 		return nil
 	}
 	return problem.New(v1alpha1.ReasonCAExpiring, "the leader's CA runs out at %s: add its successor to %s in the Secret", end.UTC().Format(time.RFC3339), v1alpha1.SecretKeyCA)

@@ -123,7 +123,7 @@ func (c Credentials) Explain(err error) *problem.Problem {
 			"the certificate of %s does not match the CA or the address that this member was given (%v): %s, with --server and --certificate-authority if members know the leader by another address",
 			c.Server, untrusted.Err, c.rejoin())
 	}
-	switch expiry := c.expiry(); {
+	switch expiry := c.Expiry(); {
 	case apierrors.IsUnauthorized(err) && !expiry.IsZero() && time.Now().After(expiry):
 		return c.Expired(expiry)
 	case apierrors.IsUnauthorized(err):

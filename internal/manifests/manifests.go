@@ -171,7 +171,7 @@ func (o Options) adapt(obj client.Object) {
 	case *rbacv1.RoleBinding:
 		obj.Subjects[0].Namespace = o.Namespace
 	case *rbacv1.ClusterRoleBinding:
-		obj.Subjects[0].Namespace = o.Namespace
+		obj.Name, obj.Subjects[0].Namespace = o.rename(obj.Name), o.Namespace
 	case *appsv1.Deployment:
 		container := &obj.Spec.Template.Spec.Containers[0]
 		container.Image, container.Args = cmp.Or(o.Image, container.Image), append(container.Args, o.Args...)

@@ -2,7 +2,6 @@ package overview
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -29,8 +28,8 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1
 	var services v1alpha1.ResourceExportList
 	var leases coordinationv1.LeaseList
 	own := client.InNamespace(s.Namespace)
-	if err := errors.Join(reader.List(ctx, &members, own), reader.List(ctx, &imports, own),
-		reader.List(ctx, &services, own, ofKind(v1alpha1.KindService)), reader.List(ctx, &leases, own, client.HasLabels{v1alpha1.LabelClusterID})); err != nil {
+	if err := listAll(lister(ctx, reader, &members, own), lister(ctx, reader, &imports, own),
+		lister(ctx, reader, &services, own, ofKind(v1alpha1.KindService)), lister(ctx, reader, &leases, own, client.HasLabels{v1alpha1.LabelClusterID})); err != nil {
 		return err
 	}
 	gateways := map[string]*v1alpha1.ClusterInfo{}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -19,6 +20,7 @@ import (
 	"atoll.dev/atoll/internal/liveness"
 	"atoll.dev/atoll/internal/manifests"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/report"
 	"atoll.dev/atoll/internal/scheme"
 )
@@ -107,18 +109,30 @@ func Gather(ctx context.Context, reader client.Reader, namespaces []string) (Rep
 
 func gather(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) (Set, error) {
 	s := Set{Name: stored.Name, Namespace: stored.Namespace, ClusterID: stored.Spec.ClusterID, Role: manifests.Leader, Members: []Member{}, Problems: []Problem{}}
-	election, rest := names.LeaderElection, s.gatherLeader
+	rest := s.gatherLeader
 	if stored.IsMember() {
-		s.Role, election, rest = manifests.Member, names.MemberElection, s.gatherMember
+		s.Role, rest = manifests.Member, s.gatherMember
 	}
-	running, err := running(ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: election})
-	if !running {
-		s.note(stored, "ControllerDown", fmt.Sprintf("no replica of the %s's controller is active, so all else here may be out of date: see `kubectl -n %s get pods`", s.Role, s.Namespace))
+	down, err := problem.Split(Controller(ctx, reader, stored))
+	if down != nil {
+		s.note(stored, down.Reason, down.Message)
 	}
 	s.noteBad(stored, stored.Status.Conditions)
 	err = errors.Join(err, rest(ctx, reader, stored))
-	s.Connected = s.Connected && running
+	s.Connected = s.Connected && down == nil
 	return s, err
+}
+
+// Controller returns a Problem unless a replica of the controller for a ClusterSet is active.
+func Controller(ctx context.Context, reader client.Reader, set *v1alpha1.ClusterSet) error {
+	role, election := manifests.Leader, names.LeaderElection
+	if set.IsMember() {
+		role, election = manifests.Member, names.MemberElection
+	}
+	if up, err := running(ctx, reader, client.ObjectKey{Namespace: set.Namespace, Name: election}); up || err != nil {
+		return err
+	}
+	return problem.New("ControllerDown", "no replica of the %s's controller is active, so all else here may be out of date: see `kubectl -n %s get pods`", role, set.Namespace)
 }
 
 // running reports whether a replica renews its election Lease. One that looks old
@@ -168,4 +182,17 @@ func (s *Set) addMember(m Member, info *v1alpha1.ClusterInfo) {
 		s.Problems = append(s.Problems, Problem{Object: object, Reason: string(m.State), Message: fmt.Sprintf(
 			"the leader hears no heartbeat from %s: run `atollctl status` there or, if it is gone for good, `atollctl remove member %[1]s` on the leader", m.ClusterID)})
 	}
+}
+
+// listAll runs some lists at once. With thousands of Services they take most of the time.
+func listAll(lists ...func() error) error {
+	var group errgroup.Group
+	for _, list := range lists {
+		group.Go(list)
+	}
+	return group.Wait()
+}
+
+func lister(ctx context.Context, reader client.Reader, into client.ObjectList, opts ...client.ListOption) func() error {
+	return func() error { return reader.List(ctx, into, opts...) }
 }

@@ -71,6 +71,13 @@ func Services(ctx context.Context, reader client.Reader, namespace string) ([]Se
 	return services, err
 }
 
+// Imported returns one Service of a member, or nil if it is not imported.
+func Imported(ctx context.Context, reader client.Reader, key types.NamespacedName) (*Service, error) {
+	t := tally{}
+	err := t.ofMember(ctx, reader, key.Namespace)
+	return t[key], err
+}
+
 func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace string) error {
 	var imported mcs.ServiceImportList
 	var copies discoveryv1.EndpointSliceList

@@ -81,12 +81,12 @@ func (s *Sandbox) plan(name string, role manifests.Role, index int) *Cluster {
 }
 
 // AddReplica gives a cluster one more controller. It does not start it.
-func (s *Sandbox) AddReplica(c *Cluster) *Process {
+func (s *Sandbox) AddReplica(c *Cluster, flags ...string) *Process {
 	name, first := c.Name+"-controller", len(c.Controllers) == 0
 	if !first {
 		name = fmt.Sprint(name, "-", len(c.Controllers)+1)
 	}
-	p := s.newRole(c, c.Role, name, "--replica-name", name)
+	p := s.newRole(c, c.Role, name, append([]string{"--replica-name", name}, flags...)...)
 	if c.Role == manifests.Member {
 		webhook := freeAddress()
 		p.command = append(p.command, "--webhook-bind-address", webhook)

@@ -67,7 +67,7 @@ func (b bench) bulk(ctx context.Context, count int, relay time.Duration) error {
 	east, noEast := rss(ctx, b.east)
 	leader, noLeader := rss(ctx, b.Leader)
 	fmt.Printf("\n  RSS: west %d MiB, east (which exports too) %d MiB, leader %d MiB\n", west, east, leader)
-	return errors.Join(noWest, noEast, noLeader, b.restart(ctx))
+	return errors.Join(noWest, noEast, noLeader, b.restart(ctx), b.status(ctx))
 }
 
 // exportMany returns the time from the first ServiceExport until both members' last ServiceImport is Ready.

@@ -66,28 +66,19 @@ func measureMembers(ctx context.Context) error {
 // watches every export over a connection of its own. It imports nothing.
 func (b bench) simulate(ctx context.Context, n int) error {
 	id := fmt.Sprint("member-", n)
-	lease := harness.Own[coordinationv1.Lease](b.Leader, id)
 	service := sandbox.Service("shared", "cart")
 	service.Spec.IPFamilies, service.Spec.Ports[0].Protocol = []corev1.IPFamily{corev1.IPv4Protocol}, corev1.ProtocolTCP
 	service.Spec.SessionAffinity, service.Spec.InternalTrafficPolicy = corev1.ServiceAffinityNone, new(corev1.ServiceInternalTrafficPolicyCluster)
 	slice := sandbox.Slice("shared", "cart", "cart", []discoveryv1.Endpoint{{Addresses: []string{fmt.Sprintf("10.200.%d.1", n)}}})
 	offer := exports.Service(id, &mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.Now()}}, service)
 	if err := errors.Join(
-		harness.Own[v1alpha1.MemberCluster](b.Leader, id).Create(ctx, &v1alpha1.MemberCluster{}),
-		lease.Create(ctx, &coordinationv1.Lease{
-			ObjectMeta: metav1.ObjectMeta{Labels: exports.Owner(id)}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, RenewTime: new(metav1.NowMicro())},
-		}),
+		b.admit(ctx, id),
 		harness.Own[v1alpha1.ResourceExport](b.Leader, names.Shard(id, offer.Key(), slice.Name, slice.AddressType)).Create(ctx,
 			&v1alpha1.ResourceExport{Spec: exports.Shard(id, slice, slice.Endpoints)}),
 		harness.Own[v1alpha1.ResourceExport](b.Leader, names.ServiceExport(id, offer.Key())).Create(ctx, &v1alpha1.ResourceExport{Spec: offer}),
 	); err != nil {
 		return err
 	}
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		// A heartbeat that fails shows in the count of writes, as a change of state.
-		_ = lease.Edit(ctx, func(l *coordinationv1.Lease) { l.Spec.RenewTime = new(metav1.NowMicro()) })
-	}, v1alpha1.Settings{}.Heartbeat())
-
 	config := clientrest.CopyConfig(b.Leader.Config)
 	config.Dial = (&net.Dialer{}).DialContext // A dialer of its own gets it a connection of its own.
 	clientset, err := kubernetes.NewForConfig(config)
@@ -99,5 +90,18 @@ func (b bench) simulate(ctx context.Context, n int) error {
 	if err == nil {
 		go io.Copy(io.Discard, events) //nolint:errcheck // It ends with ctx.
 	}
+	return err
+}
+
+// admit adds a member that only heartbeats.
+func (b bench) admit(ctx context.Context, id string) error {
+	lease := harness.Own[coordinationv1.Lease](b.Leader, id)
+	err := errors.Join(harness.Own[v1alpha1.MemberCluster](b.Leader, id).Create(ctx, &v1alpha1.MemberCluster{}), lease.Create(ctx, &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Labels: exports.Owner(id)}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, RenewTime: new(metav1.NowMicro())},
+	}))
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		// A heartbeat that fails shows in the count of writes, as a change of state.
+		_ = lease.Edit(ctx, func(l *coordinationv1.Lease) { l.Spec.RenewTime = new(metav1.NowMicro()) })
+	}, v1alpha1.Settings{}.Heartbeat())
 	return err
 }

@@ -40,9 +40,8 @@ var _ = Describe("With ACLs", func() {
 
 		Expect(os.WriteFile(file, []byte("00000000-0000-0000-0000-000000000002"), 0o600)).To(Succeed())
 		stop(syncer)
-		replica := set.AddConsulSync([]string{"CONSUL_HTTP_ADDR=" + guarded.Address, "CONSUL_HTTP_TOKEN_FILE=" + file})
-		Expect(replica.Start(ctx)).To(Succeed())
-		DeferCleanup(replica.Stop)
+		env := []string{"CONSUL_HTTP_ADDR=" + guarded.Address, "CONSUL_HTTP_TOKEN_FILE=" + file}
+		second := replica(env...)
 		cart := export(east, "acl", "cart", east.Pods(1, 1))
 		export(east, "acl", "pay", east.Pods(2, 1))
 		Eventually(verdict).Should(HavePrefix("PermissionDenied: Consul refuses the ACL token"))
@@ -62,9 +61,9 @@ var _ = Describe("With ACLs", func() {
 		Eventually(instances("basket")).Should(ConsistOf(at(east, 3, "passing")))
 		Eventually(instances("cart-acl")).Should(BeEmpty())
 		Eventually(verdict).Should(Equal("ConsulSynced: "))
-		replica.Stop()
+		second.Stop()
 		purge := exec.Command(set.Atoll, "consul-sync", "--purge", "--clusterset", "sandbox")
-		purge.Env = []string{"CONSUL_HTTP_ADDR=" + guarded.Address, "CONSUL_HTTP_TOKEN_FILE=" + file}
+		purge.Env = env
 		Expect(purge.CombinedOutput()).To(HaveSuffix("4 changes were made.\n"))
 	})
 })

@@ -92,9 +92,7 @@ var _ = Describe("Under failure the sync", func() {
 	It("hands over to a second replica", func() {
 		cart := export(east, "standby", "cart", east.Pods(1, 1))
 		expectSettled(1)
-		standby := set.AddConsulSync(nil)
-		Expect(standby.Start(ctx)).To(Succeed())
-		DeferCleanup(standby.Stop)
+		standby := replica()
 		cart.scale(east.Pods(1, 2))
 		expectSettled(2)
 		Expect(harness.Metric(ctx, standby, "atoll_consul_instances_wanted")).To(BeZero())

@@ -49,10 +49,10 @@ var _ = Describe("A plan", func() {
 			want(fmt.Sprint("small-", n))
 			want(fmt.Sprint("large-", n), strings.Repeat("x", 30<<10))
 		}
-		want("large-5-bad").Meta["no spaces"] = ""
+		want("large-5-bad").Address = "0.0.0.0"
 		want("large-6-huge", strings.Repeat("x", 600<<10))
 		standing := must(client.Read(ctx, name))
-		Expect(apply(standing).Refusals).To(ConsistOf(MatchError(ContainSubstring("no spaces")), MatchError(ContainSubstring("too large"))))
+		Expect(apply(standing).Refusals).To(ConsistOf(MatchError(ContainSubstring("Invalid service address")), MatchError(ContainSubstring("too large"))))
 		Expect(instances("apart")()).To(HaveLen(140))
 		Expect(apply(standing).Done).To(BeEmpty())
 		Expect(apply(must(client.Read(ctx, name))).Done).To(BeEmpty())

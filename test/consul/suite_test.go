@@ -154,6 +154,11 @@ func verdict() (string, error) {
 	return c.Reason + ": " + c.Message, err
 }
 
+func status() error {
+	_, err := set.Ctl(ctx, set.Leader, "status")
+	return err
+}
+
 func metric(name string) func() (float64, error) {
 	return func() (float64, error) { return harness.Metric(ctx, syncer, "atoll_consul_"+name) }
 }
@@ -179,6 +184,15 @@ func stop(processes ...*sandbox.Process) (start func()) {
 	}
 	DeferCleanup(start)
 	return start
+}
+
+// replica runs another sync for the rest of the spec.
+func replica(env ...string) *sandbox.Process {
+	GinkgoHelper()
+	p := set.AddConsulSync(env)
+	DeferCleanup(p.Stop)
+	Expect(p.Start(ctx)).To(Succeed())
+	return p
 }
 
 // once runs `atoll consul-sync` to its end.

@@ -37,6 +37,10 @@ var _ = Describe("The sync", func() {
 		}
 		Expect(answers).To(ConsistOf("[10.101.0.1] 8080", "[10.101.0.2] 8080", "[10.102.0.1] 8080"))
 		Expect(metric("sync_lag_seconds_count")()).To(BeNumerically(">", 0))
+		page := string(must(harness.Scrape(ctx, syncer)))
+		for _, name := range must(harness.Cited("../..", "atoll_consul_")) {
+			Expect(page).To(ContainSubstring("\n" + name))
+		}
 	})
 
 	It("follows an endpoint's three conditions, and rewrites no neighbour", func() {
@@ -103,7 +107,7 @@ var _ = Describe("The sync", func() {
 		export(east, "typo", "pay", east.Pods(3, 1), "service-weight=heavy", "service-meta-consul-x=1", "service-meta-long="+strings.Repeat("x", 513))
 		Eventually(logOf(syncer)).Should(And(ContainSubstring("not a name"), ContainSubstring("heavy"), ContainSubstring("consul-x"), ContainSubstring("512 bytes")))
 		Eventually(verdict).Should(HavePrefix("InvalidAnnotation: Service typo/cart"))
-		Expect(set.Ctl(ctx, set.Leader, "status")).Error().To(MatchError(ContainSubstring("not a name")))
+		Expect(status()).To(MatchError(ContainSubstring("not a name")))
 		cart.scale(east.Pods(2, 1))
 		Eventually(instances("basket")).Should(ConsistOf(at(east, 2, "passing")))
 		Eventually(instances("pay-typo")).Should(ConsistOf(at(east, 3, "passing")))
@@ -176,7 +180,7 @@ var _ = Describe("The sync", func() {
 		expectSettled(2)
 		others := registerOthers()
 		stop(syncer)
-		Expect(set.Ctl(ctx, set.Leader, "status")).Error().To(MatchError(ContainSubstring("ConsulSyncDown")))
+		Expect(status()).To(MatchError(ContainSubstring("ConsulSyncDown")))
 		before := must(index())
 		cart.scale(east.Pods(2, 1))
 		Expect(once("--dry-run", "--allow-namespaces", "*", "--deny-namespaces", " Secret")).To(HaveSuffix(`register cart-plan.plan.cart.10.101.0.2:8080 on atoll.sandbox.east: passing

@@ -60,7 +60,7 @@ func byHand() (overVXLAN, overWireGuard float64) {
 	each(func(s, peer side) {
 		on(s.gateway, fmt.Sprintf(`ip link delete hand-wan
 			setsid %q --foreground hand-wan >/dev/null 2>&1 &
-			printf 'set=1\nprivate_key=%x\nlisten_port=4002\npublic_key=%x\nendpoint=%s:4002\nallowed_ip=%[5]s\n\n' | socat - unix:/run/wireguard/hand-wan.sock,retry=50,interval=0.1
+			printf 'set=1\nprivate_key=%x\nlisten_port=4002\npublic_key=%x\nendpoint=%s:4002\nallowed_ip=%[5]s\n\n' | socat - unix-connect:/run/wireguard/hand-wan.sock,retry=50,interval=0.1
 			ip link set hand-wan up mtu 1380
 			ip route add %[5]s dev hand-wan`, filepath.Join(l.Dir, "wireguard"), s.key.Bytes(), peer.key.PublicKey().Bytes(), peer.gateway.IP(), peer.PodCIDR()))
 	})

@@ -115,11 +115,20 @@ func (s *Set) Close(keepLogs bool) (err error) {
 // Atollctl returns the path of the CLI.
 func (s *Set) Atollctl() string { return filepath.Join(s.temp, "atollctl") }
 
+// Command returns atollctl with every cluster's context, and that of c as the current one.
+func (s *Set) Command(ctx context.Context, c *sandbox.Cluster, args ...string) *exec.Cmd {
+	kubeconfigs := []string{c.Kubeconfig}
+	for _, other := range s.Clusters {
+		kubeconfigs = append(kubeconfigs, other.Kubeconfig)
+	}
+	cmd := exec.CommandContext(ctx, s.Atollctl(), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+strings.Join(kubeconfigs, string(os.PathListSeparator)), "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
 // Ctl runs atollctl against a cluster, and returns all that it printed. An error has that too.
 func (s *Set) Ctl(ctx context.Context, c *sandbox.Cluster, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, s.Atollctl(), args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "GORACE=atexit_sleep_ms=0")
-	output, err := cmd.CombinedOutput()
+	output, err := s.Command(ctx, c, args...).CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("atollctl %s: %w: %s", strings.Join(args, " "), err, output)
 	}

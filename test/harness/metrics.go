@@ -6,26 +6,45 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 
 	"atoll.dev/atoll/internal/sandbox"
 )
 
-// Metric returns one series of a process, named as it is printed: `atoll_members{state="Ready"}`.
-func Metric(ctx context.Context, p *sandbox.Process, series string) (float64, error) {
+// Scrape returns the metrics of a process.
+func Scrape(ctx context.Context, p *sandbox.Process) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.MetricsURL, http.NoBody)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
+	return io.ReadAll(response.Body)
+}
+
+// Metric returns one series, named as it is printed: `atoll_leader_members{state="Ready"}`.
+func Metric(ctx context.Context, p *sandbox.Process, series string) (float64, error) {
+	page, err := Scrape(ctx, p)
 	if match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (\S+)$`).FindSubmatch(page); match != nil {
 		return strconv.ParseFloat(string(match[1]), 64)
 	}
 	return 0, errors.Join(err, fmt.Errorf("%s has no %s", p.Name(), series))
+}
+
+// Cited returns the metrics with a prefix that the alerts, the dashboard or the manual name. root is the checkout.
+func Cited(root, prefix string) (names []string, _ error) {
+	for _, path := range []string{"config/monitoring/alerts.yaml", "config/monitoring/dashboard.json", "docs/monitoring.md"} {
+		text, err := os.ReadFile(filepath.Join(root, path))
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, regexp.MustCompile(prefix+`\w+`).FindAllString(string(text), -1)...)
+	}
+	return names, nil
 }

@@ -112,5 +112,6 @@ var _ = Describe("With agents", func() {
 		Eventually(s.routed(west)).Should(ConsistOf(both))
 		mend()
 		Expect(ctl(west, "get", "gateway")).To(ContainSubstring("Up (3ms)"))
+		Eventually(metric(west, `tunnel_round_trip_seconds{peer="east"}`)).Should(Equal(0.003))
 	})
 })

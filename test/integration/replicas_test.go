@@ -11,9 +11,9 @@ import (
 )
 
 // standby runs a second controller for the rest of the spec.
-func standby(c *sandbox.Cluster) *sandbox.Process {
+func standby(c *sandbox.Cluster, flags ...string) *sandbox.Process {
 	GinkgoHelper()
-	second := set.AddReplica(c)
+	second := set.AddReplica(c, flags...)
 	DeferCleanup(func() {
 		second.Stop()
 		c.Controllers = c.Controllers[:1]

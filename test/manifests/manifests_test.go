@@ -101,7 +101,7 @@ var _ = Describe("kustomize", func() {
 		base := must(filepath.Rel(dir, must(filepath.Abs(config+"/overlays/"+overlay))))
 		Expect(os.WriteFile(dir+"/kustomization.yaml", []byte("namespace: elsewhere\nresources: ["+base+"]"), 0o600)).To(Succeed())
 		for _, obj := range without(kustomize(dir), "ClusterSet") {
-			text := strings.NewReplacer(`"members.atoll-leader.atoll.dev"`, "", `"name":"atoll-leader"`, "", `"serviceAccountName":"atoll-leader"`, "").Replace(string(must(json.Marshal(obj))))
+			text := strings.NewReplacer(`"members.atoll-leader.atoll.dev"`, "", `"name":"leader.atoll-leader.atoll.dev"`, "", `"name":"atoll-leader"`, "", `"serviceAccountName":"atoll-leader"`, "").Replace(string(must(json.Marshal(obj))))
 			Expect(text).NotTo(ContainSubstring(role.Namespace()))
 		}
 	}, Entry("a leader", "leader", manifests.Leader), Entry("a member", "east", manifests.Member))

@@ -27,6 +27,8 @@
   {{- else if eq $kind "ValidatingAdmissionPolicyBinding" }}
     {{- $_ := set $o.metadata "name" $policy }}
     {{- $_ := set $o.spec "policyName" $policy }}
+  {{- else if eq $kind "ClusterRoleBinding" }}
+    {{- $_ := set $o.metadata "name" (replace "atoll-leader" $.Release.Namespace $o.metadata.name) }}
   {{- else if and (eq $kind "Service") (eq $part "dns") $v.dns.clusterIP }}
     {{- $_ := set $o.spec "clusterIP" $v.dns.clusterIP }}
   {{- else if eq $kind "DaemonSet" }}

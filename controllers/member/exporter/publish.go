@@ -6,6 +6,7 @@ import (
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -120,6 +121,12 @@ func (p *publication) plan(ctx context.Context, known, settled shards.Settled) (
 
 func (p *publication) write(ctx context.Context, name string, spec v1alpha1.ResourceExportSpec) (*v1alpha1.ResourceExport, error) {
 	export, err := p.writer.Converge(ctx, p.Leader.Key(name), func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
+		if exports.Says(current, spec) {
+			return current
+		}
+		if current != nil && spec.Kind == v1alpha1.KindEndpoints {
+			metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationPublishedAt, time.Now().UTC().Format(time.RFC3339Nano))
+		}
 		return exports.Publish(current, spec)
 	})
 	obstacle, err := problem.Split(err)

@@ -5,15 +5,19 @@ import (
 	"errors"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/census"
 	"atoll.dev/atoll/internal/clusterset"
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/election"
@@ -26,6 +30,10 @@ import (
 
 // probeTimeout is how long a failover waits to learn whether the leader is in reach.
 const probeTimeout = 2 * time.Second
+
+var failovers = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+	Name: "atoll_member_gateway_failovers_total", Help: "Moves of the gateway to another Node that this replica made.",
+})
 
 // elector keeps the ClusterGateway.
 type elector struct {
@@ -64,6 +72,7 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	}
 	if now := converge.OrNew(gateway).Spec.NodeName; now != was {
 		log.FromContext(ctx).Info("The gateway changed", "from", was, "to", now)
+		failovers.Add(census.One(was != "" && now != ""))
 	}
 
 	var result reconcile.Result

@@ -34,6 +34,7 @@ type services struct {
 	imported index.Index[*mcs.ServiceImport]
 	memo     shards.Memo[premises]
 	later    wake.Later
+	holds    *holds
 }
 
 // service is one reconcile of one Service. The objects in it are caches' own.
@@ -60,6 +61,8 @@ type service struct {
 	offers           map[string]imports.Offer
 	obstacles        []*problem.Problem
 	mistyped         *problem.Problem
+	// held counts the slices that stay as they are.
+	held int
 }
 
 type writers struct {
@@ -75,7 +78,9 @@ func (s *services) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	}
 	svc.call = s.later.Call(req)
 	svc.agree()
-	return reconcile.Result{}, s.apply(ctx, svc)
+	err = s.apply(ctx, svc)
+	s.holds.note(svc.key, svc.held)
+	return reconcile.Result{}, err
 }
 
 // gather returns nil if there is nothing to decide, or not yet enough to decide on.
@@ -108,6 +113,7 @@ func (s *services) gather(ctx context.Context, key types.NamespacedName) (*servi
 	}
 	if svc.proposed == nil && svc.imported == nil && svc.derived == nil && len(svc.slices) == 0 {
 		s.memo.Keep(key, premises{}, nil)
+		s.holds.note(key, 0)
 		return nil, nil
 	}
 	return svc, nil
@@ -117,9 +123,9 @@ func (s *services) gather(ctx context.Context, key types.NamespacedName) (*servi
 // else's, and removes the ServiceImport last, since it has the Agreement.
 func (s *services) apply(ctx context.Context, svc *service) error {
 	if svc.agreed == nil {
-		held, err := svc.applySlices(ctx, &s.memo)
+		staying, err := svc.applySlices(ctx, &s.memo)
 		// With no Agreement on record and the leader away, nothing is known.
-		if err != nil || held > 0 || svc.wanted && svc.recorded == nil && svc.Leader == nil {
+		if err != nil || staying > 0 || svc.wanted && svc.recorded == nil && svc.Leader == nil {
 			return err
 		}
 		if _, err := svc.writers.derived.Converge(ctx, svc.derivedKey(), converge.Remove); err != nil {

@@ -82,6 +82,7 @@ func (svc *service) write(ctx context.Context, slots map[string]*slot, settled s
 			break
 		}
 		s := slots[change.Name]
+		news := s.standing != nil && s.standing.Annotations[v1alpha1.AnnotationSource] != s.marks.Source
 		s.standing, err = svc.writers.slices.Converge(ctx, svc.sliceKey(change.Name), s.decide(change.After))
 		// After a failed write, a later one could remove an endpoint that has not arrived in its new slice.
 		if err := svc.note(err); err != nil {
@@ -89,6 +90,9 @@ func (svc *service) write(ctx context.Context, slots map[string]*slot, settled s
 		}
 		if s.blocked = err != nil; s.verdict == hold.Use && !s.blocked && !change.Bridge {
 			settled[change.Name] = s.versions()
+		}
+		if news && !s.blocked {
+			observeLag(s.shard)
 		}
 		again = again || s.blocked
 	}
@@ -141,6 +145,7 @@ func (svc *service) judgeSlot(s *slot, from *v1alpha1.Contributor) {
 	}
 	if s.verdict == hold.Keep && s.standing != nil {
 		s.content = imports.ContentOf(s.standing)
+		svc.held++
 	}
 }
 

@@ -35,7 +35,7 @@ import (
 const anyService = ""
 
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	s := &services{Link: l, origins: origins}
+	s := &services{Link: l, origins: origins, holds: newHolds()}
 	var failed [4]error
 	s.slices, failed[0] = index.In(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "importer", derivedKeys)
 	s.derived, failed[1] = index.In(mgr.GetCache(), &corev1.Service{}, "importer", derivedKeys)

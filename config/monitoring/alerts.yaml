@@ -1,0 +1,88 @@
+# Each alert has an entry in docs/monitoring.md. The label "cluster" matters only where one Prometheus sees several.
+groups:
+- name: atoll
+  rules:
+  - alert: AtollControllerDown
+    expr: >-
+      max by (cluster, name) (leader_election_master_status{name=~".+[.]atoll[.]dev"}) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica is elected for {{ $labels.name }}."
+  - alert: AtollNotScraped
+    expr: >-
+      max by (cluster, component) (up{job="atoll"}) == 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica of the {{ $labels.component }} answers."
+  - alert: AtollMemberUnreachable
+    expr: >-
+      max by (cluster) (atoll_leader_members{state=~"Unreachable|Evicted"}) > 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "The leader hears no heartbeat from a member."
+  - alert: AtollLinkDown
+    expr: >-
+      max by (cluster) (atoll_member_link_up) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica of this member is connected to the leader."
+  - alert: AtollCredentialExpiring
+    expr: >-
+      min by (cluster, credential) (atoll_member_credential_expiry_timestamp_seconds{credential="token"} - time() < 2 * 86400
+      or atoll_member_credential_expiry_timestamp_seconds{credential="ca"} - time() < 30 * 86400)
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "This member's {{ $labels.credential }} runs out soon."
+  - alert: AtollPropagationSlow
+    expr: >-
+      histogram_quantile(0.9, sum by (cluster, le) (rate(atoll_member_propagation_lag_seconds_bucket[5m]))) > 5
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Changes of endpoints take over 5 s to arrive."
+  - alert: AtollServicesNotReady
+    expr: >-
+      max by (cluster) (atoll_member_service_exports{state!="ready"}) + max by (cluster) (atoll_member_service_imports{state="not_ready"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "An export or an import is not ready, or is in conflict."
+  - alert: AtollSlicesHeld
+    expr: >-
+      max by (cluster) (atoll_member_slices_held) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Imported endpoints are frozen, since their exports are in doubt."
+  - alert: AtollGatewayDown
+    expr: >-
+      max by (cluster) (atoll_member_gateway_ready) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "This member has no ready gateway."
+  - alert: AtollGatewayFlapping
+    expr: >-
+      sum by (cluster) (increase(atoll_member_gateway_failovers_total[30m])) > 5
+    labels: {severity: warning}
+    annotations:
+      summary: "The gateway has moved more than five times in half an hour."
+  - alert: AtollTunnelDown
+    expr: >-
+      max by (cluster, peer) (atoll_member_tunnel_up) == 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "The tunnel to {{ $labels.peer }} fails its probes."
+  - alert: AtollConsulOutOfSync
+    expr: >-
+      max by (cluster) (atoll_consul_seconds_since_convergence) > 120 or max by (cluster) (atoll_consul_problems) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The Consul catalog lacks something that it should have."

@@ -1,0 +1,135 @@
+# For `promtool test rules`. In each case all is well for ten minutes, and then is not.
+rule_files: [alerts.yaml]
+tests:
+- interval: 1m
+  input_series:
+  - {series: 'leader_election_master_status{cluster="a",name="member.atoll.dev",pod="1"}', values: 1x10 0x30}
+  - {series: 'leader_election_master_status{cluster="a",name="member.atoll.dev",pod="2"}', values: 0x41}
+  - {series: 'leader_election_master_status{cluster="a",name="other"}', values: 0x41}
+  alert_rule_test:
+  - {alertname: AtollControllerDown, eval_time: 10m}
+  - alertname: AtollControllerDown
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical, name: member.atoll.dev}
+      exp_annotations: {summary: "No replica is elected for member.atoll.dev."}
+- interval: 1m
+  input_series:
+  - {series: 'up{cluster="a",job="atoll",component="member",pod="1"}', values: 1x10 0x30}
+  - {series: 'up{cluster="a",job="atoll",component="member",pod="2"}', values: 0x41}
+  alert_rule_test:
+  - {alertname: AtollNotScraped, eval_time: 10m}
+  - alertname: AtollNotScraped
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical, component: member}
+      exp_annotations: {summary: "No replica of the member answers."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_leader_members{cluster="a",state="Unreachable"}', values: 0x10 1x30}
+  - {series: 'atoll_leader_members{cluster="a",state="Ready"}', values: 2x41}
+  alert_rule_test:
+  - {alertname: AtollMemberUnreachable, eval_time: 10m}
+  - alertname: AtollMemberUnreachable
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical}
+      exp_annotations: {summary: "The leader hears no heartbeat from a member."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_link_up{cluster="a",pod="1"}', values: 1x10 0x30}
+  - {series: 'atoll_member_link_up{cluster="a",pod="2"}', values: 0x41}
+  alert_rule_test:
+  - {alertname: AtollLinkDown, eval_time: 10m}
+  - alertname: AtollLinkDown
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical}
+      exp_annotations: {summary: "No replica of this member is connected to the leader."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_credential_expiry_timestamp_seconds{cluster="a",credential="token"}', values: 173520x41}
+  - {series: 'atoll_member_credential_expiry_timestamp_seconds{cluster="a",credential="ca"}', values: 9000000x41}
+  alert_rule_test:
+  - {alertname: AtollCredentialExpiring, eval_time: 10m}
+  - alertname: AtollCredentialExpiring
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning, credential: token}
+      exp_annotations: {summary: "This member's token runs out soon."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_propagation_lag_seconds_bucket{cluster="a",le="1"}', values: 0+10x10 100x30}
+  - {series: 'atoll_member_propagation_lag_seconds_bucket{cluster="a",le="10"}', values: 0+10x41}
+  - {series: 'atoll_member_propagation_lag_seconds_bucket{cluster="a",le="+Inf"}', values: 0+10x41}
+  alert_rule_test:
+  - {alertname: AtollPropagationSlow, eval_time: 10m}
+  - alertname: AtollPropagationSlow
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning}
+      exp_annotations: {summary: "Changes of endpoints take over 5 s to arrive."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_service_exports{cluster="a",state="conflict"}', values: 0x10 1x30}
+  - {series: 'atoll_member_service_exports{cluster="a",state="ready"}', values: 5x41}
+  - {series: 'atoll_member_service_imports{cluster="a",state="not_ready"}', values: 0x41}
+  alert_rule_test:
+  - {alertname: AtollServicesNotReady, eval_time: 10m}
+  - alertname: AtollServicesNotReady
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning}
+      exp_annotations: {summary: "An export or an import is not ready, or is in conflict."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_slices_held{cluster="a"}', values: 0x10 3x30}
+  alert_rule_test:
+  - {alertname: AtollSlicesHeld, eval_time: 10m}
+  - alertname: AtollSlicesHeld
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning}
+      exp_annotations: {summary: "Imported endpoints are frozen, since their exports are in doubt."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_gateway_ready{cluster="a"}', values: 1x10 0x30}
+  alert_rule_test:
+  - {alertname: AtollGatewayDown, eval_time: 10m}
+  - alertname: AtollGatewayDown
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical}
+      exp_annotations: {summary: "This member has no ready gateway."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_gateway_failovers_total{cluster="a"}', values: 0x5 1x5 2+1x30}
+  alert_rule_test:
+  - {alertname: AtollGatewayFlapping, eval_time: 10m}
+  - alertname: AtollGatewayFlapping
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning}
+      exp_annotations: {summary: "The gateway has moved more than five times in half an hour."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_tunnel_up{cluster="a",peer="east"}', values: 1x10 0x30}
+  - {series: 'atoll_member_tunnel_up{cluster="a",peer="north"}', values: 1x41}
+  alert_rule_test:
+  - {alertname: AtollTunnelDown, eval_time: 10m}
+  - alertname: AtollTunnelDown
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical, peer: east}
+      exp_annotations: {summary: "The tunnel to east fails its probes."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_consul_seconds_since_convergence{cluster="a"}', values: 0x10 60+60x30}
+  - {series: 'atoll_consul_problems{cluster="a"}', values: 0x41}
+  alert_rule_test:
+  - {alertname: AtollConsulOutOfSync, eval_time: 10m}
+  - alertname: AtollConsulOutOfSync
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning}
+      exp_annotations: {summary: "The Consul catalog lacks something that it should have."}

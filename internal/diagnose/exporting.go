@@ -1,0 +1,120 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/overview"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/shards"
+)
+
+// The hops from a Service's Pods to the leader.
+
+func (t *trace) service(_ context.Context, m *member) Finding {
+	switch {
+	case m.service == nil:
+		return broken("there is no Service %s: create it, or check the name and -n", t.key)
+	case m.service.Spec.Type == corev1.ServiceTypeExternalName:
+		return broken("it is of type ExternalName, which has no endpoints to export: use another type")
+	}
+	return fine("%s, with %s", m.service.Spec.Type, count(len(m.service.Spec.Ports), "port"))
+}
+
+func (t *trace) endpoints(ctx context.Context, m *member) Finding {
+	var own discoveryv1.EndpointSliceList
+	if err := m.List(ctx, &own, client.InNamespace(t.key.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: t.key.Name}); err != nil {
+		return failed(err)
+	}
+	var ready, total int
+	for i := range own.Items {
+		ready, total = ready+shards.Ready(own.Items[i].Endpoints), total+len(own.Items[i].Endpoints)
+	}
+	switch {
+	case total == 0:
+		return broken("it has no endpoint: see that its selector matches a running Pod, with `kubectl -n %s describe service %s`", t.key.Namespace, t.key.Name)
+	case ready == 0:
+		return broken("none of %s is ready: see the readiness probes, with `kubectl -n %s describe pods`", count(total, "endpoint"), t.key.Namespace)
+	}
+	return fine("%d of %d ready", ready, total)
+}
+
+func (t *trace) export(_ context.Context, m *member) Finding {
+	if m.export == nil {
+		return broken("it is not exported: run `atollctl -n %s export service %s`", t.key.Namespace, t.key.Name)
+	}
+	conditions := m.export.Status.Conditions
+	if err := cmp.Or(m.link, firstBad(conditions, mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady, mcs.ServiceExportConditionConflict),
+		firstBad(conditions, v1alpha1.ConditionPreferenceValid)); err != nil {
+		return explained(err)
+	}
+	if !meta.IsStatusConditionTrue(conditions, string(mcs.ServiceExportConditionReady)) {
+		return broken("the controller has not published it yet: look again in a moment, and then see its log")
+	}
+	return fine("published")
+}
+
+func (t *trace) atLeader(ctx context.Context, sources []*member) Finding {
+	if t.leader == nil {
+		return notVisible("no context is the leader's").of("leader", "")
+	}
+	return t.merging(ctx, sources).of("leader", t.leader.context)
+}
+
+func (t *trace) merging(ctx context.Context, sources []*member) Finding {
+	if err := cmp.Or(t.unread, overview.Controller(ctx, t.leader, t.leader.leader)); err != nil {
+		return failed(err)
+	}
+	var exporters []string
+	for _, contributor := range converge.OrNew(t.merged).Spec.Clusters {
+		exporters = append(exporters, contributor.ClusterID)
+	}
+	var offers v1alpha1.ResourceExportList
+	if err := t.leader.List(ctx, &offers, client.InNamespace(t.leader.leader.Namespace), client.MatchingFields{"spec.kind": string(v1alpha1.KindService)}); err != nil {
+		return failed(err)
+	}
+	for i := range offers.Items {
+		if offer := &offers.Items[i]; offer.Spec.Key() == t.key && offer.Refusal() != nil {
+			return failed(problem.From(offer.Refusal()))
+		}
+	}
+	for _, m := range sources {
+		if m.export != nil && !slices.Contains(exporters, m.id) {
+			return broken("the export of %s has not arrived, or is not accepted: see `atollctl status` here and there", m.id)
+		}
+	}
+	if t.merged == nil {
+		return broken("no member exports it: run `atollctl -n %s export service %s` on one that has it", t.key.Namespace, t.key.Name)
+	}
+	if conflicts := t.merged.Spec.Conflicts; len(conflicts) > 0 {
+		return explained(problem.New(conflicts[0].Reason, "%s", conflicts[0].Message))
+	}
+	return fine("merged from %s", problem.Few(exporters, ", "))
+}
+
+// explained adds the fix to a conflict, whose message tells only what comes of it.
+func explained(err error) Finding {
+	f := failed(err)
+	if p, _ := problem.Split(err); p != nil && strings.HasSuffix(p.Reason, "Conflict") {
+		f.Detail += ": make the Service the same in those clusters"
+	}
+	return f
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
