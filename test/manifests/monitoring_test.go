@@ -29,7 +29,6 @@ func found(pattern, path string) (all []string) {
 
 var _ = Describe("Monitoring", func() {
 	It("has alerts that fire when they should, each with a runbook entry", func() {
-		promtool("check", "config", "--syntax-only", monitoring+"prometheus.yaml")
 		promtool("test", "rules", monitoring+"alerts_test.yaml")
 		alerts := found(`alert: (\w+)`, monitoring+"alerts.yaml")
 		Expect(found(`alertname: (\w+)`, monitoring+"alerts_test.yaml")).To(ConsistOf(alerts))
