@@ -14,7 +14,6 @@ import (
 	"atoll.dev/atoll/internal/manifests"
 )
 
-// The cluster's own Corefile, where kubeadm and most distributions keep it.
 // DeployDNS installs the CoreDNS for clusterset.local. With patch the cluster's own
 // Corefile is made to forward to it. One that was patched before is kept up to date.
 func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) error {

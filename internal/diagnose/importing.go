@@ -83,7 +83,7 @@ func (m *member) withheld(ctx context.Context, id string) Finding {
 }
 
 func (t *trace) dns(ctx context.Context, m *member) Finding {
-	f := m.cluster.dns(ctx)
+	f := m.dns(ctx)
 	if f.State == Fine {
 		f.Detail = fmt.Sprintf("%s.%s.svc.clusterset.local", t.key.Name, t.key.Namespace)
 	}

@@ -23,7 +23,7 @@ import (
 const (
 	// Port is the server's.
 	Port = 8080
-	// Bulk, before a target's host, asks for a transfer of many full packets each way.
+	// Bulk comes before a target's host, and asks for a transfer of many full packets each way.
 	Bulk     = "bulk:"
 	bulkSize = 8 << 20
 

@@ -15,16 +15,16 @@ import (
 
 // database is not ready as a whole. Its peer container and its sidecar are.
 func database() *corev1.Pod {
-	container := func(name string, port int32, protocol corev1.Protocol, probe *corev1.Probe) corev1.Container {
-		return corev1.Container{Name: name, ReadinessProbe: probe, Ports: []corev1.ContainerPort{{Name: name, ContainerPort: port, Protocol: protocol}}}
+	container := func(name string, port int32, probe *corev1.Probe) corev1.Container {
+		return corev1.Container{Name: name, ReadinessProbe: probe, Ports: []corev1.ContainerPort{{Name: name, ContainerPort: port, Protocol: "TCP"}}}
 	}
 	probe := &corev1.Probe{}
-	sidecar := container("sidecar", 15000, "TCP", probe)
+	sidecar := container("sidecar", 15000, probe)
 	sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	return &corev1.Pod{
 		Spec: corev1.PodSpec{
-			Containers:     []corev1.Container{container("peer", 7000, "TCP", probe), container("client", 9042, "TCP", probe), container("metrics", 9180, "TCP", nil)},
-			InitContainers: []corev1.Container{container("setup", 1000, "TCP", nil), sidecar},
+			Containers:     []corev1.Container{container("peer", 7000, probe), container("client", 9042, probe), container("metrics", 9180, nil)},
+			InitContainers: []corev1.Container{container("setup", 1000, nil), sidecar},
 		},
 		Status: corev1.PodStatus{
 			PodIPs:                []corev1.PodIP{{IP: "10.0.0.1"}},

@@ -62,11 +62,11 @@ func measureConsul(ctx context.Context) error {
 				return registered == total, nil
 			})
 		}
-		refresh := func() (*meter, error) {
+		refresh := func() error {
 			b.Catalog.Kill()
 			err := b.Catalog.Start(ctx)
 			rest(ctx, 3*time.Second)
-			return newMeter(b.Catalog), err
+			return err
 		}
 		if err := filled(b.Leader.ConsulSyncs[0]); err != nil {
 			return err
@@ -85,18 +85,17 @@ func measureConsul(ctx context.Context) error {
 		}
 		b.Leader.ConsulSyncs[0].Stop()
 
-		ours, err := refresh()
+		ours, plain := newMeter(b.Catalog), newMeter(b.Catalog)
 		defer ours.Close()
+		defer plain.Close()
 		sync := b.AddConsulSync([]string{"CONSUL_HTTP_ADDR=" + ours.URL})
-		if err := errors.Join(err, sync.Start(ctx), filled(sync)); err != nil {
+		if err := errors.Join(refresh(), sync.Start(ctx), filled(sync)); err != nil {
 			return err
 		}
 		sync.Stop()
 
-		plain, err := refresh()
-		defer plain.Close()
-		one, noClient := api.NewClient(&api.Config{Address: plain.URL})
-		for err = errors.Join(err, noClient); err == nil && len(calls) > 0; calls = calls[1:] {
+		one, err := api.NewClient(&api.Config{Address: plain.URL})
+		for err = errors.Join(err, refresh()); err == nil && len(calls) > 0; calls = calls[1:] {
 			_, err = one.Catalog().Register(calls[0], nil)
 		}
 		if err != nil {

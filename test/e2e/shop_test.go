@@ -28,13 +28,13 @@ type caller struct{ member, pod string }
 
 var callers int
 
-// startCaller returns once its calls to a host succeed.
-func startCaller(member, node, host string) caller {
+// startCaller runs one in west, and returns once its calls to a host succeed.
+func startCaller(node, host string) caller {
 	GinkgoHelper()
 	callers++
-	c := caller{member, fmt.Sprint("caller-", callers)}
+	c := caller{"west", fmt.Sprint("caller-", callers)}
 	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab --overrides '{"spec": {"nodeName": "%s"}}' -- \
-		shop call http://%s`, member, c.pod, node, host))
+		shop call http://%s`, "west", c.pod, node, host))
 	c.settle()
 	return c
 }

@@ -18,7 +18,7 @@ func rollADatabase() {
 	sh(`kubectl --context east apply -f test/e2e/testdata/db.yaml
 		kubectl --context east -n shop rollout status statefulset db
 		atollctl --context east -n shop export service db`)
-	peers, clients := startCaller("west", "west-1", "db.shop.svc.clusterset.local:7000"), startCaller("west", "west-1", "db.shop.svc.clusterset.local:9042")
+	peers, clients := startCaller("west-1", "db.shop.svc.clusterset.local:7000"), startCaller("west-1", "db.shop.svc.clusterset.local:9042")
 	defer sh("kubectl --context west -n shop delete --now pod " + peers.pod + " " + clients.pod)
 	began := time.Now()
 	sh(`kubectl --context east -n shop rollout restart statefulset db
@@ -55,7 +55,7 @@ func registerAHost() {
 		--server %s --certificate-authority vm.crt --tls-server-name atoll-registry.atoll-system.svc -- sh -c 'echo $$ >/run/vm.pid; exec ./shop serve vm'`, l.Dir, host.IP(), registry))
 	Expect(workload.Start()).To(Succeed())
 
-	client := startCaller("west", "west-1", "vm.shop.svc.clusterset.local")
+	client := startCaller("west-1", "vm.shop.svc.clusterset.local")
 	defer sh("kubectl --context west -n shop delete --now pod " + client.pod)
 	Expect(sources(client.settle())).To(ConsistOf("vm"))
 	on(host, "kill $(cat /run/vm.pid)")

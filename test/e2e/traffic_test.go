@@ -27,7 +27,7 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 		sh("atollctl --context leader init --clusterset prod --cluster-id leader --lease-duration " + lease.String())
 		openShop("east")
 		openShop("west")
-		client = startCaller("west", "west-2", "cart.shop.svc.clusterset.local")
+		client = startCaller("west-2", "cart.shop.svc.clusterset.local")
 		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east", "west"))
 		since = time.Now()
 	})

@@ -58,7 +58,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		}
 		sh("atollctl --context west -n shop unexport service cart")
 		expectTunnels()
-		client = startCaller("west", "west-1", clusterSetIPs("cart")[0])
+		client = startCaller("west-1", clusterSetIPs("cart")[0])
 		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east"))
 	})
 

@@ -47,7 +47,7 @@ func (t *ruleset) outline() (lines []string) {
 	}
 	for _, s := range t.sets {
 		for _, e := range s.elements {
-			lines = append(lines, fmt.Sprint("element ", s.Name, e.Key, e.IntervalEnd))
+			lines = append(lines, fmt.Sprintf("element %s %x %t", s.Name, e.Key, e.IntervalEnd))
 		}
 	}
 	for _, r := range t.rules {
