@@ -67,8 +67,12 @@ func Add(to *packing.Wanted, service *corev1.Service, pod *corev1.Pod, node *cor
 	for container, ports := range byContainer {
 		serving := len(pod.Status.Conditions) > 0
 		if container != "" {
-			// When a Node dies, Kubernetes marks its Pods as not ready, but never their containers.
-			serving = (node == nil || election.Ready(node)) && slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == container })
+			// When a Node dies, Kubernetes marks its Pods as not ready, but never their containers. The Node may then be deleted.
+			alive := serving || pod.Spec.NodeName == ""
+			if node != nil {
+				alive = election.Ready(node)
+			}
+			serving = alive && slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == container })
 		}
 		for _, ip := range pod.Status.PodIPs {
 			to.Add(ip.IP, ports, endpoint(service, pod, node, serving))

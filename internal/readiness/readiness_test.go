@@ -55,6 +55,7 @@ func TestAdd(t *testing.T) {
 		"the protocol must match a number":          {target: "7000", protocol: "UDP", want: "7000 false"},
 		"and a name":                                {target: "peer", protocol: "UDP"},
 		"nothing on a dead Node is ready":           {target: "peer", node: &corev1.Node{}, want: "7000 false"},
+		"nor once that Node is deleted":             {target: "peer", change: func(p *corev1.Pod) { p.Spec.NodeName = "gone" }, want: "7000 false"},
 		"a Pod that is being deleted leaves":        {target: "peer", change: func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} }},
 		"as does one that has finished":             {target: "peer", change: func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }},
 		"or has no address in the Service's family": {target: "peer", change: func(p *corev1.Pod) { p.Status.PodIPs[0].IP = "fd00::1" }},
