@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/peers"
@@ -16,6 +17,8 @@ import (
 type Slice struct {
 	ClusterID   string
 	AddressType discoveryv1.AddressType
+	// Ports are under their agreed names.
+	Ports []discoveryv1.EndpointPort
 	// Ready is set if it has a ready endpoint.
 	Ready bool
 	// Unproven is set if that may be old news from a restored backup. It then takes traffic from no other slice.
@@ -58,38 +61,72 @@ func (r rank) min(other rank) rank {
 	return other
 }
 
-// Route returns the Access of each slice of one Service, in the member of set.
-func Route(set *v1alpha1.ClusterSet, preference Preference, all []Slice) []Access {
-	// Each IP family has a ClusterSet IP of its own.
-	type family struct {
-		best, bestProven rank
-		alive, proven    bool
+// field is the best that some ready slices offer.
+type field struct {
+	best, bestProven rank
+	alive, proven    bool
+}
+
+var empty = field{best: never, bestProven: never}
+
+func (f field) join(other field) field {
+	return field{f.best.min(other.best), f.bestProven.min(other.bestProven), f.alive || other.alive, f.proven || other.proven}
+}
+
+func fieldOf(s Slice, r rank) field {
+	f := empty
+	if !s.Ready || r.standing == excluded {
+		return f
 	}
-	families := map[discoveryv1.AddressType]*family{}
-	ranks := make([]rank, len(all))
+	f.alive, f.proven = r.standing < unreachable, r.standing < unreachable && !s.Unproven
+	if r.place != unlisted {
+		if f.best = r; !s.Unproven {
+			f.bestProven = r
+		}
+	}
+	return f
+}
+
+// lane is what slices compete for. Each IP family has a ClusterSet IP of its own, and
+// a ready peer port is no reason to take the client port from the one cluster that has it.
+type lane struct {
+	family discoveryv1.AddressType
+	port   string
+}
+
+// anyPort is the lane of a slice without ports, and every slice competes in it.
+const anyPort = "*"
+
+func (s Slice) lanes() (lanes []lane) {
+	for _, port := range s.Ports {
+		lanes = append(lanes, lane{s.AddressType, ptr.Deref(port.Name, "")})
+	}
+	return append(lanes, lane{s.AddressType, anyPort})
+}
+
+// Route returns the Access of each slice of one Service, in the member of set. A slice
+// has one Access for all its ports, so it yields to any better one that shares a port with it.
+func Route(set *v1alpha1.ClusterSet, preference Preference, all []Slice) []Access {
+	fields, ranks, lanes := map[lane]field{}, make([]rank, len(all)), make([][]lane, len(all))
 	for i, s := range all {
-		if families[s.AddressType] == nil {
-			families[s.AddressType] = &family{best: never, bestProven: never}
-		}
-		f, r := families[s.AddressType], rank{standing(set, s), preference.place(s.ClusterID, set.Spec.ClusterID)}
-		if ranks[i] = r; !s.Ready || r.standing == excluded {
-			continue
-		}
-		if r.standing < unreachable {
-			f.alive, f.proven = true, f.proven || !s.Unproven
-		}
-		if r.place != unlisted {
-			if f.best = f.best.min(r); !s.Unproven {
-				f.bestProven = f.bestProven.min(r)
+		ranks[i], lanes[i] = rank{standing(set, s), preference.place(s.ClusterID, set.Spec.ClusterID)}, s.lanes()
+		for _, l := range lanes[i] {
+			f, known := fields[l]
+			if !known {
+				f = empty
 			}
+			fields[l] = f.join(fieldOf(s, ranks[i]))
 		}
 	}
 
 	access := make([]Access, len(all))
 	for i, s := range all {
-		f, r := families[s.AddressType], ranks[i]
+		f, r := empty, ranks[i]
 		if r.standing == excluded {
 			continue
+		}
+		for _, l := range lanes[i][:max(len(s.Ports), 1)] {
+			f = f.join(fields[l])
 		}
 		routed := r.place != unlisted && (r.atMost(f.best) || s.Was.Routed && r.atMost(f.bestProven))
 		access[i] = Access{Routed: routed, Named: routed || r.standing != unreachable || !f.alive || s.Was.Named && !f.proven}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 )
@@ -85,6 +86,23 @@ func TestAClusterSetIPHasAReadyEndpointWheneverOneIsAllowed(t *testing.T) {
 		}
 		g.Expect(served).To(Equal(slices.ContainsFunc(all, func(s Slice) bool { return s.Ready && !slices.Contains(set.Spec.ExcludedClusters, s.ClusterID) })))
 	}
+}
+
+func TestASliceYieldsOnlyToOneThatSharesAPort(t *testing.T) {
+	slice := func(id string, ready bool, ports ...string) Slice {
+		s := Slice{ClusterID: id, Ready: ready}
+		for _, port := range ports {
+			s.Ports = append(s.Ports, discoveryv1.EndpointPort{Name: &port})
+		}
+		return s
+	}
+	var routed []bool
+	for _, access := range Route(member(nil), Preference{"local", "*"}, []Slice{
+		slice("a", true, "peer"), slice("a", false, "client"), slice("b", true, "peer"), slice("b", true, "client"), slice("c", true, "peer", "extra"),
+	}) {
+		routed = append(routed, access.Routed)
+	}
+	NewWithT(t).Expect(routed).To(Equal([]bool{true, true, false, true, false}))
 }
 
 func TestAPreferenceIsReadAsPeopleTypeIt(t *testing.T) {

@@ -17,7 +17,7 @@ func (svc *service) route(byName map[string]*slot) {
 	candidates := make([]routing.Slice, len(slots))
 	for i, s := range slots {
 		candidates[i] = routing.Slice{
-			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ready: !s.blocked && s.content.Serves(headless),
+			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ports: s.content.Ports, Ready: !s.blocked && s.content.Serves(headless),
 			Unproven: svc.Leader.Unproven(s.shard, svc.call),
 			Cut:      slices.Contains(svc.cut, s.marks.ClusterID),
 			Was:      imports.MarksOf(converge.OrNew(s.standing)).Access,
