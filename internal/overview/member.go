@@ -13,6 +13,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/report"
+	"atoll.dev/atoll/internal/routing"
 )
 
 func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
@@ -46,6 +47,10 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	for i := range imports.Items {
 		gateways[imports.Items[i].Name] = &imports.Items[i].Spec.ClusterInfo
 		s.noteBad(&imports.Items[i], imports.Items[i].Status.Conditions)
+	}
+	for _, id := range routing.Stranded(stored, gateway, imports.Items) {
+		s.Problems = append(s.Problems, Problem{Object: "MemberCluster " + id, Reason: "NoGateway",
+			Message: id + " has published no gateway, so its endpoints are withheld: run `atollctl status` there"})
 	}
 	for _, peer := range stored.Status.Peers {
 		s.addMember(Member{

@@ -50,7 +50,7 @@ type service struct {
 	origin   origin.Origin
 	exports  []*v1alpha1.ResourceExport
 	proposed *v1alpha1.ResourceImport
-	// cut are the peers whose tunnel is down.
+	// cut are the peers that no packet can reach.
 	cut []string
 	// What stands in this cluster. The first two may be someone else's.
 	imported *mcs.ServiceImport

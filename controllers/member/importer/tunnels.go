@@ -2,41 +2,32 @@ package importer
 
 import (
 	"context"
-	"strconv"
+	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/routing"
 )
 
-// tunnelDown names an index of the ClusterInfoImports, so that a Service's reconcile does not grow with the set.
-const tunnelDown = "tunnelDown"
-
-func tunnelKeys(peer client.Object) []string {
-	return []string{strconv.FormatBool(peer.(*v1alpha1.ClusterInfoImport).TunnelDown())}
+// cut returns the peers that no packet can reach.
+func (s *services) cut(ctx context.Context, set *v1alpha1.ClusterSet) ([]string, error) {
+	var peers v1alpha1.ClusterInfoImportList
+	gateway, err := converge.Peek[v1alpha1.ClusterGateway](ctx, s.Local, client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.ActiveGatewayName})
+	err = errors.Join(err, s.Local.List(ctx, &peers, client.InNamespace(s.Namespace), client.UnsafeDisableDeepCopy))
+	return append(routing.Cut(set, peers.Items), routing.Stranded(set, gateway, peers.Items)...), err
 }
 
-// cut returns the peers whose tunnel is down. A verdict on one that needs no tunnel any more does not count.
-func (s *services) cut(ctx context.Context, set *v1alpha1.ClusterSet) (ids []string, err error) {
-	var down v1alpha1.ClusterInfoImportList
-	err = s.Local.List(ctx, &down, client.InNamespace(s.Namespace), client.MatchingFields{tunnelDown: "true"}, client.UnsafeDisableDeepCopy)
-	for i := range down.Items {
-		if set.TunnelsTo(&down.Items[i].Spec.ClusterInfo) {
-			ids = append(ids, down.Items[i].Name)
-		}
-	}
-	return ids, err
-}
+// afterStart leaves out the first list: every Service is reconciled then anyway, and once is enough.
+var afterStart = predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
 
 func tunnelChanged(before, after *v1alpha1.ClusterInfoImport) bool {
 	return before.TunnelDown() != after.TunnelDown() || before.Spec.Network != after.Spec.Network
 }
 
-// ifCut returns every Service for a peer whose tunnel is down. An update maps its old version too.
-func (s *services) ifCut(ctx context.Context, peer client.Object) []reconcile.Request {
-	if peer.(*v1alpha1.ClusterInfoImport).TunnelDown() {
-		return s.all(ctx, nil)
-	}
-	return nil
+func agentChanged(before, after *v1alpha1.ClusterGateway) bool {
+	return (before.Spec.PublicKey == "") != (after.Spec.PublicKey == "")
 }

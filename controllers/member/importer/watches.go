@@ -36,11 +36,10 @@ const anyService = ""
 
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	s := &services{Link: l, origins: origins, holds: newHolds()}
-	var failed [4]error
+	var failed [3]error
 	s.slices, failed[0] = index.In(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "importer", derivedKeys)
 	s.derived, failed[1] = index.In(mgr.GetCache(), &corev1.Service{}, "importer", derivedKeys)
 	s.imported, failed[2] = index.In(mgr.GetCache(), &mcs.ServiceImport{}, "importer", derivedKeys)
-	failed[3] = mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.ClusterInfoImport{}, tunnelDown, tunnelKeys)
 	if err := errors.Join(failed[:]...); err != nil {
 		return err
 	}
@@ -57,7 +56,8 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		Watches(&discoveryv1.EndpointSlice{}, wake.By(ofSlice)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), builder.WithPredicates(wake.Appears)).
 		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(wake.When(membershipChanged))).
-		Watches(&v1alpha1.ClusterInfoImport{}, handler.EnqueueRequestsFromMapFunc(s.ifCut), builder.WithPredicates(wake.When(tunnelChanged))).
+		Watches(&v1alpha1.ClusterInfoImport{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, wake.When(tunnelChanged))).
+		Watches(&v1alpha1.ClusterGateway{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, wake.When(agentChanged))).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, news)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, wake.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Changes(func(ctx context.Context) []reconcile.Request { return s.all(ctx, nil) })).
