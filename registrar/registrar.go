@@ -10,10 +10,13 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"golang.org/x/oauth2"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
+	"atoll.dev/atoll/internal/tokenfile"
 )
 
 const (
@@ -27,7 +30,7 @@ type Config struct {
 	// Servers are the URLs of replicas, or of a load balancer in front of them.
 	Servers []string
 	TLS     rest.TLSClientConfig
-	// Token is a Kubernetes token. TokenFile has one instead, and is read again every minute.
+	// Token is a Kubernetes token. TokenFile has one instead, and is read again for each call.
 	Token, TokenFile string
 }
 
@@ -44,12 +47,27 @@ func New(c Config) (*Registrar, error) {
 	}
 	// With HTTP/2 a call that times out would leave its dead connection to the next.
 	c.TLS.NextProtos = []string{"http/1.1"}
-	client, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: c.TLS, BearerToken: c.Token, BearerTokenFile: c.TokenFile})
+	config := &rest.Config{TLSClientConfig: c.TLS, BearerToken: c.Token}
+	if c.TokenFile != "" {
+		if _, err := tokenFile(c.TokenFile).Token(); err != nil {
+			return nil, err
+		}
+		config.Wrap(transport.TokenSourceWrapTransport(tokenFile(c.TokenFile)))
+	}
+	client, err := rest.HTTPClientFor(config)
 	r := &Registrar{}
 	for _, server := range c.Servers {
 		r.Replicas = append(r.Replicas, rpc.NewRegistryClient(client, server))
 	}
 	return r, err
+}
+
+type tokenFile string
+
+// Token implements oauth2.TokenSource.
+func (f tokenFile) Token() (*oauth2.Token, error) {
+	token, err := tokenfile.Read(string(f))
+	return &oauth2.Token{AccessToken: token}, err
 }
 
 // Keep registers a record, renews it every third of its TTL until ctx ends, and then removes it.

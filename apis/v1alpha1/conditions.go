@@ -119,6 +119,9 @@ const (
 // ReasonInvalidAnnotation is for an annotation of a user's that cannot be used.
 const ReasonInvalidAnnotation = "InvalidAnnotation"
 
+// ReasonNoMatchingPort is for a backend that is left out, since it lacks the port that it would be found by.
+const ReasonNoMatchingPort = "NoMatchingPort"
+
 // Why an object cannot be written. Any condition about a write may give these.
 const (
 	// ReasonTerminating says that the old object is being deleted, and a finalizer holds it.

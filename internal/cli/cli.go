@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -80,6 +81,9 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	}
 	if !errors.Is(err, errReported) {
 		fmt.Fprintln(c.ErrOut, "error:", explain(err))
+	}
+	if child, ok := errors.AsType[*exec.ExitError](err); ok {
+		return max(child.ExitCode(), 1)
 	}
 	return 1
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
@@ -38,12 +39,15 @@ func (c *cli) register() *cobra.Command {
 	flags.StringSliceVar(&config.Servers, "server", nil, "the registry's addresses")
 	flags.StringVar(&config.TLS.CAFile, "certificate-authority", "", "the file of the registry's CA; the default is the system's roots")
 	flags.StringVar(&config.TLS.ServerName, "tls-server-name", "", "the name to expect in its certificate, if not the one in --server")
-	flags.StringVar(&config.TokenFile, "token-file", "", "the file of a Kubernetes token; it is read again every minute")
+	flags.StringVar(&config.TokenFile, "token-file", "", "the file of a Kubernetes token; it is read again for each renewal")
 	require(cmd, "service", "address", "server", "token-file")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		record.Namespace, record.Name = cmp.Or(*c.flags.Namespace, metav1.NamespaceDefault), args[0]
 		if record.Ports, err = parsePorts(*ports); err != nil {
 			return err
+		}
+		if *ttl < 2*time.Second || *ttl > time.Hour {
+			return errors.New("--ttl must be from 2s to 1h")
 		}
 		for i, server := range config.Servers {
 			if config.Servers[i] = "https://" + strings.TrimPrefix(strings.TrimSpace(server), "https://"); strings.Count(config.Servers[i], "://") > 1 {
@@ -62,41 +66,46 @@ func (c *cli) register() *cobra.Command {
 func (c *cli) keep(ctx context.Context, r *registrar.Registrar, record *rpc.Record, ttl time.Duration, command []string) error {
 	keeping, stop := context.WithCancel(ctx)
 	defer stop()
-	ended := make(chan error, 1)
 	// An interrupt removes the record first, and only then ends the command.
 	running, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
-	if len(command) == 0 {
-		ended <- nil
-	} else {
-		child := exec.CommandContext(running, command[0], command[1:]...)
-		child.Stdin, child.Stdout, child.Stderr = c.In, c.Out, c.ErrOut
-		child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, time.Minute
-		go func() {
-			defer stop()
-			if err := child.Run(); err != nil && running.Err() == nil {
-				ended <- fmt.Errorf("%s: %w", command[0], err)
-			} else {
-				ended <- nil
-			}
-		}()
-	}
-	var last string
+	var child errgroup.Group
+	var last *string
 	err := r.Keep(keeping, record, ttl, func(stored *rpc.Record, err error) {
 		state, line := stored.GetUid(), fmt.Sprintf("Registered %s/%s, and renewing it.", record.GetNamespace(), record.GetName())
 		if err != nil {
-			state, line = "failing", fmt.Sprintf("Cannot register, and will keep trying: %v", err)
+			line = fmt.Sprintf("Cannot register, and will keep trying: %v", err)
 		}
-		if state != last {
-			last = state
+		if last == nil || *last != state {
 			fmt.Fprintln(c.ErrOut, line)
 		}
+		// A refusal starts nothing, but a registry that is down does not hold the command up.
+		if last == nil && len(command) > 0 {
+			child.Go(func() error {
+				defer stop()
+				return c.runChild(running, command)
+			})
+		}
+		last = &state
 	})
-	end()
-	if err != nil {
+	if end(); err != nil {
 		err = errors.New(err.Error()) // It is the registry that cannot be reached, not an API server.
 	}
-	return errors.Join(err, <-ended)
+	// systemd signals the command too, which is then no failure.
+	if failed := child.Wait(); ctx.Err() == nil {
+		return errors.Join(err, failed)
+	}
+	return err
+}
+
+func (c *cli) runChild(ctx context.Context, command []string) error {
+	child := exec.CommandContext(ctx, command[0], command[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = c.In, c.Out, c.ErrOut
+	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, time.Minute
+	if err := child.Run(); err != nil {
+		return fmt.Errorf("%s: %w", command[0], err)
+	}
+	return nil
 }
 
 func parsePorts(texts []string) (ports []*rpc.Port, _ error) {

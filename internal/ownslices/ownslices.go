@@ -92,11 +92,12 @@ func (k *keeper) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	if service != nil && k.IfAsking(service) != nil {
 		wanted, err = k.find(ctx, service)
 	}
+	warning, err := problem.Split(err)
 	if wanted != nil && err == nil {
 		err = k.write(ctx, req.NamespacedName, service, wanted)
 	}
 	obstacle, err := problem.Split(err)
-	if obstacle != nil && service != nil {
+	if obstacle = problem.Join(warning, obstacle); obstacle != nil && service != nil {
 		k.events.Eventf(service, nil, corev1.EventTypeWarning, obstacle.Reason, "FindEndpoints", "%.900s", obstacle.Message)
 	}
 	return reconcile.Result{}, err

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
@@ -54,6 +55,9 @@ func (c *contact) note(asked time.Time, answered bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !answered || asked.Sub(c.until) > probeTimeout+probeInterval {
+		if c.until.Sub(c.since) >= Grace {
+			log.Log.Info("Lost touch with the API server; no record is reaped until it has answered for a while", "grace", Grace.String())
+		}
 		c.since = time.Now()
 	}
 	c.until = asked

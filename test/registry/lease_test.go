@@ -88,7 +88,7 @@ func reach(t *testing.T) {
 
 func dieTogether(t *testing.T) {
 	k, token := newCaller(t, east, "dying"), filepath.Join(t.TempDir(), "token")
-	k.Expect(os.WriteFile(token, []byte(k.config.Token+"\r\n"), 0o600)).To(Succeed())
+	k.Expect(os.WriteFile(token, []byte("\ufeff"+k.config.Token+"\r\n"), 0o600)).To(Succeed())
 	client := exec.Command(set.Atollctl(), "register", "dying-1", "-n", namespace, "--service", k.name, "--address", address(1), "--port", "http=81", "--ttl", ttl.String(),
 		"--server", east.Registries[0].URL, "--certificate-authority", set.RegistryCA(east), "--token-file", token)
 	k.Expect(client.Start()).To(Succeed())

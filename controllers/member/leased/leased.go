@@ -52,9 +52,13 @@ func endpoints(service *corev1.Service, all []*v1alpha1.LeasedEndpoint) (*packin
 	default:
 		return nil, problem.New(v1alpha1.ReasonInvalidAnnotation, "%s is %.64q: set it to true or false. Until then its slices stay as they are", v1alpha1.AnnotationLeasedEndpoints, value)
 	}
+	var portless []*problem.Problem
 	for _, record := range all {
 		ports := portsOf(record, service)
-		if record.DeletionTimestamp != nil || len(ports) == 0 && len(service.Spec.Ports) > 0 {
+		if len(ports) == 0 && len(service.Spec.Ports) > 0 {
+			portless = append(portless, problem.New(v1alpha1.ReasonNoMatchingPort, "the LeasedEndpoint %s has none of the Service's ports: give it one of the same name and protocol", record.Name))
+			continue
+		} else if record.DeletionTimestamp != nil {
 			continue
 		}
 		endpoint := discoveryv1.Endpoint{
@@ -67,6 +71,9 @@ func endpoints(service *corev1.Service, all []*v1alpha1.LeasedEndpoint) (*packin
 		for _, address := range record.Spec.Addresses {
 			wanted.Add(address, ports, endpoint)
 		}
+	}
+	if warning := problem.Join(portless...); warning != nil {
+		return wanted, warning
 	}
 	return wanted, nil
 }

@@ -9,20 +9,18 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/consul/api"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/catalog"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/tokenfile"
 )
 
 const (
@@ -56,14 +54,11 @@ func (c *Client) token() (string, error) {
 	if c.tokenFile == "" {
 		return "", nil
 	}
-	saved, err := os.ReadFile(c.tokenFile)
-	if err == nil {
-		saved, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), saved)
+	token, err := tokenfile.Read(c.tokenFile)
+	if err != nil {
+		return "", problem.New(v1alpha1.ReasonPermissionDenied, "CONSUL_HTTP_TOKEN_FILE cannot be used: %v", err)
 	}
-	if token := strings.Fields(string(saved)); err != nil || len(token) != 1 {
-		return "", problem.New(v1alpha1.ReasonPermissionDenied, "%s must be a readable file with one ACL token, and nothing else", c.tokenFile)
-	}
-	return strings.TrimSpace(string(saved)), nil
+	return token, nil
 }
 
 // get returns the answer's index.
