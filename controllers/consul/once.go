@@ -13,6 +13,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/catalog"
 	"atoll.dev/atoll/internal/catalog/remote"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/view"
 	"atoll.dev/atoll/internal/wake"
@@ -58,9 +59,16 @@ func SetName(ctx context.Context, config *rest.Config, namespace string) (string
 
 // Purge removes all of a set's from the catalog.
 func Purge(ctx context.Context, consul *remote.Client, set string, dryRun bool, out io.Writer) error {
+	if err := names.ValidateLabel("name of the set", set); err != nil {
+		return err
+	}
 	standing, err := consul.Read(ctx, set)
 	if err != nil {
 		return err
+	}
+	if len(standing.Nodes) == 0 {
+		fmt.Fprintf(out, "Consul has no node of the set %s, or the ACL token may read none.\n", set)
+		return nil
 	}
 	changes, _ := standing.Plan(catalog.New(set)) // Nothing is wanted, so nothing is in the way.
 	if dryRun {

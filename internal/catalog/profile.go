@@ -25,6 +25,10 @@ const (
 	AnnotationMetaPrefix = "consul.hashicorp.com/service-meta-"
 )
 
+const annotationPrefix = "consul.hashicorp.com/service-"
+
+var plainAnnotations = []string{AnnotationSync, AnnotationName, AnnotationPort, AnnotationTags, AnnotationWeight}
+
 // Consul's limits, and the share of the meta that is left to users.
 const (
 	maxMeta, maxUserMeta = 64, 50
@@ -85,11 +89,17 @@ func (a *annotations) profile() (p *profile, ok bool) {
 	p = &profile{name: cmp.Or(a.get(AnnotationName), a.Name+"-"+a.Namespace), named: a.get(AnnotationName) != "", port: a.port()}
 	if valid := validName.MatchString(p.name); !valid && p.named {
 		a.refuse(AnnotationName, "use up to 63 letters, digits and inner hyphens")
+	} else if strings.EqualFold(p.name, "consul") {
+		a.refuse(AnnotationName, "that is the name of Consul's own servers, so use another")
 	} else if !valid {
 		a.problems = append(a.problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
 			"the Consul name of Service %s would be too long for DNS: give it one of up to 63 characters with %s", a.Key(), AnnotationName))
 	}
 	ok = len(a.problems) == 0
+	if ids := a.lacking(p.port); ok && len(ids) > 0 && !strings.HasPrefix(p.port, literalPort) {
+		a.problems = append(a.problems, problem.New(v1alpha1.ReasonNoMatchingPort,
+			"Service %s has no port %q in %s, so it has no instance there: add the port, or choose another with %s", a.Key(), p.port, problem.Few(ids, ", "), AnnotationPort))
+	}
 	p.tags, p.meta, p.weight = a.tags(), a.meta(), a.weight()
 	return p, ok
 }
@@ -98,8 +108,14 @@ func (a *annotations) port() string {
 	text, ports := a.get(AnnotationPort), a.Service.Ports
 	number, err := strconv.ParseUint(text, 10, 16)
 	i := slices.IndexFunc(ports, func(p mcs.ServicePort) bool {
-		return text == "" || strings.EqualFold(p.Name, text) || err == nil && uint64(p.Port) == number
+		if text == "" { // A port that only some clusters have yet must not cost the others their instances.
+			return len(a.lacking(p.Name)) == 0
+		}
+		return strings.EqualFold(p.Name, text) || err == nil && uint64(p.Port) == number
 	})
+	if text == "" && len(ports) > 0 {
+		i = max(i, 0)
+	}
 	switch {
 	case i >= 0:
 		return ports[i].Name
@@ -108,6 +124,16 @@ func (a *annotations) port() string {
 	}
 	a.refuse(AnnotationPort, "use the name of one of its ports, or a number from 1 to 65535")
 	return ""
+}
+
+// lacking returns the clusters that do not have a port.
+func (a *annotations) lacking(port string) (ids []string) {
+	for _, c := range a.Clusters {
+		if !slices.Contains(slices.Collect(maps.Values(c.Ports)), port) {
+			ids = append(ids, c.ClusterID)
+		}
+	}
+	return ids
 }
 
 func (a *annotations) tags() (tags []string) {
@@ -123,6 +149,8 @@ func (a *annotations) meta() map[string]string {
 	meta := map[string]string{}
 	for _, annotation := range slices.Sorted(maps.Keys(a.Service.Annotations)) {
 		switch key, isMeta := strings.CutPrefix(annotation, AnnotationMetaPrefix); {
+		case !isMeta && strings.HasPrefix(annotation, annotationPrefix) && !slices.Contains(plainAnnotations, annotation):
+			a.refuse(annotation, "there is no such annotation, so check its spelling")
 		case !isMeta:
 		case !validMetaKey.MatchString(key):
 			a.refuse(annotation, "use a key of letters, digits, - and _")

@@ -99,14 +99,30 @@ func shareNames(services []*Service) (problems []*problem.Problem) {
 	slices.SortFunc(synced, func(a, b *Service) int {
 		return cmp.Or(a.claimed().Compare(b.claimed()), cmp.Compare(a.Key.Namespace, b.Key.Namespace), cmp.Compare(a.Key.Name, b.Key.Name))
 	})
-	holders := make(map[string]*Service, len(synced))
+	type holder struct {
+		service types.NamespacedName
+		named   bool
+	}
+	holders := make(map[string]holder, len(synced))
+	claim := func(s *Service, p *profile) holder {
+		name := strings.ToLower(p.name)
+		if _, held := holders[name]; !held {
+			holders[name] = holder{s.Key, p.named}
+		}
+		return holders[name]
+	}
+	// One that is leaving a name keeps it until it has left: it may be refused the next.
 	for _, s := range synced {
-		name := strings.ToLower(s.profile.name)
-		if holder := holders[name]; holder == nil {
-			holders[name] = s
-		} else if !holder.profile.named || !s.profile.named {
+		if s.incumbent() {
+			claim(s, s.profile)
+		} else if s.former != nil {
+			claim(s, s.former)
+		}
+	}
+	for _, s := range synced {
+		if h := claim(s, s.profile); h.service != s.Key && (!h.named || !s.profile.named) {
 			problems = append(problems, problem.New(v1alpha1.ReasonNameTaken,
-				"Service %s cannot have the Consul name %s, which is that of %s: give it another with %s or, to share it, give it to both", s.Key, name, holder.Key, AnnotationName))
+				"Service %s cannot have the Consul name %s, which is that of %s: give it another with %s or, to share it, give it to both", s.Key, s.profile.name, h.service, AnnotationName))
 			if !s.incumbent() {
 				s.profile = s.former
 			}

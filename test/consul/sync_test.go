@@ -104,8 +104,8 @@ var _ = Describe("The sync", func() {
 		cart := export(east, "typo", "cart", east.Pods(1, 1), "service-name=basket")
 		expectSettled(1)
 		cart.annotate("service-name=not a name")
-		export(east, "typo", "pay", east.Pods(3, 1), "service-weight=heavy", "service-meta-consul-x=1", "service-meta-long="+strings.Repeat("x", 513))
-		Eventually(logOf(syncer)).Should(And(ContainSubstring("not a name"), ContainSubstring("heavy"), ContainSubstring("consul-x"), ContainSubstring("512 bytes")))
+		export(east, "typo", "pay", east.Pods(3, 1), "service-weight=heavy", "service-synch=false", "service-meta-consul-x=1", "service-meta-long="+strings.Repeat("x", 513))
+		Eventually(logOf(syncer)).Should(And(ContainSubstring("not a name"), ContainSubstring("heavy"), ContainSubstring("service-synch"), ContainSubstring("consul-x"), ContainSubstring("512 bytes")))
 		Eventually(verdict).Should(HavePrefix("InvalidAnnotation: Service typo/cart"))
 		Expect(status()).To(MatchError(ContainSubstring("not a name")))
 		cart.scale(east.Pods(2, 1))
@@ -122,6 +122,33 @@ var _ = Describe("The sync", func() {
 		first.annotate("service-name=y-z-a")
 		second.annotate("service-name=y-z-a")
 		Eventually(instances("y-z-a")).Should(HaveLen(2))
+	})
+
+	It("keeps the name of a Service that is refused another", func() {
+		export(east, "chain", "a", east.Pods(1, 1))
+		b, c := export(east, "chain", "b", east.Pods(2, 1)), export(east, "chain", "c", east.Pods(3, 1))
+		expectSettled(3)
+		b.annotate("service-name=a-chain")
+		c.annotate("service-name=b-chain")
+		Eventually(verdict).Should(And(ContainSubstring("chain/b cannot"), ContainSubstring("chain/c cannot")))
+		Expect(instances("b-chain")()).To(ConsistOf(at(east, 2, "passing")))
+	})
+
+	It("keeps every cluster's instances while one of them has a new first port", func() {
+		cart := export(east, "staged", "cart", east.Pods(1, 1))
+		export(west, "staged", "cart", west.Pods(1, 1))
+		expectSettled(2)
+		fewest := watch("cart-staged")
+		Expect(harness.In[corev1.Service](east, "staged", "cart").Edit(ctx, func(s *corev1.Service) {
+			s.Spec.Ports = append([]corev1.ServicePort{{Name: "metrics", Port: 9090}}, s.Spec.Ports...)
+		})).To(Succeed())
+		cart.editSlice(func(s *discoveryv1.EndpointSlice) {
+			s.Ports = append(s.Ports, discoveryv1.EndpointPort{Name: new("metrics"), Port: new(int32(9090))})
+		})
+		Eventually(entries("cart-staged")).Should(ContainElement(HaveField("Service.Meta", HaveKey("port-metrics"))))
+		Expect(fewest()).To(Equal(2))
+		cart.annotate("service-port=metrics")
+		Eventually(verdict).Should(HavePrefix(`NoMatchingPort: Service staged/cart has no port "metrics" in west`))
 	})
 
 	It("keeps an instance while its port is renamed", func() {
