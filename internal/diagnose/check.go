@@ -62,9 +62,10 @@ type installation struct {
 func Check(ctx context.Context, o CheckOptions) (findings []Finding) {
 	var all []*installation
 	for _, c := range survey(ctx, o.Clients) {
-		found, err := c.installations(ctx, o)
-		if all = append(all, found...); err != nil {
-			findings = append(findings, broken("cannot read the cluster (%v): check the context, and that it is up", err).of("context", c.context))
+		var found []*installation
+		found, c.err = c.installations(ctx, o)
+		if all = append(all, found...); c.err != nil {
+			findings = append(findings, c.unreadable())
 		}
 	}
 	for _, in := range all {

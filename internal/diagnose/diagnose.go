@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -108,6 +109,14 @@ func survey(ctx context.Context, clients map[string]client.Client) (all []*clust
 		c.leader = sets[max(0, slices.IndexFunc(sets, func(set *v1alpha1.ClusterSet) bool { return set.Name == wanted }))]
 	}
 	return all
+}
+
+// unreadable is the Finding for err. To be denied only keeps us from seeing.
+func (c *cluster) unreadable() Finding {
+	if apierrors.IsForbidden(c.err) {
+		return failed(c.err).of("context", c.context)
+	}
+	return broken("cannot read the cluster (%v): check the context, and that it is up", c.err).of("context", c.context)
 }
 
 // connected returns why a member's objects may be out of date, or nil.

@@ -22,7 +22,7 @@ func (c *cluster) dns(ctx context.Context) Finding {
 	if err := errors.Join(noServer, noService, noConfig); err != nil {
 		return failed(err)
 	}
-	const fix = "run `atollctl deploy dns --patch-corefile`"
+	fix := "run `atollctl --context " + c.context + " deploy dns --patch-corefile`"
 	switch text := converge.OrNew(config).Data[corefile.Key]; {
 	case server != nil && server.Status.AvailableReplicas == 0:
 		return broken("the Deployment %s has no available Pod: see `kubectl -n %s describe pods`", key, key.Namespace)
@@ -31,9 +31,9 @@ func (c *cluster) dns(ctx context.Context) Finding {
 	case !corefile.Serves(text) && corefile.Imports(text):
 		return notVisible("the Corefile does not name clusterset.local, but imports other files: `atollctl verify` tries a real query")
 	case !corefile.Serves(text):
-		return broken("the cluster's Corefile does not name clusterset.local: " + fix)
+		return broken("the cluster's Corefile does not name clusterset.local: %s", fix)
 	case corefile.Patched(text) && (server == nil || service == nil || !corefile.Forwards(text, service.Spec.ClusterIP)):
-		return broken("the cluster's Corefile forwards clusterset.local to a server that is gone: " + fix)
+		return broken("the cluster's Corefile forwards clusterset.local to a server that is gone: %s", fix)
 	}
 	return fine("the cluster's Corefile has clusterset.local")
 }

@@ -43,16 +43,16 @@ func (t *trace) endpoints(ctx context.Context, m *member) Finding {
 	}
 	switch {
 	case total == 0:
-		return broken("it has no endpoint: see that its selector matches a running Pod, with `kubectl -n %s describe service %s`", t.key.Namespace, t.key.Name)
+		return broken("it has no endpoint: see that its selector matches a running Pod, with `kubectl --context %s -n %s describe service %s`", m.context, t.key.Namespace, t.key.Name)
 	case ready == 0:
-		return broken("none of %s is ready: see the readiness probes, with `kubectl -n %s describe pods`", count(total, "endpoint"), t.key.Namespace)
+		return broken("none of %s is ready: see the readiness probes, with `kubectl --context %s -n %s describe pods`", count(total, "endpoint"), m.context, t.key.Namespace)
 	}
 	return fine("%d of %d ready", ready, total)
 }
 
 func (t *trace) export(_ context.Context, m *member) Finding {
 	if m.export == nil {
-		return broken("it is not exported: run `atollctl -n %s export service %s`", t.key.Namespace, t.key.Name)
+		return broken("it is not exported: run `atollctl --context %s -n %s export service %s`", m.context, t.key.Namespace, t.key.Name)
 	}
 	conditions := m.export.Status.Conditions
 	if err := cmp.Or(m.link, firstBad(conditions, mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady, mcs.ServiceExportConditionConflict),
@@ -67,7 +67,7 @@ func (t *trace) export(_ context.Context, m *member) Finding {
 
 func (t *trace) atLeader(ctx context.Context, sources []*member) Finding {
 	if t.leader == nil {
-		return notVisible("no context is the leader's").of("leader", "")
+		return notVisible("no context that can be read is the leader's").of("leader", "")
 	}
 	return t.merging(ctx, sources).of("leader", t.leader.context)
 }
@@ -79,6 +79,12 @@ func (t *trace) merging(ctx context.Context, sources []*member) Finding {
 	var exporters []string
 	for _, contributor := range converge.OrNew(t.merged).Spec.Clusters {
 		exporters = append(exporters, contributor.ClusterID)
+		exporter, err := converge.Get[v1alpha1.MemberCluster](ctx, t.leader, client.ObjectKey{Namespace: t.merged.Namespace, Name: contributor.ClusterID})
+		if err != nil {
+			return failed(err)
+		} else if converge.OrNew(exporter).Status.State == v1alpha1.MemberUnreachable {
+			return broken("%s exports it, but is Unreachable: run `atollctl status` there", contributor.ClusterID)
+		}
 	}
 	var offers v1alpha1.ResourceExportList
 	if err := t.leader.List(ctx, &offers, client.InNamespace(t.leader.leader.Namespace), client.MatchingFields{"spec.kind": string(v1alpha1.KindService)}); err != nil {

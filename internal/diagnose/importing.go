@@ -29,7 +29,7 @@ func (t *trace) imported(ctx context.Context, m *member) Finding {
 	case err != nil:
 		return failed(err)
 	case namespace == nil || namespace.DeletionTimestamp != nil:
-		return broken("there is no Namespace %s, and Atoll makes none: run `kubectl create namespace %[1]s`", t.key.Namespace)
+		return broken("there is no Namespace %s, and Atoll makes none: run `kubectl --context %s create namespace %[1]s`", t.key.Namespace, m.context)
 	case !m.member.Imports(t.key.Namespace):
 		return broken("this member imports nothing into Namespace %s: add it to spec.importNamespaces of its ClusterSet, unless it is Kubernetes' or Atoll's own", t.key.Namespace)
 	case m.link != nil:
@@ -63,6 +63,9 @@ func (t *trace) routing(ctx context.Context, m *member) Finding {
 		case overview.TrafficDNSOnly:
 			shares = append(shares, fmt.Sprintf("none to %s, which is drained or not preferred", from.ClusterID))
 		default:
+			if m.unreachable(from.ClusterID) {
+				return broken("traffic goes to %s as a last resort, though it is Unreachable: run `atollctl status` there", from.ClusterID)
+			}
 			shares, routed = append(shares, fmt.Sprintf("%d in %s", from.Ready, from.ClusterID)), routed+from.Ready
 		}
 	}
@@ -72,11 +75,15 @@ func (t *trace) routing(ctx context.Context, m *member) Finding {
 	return fine("ready endpoints: %s", problem.Few(shares, ", "))
 }
 
+func (m *member) unreachable(id string) bool {
+	return converge.OrNew(peers.Find(&m.member.Status, id)).State == v1alpha1.MemberUnreachable
+}
+
 func (m *member) withheld(ctx context.Context, id string) Finding {
 	if slices.Contains(m.member.Spec.ExcludedClusters, id) {
-		return broken("the endpoints of %s are withheld, since it is excluded here: run `atollctl include %[1]s`", id)
+		return broken("the endpoints of %s are withheld, since it is excluded here: run `atollctl --context %s include %[1]s`", id, m.context)
 	}
-	if converge.OrNew(peers.Find(&m.member.Status, id)).State == v1alpha1.MemberUnreachable {
+	if m.unreachable(id) {
 		return broken("the endpoints of %s are withheld, since the leader hears no heartbeat from it: run `atollctl status` there", id)
 	}
 	return broken("the endpoints of %s are withheld: %s", id, m.tunnel(ctx, id).Detail)

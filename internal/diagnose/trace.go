@@ -49,7 +49,7 @@ func Trace(ctx context.Context, clients map[string]client.Client, key types.Name
 		}
 		switch {
 		case c.err != nil:
-			findings, err = append(findings, failed(c.err).of("context", c.context)), c.err
+			findings, err = append(findings, c.unreadable()), c.err
 		case c.leader != nil:
 			t.leader = c
 			t.merged, t.unread = converge.Get[v1alpha1.ResourceImport](ctx, c, client.ObjectKey{Namespace: c.leader.Namespace, Name: names.ServiceImport(key)})
@@ -67,14 +67,14 @@ func Trace(ctx context.Context, clients map[string]client.Client, key types.Name
 			findings = append(findings, judge(ctx, m).of(subject, m.context))
 		}
 		if len(members) == 0 {
-			findings = append(findings, notVisible("no context is that of %s", map[bool]string{true: "an exporter", false: "a member"}[len(t.members) > 0]).of(subject, ""))
+			findings = append(findings, notVisible("no context that can be read is that of %s", map[bool]string{true: "an exporter", false: "a member"}[len(t.members) > 0]).of(subject, ""))
 		}
 	}
 	hop("Service", sources, t.service)
 	hop("endpoints", sources, t.endpoints)
 	hop("export", sources, t.export)
 	for _, id := range unseen {
-		findings = append(findings, notVisible("%s exports it too: add its context", id).of("export", id))
+		findings = append(findings, notVisible("%s exports it, but no context that can be read is its", id).of("export", id))
 	}
 	findings = append(findings, t.atLeader(ctx, sources))
 	hop("import", t.members, t.imported)

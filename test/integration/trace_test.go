@@ -99,10 +99,19 @@ var _ = Describe("atollctl trace", func() {
 			say("The first broken hop is export in east", "export service "+cart.Name), Not(say("\x1b"))))
 	})
 
+	It("names an exporter that is silent, from whichever context knows it, and a context that is down", func() {
+		cart := newService()
+		cart.serve(east, 1)
+		kill(east.APIServer)
+		Eventually(cart.trace("leader")).Should(breakFirstAt("leader", "leader", "east exports it, but is Unreachable"))
+		Eventually(cart.trace("west")).Should(breakFirstAt("routing", "west", "last resort"))
+		Eventually(cart.trace(all)).Should(breakFirstAt("context", "east", "cannot read the cluster"))
+	})
+
 	It("names a missing Namespace", func() {
 		cart := inNewNamespace(east)
 		cart.offer(east, 1)
-		Eventually(cart.trace(all)).Should(breakFirstAt("import", "west", "kubectl create namespace "+cart.Namespace))
+		Eventually(cart.trace(all)).Should(breakFirstAt("import", "west", "kubectl --context west create namespace "+cart.Namespace))
 	})
 
 	It("names someone else's ServiceImport", func() {
@@ -147,7 +156,7 @@ var _ = Describe("atollctl trace", func() {
 		}, "import", "west", "spec.importNamespaces"),
 		Entry("with a withheld cluster", func(service) {
 			editSet(west, func(spec *v1alpha1.ClusterSetSpec) { spec.ExcludedClusters = []string{"east"} })
-		}, "routing", "west", "atollctl include east"),
+		}, "routing", "west", "atollctl --context west include east"),
 		Entry("with a preference that leads nowhere", func(cart service) {
 			cart.imported(west).edit(func(i *mcs.ServiceImport) { i.Annotations[v1alpha1.AnnotationPrefer] = "local" })
 		}, "routing", "west", v1alpha1.AnnotationPrefer),
