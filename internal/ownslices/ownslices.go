@@ -34,7 +34,7 @@ type Source struct {
 	Name string
 	// Annotation is the one by which a Service asks for it.
 	Annotation string
-	// Find returns a Service's endpoints. With none, or with an error, the slices stay as they are. A Problem becomes an Event.
+	// Find returns a Service's endpoints. With none the slices stay as they are. A Problem becomes an Event, and may come with endpoints.
 	Find func(context.Context, *corev1.Service) (*packing.Wanted, error)
 }
 

@@ -79,6 +79,23 @@ var _ = Describe("With agents", func() {
 		Consistently(func() int64 { return gateway(west).get().Generation }, 7*time.Second).Should(Equal(before.Generation))
 	})
 
+	It("a peer that has no gateway left is withheld, and status says so", func() {
+		s := newService()
+		s.serve(east, 1)
+		s.serve(west, 1)
+		mark := func(value string) {
+			for n := 1; n <= 2; n++ {
+				node(east, east.Node(n).Name).edit(func(n *corev1.Node) { n.Labels[v1alpha1.GatewayCandidate] = value })
+			}
+		}
+		DeferCleanup(mark, "true")
+		mark("false")
+		Eventually(s.routed(west)).Should(ConsistOf(pods(west, 1, 1)))
+		Expect(ctlFails(west, "status")).To(say("NoGateway"))
+		mark("true")
+		Eventually(s.routed(west)).Should(HaveLen(2))
+	})
+
 	It("a cordoned gateway hands over", func() {
 		old := node(west, active())
 		old.edit(func(n *corev1.Node) { n.Spec.Unschedulable = true })
