@@ -8,6 +8,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -65,11 +66,24 @@ func (m *membership) reconcile(ctx context.Context, l leading, req reconcile.Req
 		return 0, err
 	}
 
+	seen, err := converge.Peek[v1alpha1.MemberCluster](ctx, l, key)
+	if err != nil {
+		return 0, err
+	}
+	if pulse.Released {
+		// The cache may still show the Lease of a removed member beside the new MemberCluster of its successor.
+		var live coordinationv1.LeaseList
+		if err := l.Direct.List(ctx, &live, client.InNamespace(key.Namespace), client.MatchingFields{metav1.ObjectNameField: key.Name}); err != nil || len(live.Items) == 0 {
+			return 0, err
+		}
+	}
+
 	var was v1alpha1.MemberState
 	var validFor time.Duration
 	member, err := converge.For[v1alpha1.MemberCluster](l.Cluster, nil).Status(ctx, key, func(member *v1alpha1.MemberCluster) {
-		was = member.Status.State
-		member.Status, validFor = liveness.Judge(member.Status, pulse, settings)
+		if was = member.Status.State; member.UID == converge.OrNew(seen).UID { // Another has an event of its own.
+			member.Status, validFor = liveness.Judge(member.Status, pulse, settings)
+		}
 	})
 	switch {
 	case err != nil:
