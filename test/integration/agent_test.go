@@ -62,6 +62,11 @@ var _ = Describe("With agents", func() {
 			stop()
 			own[coordinationv1.Lease](west, names.AgentLease(name)).remove()
 		}
+		// A gateway keeps its key when a Lease vanishes. Other specs run with no agent.
+		Eventually(func(g Gomega) {
+			gateway(west).edit(func(active *v1alpha1.ClusterGateway) { active.Spec.PublicKey = "" })
+			g.Consistently(gateway(west).read, "500ms").Should(HaveField("Spec.PublicKey", BeEmpty()))
+		}).Should(Succeed())
 	})
 
 	It("a gateway whose agent falls silent is replaced while its Node is still Ready, and peers get the new key", func() {
@@ -83,16 +88,10 @@ var _ = Describe("With agents", func() {
 		s := newService()
 		s.serve(east, 1)
 		s.serve(west, 1)
-		mark := func(value string) {
-			for n := 1; n <= 2; n++ {
-				node(east, east.Node(n).Name).edit(func(n *corev1.Node) { n.Labels[v1alpha1.GatewayCandidate] = value })
-			}
-		}
-		DeferCleanup(mark, "true")
-		mark("false")
+		markCandidates(east, "false")
 		Eventually(s.routed(west)).Should(ConsistOf(pods(west, 1, 1)))
 		Expect(ctlFails(west, "status")).To(say("NoGateway"))
-		mark("true")
+		markCandidates(east, "true")
 		Eventually(s.routed(west)).Should(HaveLen(2))
 	})
 
