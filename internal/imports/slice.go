@@ -72,7 +72,8 @@ func (c Content) Fill(slice *discoveryv1.EndpointSlice) {
 type Marks struct {
 	Service, ClusterID, Shard string
 	// Source is the version of the slice that a shard was made from. The member's own have none.
-	Source   string
+	Source string
+	// Headless hides the slice from kube-proxy. Every one that is not Routed has it too.
 	Headless bool
 	routing.Access
 }

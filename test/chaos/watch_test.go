@@ -79,18 +79,13 @@ func follow[T client.Object](ctx context.Context, r *run, c *sandbox.Cluster, em
 	}, 100*time.Millisecond)
 }
 
-// addresses returns the ready ones in the slices that have a label.
-func (m *mirror) addresses(label, value string) (addresses []string) {
+func (m *mirror) routed(service string) (addresses []string) {
 	for _, slice := range m.slices {
-		if slice.Labels[label] == value {
+		if harness.Proxied(slice, service) {
 			addresses = append(addresses, harness.ReadyAddresses(slice)...)
 		}
 	}
 	return addresses
-}
-
-func (m *mirror) routed(service string) []string {
-	return m.addresses(discoveryv1.LabelServiceName, service+"-clusterset")
 }
 
 func (m *mirror) imported(service string) *mcs.ServiceImport {

@@ -83,6 +83,16 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 		expectNoFailure()
 	})
 
+	It("loses none while traffic is taken off east, and given back", func() {
+		for off, back := range map[string]string{"leader drain": "leader undrain", "west exclude": "west include"} {
+			sh("atollctl --context " + off + " east")
+			Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("west"))
+			sh("atollctl --context " + back + " east")
+			Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east", "west"))
+		}
+		expectNoFailure()
+	})
+
 	It("has a webhook behind its Service that refuses a second gateway", func() {
 		Expect(try(`kubectl --context west -n atoll-system get clustergateway active -o json | sed 's/"active"/"second"/' | kubectl --context west create -f -`)()).
 			Error().To(MatchError(And(ContainSubstring("denied the request"), ContainSubstring("west-2"))))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/converge"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
@@ -87,11 +88,21 @@ func Slices(ctx context.Context, c *sandbox.Cluster, namespace, label, value str
 
 // Routed returns the ready addresses that kube-proxy would give to an import's ClusterSet IP.
 func Routed(ctx context.Context, c *sandbox.Cluster, namespace, service string) (addresses []string, err error) {
-	found, err := Slices(ctx, c, namespace, discoveryv1.LabelServiceName, names.DerivedService(service))
+	found, err := Slices(ctx, c, namespace, v1alpha1.LabelService, service)
 	for i := range found {
-		addresses = append(addresses, ReadyAddresses(&found[i])...)
+		if Proxied(&found[i], service) {
+			addresses = append(addresses, ReadyAddresses(&found[i])...)
+		}
 	}
 	return addresses, err
+}
+
+// Proxied reports whether kube-proxy may have an imported slice behind a Service's ClusterSet IP. It
+// keeps one that loses the Service's name, for as long as that stays in its watch.
+func Proxied(slice *discoveryv1.EndpointSlice, service string) bool {
+	name, named := slice.Labels[discoveryv1.LabelServiceName]
+	_, hidden := slice.Labels[corev1.IsHeadlessService]
+	return name == names.DerivedService(service) || !named && !hidden && slice.Labels[v1alpha1.LabelService] == service
 }
 
 // ReadyAddresses returns the first address of each ready endpoint.

@@ -30,7 +30,9 @@ func (svc *service) route(byName map[string]*slot) {
 	}
 	for i, access := range routing.Route(svc.Set, preference, candidates) {
 		access.Routed = access.Routed && !taken
-		slots[i].marks.Headless, slots[i].marks.Access = headless, access
+		// kube-proxy ignores an update that takes the Service's name away, and would keep the endpoints
+		// for good. But it does not watch headless slices, so to it this one is then deleted.
+		slots[i].marks.Headless, slots[i].marks.Access = headless || !access.Routed, access
 	}
 }
 
