@@ -63,7 +63,7 @@ var _ = Describe("A Service with a Pod selector", func() {
 		run(east, 1, true, true)
 		Eventually(imported).Should(ConsistOf(east.PodIP(1)+":7000", east.PodIP(1)+":9042"))
 		Expect(writes()).To(ContainElement(HavePrefix("east update endpointslices " + s.Name + ".readiness.")))
-		Expect(writes()).NotTo(ContainElement(ContainSubstring("create endpointslices "+s.Name+".readiness.")))
+		Expect(writes()).NotTo(ContainElement(ContainSubstring("create endpointslices " + s.Name + ".readiness.")))
 		pod(east, 1).stick()
 		Eventually(imported).Should(BeEmpty())
 	})
