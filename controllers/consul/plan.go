@@ -141,7 +141,7 @@ func (p *planner) judge(ctx context.Context, v *view.View, key types.NamespacedN
 	for name, shard := range s.Shards {
 		if shard.Verdict = s.Offers[shard.Cluster].Verdict; shard.Verdict != hold.Drop {
 			c := hold.Case{Export: shard.Export, Listed: s.Proposal.Contributor(shard.Cluster) != nil, Regresses: shard.Regresses()}
-			shard.Verdict, shard.Unproven = v.JudgeShard(shard.Cluster, name, c, call), v.Unproven(shard.Export, call)
+			shard.Verdict, shard.Unproven = v.JudgeShard(shard.Cluster, name, c, call), shard.Export == nil || v.Unproven(shard.Export, call)
 		}
 	}
 	return s, nil

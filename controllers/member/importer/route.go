@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"maps"
 	"slices"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -13,15 +12,14 @@ import (
 
 // route marks each slot with the traffic that it gets.
 func (svc *service) route(byName map[string]*slot) {
-	slots, headless := slices.Collect(maps.Values(byName)), svc.agreed.Headless()
-	candidates := make([]routing.Slice, len(slots))
-	for i, s := range slots {
-		candidates[i] = routing.Slice{
+	slots, candidates, headless := make([]*slot, 0, len(byName)), make([]routing.Slice, 0, len(byName)), svc.agreed.Headless()
+	for name, s := range byName {
+		slots, candidates = append(slots, s), append(candidates, routing.Slice{
 			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ports: s.content.Ports, Ready: !s.blocked && s.content.Serves(headless),
-			Unproven: svc.Leader.Unproven(s.shard, svc.call),
+			Unproven: svc.unproven(name, s),
 			Cut:      slices.Contains(svc.cut, s.marks.ClusterID),
 			Was:      imports.MarksOf(converge.OrNew(s.standing)).Access,
-		}
+		})
 	}
 	taken := svc.derived != nil && svc.ownDerived() == nil
 	preference := svc.preference()

@@ -35,6 +35,7 @@ type services struct {
 	memo     shards.Memo[premises]
 	later    wake.Later
 	holds    *holds
+	hearsay  hearsay
 }
 
 // service is one reconcile of one Service. The objects in it are caches' own.
@@ -42,6 +43,7 @@ type service struct {
 	link.State
 	key     types.NamespacedName
 	writers writers
+	hearsay *hearsay
 	// call has this reconcile repeated.
 	call wake.Call
 
@@ -90,7 +92,7 @@ func (s *services) gather(ctx context.Context, key types.NamespacedName) (*servi
 		return nil, err
 	}
 	owner := imports.Owner(key.Name)
-	svc := &service{State: state, key: key, slices: s.slices.Get(key.String()), writers: writers{
+	svc := &service{State: state, key: key, hearsay: &s.hearsay, slices: s.slices.Get(key.String()), writers: writers{
 		converge.For[mcs.ServiceImport](s.Local, owner), converge.For[corev1.Service](s.Local, owner), converge.For[discoveryv1.EndpointSlice](s.Local, owner),
 	}}
 	var failed [6]error

@@ -91,6 +91,9 @@ func (svc *service) write(ctx context.Context, slots map[string]*slot, settled s
 		if s.blocked = err != nil; s.verdict == hold.Use && !s.blocked && !change.Bridge {
 			settled[change.Name] = s.versions()
 		}
+		if s.standing == nil {
+			svc.hearsay.Delete(svc.sliceKey(change.Name))
+		}
 		if news && !s.blocked {
 			observeLag(s.shard)
 		}
