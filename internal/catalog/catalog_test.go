@@ -76,6 +76,10 @@ func TestThePortThatIsRegistered(t *testing.T) {
 		}}
 		g := NewWithT(t)
 		g.Expect(read.port()).To(Equal(want), text)
-		g.Expect(len(read.problems) > 0).To(Equal(want == ""), text)
+		if want == "" {
+			g.Expect(read.problems).NotTo(BeEmpty(), text)
+		} else {
+			g.Expect(read.problems).To(BeEmpty(), text)
+		}
 	}
 }
