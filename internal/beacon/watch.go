@@ -78,6 +78,9 @@ func (w *Watch) Word(name string, now time.Time) (word Word) {
 		if word = said(a.lease); a.due.After(since) {
 			since = a.due
 		}
+		if a.gone && now.Sub(a.due) > term {
+			word.PublicKey = "" // It was no slip, and with no witness left the agent is never found silent.
+		}
 	}
 	for _, other := range w.agents {
 		if first := slices.IndexFunc(other.beats, func(beat time.Time) bool { return beat.After(since) }); first >= 0 {

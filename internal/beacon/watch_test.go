@@ -1,6 +1,7 @@
 package beacon
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -68,6 +69,16 @@ func TestOnlyAVerdictIsNews(t *testing.T) {
 	g.Expect(c.news).To(BeZero())
 	c.run(time.Minute, "b")
 	g.Expect(c.news).To(Equal(1))
+}
+
+func TestAKeyOutlivesItsLeaseOnlyBriefly(t *testing.T) {
+	g, c, key := NewWithT(t), &cluster{now: time.Unix(0, 0)}, strings.Repeat("k", 43)+"="
+	c.say(Beat{Node: "a", PublicKey: key})
+	c.Forget("a")
+	c.run(term)
+	g.Expect(c.Word("a", c.now).PublicKey).To(Equal(key))
+	c.run(Interval)
+	g.Expect(c.Word("a", c.now).PublicKey).To(BeEmpty())
 }
 
 func TestRoundTripsSurviveTheLease(t *testing.T) {
