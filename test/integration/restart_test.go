@@ -24,6 +24,7 @@ func quiet() {
 
 var _ = Describe("Restarts", func() {
 	It("write nothing but upkeep, and neither does a quiet minute", func() {
+		quiet() // What other specs withdrew would stay for the longer lease.
 		configure(time.Minute, time.Hour)
 		cart := newService()
 		cart.offer(east, 3)
