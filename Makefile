@@ -47,6 +47,7 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 
 .PHONY: test
 test: assets bin/helm bin/consul bin/promtool ## Run every test that needs no root, with the race detector in the tests and in the controllers.
+	go build -race ./... # On all cores: -p 1 would compile on one.
 	go test -race -count=1 -p 1 -timeout 60m ./...
 	go test -count=1 ./internal/hold
 
