@@ -179,6 +179,16 @@ var _ = Describe("A set", func() {
 		Consistently(writes, lease).ShouldNot(ContainElement(ContainSubstring("memberclusters")))
 	})
 
+	It("removes what was withdrawn under a long lease once that is shortened", func() {
+		cart := newService()
+		cart.serve(east, 1)
+		configure(time.Hour, time.Hour)
+		ctl(east, "unexport", "service", cart.Name, "-n", cart.Namespace)
+		Eventually(cart.imported(west).read).Should(BeNil())
+		configure(lease, time.Hour)
+		quiet()
+	})
+
 	It("still counts a member whose MemberCluster was deleted", func() {
 		imported := gatewayImport(west, "east").get()
 		member("east").remove()

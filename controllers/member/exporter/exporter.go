@@ -63,9 +63,10 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 			}
 			return nil
 		})).
-		// Whether a preference is mistyped depends on who is in the set.
+		// Whether a preference is mistyped depends on who is in the set, and how long a withdrawal stays, on the lease.
 		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(wake.When(func(before, after *v1alpha1.ClusterSet) bool {
-			return !slices.EqualFunc(before.Status.Peers, after.Status.Peers, func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID })
+			return before.Status.Lease() != after.Status.Lease() ||
+				!slices.EqualFunc(before.Status.Peers, after.Status.Peers, func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID })
 		}))).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, own)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, wake.OfKind(v1alpha1.KindService))).
