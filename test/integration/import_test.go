@@ -100,6 +100,7 @@ var _ = Describe("An import", func() {
 		Eventually(cart.routed(west)).Should(HaveLen(2))
 
 		By("deleting the Namespace, and making it again")
+		quiet() // So that only the Namespace's own change can wake the importer.
 		namespace := in[corev1.Namespace](west, "", cart.Namespace)
 		namespace.remove()
 		cart.expectGone(west)

@@ -54,7 +54,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(s.ofService)).
 		Watches(&discoveryv1.EndpointSlice{}, wake.By(ofSlice)).
-		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), builder.WithPredicates(wake.Appears)).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), builder.WithPredicates(wake.When(startsTerminating))).
 		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(wake.When(membershipChanged))).
 		Watches(&v1alpha1.ClusterInfoImport{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, wake.When(tunnelChanged))).
 		Watches(&v1alpha1.ClusterGateway{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, wake.When(agentChanged))).
@@ -134,6 +134,10 @@ func proposed(imports []*v1alpha1.ResourceImport) (requests []reconcile.Request)
 		}
 	}
 	return requests
+}
+
+func startsTerminating(before, after *corev1.Namespace) bool {
+	return before.DeletionTimestamp == nil && after.DeletionTimestamp != nil
 }
 
 // membershipChanged leaves out the conditions, on which no import depends.
