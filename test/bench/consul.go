@@ -96,7 +96,7 @@ func measureConsul(ctx context.Context) error {
 
 		one, err := api.NewClient(&api.Config{Address: plain.URL})
 		for err = errors.Join(err, refresh()); err == nil && len(calls) > 0; calls = calls[1:] {
-			_, err = one.Catalog().Register(calls[0], nil)
+			_, err = one.Raw().Write("/v1/catalog/register", calls[0], nil, nil)
 		}
 		if err != nil {
 			return err
@@ -125,16 +125,22 @@ func timeLag(ctx context.Context, consul *api.Client, p *probe) (times []time.Du
 	return times, nil
 }
 
+// registration replaces the client's check, which has fields that Consul 1.7 refuses in a register call.
+type registration struct {
+	api.CatalogRegistration
+	Check map[string]string
+}
+
 // registrations returns a call for each instance that the sync has registered.
-func registrations(consul *api.Client) (calls []*api.CatalogRegistration, _ error) {
+func registrations(consul *api.Client) (calls []registration, _ error) {
 	node, _, err := consul.Catalog().Node("atoll.sandbox.east", nil)
 	if err != nil {
 		return nil, err
 	}
 	for id, service := range node.Services {
-		calls = append(calls, &api.CatalogRegistration{
-			Node: node.Node.Node, Address: node.Node.Address, NodeMeta: node.Node.Meta, Service: service,
-			Check: &api.AgentCheck{CheckID: "atoll:" + id, Name: "Atoll", ServiceID: id, Status: api.HealthPassing, Output: "The endpoint is ready."},
+		calls = append(calls, registration{
+			api.CatalogRegistration{Node: node.Node.Node, Address: node.Node.Address, NodeMeta: node.Node.Meta, Service: service},
+			map[string]string{"CheckID": "atoll:" + id, "Name": "Atoll", "ServiceID": id, "Status": api.HealthPassing, "Output": "The endpoint is ready."},
 		})
 	}
 	return calls, nil
