@@ -97,6 +97,7 @@ var _ = Describe("A Service with a Pod selector", func() {
 		}
 		Eventually(open(west, s.Namespace, s.Name)).Should(HaveLen(120))
 		Expect(harness.Slices(ctx, west, s.Namespace, discoveryv1.LabelServiceName, s.Name)).To(HaveLen(4))
+		quiet()
 		restart := kill(west.Controllers...)
 		writes := set.Writes()
 		run(west, 7, false, false)
