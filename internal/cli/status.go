@@ -111,7 +111,7 @@ func printSummary(out io.Writer, set *overview.Set, wide bool) {
 		fmt.Fprintf(out, "  %s: %s: %s\n", p.Object, bad(p.Reason), oneLine(p.Message))
 	}
 	if set.Role == manifests.Leader {
-		fmt.Fprintf(out, "Services:    %d, from %d exports\n", set.Services.Imported, set.Services.Exported)
+		fmt.Fprintf(out, "Services:    %d, from %d export%s\n", set.Services.Imported, set.Services.Exported, when(set.Services.Exported != 1, "s"))
 		return
 	}
 	gateway := "<none>"

@@ -128,6 +128,9 @@ func (in *installation) versions(server discovery.ServerVersionInterface, all []
 			return broken("it runs %s, and the leader the older %s: upgrade the leader first", in.image, other.image)
 		}
 	}
+	if !in.deployed {
+		return fine("Kubernetes %s is recent enough for a %s", info.GitVersion, in.role)
+	}
 	return fine("Kubernetes %s, %s %s", info.GitVersion, in.role, cmp.Or(in.image, "with no Deployment"))
 }
 

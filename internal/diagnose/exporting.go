@@ -3,13 +3,16 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -29,7 +32,11 @@ func (t *trace) service(_ context.Context, m *member) Finding {
 	case m.service.Spec.Type == corev1.ServiceTypeExternalName:
 		return broken("it is of type ExternalName, which has no endpoints to export: use another type")
 	}
-	return fine("%s, with %s", m.service.Spec.Type, count(len(m.service.Spec.Ports), "port"))
+	var ports []string
+	for _, port := range m.service.Spec.Ports {
+		ports = append(ports, fmt.Sprintf("%d/%s to targetPort %s", port.Port, port.Protocol, &port.TargetPort))
+	}
+	return fine("%s, with %s", m.service.Spec.Type, cmp.Or(problem.Few(ports, ", "), "no port"))
 }
 
 func (t *trace) endpoints(ctx context.Context, m *member) Finding {
@@ -38,14 +45,23 @@ func (t *trace) endpoints(ctx context.Context, m *member) Finding {
 		return failed(err)
 	}
 	var ready, total int
+	served := sets.New[string]()
 	for i := range own.Items {
 		ready, total = ready+shards.Ready(own.Items[i].Endpoints), total+len(own.Items[i].Endpoints)
+		for _, port := range own.Items[i].Ports {
+			served.Insert(ptr.Deref(port.Name, ""))
+		}
 	}
 	switch {
 	case total == 0:
 		return broken("it has no endpoint: see that its selector matches a running Pod, with `kubectl --context %s -n %s describe service %s`", m.context, t.key.Namespace, t.key.Name)
 	case ready == 0:
-		return broken("none of %s is ready: see the readiness probes, with `kubectl --context %s -n %s describe pods`", count(total, "endpoint"), m.context, t.key.Namespace)
+		return broken("0 of %d ready: see whether the Pods are ending or fail their readiness probes, with `kubectl --context %s -n %s describe pods`", total, m.context, t.key.Namespace)
+	}
+	for _, port := range converge.OrNew(m.service).Spec.Ports {
+		if port.TargetPort.Type == intstr.String && !served.Has(port.Name) {
+			return broken("port %d has no endpoint: no Pod has a container port named %q, so name one or change the Service's targetPort", port.Port, port.TargetPort.StrVal)
+		}
 	}
 	return fine("%d of %d ready", ready, total)
 }
@@ -116,11 +132,4 @@ func explained(err error) Finding {
 		f.Detail += ": make the Service the same in those clusters"
 	}
 	return f
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

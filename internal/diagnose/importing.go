@@ -59,7 +59,7 @@ func (t *trace) routing(ctx context.Context, m *member) Finding {
 		case overview.TrafficWithheld:
 			return m.withheld(ctx, from.ClusterID)
 		case overview.TrafficNoPort:
-			return broken("%s has none of the Service's agreed ports: make the ports the same in all clusters", from.ClusterID)
+			return broken("the endpoints of %s have none of the Service's agreed ports: see its targetPort there, and that all clusters have the same ports", from.ClusterID)
 		case overview.TrafficDNSOnly:
 			shares = append(shares, fmt.Sprintf("none to %s, which is drained or not preferred", from.ClusterID))
 		default:

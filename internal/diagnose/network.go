@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -129,4 +130,11 @@ func (in *installation) candidates(ctx context.Context) Finding {
 		return fine("only %s is a ready candidate, so there is no failover", ready[0])
 	}
 	return fine("ready candidates: %s", problem.Few(ready, ", "))
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -96,6 +96,7 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 		marks := imports.MarksOf(slice)
 		switch row := t.count(types.NamespacedName{Namespace: slice.Namespace, Name: marks.Service}, marks.ClusterID, slice.Endpoints); {
 		case row == nil || row.Traffic == TrafficAll:
+		case len(slice.Endpoints) == 0: // Kubernetes gives such a slice no ports.
 		case marks.Routed && !marks.Headless && len(slice.Ports) == 0:
 			row.Traffic = TrafficNoPort
 		case marks.Routed:

@@ -13,6 +13,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -81,7 +82,8 @@ var _ = Describe("atollctl trace", func() {
 		cart.serve(east, 2)
 		reportTunnel(nil)
 		Eventually(cart.trace(all)).Should(And(beWhole, ContainElements(
-			finding("Service", "east", diagnose.Fine), finding("endpoints", "east", diagnose.Fine, "2 of 2"), finding("export", "east", diagnose.Fine),
+			finding("Service", "east", diagnose.Fine, "80/TCP to targetPort 8080"),
+			finding("endpoints", "east", diagnose.Fine, "2 of 2"), finding("export", "east", diagnose.Fine),
 			finding("leader", "leader", diagnose.Fine), finding("import", "west", diagnose.Fine, cart.imported(west).get().Spec.IPs[0]),
 			finding("routing", "west", diagnose.Fine, "2 in east"), finding("DNS", "west", diagnose.NotVisible), finding("tunnel", "west", diagnose.Fine))))
 		Eventually(cart.trace("west")).Should(And(beWhole, ContainElements(
@@ -97,6 +99,16 @@ var _ = Describe("atollctl trace", func() {
 		cart.addSlice(east, "a", east.Pods(1, 1))
 		Expect(ctlFails(east, "trace", "service", cart.Name, "-n", cart.Namespace)).To(And(
 			say("The first broken hop is export in east", "export service "+cart.Name), Not(say("\x1b"))))
+	})
+
+	It("blames no port when one exporter is scaled to zero", func() {
+		cart := newService()
+		cart.serve(east, 1)
+		cart.offer(west, 1)
+		Eventually(cart.trace(all)).Should(ContainElement(finding("routing", "east", diagnose.Fine, "1 in west")))
+		cart.slice(west, "a").edit(func(s *discoveryv1.EndpointSlice) { s.Endpoints, s.Ports = nil, nil })
+		Eventually(cart.trace(all)).Should(And(breakFirstAt("endpoints", "west", "no endpoint"),
+			ContainElement(finding("routing", "east", diagnose.Fine, "1 in east", "0 in west"))))
 	})
 
 	It("names an exporter that is silent, from whichever context knows it, and a context that is down", func() {
@@ -130,6 +142,10 @@ var _ = Describe("atollctl trace", func() {
 		Entry("with no ready Pod", func(cart service) {
 			cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) { s.Endpoints[0].Conditions.Ready = new(false) })
 		}, "endpoints", "east", "readiness"),
+		Entry("with a targetPort that no container has", func(cart service) {
+			cart.source(east).edit(func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("web") })
+			cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) { s.Ports = nil })
+		}, "endpoints", "east", `named "web"`, "targetPort"),
 		Entry("with a port conflict", func(cart service) {
 			cart.offer(west, 1, func(s *corev1.Service) { s.Spec.Ports[0].Port = 81 })
 		}, "export", "east", "PortConflict", "make the Service the same"),
