@@ -41,10 +41,7 @@ func restart(c *lab.Cluster, workload string) {
 }
 
 var _ = Describe("Members with only gateways between them", Ordered, ContinueOnFailure, Label("tunnels"), func() {
-	var (
-		client caller
-		rates  = map[string]float64{}
-	)
+	var client caller
 	inALab(lab.Options{Apart: true})
 	BeforeAll(func() {
 		Expect(l.Install(ctx)).To(Succeed())
@@ -163,7 +160,6 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		AddReportEntry("lost with no other candidate", lostDuring(func() { restart(l.East, "daemonset/atoll-agent") }))
 		sh("kubectl --context east uncordon " + other.Name + "; kubectl --context east label --overwrite node " + other.Name + " atoll.dev/gateway=true")
 		expectTunnels()
-		rates["WireGuard"] = throughput()
 	})
 
 	It("carry traffic over VXLAN, in which the same capture shows the payload", func() {
@@ -171,7 +167,6 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		expectTunnels()
 		expectTraffic()
 		Expect(capture()).To(ContainSubstring("GET /"))
-		rates["VXLAN"] = throughput()
 	})
 
 	It("lose no packet and move no gateway when VXLAN agents restart", func() {
@@ -199,8 +194,14 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		expectTraffic()
 	})
 
-	It("leave nothing on a Node without the agent, and are about as fast as tunnels made by hand", func() {
+	It("leave nothing on a Node without the agent, and are about as fast as tunnels made by hand", Label("throughput"), func() {
+		rates := map[string]float64{}
+		useTunnel("vxlan", "vxlan id")
+		expectTunnels()
+		rates["VXLAN"] = throughput()
 		useTunnel("wireguard", `\b(tun|wireguard)\b`)
+		expectTunnels()
+		rates["WireGuard"] = throughput()
 		Expect(on(l.West.Nodes[1], leftovers)).NotTo(BeEmpty())
 		for _, c := range l.Members() {
 			sh("atollctl --context " + c.Name + " deploy member --agent=false --image " + lab.AtollImage)
