@@ -28,8 +28,12 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1
 	var services v1alpha1.ResourceExportList
 	var leases coordinationv1.LeaseList
 	own := client.InNamespace(s.Namespace)
-	if err := listAll(lister(ctx, reader, &members, own), lister(ctx, reader, &imports, own),
-		lister(ctx, reader, &services, own, ofKind(v1alpha1.KindService)), lister(ctx, reader, &leases, own, client.HasLabels{v1alpha1.LabelClusterID})); err != nil {
+	if err := listAll(
+		lister(ctx, reader, &members, own),
+		lister(ctx, reader, &leases, own, client.HasLabels{v1alpha1.LabelClusterID}),
+		lister(ctx, reader, &imports, own, cached()),
+		lister(ctx, reader, &services, own, ofKind(v1alpha1.KindService), cached()),
+	); err != nil {
 		return err
 	}
 	gateways := map[string]*v1alpha1.ClusterInfo{}

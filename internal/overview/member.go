@@ -64,7 +64,10 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 func (s *Set) gatherServices(ctx context.Context, reader client.Reader) error {
 	var exported mcs.ServiceExportList
 	var imported mcs.ServiceImportList
-	err := listAll(lister(ctx, reader, &exported), lister(ctx, reader, &imported, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))))
+	err := listAll(
+		lister(ctx, reader, &exported, cached()),
+		lister(ctx, reader, &imported, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember)), cached()),
+	)
 	s.Services = ServiceCounts{Exported: len(exported.Items), Imported: len(imported.Items)}
 	for i := range exported.Items {
 		export := &exported.Items[i]

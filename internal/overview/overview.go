@@ -196,3 +196,8 @@ func listAll(lists ...func() error) error {
 func lister(ctx context.Context, reader client.Reader, into client.ObjectList, opts ...client.ListOption) func() error {
 	return func() error { return reader.List(ctx, into, opts...) }
 }
+
+// cached has the API server answer from its watch cache, which may be a moment behind and is several times as fast as etcd.
+func cached() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+}
