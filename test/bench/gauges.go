@@ -9,9 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
 	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/harness"
 )
 
 var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
@@ -51,6 +53,21 @@ func (b bench) counting(ctx context.Context, do func() error) (map[string]float6
 		after[name] -= before[name]
 	}
 	return after, err
+}
+
+var backlog = regexp.MustCompile(`(?m)^workqueue_depth\{.*\} [1-9]`)
+
+// idle waits until no controller has work queued. A resync of thousands of Services writes nothing, but takes every core.
+func (b bench) idle(ctx context.Context) error {
+	for _, c := range b.Clusters {
+		if err := wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
+			metrics, err := harness.Scrape(ctx, c.Controllers[0])
+			return !backlog.Match(metrics), err
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // rss returns the resident memory of a cluster's controller, in MiB.

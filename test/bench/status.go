@@ -18,7 +18,9 @@ func (b bench) status(ctx context.Context) error {
 			return err
 		}
 	}
-	rest(ctx, 5*time.Second)
+	if err := b.idle(ctx); err != nil {
+		return err
+	}
 	var results []string
 	for _, c := range []*sandbox.Cluster{b.Leader, b.east, b.west} {
 		var times []time.Duration
