@@ -49,7 +49,7 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 test: assets bin/helm bin/consul bin/promtool ## Run every test that needs no root, with the race detector in the tests and in the controllers.
 	go build -race ./... # On all cores: -p 1 would compile on one.
 	go test -race -count=1 -p 1 -timeout 60m ./...
-	go test -count=1 ./internal/hold
+	go test -count=1 ./internal/export/withdrawal
 
 .PHONY: lab
 lab: lab-assets build bin/helm ## As root: start three clusters of real nodes in .lab, until Ctrl-C. ARGS=--bare installs no Atoll.
@@ -100,7 +100,7 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
 	$(TOOL) controller-gen rbac:roleName=atoll-agent paths=./controllers/agent/... output:dir=config/agent
-	$(TOOL) controller-gen rbac:roleName=atoll-registry paths=./internal/registry output:dir=config/registry
+	$(TOOL) controller-gen rbac:roleName=atoll-registry paths=./controllers/registry output:dir=config/registry
 	$(TOOL) controller-gen rbac:roleName=atoll-consul-sync paths=./controllers/consul output:dir=config/consul-sync
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
 	$(TOOL) crd-ref-docs --log-level ERROR --config hack/api-reference.yaml --source-path apis/v1alpha1 --renderer markdown --output-path docs/api.md

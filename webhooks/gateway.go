@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/election"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/network/election"
 )
 
 // The webhook fails closed. The controller's own writes of the active gateway
@@ -39,7 +39,7 @@ type gatewayValidator struct {
 // be a race; this way the API server's uniqueness of names does the rest.
 func (v *gatewayValidator) ValidateCreate(ctx context.Context, gateway *v1alpha1.ClusterGateway) (admission.Warnings, error) {
 	only := client.ObjectKey{Namespace: v.namespace, Name: v1alpha1.ActiveGatewayName}
-	active, err := converge.Get[v1alpha1.ClusterGateway](ctx, v.reader, only)
+	active, err := kube.Get[v1alpha1.ClusterGateway](ctx, v.reader, only)
 	switch {
 	case err != nil:
 		return nil, err
@@ -60,7 +60,7 @@ func (*gatewayValidator) ValidateDelete(context.Context, *v1alpha1.ClusterGatewa
 }
 
 func (v *gatewayValidator) requireCandidate(ctx context.Context, name string) error {
-	node, err := converge.Get[corev1.Node](ctx, v.reader, client.ObjectKey{Name: name})
+	node, err := kube.Get[corev1.Node](ctx, v.reader, client.ObjectKey{Name: name})
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/agent"
-	"atoll.dev/atoll/internal/probe"
+	"atoll.dev/atoll/internal/ctl/verify/probe"
 )
 
 func agentCommand() *cobra.Command {

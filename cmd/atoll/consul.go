@@ -9,7 +9,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/consul"
-	"atoll.dev/atoll/internal/catalog/remote"
+	"atoll.dev/atoll/internal/consul/remote"
 	"atoll.dev/atoll/internal/names"
 )
 

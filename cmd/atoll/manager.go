@@ -19,8 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"atoll.dev/atoll/internal/fence"
-	"atoll.dev/atoll/internal/scheme"
+	"atoll.dev/atoll/internal/kube"
 )
 
 // options are the flags that every role has.
@@ -64,7 +63,7 @@ func addElectedOptions(cmd *cobra.Command, namespace string) *options {
 func (o *options) complete(role *manager.Options) (*rest.Config, error) {
 	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
 	klog.SetLogger(log.Log)
-	role.Scheme = scheme.Scheme
+	role.Scheme = kube.Scheme
 	role.Metrics = o.metrics
 	if role.Metrics.BindAddress = cmp.Or(o.metrics.BindAddress, "0"); o.metrics.SecureServing {
 		role.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
@@ -86,7 +85,7 @@ func (o *options) newManager(election string, role manager.Options) (manager.Man
 		return nil, err
 	}
 	renewDeadline := o.electionLease * 2 / 3
-	lock := &fence.Lock{}
+	lock := &kube.LeaderLock{}
 	lock.Interface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.namespace, election,
 		resourcelock.ResourceLockConfig{Identity: cmp.Or(o.replica, string(uuid.NewUUID()))}, restConfig, renewDeadline)
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"atoll.dev/atoll/internal/registry"
-	"atoll.dev/atoll/internal/rewatch"
+	"atoll.dev/atoll/controllers/registry"
+	"atoll.dev/atoll/internal/kube"
 )
 
 func registryCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func registryCommand() *cobra.Command {
 	flags.IntVar(&limits.Watches, "max-watches", 1000, "the most watches at once")
 	cobra.CheckErr(cmd.MarkFlagRequired("cert-dir"))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		options := manager.Options{Cache: cache.Options{NewInformer: rewatch.NewInformer, DefaultTransform: cache.TransformStripManagedFields()}}
+		options := manager.Options{Cache: cache.Options{NewInformer: kube.NewInformer, DefaultTransform: cache.TransformStripManagedFields()}}
 		config, err := o.complete(&options)
 		if err != nil {
 			return err

@@ -21,14 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/datapath"
-	"atoll.dev/atoll/internal/datapath/kernel"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/nodes"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/rewatch"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/network/datapath"
+	"atoll.dev/atoll/internal/network/datapath/kernel"
 )
 
 type agent struct {
@@ -100,10 +99,10 @@ func Cleanup(stateDir string) ([]string, error) {
 
 func cacheOptions(o Options) cache.Options {
 	return cache.Options{
-		NewInformer: rewatch.NewInformer, DefaultTransform: cache.TransformStripManagedFields(),
+		NewInformer: kube.NewInformer, DefaultTransform: cache.TransformStripManagedFields(),
 		DefaultNamespaces: map[string]cache.Config{o.Namespace: {}},
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Node{}:          {Transform: nodes.Trim},
+			&corev1.Node{}:          {Transform: kube.TrimNode},
 			&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector("metadata.name", names.AgentLease(o.Node))},
 			&appsv1.DaemonSet{}:     {Field: fields.OneTermEqualSelector("metadata.name", o.DaemonSet)},
 		},
@@ -111,11 +110,11 @@ func cacheOptions(o Options) cache.Options {
 }
 
 func (a *agent) setupDatapath(mgr manager.Manager) error {
-	return builder.ControllerManagedBy(mgr).Named("datapath").WithOptions(wake.EveryReplica()).
-		Watches(&corev1.Node{}, wake.Always, builder.WithPredicates(wake.When(nodes.Changed))).
-		Watches(&v1alpha1.ClusterSet{}, wake.Always).
-		Watches(&v1alpha1.ClusterGateway{}, wake.Always, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.ClusterInfoImport{}, wake.Always, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+	return builder.ControllerManagedBy(mgr).Named("datapath").WithOptions(enqueue.EveryReplicaOptions()).
+		Watches(&corev1.Node{}, enqueue.Singleton, builder.WithPredicates(enqueue.When(kube.NodeChanged))).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(a)
 }
 

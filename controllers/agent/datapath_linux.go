@@ -16,10 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/datapath"
-	"atoll.dev/atoll/internal/nodes"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/network/datapath"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -65,8 +64,8 @@ func (a *agent) gather(ctx context.Context) (f datapath.Facts, err error) {
 	var failed [5]error
 	cached := a.reporter.Cluster
 	f.Set, failed[0] = clusterset.Member(ctx, cached, a.Namespace)
-	f.Nodes, failed[1] = nodes.List(ctx, cached)
-	f.Gateway, failed[2] = converge.Peek[v1alpha1.ClusterGateway](ctx, cached, a.key(v1alpha1.ActiveGatewayName))
+	f.Nodes, failed[1] = kube.ListNodes(ctx, cached)
+	f.Gateway, failed[2] = kube.Peek[v1alpha1.ClusterGateway](ctx, cached, a.key(v1alpha1.ActiveGatewayName))
 	failed[3] = cached.List(ctx, &imports, client.UnsafeDisableDeepCopy)
 	f.Sealed, failed[4] = a.kernel.Sealed()
 	if err := errors.Join(failed[:]...); err != nil {

@@ -15,9 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/beacon"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/network/election"
 )
 
 const (
@@ -51,7 +52,7 @@ func newHeart(mgr manager.Manager, a *agent) (*heart, error) {
 
 // Start implements manager.Runnable.
 func (h *heart) Start(ctx context.Context) error {
-	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) { h.beat(ctx, false) }, beacon.Interval)
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) { h.beat(ctx, false) }, election.RenewInterval)
 	return nil
 }
 
@@ -64,15 +65,15 @@ func (h *heart) beat(ctx context.Context, last bool) {
 		return
 	}
 	h.ended = last
-	ctx, cancel := context.WithTimeout(ctx, 2*beacon.Interval)
+	ctx, cancel := context.WithTimeout(ctx, 2*election.RenewInterval)
 	defer cancel()
 	_, err := h.leases.Converge(ctx, h.key(names.AgentLease(h.Node)), func(current *coordinationv1.Lease) *coordinationv1.Lease {
 		if !o.MayBeGateway() {
 			return nil
 		}
-		lease := converge.OrNew(current)
+		lease := kube.OrNew(current)
 		lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: o.Node.Name, UID: o.Node.UID}}
-		beacon.Beat{
+		election.AgentReport{
 			Node: h.Node, PublicKey: o.publicKey, RoundTrips: h.prober.roundTrips(),
 			Pausing: last && !o.userspace, Resigned: last && o.userspace || o.err != nil && time.Since(o.failed) > tolerance,
 		}.Write(lease, time.Now())

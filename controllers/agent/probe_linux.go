@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
-	"atoll.dev/atoll/internal/datapath"
+	"atoll.dev/atoll/internal/network/datapath"
 )
 
 const (

@@ -12,17 +12,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/datapath"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/network/datapath"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // setupTunnels adds a controller of its own for the conditions, so that a slow API server never holds up the kernel.
 func (a *agent) setupTunnels(mgr manager.Manager) error {
-	return builder.ControllerManagedBy(mgr).Named("tunnels").WithOptions(wake.EveryReplica()).
-		Watches(&v1alpha1.ClusterInfoImport{}, wake.Always).
-		WatchesRawSource(source.Channel(a.prober.news, wake.Nudge)).
+	return builder.ControllerManagedBy(mgr).Named("tunnels").WithOptions(enqueue.EveryReplicaOptions()).
+		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton).
+		WatchesRawSource(source.Channel(a.prober.news, enqueue.SingletonOnMessage)).
 		Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 			return reconcile.Result{}, a.reportTunnels(ctx, a.applied.Load())
 		}))

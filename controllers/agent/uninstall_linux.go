@@ -12,7 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -26,11 +27,11 @@ func (a *agent) uninstalled(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, lastWords)
 	defer cancel()
 	// The cache has seen the DaemonSet go even if our rights went with it.
-	if owner, err := converge.Peek[appsv1.DaemonSet](ctx, a.reporter.Cluster, a.key(a.DaemonSet)); err == nil && (owner == nil || owner.DeletionTimestamp != nil) {
+	if owner, err := kube.Peek[appsv1.DaemonSet](ctx, a.reporter.Cluster, a.key(a.DaemonSet)); err == nil && (owner == nil || owner.DeletionTimestamp != nil) {
 		return true
 	}
 	// A Namespace that is deleted ends its Pods first.
-	namespace, _ := converge.Get[corev1.Namespace](ctx, a.reporter.Cluster.Live, client.ObjectKey{Name: a.Namespace})
+	namespace, _ := kube.Get[corev1.Namespace](ctx, a.reporter.Cluster.Live, client.ObjectKey{Name: a.Namespace})
 	return namespace != nil && namespace.DeletionTimestamp != nil
 }
 

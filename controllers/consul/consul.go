@@ -19,13 +19,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/catalog/remote"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/consul/remote"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets,verbs=get;list;watch
@@ -55,7 +55,7 @@ func (o Options) allows(namespace string) bool {
 type syncer struct {
 	*planner
 	events events.EventRecorder
-	later  wake.Later
+	later  enqueue.Callbacks
 	gauges *gauges
 
 	// watched is the set whose nodes are watched, until unwatch is called.
@@ -74,11 +74,11 @@ func Setup(mgr manager.Manager, o Options) error {
 		s.news.CompareAndSwap(nil, new(time.Now()))
 		return true
 	})
-	b := builder.ControllerManagedBy(mgr).Named("consul-sync").WithOptions(wake.Elected(1))
+	b := builder.ControllerManagedBy(mgr).Named("consul-sync").WithOptions(enqueue.ElectedOptions(1))
 	for _, source := range s.sources(noted) {
 		b.WatchesRawSource(source)
 	}
-	return errors.Join(mgr.Add(&s.home), b.WatchesRawSource(s.home.Changes(wake.Only)).WatchesRawSource(&s.later).Complete(s))
+	return errors.Join(mgr.Add(&s.home), b.WatchesRawSource(s.home.Changes(enqueue.SingletonRequest)).WatchesRawSource(&s.later).Complete(s))
 }
 
 func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -88,7 +88,7 @@ func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		s.gauges.diverge()
 		return reconcile.Result{}, err
 	}
-	call := s.later.Call(req)
+	call := s.later.For(req)
 	s.watch(ctx, leader.Name, call)
 	problems, converged, err := s.round(ctx, v, leader, call)
 	if err != nil {
@@ -100,13 +100,13 @@ func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		}
 		problems = append(problems, obstacle)
 	}
-	var again wake.Soonest
+	var again enqueue.Soonest
 	if again.Within(s.mirror.due()); !converged {
 		s.gauges.diverge()
 		again.Within(retry)
 	}
-	for _, peer := range converge.OrNew(s.belief).Peers {
-		again.Within(time.Until(converge.OrNew(peer.HeldUntil).Time))
+	for _, peer := range kube.OrNew(s.belief).Peers {
+		again.Within(time.Until(kube.OrNew(peer.HeldUntil).Time))
 	}
 	if err := s.report(ctx, v, leader, problems); err != nil {
 		return reconcile.Result{}, v.UnlessEnded(err)
@@ -115,7 +115,7 @@ func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 }
 
 // round plans and applies once. It has converged if Consul took all of the plan.
-func (s *syncer) round(ctx context.Context, v *view.View, leader *v1alpha1.ClusterSet, call wake.Call) (_ []*problem.Problem, converged bool, _ error) {
+func (s *syncer) round(ctx context.Context, v *leadercache.Cache, leader *v1alpha1.ClusterSet, call enqueue.Callback) (_ []*problem.Problem, converged bool, _ error) {
 	news, first := s.news.Swap(nil), s.belief == nil
 	p, err := s.plan(ctx, v, leader, call)
 	var outcome remote.Outcome
@@ -141,7 +141,7 @@ func (s *syncer) round(ctx context.Context, v *view.View, leader *v1alpha1.Clust
 }
 
 // watch has drift in a set's nodes noticed. ctx is the controller's, and outlasts the reconcile.
-func (s *syncer) watch(ctx context.Context, set string, call wake.Call) {
+func (s *syncer) watch(ctx context.Context, set string, call enqueue.Callback) {
 	if s.watched == set {
 		return
 	}
@@ -150,12 +150,12 @@ func (s *syncer) watch(ctx context.Context, set string, call wake.Call) {
 	ctx, s.unwatch = context.WithCancel(ctx)
 	go s.Consul.Watch(ctx, set, func() {
 		s.mirror.doubt()
-		call.Wake()
+		call.Enqueue()
 	})
 }
 
 // report logs each problem once, since the condition has room for only a few.
-func (s *syncer) report(ctx context.Context, v *view.View, leader *v1alpha1.ClusterSet, problems []*problem.Problem) error {
+func (s *syncer) report(ctx context.Context, v *leadercache.Cache, leader *v1alpha1.ClusterSet, problems []*problem.Problem) error {
 	current := sets.New[problem.Problem]()
 	problems = slices.DeleteFunc(problems, func(p *problem.Problem) bool {
 		if current.Has(*p) {
@@ -173,7 +173,7 @@ func (s *syncer) report(ctx context.Context, v *view.View, leader *v1alpha1.Clus
 }
 
 // leaderOf returns nil without a synced View and a ClusterSet. Nothing is known then, so nothing is written.
-func leaderOf(ctx context.Context, v *view.View) (*v1alpha1.ClusterSet, error) {
+func leaderOf(ctx context.Context, v *leadercache.Cache) (*v1alpha1.ClusterSet, error) {
 	if v == nil {
 		return nil, nil
 	}

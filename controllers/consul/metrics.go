@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"atoll.dev/atoll/internal/catalog"
-	"atoll.dev/atoll/internal/catalog/remote"
+	"atoll.dev/atoll/internal/consul/catalog"
+	"atoll.dev/atoll/internal/consul/remote"
 )
 
 // gauges stay at zero on a standby.

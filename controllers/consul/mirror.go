@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"atoll.dev/atoll/internal/catalog"
-	"atoll.dev/atoll/internal/catalog/remote"
+	"atoll.dev/atoll/internal/consul/catalog"
+	"atoll.dev/atoll/internal/consul/remote"
 )
 
 // mirror is the catalog as it was last read, with our own changes since.

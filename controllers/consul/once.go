@@ -11,12 +11,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/catalog"
-	"atoll.dev/atoll/internal/catalog/remote"
+	"atoll.dev/atoll/internal/consul/catalog"
+	"atoll.dev/atoll/internal/consul/remote"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // DryRun prints what a sync would do. Like one that has just started, it first waits for the owners' word on what is held.
@@ -27,12 +27,12 @@ func DryRun(ctx context.Context, config *rest.Config, o Options, out, progress i
 		return err
 	}
 	defer v.Close()
-	next, err := p.plan(ctx, v, leader, wake.Call{})
+	next, err := p.plan(ctx, v, leader, enqueue.Callback{})
 	if patience := 2 * leader.Spec.Lease(); err == nil && next.Held > 0 {
 		fmt.Fprintf(progress, "Waiting up to %s for the members to vouch for their exports...\n", patience)
 		_ = wait.PollUntilContextTimeout(ctx, time.Second, patience, false, func(context.Context) (bool, error) { // What is held then is told below.
 			p.mirror.doubt()
-			next, err = p.plan(ctx, v, leader, wake.Call{})
+			next, err = p.plan(ctx, v, leader, enqueue.Callback{})
 			return next.Held == 0, err
 		})
 	}
@@ -88,7 +88,7 @@ func Purge(ctx context.Context, consul *remote.Client, set string, dryRun bool, 
 	return err
 }
 
-func (p *planner) connect(ctx context.Context) (*view.View, *v1alpha1.ClusterSet, error) {
+func (p *planner) connect(ctx context.Context) (*leadercache.Cache, *v1alpha1.ClusterSet, error) {
 	p.sources()
 	v, err := p.home.Connect(ctx)
 	if err != nil {

@@ -9,22 +9,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/catalog"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/exports"
-	"atoll.dev/atoll/internal/hold"
-	"atoll.dev/atoll/internal/imports"
-	"atoll.dev/atoll/internal/peers"
+	"atoll.dev/atoll/internal/consul/catalog"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 // planner gathers both sides, and judges the exports.
 type planner struct {
 	Options
-	home     view.Home
-	removals view.Removals
+	home     leadercache.InCluster
+	removals leadercache.Removals
 	mirror   mirror
 	// belief is what a member keeps in its ClusterSet's status. The first plan takes it from the catalog.
 	belief *v1alpha1.ClusterSetStatus
@@ -37,28 +37,28 @@ type plan struct {
 }
 
 func newPlanner(config *rest.Config, o Options) *planner {
-	return &planner{Options: o, home: view.Home{Config: config, Namespace: o.Namespace, Listening: true}}
+	return &planner{Options: o, home: leadercache.InCluster{Config: config, Namespace: o.Namespace, PollsLeases: true}}
 }
 
 // sources also tells the View which kinds to list.
 func (p *planner) sources(predicates ...predicate.Predicate) []source.Source {
-	ofServices := append([]predicate.Predicate{wake.OfKind(v1alpha1.KindService, v1alpha1.KindEndpoints)}, predicates...)
+	ofServices := append([]predicate.Predicate{enqueue.OfKind(v1alpha1.KindService, v1alpha1.KindEndpoints)}, predicates...)
 	return []source.Source{
-		p.home.Watch(&v1alpha1.ClusterSet{}, wake.Always),
+		p.home.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton),
 		p.home.Watch(&v1alpha1.MemberCluster{}, p.removals.Handler(), predicates...),
-		p.home.Watch(&v1alpha1.ResourceExport{}, wake.Always, ofServices...),
-		p.home.Watch(&v1alpha1.ResourceImport{}, wake.Always, ofServices...),
+		p.home.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, ofServices...),
+		p.home.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, ofServices...),
 	}
 }
 
 // plan fails unless the catalog has been read whole.
-func (p *planner) plan(ctx context.Context, v *view.View, leader *v1alpha1.ClusterSet, call wake.Call) (next plan, err error) {
+func (p *planner) plan(ctx context.Context, v *leadercache.Cache, leader *v1alpha1.ClusterSet, call enqueue.Callback) (next plan, err error) {
 	facts := v.Peers("", leader, &p.removals, call)
 	var clusterIDs []string
 	for _, member := range facts.Members {
 		clusterIDs = append(clusterIDs, member.Name)
 	}
-	for _, peer := range converge.OrNew(p.belief).Peers {
+	for _, peer := range kube.OrNew(p.belief).Peers {
 		clusterIDs = append(clusterIDs, peer.ClusterID)
 	}
 	if p.mirror.set != leader.Name {
@@ -70,7 +70,7 @@ func (p *planner) plan(ctx context.Context, v *view.View, leader *v1alpha1.Clust
 	if p.belief == nil {
 		p.belief = p.mirror.Belief(leader.UID)
 	}
-	peers.Update(p.belief, facts)
+	membership.UpdatePeers(p.belief, facts)
 
 	var services []*catalog.Service
 	for key, standing := range p.services(v) {
@@ -88,7 +88,7 @@ func (p *planner) plan(ctx context.Context, v *view.View, leader *v1alpha1.Clust
 }
 
 // services returns each that is or should be in the catalog, and is allowed, with its instances there.
-func (p *planner) services(v *view.View) map[types.NamespacedName][]*catalog.Instance {
+func (p *planner) services(v *leadercache.Cache) map[types.NamespacedName][]*catalog.Instance {
 	all := map[types.NamespacedName][]*catalog.Instance{}
 	for _, proposed := range v.AllImports() {
 		if proposed.Spec.Kind == v1alpha1.KindService && p.allows(proposed.Spec.Namespace) {
@@ -103,8 +103,8 @@ func (p *planner) services(v *view.View) map[types.NamespacedName][]*catalog.Ins
 	return all
 }
 
-func (p *planner) judge(ctx context.Context, v *view.View, key types.NamespacedName, standing []*catalog.Instance, call wake.Call) (_ *catalog.Service, err error) {
-	s := &catalog.Service{Key: key, Offers: map[string]imports.Offer{}, Shards: map[string]*catalog.Shard{}}
+func (p *planner) judge(ctx context.Context, v *leadercache.Cache, key types.NamespacedName, standing []*catalog.Instance, call enqueue.Callback) (_ *catalog.Service, err error) {
+	s := &catalog.Service{Key: key, Offers: map[string]serviceimport.Offer{}, Shards: map[string]*catalog.Shard{}}
 	if s.Proposal, err = v.Proposal(ctx, key); err != nil {
 		return nil, err
 	}
@@ -116,31 +116,31 @@ func (p *planner) judge(ctx context.Context, v *view.View, key types.NamespacedN
 		}
 		return s.Shards[name]
 	}
-	for _, contributor := range converge.OrNew(s.Proposal).Spec.Clusters {
+	for _, contributor := range kube.OrNew(s.Proposal).Spec.Clusters {
 		offered[contributor.ClusterID] = nil
 	}
 	for _, instance := range standing {
 		of := shard(instance.Cluster(), instance.Shard())
 		of.Standing, offered[of.Cluster] = append(of.Standing, instance), nil
 	}
-	for _, export := range v.Exports(view.OfService(key)) {
+	for _, exp := range v.Exports(leadercache.OfService(key)) {
 		switch {
-		case !exports.WellNamed(export):
-		case export.Spec.Kind == v1alpha1.KindService:
-			offered[export.Spec.ClusterID] = export
+		case !export.WellNamed(exp):
+		case exp.Spec.Kind == v1alpha1.KindService:
+			offered[exp.Spec.ClusterID] = exp
 		default:
-			shard(export.Spec.ClusterID, export.Name).Export = export
+			shard(exp.Spec.ClusterID, exp.Name).Export = exp
 		}
 	}
 
 	for id, export := range offered {
-		if s.Offers[id] = (imports.Offer{Verdict: hold.Drop}); !peers.Gone(p.belief, id) {
+		if s.Offers[id] = (serviceimport.Offer{Verdict: withdrawal.Drop}); !membership.PeerGone(p.belief, id) {
 			s.Offers[id] = v.JudgeOffer(id, key, export, s.Proposal.Contributor(id), call)
 		}
 	}
 	for name, shard := range s.Shards {
-		if shard.Verdict = s.Offers[shard.Cluster].Verdict; shard.Verdict != hold.Drop {
-			c := hold.Case{Export: shard.Export, Listed: s.Proposal.Contributor(shard.Cluster) != nil, Regresses: shard.Regresses()}
+		if shard.Verdict = s.Offers[shard.Cluster].Verdict; shard.Verdict != withdrawal.Drop {
+			c := withdrawal.Facts{Export: shard.Export, Listed: s.Proposal.Contributor(shard.Cluster) != nil, Regresses: shard.Regresses()}
 			shard.Verdict, shard.Unproven = v.JudgeShard(shard.Cluster, name, c, call), shard.Export == nil || v.Unproven(shard.Export, call)
 		}
 	}

@@ -2,17 +2,17 @@ package leader
 
 import (
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/hold"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube/converge"
 )
 
-func imports(l leading) *converge.Writer[v1alpha1.ResourceImport, *v1alpha1.ResourceImport] {
+func importWriter(l leading) *converge.Writer[v1alpha1.ResourceImport, *v1alpha1.ResourceImport] {
 	return converge.For[v1alpha1.ResourceImport](l.Cluster, converge.OwnedBy(v1alpha1.ManagedByLeader))
 }
 
 // judge returns the leader's verdict on an export. Either object may be nil.
 // listed tells whether the standing ResourceImport names the member.
-func judge(export *v1alpha1.ResourceExport, member *v1alpha1.MemberCluster, listed bool) hold.Verdict {
+func judge(export *v1alpha1.ResourceExport, member *v1alpha1.MemberCluster, listed bool) withdrawal.Verdict {
 	if export != nil {
 		// A refusal is our own verdict, and is about to be reached anew.
 		unjudged := *export
@@ -21,7 +21,7 @@ func judge(export *v1alpha1.ResourceExport, member *v1alpha1.MemberCluster, list
 	}
 	if member == nil {
 		// Without a MemberCluster nothing new is admitted, and what stands lasts as long as its export.
-		return hold.Judge(hold.Case{Export: export, Listed: listed, OwnerGone: export == nil}, hold.Unasked)
+		return withdrawal.Decide(withdrawal.Facts{Export: export, Listed: listed, OwnerGone: export == nil}, withdrawal.NoAnswer)
 	}
-	return hold.Judge(hold.Case{Export: export, Listed: listed || member.Status.JoinedAt != nil, OwnerGone: member.Status.State.Gone()}, hold.Unasked)
+	return withdrawal.Decide(withdrawal.Facts{Export: export, Listed: listed || member.Status.JoinedAt != nil, OwnerGone: member.Status.State.Gone()}, withdrawal.NoAnswer)
 }

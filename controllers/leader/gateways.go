@@ -10,24 +10,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/exports"
-	"atoll.dev/atoll/internal/hold"
-	"atoll.dev/atoll/internal/merge"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
 )
 
 func setupGateways(mgr manager.Manager, s *store) error {
-	clusterInfo := wake.OfKind(v1alpha1.KindClusterInfo)
-	return builder.ControllerManagedBy(mgr).Named("gateways").WithOptions(wake.Elected(1)).
-		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, wake.Always, clusterInfo)).
-		WatchesRawSource(s.Watch(&v1alpha1.ResourceImport{}, wake.Always, clusterInfo)).
-		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, wake.Always)).
-		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, wake.Always)).
+	clusterInfo := enqueue.OfKind(v1alpha1.KindClusterInfo)
+	return builder.ControllerManagedBy(mgr).Named("gateways").WithOptions(enqueue.ElectedOptions(1)).
+		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, clusterInfo)).
+		WatchesRawSource(s.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, clusterInfo)).
+		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton)).
+		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton)).
 		Complete(s.whileLeading(reconcileGateways))
 }
 
@@ -45,13 +45,13 @@ type offer struct {
 // reconcileGateways decides on all members at once, since one's Pod CIDRs can leave another out.
 func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (_ time.Duration, err error) {
 	offers := gatherOffers(l)
-	var claims []merge.Claim
+	var claims []network.CIDRClaim
 	for id, o := range offers {
 		if o.decide(); o.info != nil {
-			claims = append(claims, merge.Claim{ClusterID: id, JoinedAt: o.joinedAt(), PodCIDRs: o.info.PodCIDRs})
+			claims = append(claims, network.CIDRClaim{ClusterID: id, JoinedAt: o.joinedAt(), PodCIDRs: o.info.PodCIDRs})
 		}
 	}
-	for id, overlap := range merge.Overlaps(claims) {
+	for id, overlap := range network.Overlaps(claims) {
 		offers[id].info, offers[id].refusal = nil, overlap
 	}
 	// Removals go first, so that no two imports overlap even for a moment.
@@ -69,20 +69,20 @@ func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (_ t
 func gatherOffers(l leading) map[string]*offer {
 	offers := map[string]*offer{}
 	of := func(id string) *offer {
-		offers[id] = converge.OrNew(offers[id])
+		offers[id] = kube.OrNew(offers[id])
 		return offers[id]
 	}
 	for _, member := range l.Members() {
 		of(member.Name).member = member
 	}
-	for _, standing := range l.Imports(view.Gateways) {
+	for _, standing := range l.Imports(leadercache.ClusterInfos) {
 		if id := standing.Spec.Clusters[0].ClusterID; standing.Name == names.ClusterInfoImport(id) {
 			of(id).standing = standing
 		}
 	}
-	for _, export := range l.Exports(view.Gateways) {
-		if exports.WellNamed(export) {
-			of(export.Spec.ClusterID).export = export
+	for _, published := range l.Exports(leadercache.ClusterInfos) {
+		if export.WellNamed(published) {
+			of(published.Spec.ClusterID).export = published
 		}
 	}
 	return offers
@@ -90,17 +90,17 @@ func gatherOffers(l leading) map[string]*offer {
 
 func (o *offer) decide() {
 	switch judge(o.export, o.member, o.standing != nil) {
-	case hold.Use:
-		if o.refusal = exports.Validate(o.export); o.refusal == nil {
+	case withdrawal.Use:
+		if o.refusal = export.Validate(o.export); o.refusal == nil {
 			o.info = o.export.Spec.ClusterInfo
 		}
-	case hold.Keep:
+	case withdrawal.Retain:
 		if o.standing != nil {
 			o.info = o.standing.Spec.ClusterInfo
 		} else if o.member != nil {
 			o.refusal = problem.From(o.member.Refusal())
 		}
-	case hold.Drop:
+	case withdrawal.Drop:
 	}
 }
 
@@ -113,11 +113,11 @@ func (o *offer) joinedAt() time.Time {
 }
 
 func (o *offer) write(ctx context.Context, l leading, id string) error {
-	_, err := imports(l).Converge(ctx, l.Key(names.ClusterInfoImport(id)), func(current *v1alpha1.ResourceImport) *v1alpha1.ResourceImport {
+	_, err := importWriter(l).Converge(ctx, l.Key(names.ClusterInfoImport(id)), func(current *v1alpha1.ResourceImport) *v1alpha1.ResourceImport {
 		if o.info == nil {
 			return nil
 		}
-		wanted := converge.OrNew(current)
+		wanted := kube.OrNew(current)
 		wanted.Spec = v1alpha1.ResourceImportSpec{
 			Kind: v1alpha1.KindClusterInfo, Clusters: []v1alpha1.Contributor{{ClusterID: id}}, ClusterInfo: o.info.DeepCopy(),
 		}

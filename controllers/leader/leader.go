@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership/clusterset"
 )
 
 // +kubebuilder:rbac:namespace=atoll-leader,groups=multicluster.atoll.dev,resources=clustersets;memberclusters,verbs=get;list;watch
@@ -38,25 +38,25 @@ import (
 
 // Setup adds the leader's controllers to mgr, whose election Lease is renewed every renewal.
 func Setup(mgr manager.Manager, namespace string, renewal time.Duration) error {
-	s := &store{Home: view.Home{Config: mgr.GetConfig(), Namespace: namespace}, events: mgr.GetEventRecorder("atoll-leader")}
+	s := &store{InCluster: leadercache.InCluster{Config: mgr.GetConfig(), Namespace: namespace}, events: mgr.GetEventRecorder("atoll-leader")}
 	registerMetrics(s)
 	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s, renewal), setupGateways(mgr, s), setupServices(mgr, s), setupScreening(mgr, s))
 }
 
 // store is the leader's own Namespace, as its controllers share it.
 type store struct {
-	view.Home
+	leadercache.InCluster
 	events events.EventRecorder
 }
 
 // each queues the requests that an object maps to, with the help of the current View.
-func each[T client.Object](s *store, requests func(*view.View, T) []reconcile.Request) handler.EventHandler {
-	return wake.By(func(obj T) []reconcile.Request { return requests(s.Latest(), obj) })
+func each[T client.Object](s *store, requests func(*leadercache.Cache, T) []reconcile.Request) handler.EventHandler {
+	return enqueue.By(func(obj T) []reconcile.Request { return requests(s.Latest(), obj) })
 }
 
 // leading is what every reconcile starts from.
 type leading struct {
-	*view.View
+	*leadercache.Cache
 	set      *v1alpha1.ClusterSet
 	reporter report.Reporter
 }
@@ -73,7 +73,7 @@ func (s *store) whileLeading(do func(context.Context, leading, reconcile.Request
 		if set == nil {
 			return reconcile.Result{}, err
 		}
-		after, err := do(ctx, leading{View: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.Namespace}}, req)
+		after, err := do(ctx, leading{Cache: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.Namespace}}, req)
 		if err != nil {
 			return reconcile.Result{}, v.UnlessEnded(err)
 		}

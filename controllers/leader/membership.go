@@ -17,56 +17,57 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/liveness"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
 )
 
-// membership keeps each MemberCluster's state, and removes the exports of members that are gone.
-type membership struct {
+// memberMonitor keeps each MemberCluster's state, and removes the exports of members that are gone.
+type memberMonitor struct {
 	renewal time.Duration
 
 	mu sync.Mutex
 	// panel is what was seen of one set through one View. Another of either starts afresh, so every member gets a full lease.
-	panel *liveness.Panel
+	panel *membership.Monitor
 	view  uint64
 	set   types.UID
 }
 
 func setupMembership(mgr manager.Manager, s *store, renewal time.Duration) error {
-	byName := wake.By(func(obj client.Object) []reconcile.Request {
+	byName := enqueue.By(func(obj client.Object) []reconcile.Request {
 		if names.ValidateClusterID(obj.GetName()) != nil && obj.GetName() != names.LeaderElection {
 			return nil
 		}
-		return wake.Named(obj.GetName())
+		return enqueue.Named(obj.GetName())
 	})
-	return builder.ControllerManagedBy(mgr).Named("membership").WithOptions(wake.Elected(4)).
+	return builder.ControllerManagedBy(mgr).Named("membership").WithOptions(enqueue.ElectedOptions(4)).
 		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, byName)).
 		WatchesRawSource(s.Watch(&coordinationv1.Lease{}, byName)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{},
-			wake.By(func(e *v1alpha1.ResourceExport) []reconcile.Request { return wake.Named(e.Spec.ClusterID) }),
-			wake.Appears)).
+			enqueue.By(func(e *v1alpha1.ResourceExport) []reconcile.Request { return enqueue.Named(e.Spec.ClusterID) }),
+			enqueue.OnCreateOrDelete)).
 		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, allMembers))).
-		Complete(s.whileLeading((&membership{renewal: renewal}).reconcile))
+		Complete(s.whileLeading((&memberMonitor{renewal: renewal}).reconcile))
 }
 
-func allMembers(v *view.View, _ *v1alpha1.ClusterSet) (requests []reconcile.Request) {
+func allMembers(v *leadercache.Cache, _ *v1alpha1.ClusterSet) (requests []reconcile.Request) {
 	for _, member := range v.Members() {
-		requests = append(requests, wake.Named(member.Name)...)
+		requests = append(requests, enqueue.Named(member.Name)...)
 	}
 	return requests
 }
 
-func (m *membership) reconcile(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
+func (m *memberMonitor) reconcile(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
 	key, settings := l.Key(req.Name), l.set.Spec.Settings
 	pulse, err := m.observe(ctx, l, req.Name)
 	if err != nil || req.Name == names.LeaderElection {
 		return 0, err
 	}
 
-	seen, err := converge.Peek[v1alpha1.MemberCluster](ctx, l, key)
+	seen, err := kube.Peek[v1alpha1.MemberCluster](ctx, l, key)
 	if err != nil {
 		return 0, err
 	}
@@ -81,8 +82,8 @@ func (m *membership) reconcile(ctx context.Context, l leading, req reconcile.Req
 	var was v1alpha1.MemberState
 	var validFor time.Duration
 	member, err := converge.For[v1alpha1.MemberCluster](l.Cluster, nil).Status(ctx, key, func(member *v1alpha1.MemberCluster) {
-		if was = member.Status.State; member.UID == converge.OrNew(seen).UID { // Another has an event of its own.
-			member.Status, validFor = liveness.Judge(member.Status, pulse, settings)
+		if was = member.Status.State; member.UID == kube.OrNew(seen).UID { // Another has an event of its own.
+			member.Status, validFor = membership.NextStatus(member.Status, pulse, settings)
 		}
 	})
 	switch {
@@ -105,20 +106,20 @@ func (m *membership) reconcile(ctx context.Context, l leading, req reconcile.Req
 }
 
 // observe looks at the judge's own Lease, and then at a member's unless the name is that of the former.
-func (m *membership) observe(ctx context.Context, l leading, name string) (liveness.Pulse, error) {
+func (m *memberMonitor) observe(ctx context.Context, l leading, name string) (membership.Liveness, error) {
 	// The reads are under the lock too, or two workers could show the panel an older Lease after a newer.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	own, noOwn := converge.Peek[coordinationv1.Lease](ctx, l, l.Key(names.LeaderElection))
-	lease, noLease := converge.Peek[coordinationv1.Lease](ctx, l, l.Key(name))
+	own, noOwn := kube.Peek[coordinationv1.Lease](ctx, l, l.Key(names.LeaderElection))
+	lease, noLease := kube.Peek[coordinationv1.Lease](ctx, l, l.Key(name))
 	if err := errors.Join(noOwn, noLease); err != nil {
-		return liveness.Pulse{}, err
+		return membership.Liveness{}, err
 	}
 	if m.view != l.Serial || m.set != l.set.UID {
-		m.view, m.set, m.panel = l.Serial, l.set.UID, &liveness.Panel{Renewal: m.renewal}
+		m.view, m.set, m.panel = l.Serial, l.set.UID, &membership.Monitor{Renewal: m.renewal}
 	}
 	if m.panel.SeeOwn(own, l.set.Spec.Settings, time.Now()); name == names.LeaderElection {
-		return liveness.Pulse{}, nil
+		return membership.Liveness{}, nil
 	}
 	return m.panel.See(name, lease, func() (ready []string) {
 		for _, member := range l.Members() {
@@ -130,7 +131,7 @@ func (m *membership) observe(ctx context.Context, l leading, name string) (liven
 	}, l.set.Spec.Settings, time.Now()), nil
 }
 
-func (m *membership) forget(clusterID string) {
+func (m *memberMonitor) forget(clusterID string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.panel.Forget(clusterID)
@@ -148,7 +149,7 @@ func announce(ctx context.Context, l leading, member *v1alpha1.MemberCluster) {
 // purge deletes all that a member exported.
 func purge(ctx context.Context, l leading, clusterID string) (err error) {
 	writer := converge.For[v1alpha1.ResourceExport](l.Cluster, nil)
-	for _, export := range l.Exports(view.OfCluster(clusterID)) {
+	for _, export := range l.Exports(leadercache.OfCluster(clusterID)) {
 		_, failed := writer.Converge(ctx, client.ObjectKeyFromObject(export), converge.Remove)
 		err = errors.Join(err, failed)
 	}

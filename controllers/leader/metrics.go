@@ -5,14 +5,14 @@ import (
 	"context"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/census"
-	"atoll.dev/atoll/internal/view"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/leadercache"
 )
 
 func registerMetrics(s *store) {
-	gauge := func(name, help, label string, known []string, count func(*view.View, census.Counts)) {
-		census.Register(name, help, label, func(context.Context) census.Counts {
-			v, counts := s.Current(), census.Of(known...)
+	gauge := func(name, help, label string, known []string, count func(*leadercache.Cache, kube.GaugeValues)) {
+		kube.RegisterGauge(name, help, label, func(context.Context) kube.GaugeValues {
+			v, counts := s.Current(), kube.ZeroFor(known...)
 			if v == nil {
 				return nil
 			}
@@ -21,29 +21,29 @@ func registerMetrics(s *store) {
 		})
 	}
 	states, kinds, single := []string{"Pending", "Ready", "Unreachable", "Evicted", "Left"}, []string{"ClusterInfo", "Service", "Endpoints"}, []string{""}
-	gauge("atoll_leader_members", "Members, by the leader's verdict.", "state", states, func(v *view.View, counts census.Counts) {
+	gauge("atoll_leader_members", "Members, by the leader's verdict.", "state", states, func(v *leadercache.Cache, counts kube.GaugeValues) {
 		for _, member := range v.Members() {
 			counts[string(cmp.Or(member.Status.State, v1alpha1.MemberPending))]++
 		}
 	})
-	gauge("atoll_leader_exports", "ResourceExports that are not withdrawn.", "kind", kinds, func(v *view.View, counts census.Counts) {
+	gauge("atoll_leader_exports", "ResourceExports that are not withdrawn.", "kind", kinds, func(v *leadercache.Cache, counts kube.GaugeValues) {
 		for _, export := range v.AllExports() {
-			counts[string(export.Spec.Kind)] += census.One(!export.Spec.Withdrawn)
+			counts[string(export.Spec.Kind)] += kube.OneIf(!export.Spec.Withdrawn)
 		}
 	})
-	gauge("atoll_leader_exports_refused", "ResourceExports that the leader refuses.", "", single, func(v *view.View, counts census.Counts) {
+	gauge("atoll_leader_exports_refused", "ResourceExports that the leader refuses.", "", single, func(v *leadercache.Cache, counts kube.GaugeValues) {
 		for _, export := range v.AllExports() {
-			counts[""] += census.One(export.Refusal() != nil)
+			counts[""] += kube.OneIf(export.Refusal() != nil)
 		}
 	})
-	gauge("atoll_leader_imports", "ResourceImports.", "kind", kinds[:2], func(v *view.View, counts census.Counts) {
+	gauge("atoll_leader_imports", "ResourceImports.", "kind", kinds[:2], func(v *leadercache.Cache, counts kube.GaugeValues) {
 		for _, agreed := range v.AllImports() {
 			counts[string(agreed.Spec.Kind)]++
 		}
 	})
-	gauge("atoll_leader_conflicts", "Services whose exports disagree.", "", single, func(v *view.View, counts census.Counts) {
+	gauge("atoll_leader_conflicts", "Services whose exports disagree.", "", single, func(v *leadercache.Cache, counts kube.GaugeValues) {
 		for _, agreed := range v.AllImports() {
-			counts[""] += census.One(len(agreed.Spec.Conflicts) > 0)
+			counts[""] += kube.OneIf(len(agreed.Spec.Conflicts) > 0)
 		}
 	})
 }

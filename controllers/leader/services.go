@@ -11,28 +11,28 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/exports"
-	"atoll.dev/atoll/internal/hold"
-	"atoll.dev/atoll/internal/merge"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 func setupServices(mgr manager.Manager, s *store) error {
-	service := wake.OfKind(v1alpha1.KindService)
-	return builder.ControllerManagedBy(mgr).Named("services").WithOptions(wake.Elected(wake.ServiceWorkers)).
-		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, service)).
-		WatchesRawSource(s.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, service)).
-		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, each(s, func(v *view.View, member *v1alpha1.MemberCluster) []reconcile.Request {
-			return wake.ServicesOf(v.Exports(view.OfCluster(member.Name)))
-		}), wake.When(admissionChanged))).
-		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, func(v *view.View, _ *v1alpha1.ClusterSet) []reconcile.Request {
-			return wake.ServicesOf(v.AllExports())
-		}), wake.Appears)).
+	service := enqueue.OfKind(v1alpha1.KindService)
+	return builder.ControllerManagedBy(mgr).Named("services").WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, service)).
+		WatchesRawSource(s.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, service)).
+		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, each(s, func(v *leadercache.Cache, member *v1alpha1.MemberCluster) []reconcile.Request {
+			return enqueue.ServicesOf(v.Exports(leadercache.OfCluster(member.Name)))
+		}), enqueue.When(admissionChanged))).
+		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, func(v *leadercache.Cache, _ *v1alpha1.ClusterSet) []reconcile.Request {
+			return enqueue.ServicesOf(v.AllExports())
+		}), enqueue.OnCreateOrDelete)).
 		Complete(s.whileLeading(reconcileService))
 }
 
@@ -46,37 +46,37 @@ func admissionChanged(before, after *v1alpha1.MemberCluster) bool {
 // vanished: members do that, and they have what they derived from it.
 func reconcileService(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
 	key := l.Key(names.ServiceImport(req.NamespacedName))
-	standing, err := converge.Peek[v1alpha1.ResourceImport](ctx, l, key)
+	standing, err := kube.Peek[v1alpha1.ResourceImport](ctx, l, key)
 	if err != nil {
 		return 0, err
 	}
 	var accepted []*v1alpha1.ResourceExport
-	for _, export := range l.Exports(view.OfService(req.NamespacedName)) {
-		if export.Spec.Kind != v1alpha1.KindService || !exports.WellNamed(export) {
+	for _, published := range l.Exports(leadercache.OfService(req.NamespacedName)) {
+		if published.Spec.Kind != v1alpha1.KindService || !export.WellNamed(published) {
 			continue
 		}
-		member, unknown := converge.Peek[v1alpha1.MemberCluster](ctx, l, l.Key(export.Spec.ClusterID))
+		member, unknown := kube.Peek[v1alpha1.MemberCluster](ctx, l, l.Key(published.Spec.ClusterID))
 		if unknown != nil {
 			return 0, unknown
 		}
-		if judge(export, member, standing.Contributor(export.Spec.ClusterID) != nil) != hold.Use {
+		if judge(published, member, standing.Contributor(published.Spec.ClusterID) != nil) != withdrawal.Use {
 			continue
 		}
-		refusal := exports.Validate(export)
+		refusal := export.Validate(published)
 		if refusal == nil && member != nil {
-			refusal = merge.Admit(member, req.Namespace)
+			refusal = serviceimport.Admit(member, req.Namespace)
 		}
-		if err = errors.Join(err, report.Refusal(ctx, l.reporter, export, refusal)); refusal == nil {
-			accepted = append(accepted, export)
+		if err = errors.Join(err, report.Refusal(ctx, l.reporter, published, refusal)); refusal == nil {
+			accepted = append(accepted, published)
 		}
 	}
 
-	_, failed := imports(l).Converge(ctx, key, func(current *v1alpha1.ResourceImport) *v1alpha1.ResourceImport {
+	_, failed := importWriter(l).Converge(ctx, key, func(current *v1alpha1.ResourceImport) *v1alpha1.ResourceImport {
 		if len(accepted) == 0 {
 			return nil
 		}
-		wanted := converge.OrNew(current)
-		wanted.Spec = merge.Service(accepted)
+		wanted := kube.OrNew(current)
+		wanted.Spec = serviceimport.Merge(accepted)
 		return wanted
 	})
 	// Its exporters report an import that cannot be written: they see that they are not in it.

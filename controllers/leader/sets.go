@@ -10,15 +10,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/clusterset"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/wake"
 )
 
 func setupSets(mgr manager.Manager, s *store) error {
-	return builder.ControllerManagedBy(mgr).Named("clusterset").WithOptions(wake.Elected(1)).
-		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, wake.Always)).
+	return builder.ControllerManagedBy(mgr).Named("clusterset").WithOptions(enqueue.ElectedOptions(1)).
+		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton)).
 		Complete(s.whileLeading(reconcileSets))
 }
 

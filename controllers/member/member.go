@@ -18,10 +18,9 @@ import (
 	"atoll.dev/atoll/controllers/member/leased"
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/controllers/member/portreadiness"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/nodes"
-	"atoll.dev/atoll/internal/origin"
-	"atoll.dev/atoll/internal/rewatch"
+	"atoll.dev/atoll/internal/export/origin"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=create
@@ -32,10 +31,10 @@ import (
 func CacheOptions(namespace string) cache.Options {
 	own := func() cache.ByObject { return cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}} }
 	return cache.Options{
-		NewInformer:      rewatch.NewInformer,
+		NewInformer:      kube.NewInformer,
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Node{}:                {Transform: nodes.Trim},
+			&corev1.Node{}:                {Transform: kube.TrimNode},
 			&corev1.Namespace{}:           {Transform: importer.TrimNamespace},
 			&corev1.Service{}:             {Transform: origin.Trim},
 			&discoveryv1.EndpointSlice{}:  {Transform: origin.Trim},

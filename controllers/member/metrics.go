@@ -12,11 +12,11 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/census"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/handshake"
-	"atoll.dev/atoll/internal/imports"
-	"atoll.dev/atoll/internal/overview"
+	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 // gauges are those that any replica can count from its caches. A cluster that has joined no set has none.
@@ -27,8 +27,8 @@ type gauges struct{ *link.Link }
 
 func registerMetrics(l *link.Link) {
 	g := gauges{l}
-	gauge := func(name, help, label string, count func(context.Context, link.State) (census.Counts, error)) {
-		census.Register(name, help, label, func(ctx context.Context) census.Counts {
+	gauge := func(name, help, label string, count func(context.Context, link.State) (kube.GaugeValues, error)) {
+		kube.RegisterGauge(name, help, label, func(ctx context.Context) kube.GaugeValues {
 			if state, _ := l.State(ctx); state.Set != nil { // Without a Set the error does not matter.
 				if counts, err := count(ctx, state); err == nil {
 					return counts
@@ -37,26 +37,26 @@ func registerMetrics(l *link.Link) {
 			return nil
 		})
 	}
-	gauge("atoll_member_link_up", "1 while this replica is connected to the leader.", "", func(_ context.Context, state link.State) (census.Counts, error) {
-		return census.Counts{"": census.One(state.Leader != nil)}, nil
+	gauge("atoll_member_link_up", "1 while this replica is connected to the leader.", "", func(_ context.Context, state link.State) (kube.GaugeValues, error) {
+		return kube.GaugeValues{"": kube.OneIf(state.Leader != nil)}, nil
 	})
-	gauge("atoll_member_gateway_ready", "1 while the member has a gateway that is ready.", "", func(_ context.Context, state link.State) (census.Counts, error) {
-		return census.Counts{"": census.One(meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady))}, nil
+	gauge("atoll_member_gateway_ready", "1 while the member has a gateway that is ready.", "", func(_ context.Context, state link.State) (kube.GaugeValues, error) {
+		return kube.GaugeValues{"": kube.OneIf(meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady))}, nil
 	})
 	gauge("atoll_member_credential_expiry_timestamp_seconds", "When the token, and the leader's CA, run out.", "credential", g.expiries)
 	gauge("atoll_member_peers", "Other members, as this one last knew them.", "state", g.peers)
 	gauge("atoll_member_service_exports", "ServiceExports.", "state", g.exports)
 	gauge("atoll_member_service_imports", "ServiceImports.", "state", g.imports)
 	gauge("atoll_member_slices", "Imported EndpointSlices, by the traffic that they get.", "traffic", g.slices)
-	gauge("atoll_member_tunnel_up", "1 while the tunnel to a peer answers its probes.", "peer", g.tunnels(func(t *overview.Tunnel) (float64, bool) { return census.One(t.Up), true }))
-	gauge("atoll_member_tunnel_round_trip_seconds", "The latest round trip through the tunnel to a peer.", "peer", g.tunnels(func(t *overview.Tunnel) (float64, bool) {
-		return converge.OrNew(t.RoundTrip).Seconds(), t.RoundTrip != nil
+	gauge("atoll_member_tunnel_up", "1 while the tunnel to a peer answers its probes.", "peer", g.tunnels(func(t *status.Tunnel) (float64, bool) { return kube.OneIf(t.Up), true }))
+	gauge("atoll_member_tunnel_round_trip_seconds", "The latest round trip through the tunnel to a peer.", "peer", g.tunnels(func(t *status.Tunnel) (float64, bool) {
+		return kube.OrNew(t.RoundTrip).Seconds(), t.RoundTrip != nil
 	}))
 }
 
-func (g gauges) expiries(ctx context.Context, state link.State) (census.Counts, error) {
-	credentials, err := handshake.Load(ctx, g.Local, state.Set)
-	counts := census.Counts{}
+func (g gauges) expiries(ctx context.Context, state link.State) (kube.GaugeValues, error) {
+	credentials, err := join.LoadCredentials(ctx, g.Local, state.Set)
+	counts := kube.GaugeValues{}
 	for name, end := range map[string]time.Time{"token": credentials.Expiry(), "ca": credentials.CAExpiry()} {
 		if !end.IsZero() {
 			counts[name] = float64(end.Unix())
@@ -65,8 +65,8 @@ func (g gauges) expiries(ctx context.Context, state link.State) (census.Counts, 
 	return counts, err
 }
 
-func (gauges) peers(_ context.Context, state link.State) (census.Counts, error) {
-	counts := census.Of(v1alpha1.MemberPending, v1alpha1.MemberReady, v1alpha1.MemberUnreachable, v1alpha1.MemberEvicted, v1alpha1.MemberLeft)
+func (gauges) peers(_ context.Context, state link.State) (kube.GaugeValues, error) {
+	counts := kube.ZeroFor(v1alpha1.MemberPending, v1alpha1.MemberReady, v1alpha1.MemberUnreachable, v1alpha1.MemberEvicted, v1alpha1.MemberLeft)
 	for _, peer := range state.Set.Status.Peers {
 		counts[string(peer.State)]++
 	}
@@ -87,9 +87,9 @@ func stateOf(conditions []metav1.Condition) string {
 	return ready
 }
 
-func (g gauges) exports(ctx context.Context, _ link.State) (census.Counts, error) {
+func (g gauges) exports(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
 	var list mcs.ServiceExportList
-	counts, err := census.Of(ready, notReady, conflict), g.Local.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	counts, err := kube.ZeroFor(ready, notReady, conflict), g.Local.List(ctx, &list, client.UnsafeDisableDeepCopy)
 	for i := range list.Items {
 		counts[stateOf(list.Items[i].Status.Conditions)]++
 	}
@@ -98,20 +98,20 @@ func (g gauges) exports(ctx context.Context, _ link.State) (census.Counts, error
 
 var ours = client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))
 
-func (g gauges) imports(ctx context.Context, _ link.State) (census.Counts, error) {
+func (g gauges) imports(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
 	var list mcs.ServiceImportList
-	counts, err := census.Of(ready, notReady, conflict), g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
+	counts, err := kube.ZeroFor(ready, notReady, conflict), g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
 	for i := range list.Items {
 		counts[stateOf(list.Items[i].Status.Conditions)]++
 	}
 	return counts, err
 }
 
-func (g gauges) slices(ctx context.Context, _ link.State) (census.Counts, error) {
+func (g gauges) slices(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
 	var list discoveryv1.EndpointSliceList
-	counts, err := census.Of("all", "dns_only", "withheld"), g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
+	counts, err := kube.ZeroFor("all", "dns_only", "withheld"), g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
 	for i := range list.Items {
-		switch marks := imports.MarksOf(&list.Items[i]); {
+		switch marks := serviceimport.MetaOf(&list.Items[i]); {
 		case marks.Routed:
 			counts["all"]++
 		case marks.Named:
@@ -124,14 +124,14 @@ func (g gauges) slices(ctx context.Context, _ link.State) (census.Counts, error)
 }
 
 // tunnels has a series for each peer that is probed, so the size of the set bounds their number.
-func (g gauges) tunnels(measure func(*overview.Tunnel) (float64, bool)) func(context.Context, link.State) (census.Counts, error) {
-	return func(ctx context.Context, _ link.State) (census.Counts, error) {
-		gateway, err := converge.Peek[v1alpha1.ClusterGateway](ctx, g.Local, client.ObjectKey{Namespace: g.Namespace, Name: v1alpha1.ActiveGatewayName})
+func (g gauges) tunnels(measure func(*status.Tunnel) (float64, bool)) func(context.Context, link.State) (kube.GaugeValues, error) {
+	return func(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
+		gateway, err := kube.Peek[v1alpha1.ClusterGateway](ctx, g.Local, client.ObjectKey{Namespace: g.Namespace, Name: v1alpha1.ActiveGatewayName})
 		if gateway == nil {
 			return nil, err
 		}
-		tunnels, err := overview.Tunnels(ctx, g.Local, gateway)
-		counts := census.Counts{}
+		tunnels, err := status.Tunnels(ctx, g.Local, gateway)
+		counts := kube.GaugeValues{}
 		for peer, tunnel := range tunnels {
 			if value, ok := measure(tunnel); ok {
 				counts[peer] = value

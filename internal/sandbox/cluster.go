@@ -17,9 +17,9 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"atoll.dev/atoll/internal/admin"
-	"atoll.dev/atoll/internal/manifests"
-	"atoll.dev/atoll/internal/scheme"
+	"atoll.dev/atoll/internal/ctl/admin"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/kube"
 )
 
 // Cluster is one control plane, and Atoll's controller for it.
@@ -118,7 +118,7 @@ func (s *Sandbox) build(ctx context.Context, c *Cluster) (err error) {
 	if c.Config, err = c.startPlane(ctx, flags); err != nil {
 		return err
 	}
-	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme.Scheme}); err != nil {
+	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: kube.Scheme}); err != nil {
 		return err
 	}
 	if err := c.writeKubeconfig(c.Kubeconfig, &clientcmdapi.AuthInfo{ClientCertificateData: c.Config.CertData, ClientKeyData: c.Config.KeyData}); err != nil {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/ctl/manifests"
 )
 
 // Consul is a development agent. It keeps nothing across a restart.

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/names"
 )
 

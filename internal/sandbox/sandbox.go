@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/admin"
-	"atoll.dev/atoll/internal/handshake"
-	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/ctl/admin"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -163,7 +163,7 @@ func (s *Sandbox) Join(ctx context.Context, c *Cluster) error {
 		address = s.Route(c.Name, address)
 	}
 	file, err := s.Leader.Admin().CreateToken(ctx, admin.Invitation{
-		ClusterID: c.Name, Server: "https://" + address, CA: string(s.Leader.Config.CAData), TTL: handshake.TokenLife,
+		ClusterID: c.Name, Server: "https://" + address, CA: string(s.Leader.Config.CAData), TTL: join.TokenLife,
 	})
 	if err != nil {
 		return err

@@ -98,7 +98,9 @@ func (b bench) exportMany(ctx context.Context, count int) (time.Duration, error)
 		})
 	}
 	started := time.Now()
-	group.Go(func() error { return each(count, func(i int) error { return export(ctx, b.east, "bulk", name(i)) }) })
+	group.Go(func() error {
+		return each(count, func(i int) error { return exportService(ctx, b.east, "bulk", name(i)) })
+	})
 	err := group.Wait()
 	return time.Since(started), err
 }

@@ -52,7 +52,7 @@ func measureConsul(ctx context.Context) error {
 		if err := errors.Join(err, b.makeNamespace(ctx, "bulk"), each(consulServices-1, func(i int) error {
 			name := fmt.Sprint("service-", i)
 			return errors.Join(b.east.Client.Create(ctx, sandbox.Service("bulk", name)),
-				b.east.Client.Create(ctx, sandbox.Slice("bulk", name, name, b.east.Pods(1000+i*consulEndpoints, consulEndpoints))), export(ctx, b.east, "bulk", name))
+				b.east.Client.Create(ctx, sandbox.Slice("bulk", name, name, b.east.Pods(1000+i*consulEndpoints, consulEndpoints))), exportService(ctx, b.east, "bulk", name))
 		})); err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
@@ -70,11 +70,11 @@ func (b bench) simulate(ctx context.Context, n int) error {
 	service.Spec.IPFamilies, service.Spec.Ports[0].Protocol = []corev1.IPFamily{corev1.IPv4Protocol}, corev1.ProtocolTCP
 	service.Spec.SessionAffinity, service.Spec.InternalTrafficPolicy = corev1.ServiceAffinityNone, new(corev1.ServiceInternalTrafficPolicyCluster)
 	slice := sandbox.Slice("shared", "cart", "cart", []discoveryv1.Endpoint{{Addresses: []string{fmt.Sprintf("10.200.%d.1", n)}}})
-	offer := exports.Service(id, &mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.Now()}}, service)
+	offer := export.ServiceSpec(id, &mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.Now()}}, service)
 	if err := errors.Join(
 		b.admit(ctx, id),
 		harness.Own[v1alpha1.ResourceExport](b.Leader, names.Shard(id, offer.Key(), slice.Name, slice.AddressType)).Create(ctx,
-			&v1alpha1.ResourceExport{Spec: exports.Shard(id, slice, slice.Endpoints)}),
+			&v1alpha1.ResourceExport{Spec: export.ShardSpec(id, slice, slice.Endpoints)}),
 		harness.Own[v1alpha1.ResourceExport](b.Leader, names.ServiceExport(id, offer.Key())).Create(ctx, &v1alpha1.ResourceExport{Spec: offer}),
 	); err != nil {
 		return err
@@ -97,7 +97,7 @@ func (b bench) simulate(ctx context.Context, n int) error {
 func (b bench) admit(ctx context.Context, id string) error {
 	lease := harness.Own[coordinationv1.Lease](b.Leader, id)
 	err := errors.Join(harness.Own[v1alpha1.MemberCluster](b.Leader, id).Create(ctx, &v1alpha1.MemberCluster{}), lease.Create(ctx, &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Labels: exports.Owner(id)}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, RenewTime: new(metav1.NowMicro())},
+		ObjectMeta: metav1.ObjectMeta{Labels: export.OwnerLabels(id)}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &id, RenewTime: new(metav1.NowMicro())},
 	}))
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// A heartbeat that fails shows in the count of writes, as a change of state.

@@ -87,7 +87,7 @@ func (b bench) exportedProbe(ctx context.Context, namespace string, endpoints in
 	if err != nil {
 		return nil, err
 	}
-	if err := export(ctx, b.east, namespace, "cart"); err != nil {
+	if err := exportService(ctx, b.east, namespace, "cart"); err != nil {
 		return nil, err
 	}
 	missing := (endpoints + sliceSize - 1) / sliceSize
@@ -157,7 +157,7 @@ func (b bench) makeNamespace(ctx context.Context, name string) (err error) {
 	return err
 }
 
-func export(ctx context.Context, c *sandbox.Cluster, namespace, name string) error {
+func exportService(ctx context.Context, c *sandbox.Cluster, namespace, name string) error {
 	return c.Client.Create(ctx, &mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}})
 }
 

@@ -13,11 +13,10 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
 	"atoll.dev/atoll/internal/sandbox"
-	"atoll.dev/atoll/internal/shards"
 )
 
 // The bare relay is the least that any such system could do: watch, convert,
@@ -55,11 +54,11 @@ func (b bench) relayChanges(ctx context.Context, namespace string) error {
 	copied := sandbox.Slice(namespace, "relayed", "relayed", nil)
 	return errors.Join(
 		follow(ctx, b.east, &discoveryv1.EndpointSliceList{}, namespace, 1, func(slice *discoveryv1.EndpointSlice, _ watch.EventType) error {
-			shard.Spec = exports.Shard("east", slice, slice.Endpoints)
+			shard.Spec = export.ShardSpec("east", slice, slice.Endpoints)
 			return put(b.Leader, shard)
 		}),
 		follow(ctx, b.Leader, &v1alpha1.ResourceExportList{}, namespace, 1, func(e *v1alpha1.ResourceExport, _ watch.EventType) error {
-			copied.Endpoints = shards.Decode(e.Spec.Endpoints)
+			copied.Endpoints = export.DecodeEndpoints(e.Spec.Endpoints)
 			return put(b.west, copied)
 		}),
 	)
@@ -77,8 +76,8 @@ func (b bench) relayExports(ctx context.Context, namespace string) error {
 			slice := sandbox.Slice(namespace, e.Name, e.Name, b.east.Pods(1, bulkEndpoints))
 			report.Set(&e.Status.Conditions, 1, problem.Condition(mcs.ServiceExportConditionValid, nil), ready, report.Conflict(nil))
 			return errors.Join(
-				b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{ObjectMeta: named(e.Name + ".shard"), Spec: exports.Shard("east", slice, slice.Endpoints)}),
-				b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{ObjectMeta: named(e.Name), Spec: exports.Service("east", e, sandbox.Service(namespace, e.Name))}),
+				b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{ObjectMeta: named(e.Name + ".shard"), Spec: export.ShardSpec("east", slice, slice.Endpoints)}),
+				b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{ObjectMeta: named(e.Name), Spec: export.ServiceSpec("east", e, sandbox.Service(namespace, e.Name))}),
 				b.east.Client.Status().Update(ctx, e))
 		}),
 		follow(ctx, b.Leader, &v1alpha1.ResourceExportList{}, namespace, workers, func(e *v1alpha1.ResourceExport, _ watch.EventType) error {

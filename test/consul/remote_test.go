@@ -13,8 +13,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"atoll.dev/atoll/internal/catalog"
-	"atoll.dev/atoll/internal/catalog/remote"
+	"atoll.dev/atoll/internal/consul/catalog"
+	"atoll.dev/atoll/internal/consul/remote"
 	"atoll.dev/atoll/test/harness"
 )
 

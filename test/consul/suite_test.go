@@ -23,7 +23,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
 )
@@ -150,7 +150,7 @@ func index() (uint64, error) {
 // verdict is the reason and the message of the leader's condition.
 func verdict() (string, error) {
 	leader, err := harness.Own[v1alpha1.ClusterSet](set.Leader, sandbox.SetName).Get(ctx)
-	c := converge.OrNew(meta.FindStatusCondition(converge.OrNew(leader).Status.Conditions, v1alpha1.ConditionConsulSynced))
+	c := kube.OrNew(meta.FindStatusCondition(kube.OrNew(leader).Status.Conditions, v1alpha1.ConditionConsulSynced))
 	return c.Reason + ": " + c.Message, err
 }
 

@@ -11,8 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/datapath"
-	"atoll.dev/atoll/internal/datapath/kernel"
+	"atoll.dev/atoll/internal/network/datapath"
+	"atoll.dev/atoll/internal/network/datapath/kernel"
 )
 
 // TestMain runs the tests again in namespaces of their own.

@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/datapath"
+	"atoll.dev/atoll/internal/network/datapath"
 )
 
 // way tells where a Node's own packet for an address goes.

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/datapath"
+	"atoll.dev/atoll/internal/network/datapath"
 )
 
 // The Nodes of the member, as indexes.

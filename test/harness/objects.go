@@ -13,30 +13,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
 )
 
 // Object is one object in one cluster, whether or not it exists.
-type Object[T any, P converge.Object[T]] struct {
+type Object[T any, P kube.Object[T]] struct {
 	Cluster *sandbox.Cluster
 	Key     client.ObjectKey
 }
 
 // In returns an object in a Namespace, or in none.
-func In[T any, P converge.Object[T]](c *sandbox.Cluster, namespace, name string) Object[T, P] {
+func In[T any, P kube.Object[T]](c *sandbox.Cluster, namespace, name string) Object[T, P] {
 	return Object[T, P]{c, client.ObjectKey{Namespace: namespace, Name: name}}
 }
 
 // Own returns an object in Atoll's own Namespace.
-func Own[T any, P converge.Object[T]](c *sandbox.Cluster, name string) Object[T, P] {
+func Own[T any, P kube.Object[T]](c *sandbox.Cluster, name string) Object[T, P] {
 	return In[T, P](c, c.Role.Namespace(), name)
 }
 
 // Get returns the object, or nil.
 func (o Object[T, P]) Get(ctx context.Context) (*T, error) {
-	return converge.Get[T, P](ctx, o.Cluster.Client, o.Key)
+	return kube.Get[T, P](ctx, o.Cluster.Client, o.Key)
 }
 
 // Create makes the object from obj, which needs no name.

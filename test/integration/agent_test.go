@@ -15,9 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/beacon"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/network/election"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/sandbox"
 )
@@ -35,11 +36,11 @@ func beat(c *sandbox.Cluster, node string) (stop func()) {
 	done.Start(func() {
 		wait.NonSlidingUntilWithContext(beating, func(context.Context) {
 			_, _ = writer.Converge(ctx, lease.Key, func(current *coordinationv1.Lease) *coordinationv1.Lease { // It fails while the API server is down.
-				current = converge.OrNew(current)
-				beacon.Beat{Node: node, PublicKey: keyOf(node), RoundTrips: map[string]time.Duration{"east": 3 * time.Millisecond}}.Write(current, time.Now())
+				current = kube.OrNew(current)
+				election.AgentReport{Node: node, PublicKey: keyOf(node), RoundTrips: map[string]time.Duration{"east": 3 * time.Millisecond}}.Write(current, time.Now())
 				return current
 			})
-		}, beacon.Interval)
+		}, election.RenewInterval)
 	})
 	return func() {
 		cancel()

@@ -9,7 +9,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/diagnose"
+	"atoll.dev/atoll/internal/ctl/diagnose"
 	"atoll.dev/atoll/internal/sandbox"
 )
 

@@ -13,21 +13,21 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/joinfile"
-	"atoll.dev/atoll/internal/manifests"
-	"atoll.dev/atoll/internal/overview"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/membership/join"
 )
 
-func readJoinFile(path string) joinfile.File {
+func readJoinFile(path string) join.File {
 	GinkgoHelper()
 	text, err := os.ReadFile(path)
 	Expect(err).NotTo(HaveOccurred())
-	file, err := joinfile.Read(bytes.NewReader(text))
+	file, err := join.ReadFile(bytes.NewReader(text))
 	Expect(err).NotTo(HaveOccurred())
 	return file
 }
 
-func writeJoinFile(path string, file joinfile.File) {
+func writeJoinFile(path string, file join.File) {
 	GinkgoHelper()
 	text, err := file.Marshal()
 	Expect(err).NotTo(HaveOccurred())
@@ -35,7 +35,7 @@ func writeJoinFile(path string, file joinfile.File) {
 }
 
 var _ = Describe("atollctl", func() {
-	DescribeTable("refuses a bad join file, says what to do, and leaves nothing half made", func(spoil func(*joinfile.File), words ...string) {
+	DescribeTable("refuses a bad join file, says what to do, and leaves nothing half made", func(spoil func(*join.File), words ...string) {
 		path := invite("north")
 		file := readJoinFile(path)
 		spoil(&file)
@@ -45,17 +45,17 @@ var _ = Describe("atollctl", func() {
 		expectNoMembership(north)
 		Expect(member("north").read()).To(beInState(v1alpha1.MemberPending))
 	},
-		Entry("truncated", func(f *joinfile.File) { f.ExpiresAt = "" }, "truncated", "copy the whole file again"),
-		Entry("expired", func(f *joinfile.File) { f.ExpiresAt = "2020-01-02T03:04:05Z" }, "expired at 2020-01-02T03:04:05Z", "atollctl create membertoken north"),
-		Entry("for another set", func(f *joinfile.File) { f.ClusterSet = "other" }, `leads the set "sandbox", not "other"`, "use a join file from"),
-		Entry("for an ID that was not admitted", func(f *joinfile.File) { f.ClusterID = "south" }, `has not admitted "south"`, "atollctl create membertoken south"),
-		Entry("with a wrong CA", func(f *joinfile.File) { f.CA = string(west.Config.CAData) }, "does not match the CA", "--certificate-authority"),
-		Entry("with a damaged token", func(f *joinfile.File) { f.Token += "x" }, "does not accept the token", "atollctl create membertoken north"),
-		Entry("with a server that hangs up", func(f *joinfile.File) {
+		Entry("truncated", func(f *join.File) { f.ExpiresAt = "" }, "truncated", "copy the whole file again"),
+		Entry("expired", func(f *join.File) { f.ExpiresAt = "2020-01-02T03:04:05Z" }, "expired at 2020-01-02T03:04:05Z", "atollctl create membertoken north"),
+		Entry("for another set", func(f *join.File) { f.ClusterSet = "other" }, `leads the set "sandbox", not "other"`, "use a join file from"),
+		Entry("for an ID that was not admitted", func(f *join.File) { f.ClusterID = "south" }, `has not admitted "south"`, "atollctl create membertoken south"),
+		Entry("with a wrong CA", func(f *join.File) { f.CA = string(west.Config.CAData) }, "does not match the CA", "--certificate-authority"),
+		Entry("with a damaged token", func(f *join.File) { f.Token += "x" }, "does not accept the token", "atollctl create membertoken north"),
+		Entry("with a server that hangs up", func(f *join.File) {
 			f.Server = "https://" + set.Route("north", leader.Address)
 			cut(north)
 		}, "cannot reach the leader", "--server"),
-		Entry("with a server that never answers", func(f *joinfile.File) {
+		Entry("with a server that never answers", func(f *join.File) {
 			f.Server = "https://" + set.Route("north", leader.Address)
 			cut(north)
 			set.Links["north"].Silence()
@@ -136,7 +136,7 @@ var _ = Describe("atollctl", func() {
 	})
 
 	It("exits 0 from status when all is well, and 1 when the controller is down", func() {
-		var report overview.Report
+		var report status.Report
 		Eventually(func() error {
 			output, err := set.Ctl(ctx, east, "status", "-o", "json")
 			Expect(json.Unmarshal([]byte(output), &report)).To(Succeed())

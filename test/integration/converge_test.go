@@ -11,7 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 )
 
 // frozen writes to a real API server, and reads from a cache that has stopped.
@@ -36,8 +37,8 @@ var _ = Describe("A Writer with a stale cache", func() {
 	)
 	adding := func(data map[string]string) converge.Decide[corev1.ConfigMap] {
 		return func(current *corev1.ConfigMap) *corev1.ConfigMap {
-			wanted := converge.OrNew(current)
-			wanted.Data = converge.OrEmpty(wanted.Data)
+			wanted := kube.OrNew(current)
+			wanted.Data = kube.OrEmpty(wanted.Data)
 			maps.Copy(wanted.Data, data)
 			return wanted
 		}

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
 )

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/manifests"
+	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"

@@ -5,7 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"atoll.dev/atoll/internal/liveness"
+	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
 )
@@ -31,7 +31,7 @@ func electionLease(c *sandbox.Cluster) object[coordinationv1.Lease, *coordinatio
 }
 
 func elected(c *sandbox.Cluster) func() string {
-	return func() string { return liveness.Holder(electionLease(c).get()) }
+	return func() string { return membership.LeaseHolder(electionLease(c).get()) }
 }
 
 var _ = Describe("Two replicas", func() {

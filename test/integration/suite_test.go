@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
@@ -68,13 +68,13 @@ var _ = BeforeEach(func() {
 var _ = ReportAfterEach(func(report SpecReport) { keep = keep || report.Failed() })
 
 // object asserts where harness.Object returns errors.
-type object[T any, P converge.Object[T]] struct{ harness.Object[T, P] }
+type object[T any, P kube.Object[T]] struct{ harness.Object[T, P] }
 
-func own[T any, P converge.Object[T]](c *sandbox.Cluster, name string) object[T, P] {
+func own[T any, P kube.Object[T]](c *sandbox.Cluster, name string) object[T, P] {
 	return object[T, P]{harness.Own[T, P](c, name)}
 }
 
-func in[T any, P converge.Object[T]](c *sandbox.Cluster, namespace, name string) object[T, P] {
+func in[T any, P kube.Object[T]](c *sandbox.Cluster, namespace, name string) object[T, P] {
 	return object[T, P]{harness.In[T, P](c, namespace, name)}
 }
 

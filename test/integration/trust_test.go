@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/scheme"
 )
 
 var _ = Describe("A member's real token", func() {
@@ -28,7 +28,7 @@ var _ = Describe("A member's real token", func() {
 	BeforeEach(func() {
 		config := rest.AnonymousClientConfig(leader.Config)
 		config.BearerToken = string(own[corev1.Secret](east, names.JoinSecret).get().Data[v1alpha1.SecretKeyToken])
-		direct, err := client.New(config, client.Options{Scheme: scheme.Scheme})
+		direct, err := client.New(config, client.Options{Scheme: kube.Scheme})
 		Expect(err).NotTo(HaveOccurred())
 		asEast = direct
 	})
@@ -45,16 +45,16 @@ var _ = Describe("A member's real token", func() {
 			gatewayExport("west").get(), own[coordinationv1.Lease](leader, "west").get(), electionLease(leader).get(),
 			own[v1alpha1.ResourceImport](leader, names.ClusterInfoImport("east")).get(), member("west").get(), member("east").get(), clusterSet(leader).get(),
 		} {
-			By(scheme.Kind(obj) + " " + obj.GetName())
+			By(kube.KindOf(obj) + " " + obj.GetName())
 			Eventually(func() error {
 				Expect(leader.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)).To(Succeed())
-				obj.SetLabels(exports.Owner("east"))
+				obj.SetLabels(export.OwnerLabels("east"))
 				return asEast.Update(ctx, obj, client.DryRunAll) // A heartbeat may make it conflict first.
 			}).Should(beForbidden)
 			Expect(asEast.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"atoll.dev/cluster-id":"east"}}}`)))).To(beForbidden)
 			Expect(asEast.Delete(ctx, obj)).To(beForbidden)
 			Expect(asEast.DeleteAllOf(ctx, obj, client.InNamespace(home), client.MatchingFields{"metadata.name": obj.GetName()})).To(beForbidden)
-			if kind := scheme.Kind(obj); kind != "Lease" && kind != "ResourceImport" {
+			if kind := kube.KindOf(obj); kind != "Lease" && kind != "ResourceImport" {
 				Expect(asEast.Status().Update(ctx, obj)).To(beForbidden)
 			}
 			obj.SetResourceVersion("")
@@ -76,7 +76,7 @@ var _ = Describe("A member's real token", func() {
 		Expect(asEast.Create(ctx, export)).To(beForbidden)
 	},
 		Entry("claim to be a peer's", func(e *v1alpha1.ResourceExport) { e.Spec.ClusterID = "west" }),
-		Entry("bear a peer's label", func(e *v1alpha1.ResourceExport) { e.Labels = exports.Owner("west") }),
+		Entry("bear a peer's label", func(e *v1alpha1.ResourceExport) { e.Labels = export.OwnerLabels("west") }),
 		Entry("bear no label", func(e *v1alpha1.ResourceExport) { e.Labels = nil }),
 		Entry("hang on a finalizer", func(e *v1alpha1.ResourceExport) { e.Finalizers = []string{"example.com/hold"} }),
 		Entry("have an owner", func(e *v1alpha1.ResourceExport) {

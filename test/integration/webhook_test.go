@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/scheme"
 )
 
 func gatewayOn(nodeName, namespace, name string) *v1alpha1.ClusterGateway {
@@ -45,7 +45,7 @@ var _ = Describe("The webhook", func() {
 	It("refuses a second gateway whoever asks, and names the active one", func() {
 		config := rest.CopyConfig(east.Config)
 		config.Impersonate.UserName = "system:serviceaccount:atoll-system:atoll-member"
-		controller, err := client.New(config, client.Options{Scheme: scheme.Scheme})
+		controller, err := client.New(config, client.Options{Scheme: kube.Scheme})
 		Expect(err).NotTo(HaveOccurred())
 		refusal := MatchError(say("denied the request", "atoll-system/active on Node "+gateway(east).get().Spec.NodeName))
 		Expect(controller.Create(ctx, gatewayOn("east-1", home, "second"))).To(refusal)
@@ -63,7 +63,7 @@ var _ = Describe("The webhook", func() {
 		Expect(north.Client.Create(ctx, gatewayOn("north-1", home, "active"))).To(MatchError(say("failed calling webhook")))
 		config := rest.CopyConfig(north.Config)
 		config.Impersonate.UserName = "system:serviceaccount:atoll-system:atoll-member"
-		controller, err := client.New(config, client.Options{Scheme: scheme.Scheme})
+		controller, err := client.New(config, client.Options{Scheme: kube.Scheme})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(controller.Create(ctx, gatewayOn("north-1", home, "active"), client.DryRunAll)).To(Succeed())
 	})

@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/manifests"
-	"atoll.dev/atoll/internal/scheme"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/kube"
 )
 
 const (
@@ -71,7 +71,7 @@ func helm(namespace, values string) ([]client.Object, error) {
 }
 
 func without(objects []client.Object, kinds ...string) []client.Object {
-	return slices.DeleteFunc(objects, func(obj client.Object) bool { return slices.Contains(kinds, scheme.Kind(obj)) })
+	return slices.DeleteFunc(objects, func(obj client.Object) bool { return slices.Contains(kinds, kube.KindOf(obj)) })
 }
 
 func expectSame(got, want []client.Object) {
@@ -81,7 +81,7 @@ func expectSame(got, want []client.Object) {
 		for _, obj := range objects {
 			delete(obj.GetAnnotations(), "helm.sh/resource-policy")
 			obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-			all[scheme.Kind(obj)+" "+client.ObjectKeyFromObject(obj).String()] = string(must(json.MarshalIndent(obj, "", " ")))
+			all[kube.KindOf(obj)+" "+client.ObjectKeyFromObject(obj).String()] = string(must(json.MarshalIndent(obj, "", " ")))
 		}
 		return all
 	}
@@ -135,7 +135,7 @@ var _ = Describe("The chart", func() {
 
 	It("tunes the controller, and keeps what is not given", func() {
 		objects := must(helm("atoll-leader", "{role: leader, replicas: 3, nodeSelector: {pool: infra}, tolerations: [{operator: Exists}], resources: {limits: {memory: 1Gi}}}"))
-		spec := objects[slices.IndexFunc(objects, func(obj client.Object) bool { return scheme.Kind(obj) == "Deployment" })].(*appsv1.Deployment).Spec
+		spec := objects[slices.IndexFunc(objects, func(obj client.Object) bool { return kube.KindOf(obj) == "Deployment" })].(*appsv1.Deployment).Spec
 		Expect(*spec.Replicas).To(BeEquivalentTo(3))
 		Expect(spec.Template.Spec).To(And(HaveField("Tolerations", HaveLen(1)), HaveField("NodeSelector", And(HaveKey("pool"), HaveKey(corev1.LabelOSStable)))))
 		Expect(spec.Template.Spec.Containers[0].Resources).To(And(HaveField("Limits", HaveLen(1)), HaveField("Requests", HaveLen(2))))

@@ -19,7 +19,7 @@ import (
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/records"
+	"atoll.dev/atoll/controllers/registry/records"
 	"atoll.dev/atoll/test/harness"
 )
 

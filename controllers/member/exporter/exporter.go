@@ -19,11 +19,11 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/index"
-	"atoll.dev/atoll/internal/origin"
-	"atoll.dev/atoll/internal/shards"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/origin"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
 )
 
 // +kubebuilder:rbac:groups=multicluster.x-k8s.io,resources=serviceexports,verbs=get;list;watch
@@ -34,15 +34,15 @@ import (
 type exporter struct {
 	*link.Link
 	origins  *origin.Finder
-	exported index.Index[*mcs.ServiceExport]
+	exported kube.Index[*mcs.ServiceExport]
 	// memo is good for one View, whose serial it is given.
-	memo     shards.Memo[uint64]
+	memo     export.Memo[uint64]
 	patience patience
 }
 
 // Setup adds the exporter to mgr.
 func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	exported, err := index.In(mgr.GetCache(), &mcs.ServiceExport{}, "exporter", func(*mcs.ServiceExport) []string { return nil })
+	exported, err := kube.AddIndex(mgr.GetCache(), &mcs.ServiceExport{}, "exporter", func(*mcs.ServiceExport) []string { return nil })
 	if err != nil {
 		return err
 	}
@@ -54,23 +54,23 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	})
 	self := predicate.NewPredicateFuncs(func(obj client.Object) bool { return l.IsSelf(obj.GetName()) })
 	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request { return e.all(ctx) })
-	return builder.ControllerManagedBy(mgr).Named("exporter").WithOptions(wake.Elected(wake.ServiceWorkers)).
+	return builder.ControllerManagedBy(mgr).Named("exporter").WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
 		For(&mcs.ServiceExport{}).
 		Watches(&corev1.Service{}, &handler.EnqueueRequestForObject{}).
-		Watches(&discoveryv1.EndpointSlice{}, wake.By(func(slice *discoveryv1.EndpointSlice) []reconcile.Request {
+		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(func(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 			if service, ok := origin.ServiceOf(slice); ok {
-				return wake.Service(service)
+				return enqueue.Service(service)
 			}
 			return nil
 		})).
 		// Whether a preference is mistyped depends on who is in the set, and how long a withdrawal stays, on the lease.
-		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(wake.When(func(before, after *v1alpha1.ClusterSet) bool {
+		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 			return before.Status.Lease() != after.Status.Lease() ||
 				!slices.EqualFunc(before.Status.Peers, after.Status.Peers, func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID })
 		}))).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, own)).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, wake.OfKind(v1alpha1.KindService))).
-		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, wake.When(func(before, after *v1alpha1.MemberCluster) bool {
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, own)).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, enqueue.When(func(before, after *v1alpha1.MemberCluster) bool {
 			return before.Status.State.Gone() != after.Status.State.Gone()
 		}))).
 		WatchesRawSource(l.Changes(e.all)).
@@ -80,10 +80,10 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 // all returns every Service that is exported, here or on the leader.
 func (e *exporter) all(ctx context.Context) (requests []reconcile.Request) {
 	for _, export := range e.exported.All() {
-		requests = append(requests, wake.Service(client.ObjectKeyFromObject(export))...)
+		requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(export))...)
 	}
 	if state, _ := e.State(ctx); state.Leader != nil { // Without a state there is no View to ask.
-		requests = append(requests, wake.ServicesOf(state.Leader.Exports(view.OfCluster(state.Set.Spec.ClusterID)))...)
+		requests = append(requests, enqueue.ServicesOf(state.Leader.Exports(leadercache.OfCluster(state.Set.Spec.ClusterID)))...)
 	}
 	return requests
 }

@@ -11,11 +11,11 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/routing"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // exportedByAtoll is the message of a Ready condition that is ours.
@@ -57,7 +57,7 @@ func (p *publication) readiness(ctx context.Context, failure error) ([]metav1.Co
 		return []metav1.Condition{notReady(mcs.ServiceExportReasonPending, "this cluster is not connected to the leader: see `atollctl status`")}, nil
 	}
 
-	agreed, err := converge.Peek[v1alpha1.ResourceImport](ctx, p.Leader, p.Leader.Key(names.ServiceImport(p.service)))
+	agreed, err := kube.Peek[v1alpha1.ResourceImport](ctx, p.Leader, p.Leader.Key(names.ServiceImport(p.service)))
 	contributor := agreed.Contributor(p.Set.Spec.ClusterID)
 	conflict := report.Conflict(nil)
 	if contributor != nil {
@@ -79,7 +79,7 @@ func (p *publication) readiness(ctx context.Context, failure error) ([]metav1.Co
 // reportLeft corrects a Ready condition of ours in a cluster that is no longer a
 // member. Other ServiceExports there may be another implementation's.
 func (e *exporter) reportLeft(ctx context.Context, key types.NamespacedName) error {
-	export, err := converge.Peek[mcs.ServiceExport](ctx, e.Local, key)
+	export, err := kube.Peek[mcs.ServiceExport](ctx, e.Local, key)
 	if export == nil || readyCondition(export).Message != exportedByAtoll {
 		return err
 	}
@@ -94,7 +94,7 @@ func (e *exporter) setConditions(ctx context.Context, export *mcs.ServiceExport,
 }
 
 func readyCondition(export *mcs.ServiceExport) *metav1.Condition {
-	return converge.OrNew(meta.FindStatusCondition(export.Status.Conditions, string(mcs.ServiceExportConditionReady)))
+	return kube.OrNew(meta.FindStatusCondition(export.Status.Conditions, string(mcs.ServiceExportConditionReady)))
 }
 
 func notReady(reason mcs.ServiceExportConditionReason, message string) metav1.Condition {

@@ -9,9 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"atoll.dev/atoll/internal/beacon"
-	"atoll.dev/atoll/internal/election"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/network/election"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=list;watch
@@ -19,7 +18,7 @@ import (
 // agents follows the Leases of the candidates' agents.
 type agents struct {
 	mu    sync.Mutex
-	watch beacon.Watch
+	watch election.AgentMonitor
 }
 
 // verdicts is told of every beat, and passes those that change a verdict.

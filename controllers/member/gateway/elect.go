@@ -17,15 +17,14 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/census"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/election"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/nodes"
+	"atoll.dev/atoll/internal/network/election"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // probeTimeout is how long a failover waits to learn whether the leader is in reach.
@@ -43,7 +42,7 @@ type elector struct {
 
 func setupElector(mgr manager.Manager, l *link.Link) error {
 	e := &elector{Link: l}
-	return watching(mgr, l, "gateway-election").Watches(&coordinationv1.Lease{}, wake.Always, builder.WithPredicates(e.agents.verdicts())).Complete(e)
+	return watching(mgr, l, "gateway-election").Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(e.agents.verdicts())).Complete(e)
 }
 
 func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -62,7 +61,7 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		}
 		facts, err = e.gather(ctx, set, state, live)
 		return func(current *v1alpha1.ClusterGateway) *v1alpha1.ClusterGateway {
-			was = converge.OrNew(current).Spec.NodeName
+			was = kube.OrNew(current).Spec.NodeName
 			return election.Choose(current, facts)
 		}, err
 	})
@@ -70,9 +69,9 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if err != nil || state.Set == nil {
 		return reconcile.Result{}, err
 	}
-	if now := converge.OrNew(gateway).Spec.NodeName; now != was {
+	if now := kube.OrNew(gateway).Spec.NodeName; now != was {
 		log.FromContext(ctx).Info("The gateway changed", "from", was, "to", now)
-		failovers.Add(census.One(was != "" && now != ""))
+		failovers.Add(kube.OneIf(was != "" && now != ""))
 	}
 
 	var result reconcile.Result
@@ -83,7 +82,7 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 }
 
 func (e *elector) gather(ctx context.Context, set *v1alpha1.ClusterSet, state link.State, live bool) (election.Facts, error) {
-	all, err := nodes.List(ctx, e.Local.Reader(live))
+	all, err := kube.ListNodes(ctx, e.Local.Reader(live))
 	var leases coordinationv1.LeaseList
 	if live && err == nil {
 		err = e.Local.Live.List(ctx, &leases, client.InNamespace(e.Namespace), client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent)))
@@ -96,7 +95,7 @@ func (e *elector) gather(ctx context.Context, set *v1alpha1.ClusterSet, state li
 	// Before a write this read is live, and so proves that the leader is in reach now.
 	probe, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	export, unreachable := converge.Get[v1alpha1.ResourceExport](probe, state.Leader.Reader(live), state.Leader.Key(names.ClusterInfoExport(set.Spec.ClusterID)))
+	export, unreachable := kube.Get[v1alpha1.ResourceExport](probe, state.Leader.Reader(live), state.Leader.Key(names.ClusterInfoExport(set.Spec.ClusterID)))
 	facts.LeaderInReach = unreachable == nil
 	if export != nil && export.Spec.ClusterInfo != nil {
 		facts.Published = export.Spec.ClusterInfo.Gateways

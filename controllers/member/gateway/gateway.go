@@ -13,8 +13,8 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/nodes"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch
@@ -29,11 +29,11 @@ func Setup(mgr manager.Manager, l *link.Link) error {
 
 // watching starts a controller with the sources that both have.
 func watching(mgr manager.Manager, l *link.Link, name string) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(wake.EveryReplica()).
-		Watches(&corev1.Node{}, wake.Always, builder.WithPredicates(wake.When(nodes.Changed))).
-		Watches(&v1alpha1.ClusterSet{}, wake.Always).
-		Watches(&v1alpha1.ClusterGateway{}, wake.Always).
-		WatchesRawSource(l.Changes(wake.Only))
+	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(enqueue.EveryReplicaOptions()).
+		Watches(&corev1.Node{}, enqueue.Singleton, builder.WithPredicates(enqueue.When(kube.NodeChanged))).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton).
+		WatchesRawSource(l.Changes(enqueue.SingletonRequest))
 }
 
 func activeKey(l *link.Link) client.ObjectKey {

@@ -14,16 +14,17 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/cidrs"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/election"
-	"atoll.dev/atoll/internal/exports"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/nodes"
+	"atoll.dev/atoll/internal/network"
+	"atoll.dev/atoll/internal/network/election"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // publisher keeps the member's ClusterInfo export.
@@ -35,14 +36,14 @@ type publisher struct {
 
 func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	b := watching(mgr, l, "gateway-export").
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.Always, wake.OfKind(v1alpha1.KindClusterInfo))).
-		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, wake.Always))
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, enqueue.OfKind(v1alpha1.KindClusterInfo))).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton))
 
-	l.Ledger.Expect(wake.Only)
+	l.Ledger.Expect(enqueue.SingletonRequest)
 	kind := networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
 	_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if err == nil {
-		b = b.Watches(&networkingv1.ServiceCIDR{}, wake.Always)
+		b = b.Watches(&networkingv1.ServiceCIDR{}, enqueue.Singleton)
 	} else if !meta.IsNoMatchError(err) {
 		return err
 	}
@@ -88,7 +89,7 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	defer p.Ledger.Tried(state.Leader, req)
 	var o offer
 	id, lease := state.Set.Spec.ClusterID, state.Set.Status.Lease()
-	writer := converge.For[v1alpha1.ResourceExport](state.Leader.Cluster, exports.Owner(id))
+	writer := converge.For[v1alpha1.ResourceExport](state.Leader.Cluster, export.OwnerLabels(id))
 	export, err := writer.ConvergeLive(ctx, state.Leader.Key(names.ClusterInfoExport(id)), func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
 		if o, err = p.gather(ctx, p.Local.Reader(live)); err == nil && o.gateway == nil && !o.hasCandidates {
 			p.Ledger.Want(req, nil)
@@ -100,16 +101,16 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 			case o.set == nil || o.set.UID != state.Set.UID:
 				return current
 			case o.gateway != nil:
-				return exports.Publish(current, o.spec(current))
+				return export.Publish(current, o.spec(current))
 			case o.hasCandidates:
 				return current // The election is about to restore the ClusterGateway.
 			}
-			return exports.Withdraw(current, lease, time.Now())
+			return withdrawal.Withdraw(current, lease, time.Now())
 		}, err
 	})
 	obstacle, err := problem.Split(err)
 	if err != nil || o.gateway == nil {
-		return exports.Linger(export, lease, time.Now()), err
+		return withdrawal.UntilRemoval(export, lease, time.Now()), err
 	}
 	if export != nil {
 		obstacle = problem.From(export.Refusal())
@@ -121,10 +122,10 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (o offer, 
 	if o.set, err = clusterset.Member(ctx, reader, p.Namespace); o.set == nil {
 		return o, err
 	}
-	if o.gateway, err = converge.Get[v1alpha1.ClusterGateway](ctx, reader, activeKey(p.Link)); err != nil {
+	if o.gateway, err = kube.Get[v1alpha1.ClusterGateway](ctx, reader, activeKey(p.Link)); err != nil {
 		return o, err
 	}
-	all, err := nodes.List(ctx, reader)
+	all, err := kube.ListNodes(ctx, reader)
 	if err != nil {
 		return o, err
 	}
@@ -140,8 +141,8 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (o offer, 
 		o.gateway = nil
 	}
 	var noPods, noServices *problem.Problem
-	o.podCIDRs, noPods = cidrs.Pods(o.set.Spec.PodCIDRs, all)
-	o.serviceCIDRs, noServices = cidrs.Services(o.set.Spec.ServiceCIDRs, ranges.Items)
+	o.podCIDRs, noPods = network.PodCIDRs(o.set.Spec.PodCIDRs, all)
+	o.serviceCIDRs, noServices = network.ServiceCIDRs(o.set.Spec.ServiceCIDRs, ranges.Items)
 	o.unknownCIDRs = problem.Join(noPods, noServices)
 	return o, nil
 }
@@ -157,7 +158,7 @@ func (o offer) record(pods, services *[]string) {
 }
 
 func (o offer) spec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
-	info := converge.OrNew(converge.OrNew(current).Spec.ClusterInfo.DeepCopy())
+	info := kube.OrNew(kube.OrNew(current).Spec.ClusterInfo.DeepCopy())
 	info.Gateways, info.Network = []v1alpha1.Gateway{o.gateway.Spec.Gateway}, o.set.Spec.Network
 	o.record(&info.PodCIDRs, &info.ServiceCIDRs)
 	return v1alpha1.ResourceExportSpec{

@@ -6,11 +6,11 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/exports"
-	"atoll.dev/atoll/internal/hold"
-	"atoll.dev/atoll/internal/imports"
-	"atoll.dev/atoll/internal/peers"
-	"atoll.dev/atoll/internal/view"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 func (svc *service) gatherLeader(ctx context.Context) (err error) {
@@ -19,17 +19,17 @@ func (svc *service) gatherLeader(ctx context.Context) (err error) {
 	}
 	// The import is read first: an export that it lists is then rarely missing.
 	svc.proposed, err = svc.Leader.Proposal(ctx, svc.key)
-	svc.exports = svc.Leader.Exports(view.OfService(svc.key))
+	svc.exports = svc.Leader.Exports(leadercache.OfService(svc.key))
 	return err
 }
 
 // agree judges each cluster's export of the Service, and decides on the Agreement.
 func (svc *service) agree() {
 	if svc.imported != nil && svc.writers.imported.Owns(svc.imported) {
-		svc.recorded = imports.Recorded(svc.imported.Annotations)
+		svc.recorded = serviceimport.RecordedAgreement(svc.imported.Annotations)
 	}
 	if derived := svc.ownDerived(); svc.recorded == nil && derived != nil {
-		svc.recorded = imports.Recorded(derived.Annotations)
+		svc.recorded = serviceimport.RecordedAgreement(derived.Annotations)
 	}
 	if !svc.wanted {
 		return
@@ -43,11 +43,11 @@ func (svc *service) agree() {
 			listed[proposal.Clusters[i].ClusterID] = &proposal.Clusters[i]
 		}
 	}
-	svc.offers = map[string]imports.Offer{}
+	svc.offers = map[string]serviceimport.Offer{}
 	for id, export := range svc.offered(listed) {
 		svc.offers[id] = svc.judgeOffer(id, export, listed[id])
 	}
-	svc.agreed = imports.Agree(svc.recorded, proposal, svc.offers)
+	svc.agreed = serviceimport.Agree(svc.recorded, proposal, svc.offers)
 	if svc.Leader == nil && svc.recorded != nil && len(svc.recorded.Clusters) == 0 {
 		svc.agreed = svc.recorded // It awaited a cluster, and we cannot see what became of that.
 	}
@@ -64,21 +64,21 @@ func (svc *service) offered(listed map[string]*v1alpha1.Contributor) map[string]
 	for _, slice := range svc.slices {
 		offered[slice.Labels[mcs.LabelSourceCluster]] = nil
 	}
-	for _, export := range svc.exports {
-		if export.Spec.Kind == v1alpha1.KindService && exports.WellNamed(export) {
-			offered[export.Spec.ClusterID] = export
+	for _, exp := range svc.exports {
+		if exp.Spec.Kind == v1alpha1.KindService && export.WellNamed(exp) {
+			offered[exp.Spec.ClusterID] = exp
 		}
 	}
 	return offered
 }
 
-func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listing *v1alpha1.Contributor) imports.Offer {
+func (svc *service) judgeOffer(id string, export *v1alpha1.ResourceExport, listing *v1alpha1.Contributor) serviceimport.Offer {
 	standing := export != nil && !export.Spec.Withdrawn
 	switch self := id == svc.Set.Spec.ClusterID; {
-	case self && svc.origin.Service == nil, !self && peers.Gone(&svc.Set.Status, id):
-		return imports.Offer{Verdict: hold.Drop}
+	case self && svc.origin.Service == nil, !self && membership.PeerGone(&svc.Set.Status, id):
+		return serviceimport.Offer{Verdict: withdrawal.Drop}
 	case self && !standing:
-		return imports.Offer{Verdict: hold.Keep} // We know first hand that we export it.
+		return serviceimport.Offer{Verdict: withdrawal.Retain} // We know first hand that we export it.
 	}
 	return svc.Leader.JudgeOffer(id, svc.key, export, listing, svc.call)
 }

@@ -14,16 +14,17 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/cidrs"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/exports"
-	"atoll.dev/atoll/internal/hold"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/peers"
+	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clusterinfoimports,verbs=get;list;watch;create;update;delete
@@ -31,18 +32,18 @@ import (
 // gateways keeps a ClusterInfoImport for each peer.
 type gateways struct {
 	*link.Link
-	later wake.Later
+	later enqueue.Callbacks
 }
 
 func setupGateways(mgr manager.Manager, l *link.Link) error {
 	g := &gateways{Link: l}
-	clusterInfo := wake.OfKind(v1alpha1.KindClusterInfo)
-	return builder.ControllerManagedBy(mgr).Named("gateway-import").WithOptions(wake.Elected(1)).
-		Watches(&v1alpha1.ClusterSet{}, wake.Always).
-		Watches(&v1alpha1.ClusterInfoImport{}, wake.Always).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.Always, clusterInfo)).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.Always, clusterInfo)).
-		WatchesRawSource(l.Changes(wake.Only)).
+	clusterInfo := enqueue.OfKind(v1alpha1.KindClusterInfo)
+	return builder.ControllerManagedBy(mgr).Named("gateway-import").WithOptions(enqueue.ElectedOptions(1)).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, clusterInfo)).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, clusterInfo)).
+		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		WatchesRawSource(&g.later).
 		Complete(g)
 }
@@ -55,7 +56,7 @@ func (g *gateways) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	ids, err := g.clusters(ctx, state)
 	var obstacles []*problem.Problem
 	for _, id := range ids {
-		obstacle, failed := problem.Split(g.importOne(ctx, state, id, g.later.Call(req)))
+		obstacle, failed := problem.Split(g.importOne(ctx, state, id, g.later.For(req)))
 		obstacles, err = append(obstacles, obstacle), errors.Join(err, failed)
 	}
 	if err != nil || state.Leader == nil {
@@ -80,7 +81,7 @@ func (g *gateways) clusters(ctx context.Context, state link.State) ([]string, er
 	return slices.Sorted(maps.Keys(ids)), err
 }
 
-func (g *gateways) importOne(ctx context.Context, state link.State, id string, call wake.Call) error {
+func (g *gateways) importOne(ctx context.Context, state link.State, id string, call enqueue.Callback) error {
 	key := client.ObjectKey{Namespace: g.Namespace, Name: id}
 	writer := converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
 	standing, err := writer.Read(ctx, key)
@@ -88,14 +89,14 @@ func (g *gateways) importOne(ctx context.Context, state link.State, id string, c
 		return err
 	}
 	verdict, wanted, err := judgeGateway(ctx, state, id, standing, call)
-	if err != nil || verdict == hold.Keep {
+	if err != nil || verdict == withdrawal.Retain {
 		return err
 	}
 	_, err = writer.Converge(ctx, key, func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
-		if verdict == hold.Drop {
+		if verdict == withdrawal.Drop {
 			return nil
 		}
-		current = converge.OrNew(current)
+		current = kube.OrNew(current)
 		current.Annotations, current.Spec = labels.Merge(current.Annotations, wanted.Annotations), *wanted.Spec.DeepCopy()
 		return current
 	})
@@ -103,46 +104,46 @@ func (g *gateways) importOne(ctx context.Context, state link.State, id string, c
 }
 
 // judgeGateway returns what becomes of a peer's import and, for Use, its content.
-func judgeGateway(ctx context.Context, state link.State, id string, standing *v1alpha1.ClusterInfoImport, call wake.Call) (hold.Verdict, *v1alpha1.ClusterInfoImport, error) {
+func judgeGateway(ctx context.Context, state link.State, id string, standing *v1alpha1.ClusterInfoImport, call enqueue.Callback) (withdrawal.Verdict, *v1alpha1.ClusterInfoImport, error) {
 	switch {
-	case state.Set == nil || peers.Gone(&state.Set.Status, id):
-		return hold.Drop, nil, nil
+	case state.Set == nil || membership.PeerGone(&state.Set.Status, id):
+		return withdrawal.Drop, nil, nil
 	case state.Leader == nil:
-		return hold.Keep, nil, nil
+		return withdrawal.Retain, nil, nil
 	}
 	leader, name := state.Leader, names.ClusterInfoExport(id)
-	export, noExport := converge.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(name))
-	agreed, noImport := converge.Peek[v1alpha1.ResourceImport](ctx, leader, leader.Key(names.ClusterInfoImport(id)))
-	if err := errors.Join(noExport, noImport); err != nil || export == nil && standing == nil {
-		return hold.Keep, nil, err
+	exp, noExport := kube.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(name))
+	agreed, noImport := kube.Peek[v1alpha1.ResourceImport](ctx, leader, leader.Key(names.ClusterInfoImport(id)))
+	if err := errors.Join(noExport, noImport); err != nil || exp == nil && standing == nil {
+		return withdrawal.Retain, nil, err
 	}
-	verdict := leader.Judge(id, name, hold.Case{
-		Export: export, Listed: agreed != nil && agreed.Spec.ClusterInfo != nil,
-		Regresses: hold.Regresses(export, converge.OrNew(standing).Annotations[v1alpha1.AnnotationSource]),
+	verdict := leader.Judge(id, name, withdrawal.Facts{
+		Export: exp, Listed: agreed != nil && agreed.Spec.ClusterInfo != nil,
+		Regresses: withdrawal.Regresses(exp, kube.OrNew(standing).Annotations[v1alpha1.AnnotationSource]),
 	}, call)
-	if verdict != hold.Use {
+	if verdict != withdrawal.Use {
 		return verdict, nil, nil
 	}
-	if exports.Validate(export) != nil {
-		return hold.Keep, nil, nil // The leader is about to refuse it.
+	if export.Validate(exp) != nil {
+		return withdrawal.Retain, nil, nil // The leader is about to refuse it.
 	}
 
 	// The leader decides whose CIDRs count. It has no say in the gateway, so that
 	// is taken from the export, and a failover does not need its controller.
 	wanted := &v1alpha1.ClusterInfoImport{Spec: v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *agreed.Spec.ClusterInfo}}
-	wanted.Spec.Gateways, wanted.Annotations = export.Spec.ClusterInfo.Gateways, labels.Set{v1alpha1.AnnotationSource: hold.Source(export)}
+	wanted.Spec.Gateways, wanted.Annotations = exp.Spec.ClusterInfo.Gateways, labels.Set{v1alpha1.AnnotationSource: withdrawal.SourceVersion(exp)}
 	if clash, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, &wanted.Spec.ClusterInfo); clash || err != nil {
-		return hold.Drop, nil, err
+		return withdrawal.Drop, nil, err
 	}
-	return hold.Use, wanted, nil
+	return withdrawal.Use, wanted, nil
 }
 
 // leftOutFor reports whether this member is left out because of the peer that has
 // info. Importing that peer would route our own Pods' addresses away from them.
-func leftOutFor(ctx context.Context, leader *view.View, self string, info *v1alpha1.ClusterInfo) (bool, error) {
-	own, err := converge.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(names.ClusterInfoExport(self)))
+func leftOutFor(ctx context.Context, leader *leadercache.Cache, self string, info *v1alpha1.ClusterInfo) (bool, error) {
+	own, err := kube.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(names.ClusterInfoExport(self)))
 	if own == nil || own.Refusal() == nil || own.Spec.ClusterInfo == nil {
 		return false, err
 	}
-	return cidrs.Set(own.Spec.ClusterInfo.PodCIDRs).Overlaps(cidrs.Set(info.PodCIDRs)), nil
+	return network.AddressSet(own.Spec.ClusterInfo.PodCIDRs).Overlaps(network.AddressSet(info.PodCIDRs)), nil
 }

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
 )
 
 // hearsay has the keys of the slices that were written from what may be a restored backup, until their owner vouches. The
@@ -21,7 +21,7 @@ func (svc *service) unproven(name string, s *slot) bool {
 	unproven := svc.Leader.Unproven(s.shard, svc.call)
 	if !unproven {
 		svc.hearsay.Delete(key)
-	} else if converge.OrNew(s.standing).Annotations[v1alpha1.AnnotationSource] != s.marks.Source {
+	} else if kube.OrNew(s.standing).Annotations[v1alpha1.AnnotationSource] != s.marks.Source {
 		svc.hearsay.Store(key, true)
 	}
 	return unproven

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/origin"
+	"atoll.dev/atoll/internal/export/origin"
 )
 
 // Setup adds the package's controllers to mgr.

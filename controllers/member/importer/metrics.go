@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/census"
+	"atoll.dev/atoll/internal/kube"
 )
 
 var lag = promauto.With(metrics.Registry).NewHistogram(prometheus.HistogramOpts{
@@ -33,14 +33,14 @@ type holds struct {
 
 func newHolds() *holds {
 	h := &holds{counts: map[types.NamespacedName]int{}}
-	census.Register("atoll_member_slices_held", "Imported EndpointSlices that stay as they are, since their export is in doubt or out of reach.", "", func(context.Context) census.Counts {
+	kube.RegisterGauge("atoll_member_slices_held", "Imported EndpointSlices that stay as they are, since their export is in doubt or out of reach.", "", func(context.Context) kube.GaugeValues {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		var total int
 		for _, count := range h.counts {
 			total += count
 		}
-		return census.Counts{"": float64(total)}
+		return kube.GaugeValues{"": float64(total)}
 	})
 	return h
 }

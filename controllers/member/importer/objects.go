@@ -13,10 +13,11 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/cidrs"
-	"atoll.dev/atoll/internal/converge"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
 )
 
 // release gives the API server five seconds to free the IP of a deleted Service, which it does only after the delete event.
@@ -31,7 +32,7 @@ func (svc *service) applyDerived(ctx context.Context) (*corev1.Service, error) {
 		}
 		standing = nil
 	}
-	if own := cidrs.Families(svc.Set.Status.ServiceCIDRs); standing == nil && !agreed.Headless() && len(own) > 0 && len(lacking(agreed.Service.IPFamilies, own)) == len(agreed.Service.IPFamilies) {
+	if own := network.IPFamilies(svc.Set.Status.ServiceCIDRs); standing == nil && !agreed.Headless() && len(own) > 0 && len(lacking(agreed.Service.IPFamilies, own)) == len(agreed.Service.IPFamilies) {
 		return nil, svc.note(problem.New(mcs.ServiceImportReasonIPFamilyNotSupported,
 			"the Service has only %s, and this cluster's Service CIDRs only %s: make one of them dual-stack", agreed.Service.IPFamilies[0], own[0]))
 	}
@@ -44,7 +45,7 @@ func (svc *service) applyDerived(ctx context.Context) (*corev1.Service, error) {
 			return agreed.DerivedService(current, former)
 		})
 	}
-	former := converge.OrNew(svc.imported).Spec
+	former := kube.OrNew(svc.imported).Spec
 	ipRefused := func(err error) bool {
 		obstacle, _ := problem.Split(err)
 		return obstacle != nil && obstacle.Reason == v1alpha1.ReasonRejected && standing == nil && len(former.IPs) > 0

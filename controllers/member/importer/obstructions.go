@@ -12,25 +12,25 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/imports"
-	"atoll.dev/atoll/internal/index"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 // obstructions tells, on the ClusterSet, of the ServiceImports that Atoll needs
 // and may not write. They cannot carry that condition themselves.
 type obstructions struct {
 	*link.Link
-	unwritable index.Index[*mcs.ServiceImport]
+	unwritable kube.Index[*mcs.ServiceImport]
 }
 
 func setupObstructions(mgr manager.Manager, l *link.Link) (err error) {
 	o := &obstructions{Link: l}
-	if o.unwritable, err = index.In(mgr.GetCache(), &mcs.ServiceImport{}, "unwritable", func(i *mcs.ServiceImport) []string {
+	if o.unwritable, err = kube.AddIndex(mgr.GetCache(), &mcs.ServiceImport{}, "unwritable", func(i *mcs.ServiceImport) []string {
 		if o.obstacle(i) != nil {
 			return []string{anyService}
 		}
@@ -39,21 +39,21 @@ func setupObstructions(mgr manager.Manager, l *link.Link) (err error) {
 		return err
 	}
 	someUnwritable := predicate.NewPredicateFuncs(func(client.Object) bool { return len(o.unwritable.Get(anyService)) > 0 })
-	return builder.ControllerManagedBy(mgr).Named("import-obstructions").WithOptions(wake.Elected(1)).
-		Watches(&v1alpha1.ClusterSet{}, wake.Always).
-		Watches(&mcs.ServiceImport{}, wake.By(func(i *mcs.ServiceImport) []reconcile.Request {
+	return builder.ControllerManagedBy(mgr).Named("import-obstructions").WithOptions(enqueue.ElectedOptions(1)).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		Watches(&mcs.ServiceImport{}, enqueue.By(func(i *mcs.ServiceImport) []reconcile.Request {
 			if o.obstacle(i) == nil {
 				return nil
 			}
-			return wake.Only(context.Background())
+			return enqueue.SingletonRequest(context.Background())
 		})).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.Always, wake.Appears, someUnwritable)).
-		WatchesRawSource(l.Changes(wake.Only)).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, enqueue.OnCreateOrDelete, someUnwritable)).
+		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		Complete(o)
 }
 
 func (o *obstructions) obstacle(i *mcs.ServiceImport) *problem.Problem {
-	return converge.For[mcs.ServiceImport](o.Local, imports.Owner(i.Name)).Obstacle(i)
+	return converge.For[mcs.ServiceImport](o.Local, serviceimport.OwnerLabels(i.Name)).Obstacle(i)
 }
 
 func (o *obstructions) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -63,7 +63,7 @@ func (o *obstructions) Reconcile(ctx context.Context, _ reconcile.Request) (reco
 	}
 	var found []*problem.Problem
 	for _, i := range o.unwritable.Get(anyService) {
-		proposed, err := converge.Peek[v1alpha1.ResourceImport](ctx, state.Leader, state.Leader.Key(names.ServiceImport(client.ObjectKeyFromObject(i))))
+		proposed, err := kube.Peek[v1alpha1.ResourceImport](ctx, state.Leader, state.Leader.Key(names.ServiceImport(client.ObjectKeyFromObject(i))))
 		if err != nil {
 			return reconcile.Result{}, err
 		}

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/imports"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/routing"
+	"atoll.dev/atoll/internal/serviceimport"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // route marks each slot with the traffic that it gets.
@@ -18,7 +18,7 @@ func (svc *service) route(byName map[string]*slot) {
 			ClusterID: s.marks.ClusterID, AddressType: s.content.AddressType, Ports: s.content.Ports, Ready: !s.blocked && s.content.Serves(headless),
 			Unproven: svc.unproven(name, s),
 			Cut:      slices.Contains(svc.cut, s.marks.ClusterID),
-			Was:      imports.MarksOf(converge.OrNew(s.standing)).Access,
+			Was:      serviceimport.MetaOf(kube.OrNew(s.standing)).Access,
 		})
 	}
 	taken := svc.derived != nil && svc.ownDerived() == nil
@@ -36,7 +36,7 @@ func (svc *service) route(byName map[string]*slot) {
 
 // preference returns the ServiceImport's own, or else the exported one, and notes any that is mistyped.
 func (svc *service) preference() routing.Preference {
-	preference, badOverride := routing.Annotated(converge.OrNew(svc.imported).Annotations, v1alpha1.AnnotationPrefer, svc.Set)
+	preference, badOverride := routing.Annotated(kube.OrNew(svc.imported).Annotations, v1alpha1.AnnotationPrefer, svc.Set)
 	var badExport *problem.Problem
 	if exported := svc.agreed.Service.Prefer; preference == nil && exported != "" {
 		preference, badExport = routing.Annotated(map[string]string{v1alpha1.AnnotationExportedPrefer: exported}, v1alpha1.AnnotationExportedPrefer, svc.Set)

@@ -14,14 +14,14 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/imports"
-	"atoll.dev/atoll/internal/index"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/origin"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/origin"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/shards"
-	"atoll.dev/atoll/internal/wake"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 // services keeps, for each imported Service, a ServiceImport, a derived Service and an EndpointSlice a shard.
@@ -29,11 +29,11 @@ type services struct {
 	*link.Link
 	origins *origin.Finder
 	// The indexes have what Atoll derived, by Service.
-	slices   index.Index[*discoveryv1.EndpointSlice]
-	derived  index.Index[*corev1.Service]
-	imported index.Index[*mcs.ServiceImport]
-	memo     shards.Memo[premises]
-	later    wake.Later
+	slices   kube.Index[*discoveryv1.EndpointSlice]
+	derived  kube.Index[*corev1.Service]
+	imported kube.Index[*mcs.ServiceImport]
+	memo     export.Memo[premises]
+	later    enqueue.Callbacks
 	holds    *holds
 	hearsay  hearsay
 }
@@ -45,7 +45,7 @@ type service struct {
 	writers writers
 	hearsay *hearsay
 	// call has this reconcile repeated.
-	call wake.Call
+	call enqueue.Callback
 
 	// wanted is false where nothing is imported at all.
 	wanted   bool
@@ -59,8 +59,8 @@ type service struct {
 	derived  *corev1.Service
 	slices   []*discoveryv1.EndpointSlice
 
-	recorded, agreed *imports.Agreement
-	offers           map[string]imports.Offer
+	recorded, agreed *serviceimport.Agreement
+	offers           map[string]serviceimport.Offer
 	obstacles        []*problem.Problem
 	mistyped         *problem.Problem
 	// held counts the slices that stay as they are.
@@ -78,7 +78,7 @@ func (s *services) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	if svc == nil {
 		return reconcile.Result{}, err
 	}
-	svc.call = s.later.Call(req)
+	svc.call = s.later.For(req)
 	svc.agree()
 	err = s.apply(ctx, svc)
 	s.holds.note(svc.key, svc.held)
@@ -91,7 +91,7 @@ func (s *services) gather(ctx context.Context, key types.NamespacedName) (*servi
 	if err != nil || state.Set != nil && !surveyed(state.Set) {
 		return nil, err
 	}
-	owner := imports.Owner(key.Name)
+	owner := serviceimport.OwnerLabels(key.Name)
 	svc := &service{State: state, key: key, hearsay: &s.hearsay, slices: s.slices.Get(key.String()), writers: writers{
 		converge.For[mcs.ServiceImport](s.Local, owner), converge.For[corev1.Service](s.Local, owner), converge.For[discoveryv1.EndpointSlice](s.Local, owner),
 	}}
@@ -100,7 +100,7 @@ func (s *services) gather(ctx context.Context, key types.NamespacedName) (*servi
 	svc.derived, failed[1] = svc.writers.derived.Read(ctx, svc.derivedKey())
 	if state.Set != nil && state.Set.Imports(key.Namespace) {
 		var namespace *corev1.Namespace
-		namespace, failed[2] = converge.Peek[corev1.Namespace](ctx, s.Local, client.ObjectKey{Name: key.Namespace})
+		namespace, failed[2] = kube.Peek[corev1.Namespace](ctx, s.Local, client.ObjectKey{Name: key.Namespace})
 		// Beside someone else's ServiceImport, our slices would show up in its DNS.
 		taken := svc.imported != nil && !svc.writers.imported.Owns(svc.imported) && svc.ownDerived() == nil
 		svc.wanted = namespace != nil && namespace.DeletionTimestamp == nil && !taken
@@ -139,7 +139,7 @@ func (s *services) apply(ctx context.Context, svc *service) error {
 	if bridge := svc.agreed.Bridge(svc.recorded); bridge != nil {
 		step := *svc
 		step.agreed = bridge
-		if _, err := step.applySlices(ctx, &shards.Memo[premises]{}); err != nil {
+		if _, err := step.applySlices(ctx, &export.Memo[premises]{}); err != nil {
 			return err
 		}
 		svc.slices = s.slices.Get(svc.key.String())

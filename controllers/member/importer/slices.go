@@ -8,13 +8,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/cidrs"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/exports"
-	"atoll.dev/atoll/internal/hold"
-	"atoll.dev/atoll/internal/imports"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/shards"
+	"atoll.dev/atoll/internal/network"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 // premises are all that a slice's content depends on, besides its source.
@@ -30,22 +30,22 @@ type slot struct {
 	own   *discoveryv1.EndpointSlice
 	shard *v1alpha1.ResourceExport
 
-	verdict hold.Verdict
+	verdict withdrawal.Verdict
 	// blocked is set once the slice has turned out not to be writable.
 	blocked bool
-	marks   imports.Marks
+	marks   serviceimport.SliceMeta
 	// content is the source's for Use, and what stands for Keep.
-	content imports.Content
+	content serviceimport.SliceContent
 }
 
-func (s *slot) versions() shards.Versions {
-	return shards.Versions{Source: converge.Version(s.own) + converge.Version(s.shard), Copy: converge.Version(s.standing)}
+func (s *slot) versions() export.Versions {
+	return export.Versions{Source: kube.Version(s.own) + kube.Version(s.shard), Copy: kube.Version(s.standing)}
 }
 
 // applySlices returns how many slices stay.
-func (svc *service) applySlices(ctx context.Context, memo *shards.Memo[premises]) (staying int, err error) {
+func (svc *service) applySlices(ctx context.Context, memo *export.Memo[premises]) (staying int, err error) {
 	given, slots := svc.premises(), svc.slots()
-	known, settled := memo.Recall(svc.key, given), make(shards.Settled, len(slots))
+	known, settled := memo.Recall(svc.key, given), make(export.Settled, len(slots))
 	defer memo.Keep(svc.key, given, settled)
 
 	contributors := svc.agreed.Contributors()
@@ -53,15 +53,15 @@ func (svc *service) applySlices(ctx context.Context, memo *shards.Memo[premises]
 		if s.standing, err = svc.writers.slices.Fresh(ctx, svc.sliceKey(name), s.standing); err != nil {
 			return 0, err
 		}
-		s.marks.Source = converge.OrNew(s.standing).Annotations[v1alpha1.AnnotationSource]
-		if was, ok := known[name]; ok && was == s.versions() && svc.offers[s.marks.ClusterID].Verdict != hold.Drop {
-			settled[name], s.content = was, imports.ContentOf(s.standing)
+		s.marks.Source = kube.OrNew(s.standing).Annotations[v1alpha1.AnnotationSource]
+		if was, ok := known[name]; ok && was == s.versions() && svc.offers[s.marks.ClusterID].Verdict != withdrawal.Drop {
+			settled[name], s.content = was, serviceimport.ContentOf(s.standing)
 		} else {
 			svc.judgeSlot(s, contributors[s.marks.ClusterID])
 		}
-		if s.verdict != hold.Use && s.standing == nil {
+		if s.verdict != withdrawal.Use && s.standing == nil {
 			delete(slots, name)
-		} else if s.verdict != hold.Drop {
+		} else if s.verdict != withdrawal.Drop {
 			staying++
 		}
 	}
@@ -73,12 +73,12 @@ func (svc *service) applySlices(ctx context.Context, memo *shards.Memo[premises]
 
 // write routes and writes the slots. It stops short of taking traffic away, and
 // asks to be run again, if a slice that was to get that traffic cannot be written.
-func (svc *service) write(ctx context.Context, slots map[string]*slot, settled shards.Settled) (again bool, err error) {
+func (svc *service) write(ctx context.Context, slots map[string]*slot, settled export.Settled) (again bool, err error) {
 	if svc.agreed != nil {
 		svc.route(slots)
 	}
-	for _, change := range shards.Order(changes(slots)) {
-		if again && change.Darkens {
+	for _, change := range export.OrderWrites(changes(slots)) {
+		if again && change.EndsTraffic {
 			break
 		}
 		s := slots[change.Name]
@@ -88,7 +88,7 @@ func (svc *service) write(ctx context.Context, slots map[string]*slot, settled s
 		if err := svc.note(err); err != nil {
 			return false, err
 		}
-		if s.blocked = err != nil; s.verdict == hold.Use && !s.blocked && !change.Bridge {
+		if s.blocked = err != nil; s.verdict == withdrawal.Use && !s.blocked && !change.Interim {
 			settled[change.Name] = s.versions()
 		}
 		if s.standing == nil {
@@ -107,7 +107,7 @@ func (svc *service) slots() map[string]*slot {
 	slots := make(map[string]*slot, len(svc.slices))
 	byShard := make(map[string]string, len(svc.slices)) // It saves hashing each name again.
 	for _, slice := range svc.slices {
-		s := &slot{standing: slice, marks: imports.MarksOf(slice)}
+		s := &slot{standing: slice, marks: serviceimport.MetaOf(slice)}
 		slots[slice.Name], byShard[s.marks.Shard] = s, slice.Name
 	}
 	of := func(clusterID, shard string) *slot {
@@ -115,16 +115,16 @@ func (svc *service) slots() map[string]*slot {
 		if !ok {
 			name = names.ImportedSlice(svc.key.Name, clusterID, shard)
 		}
-		s := converge.OrNew(slots[name])
+		s := kube.OrNew(slots[name])
 		slots[name], s.marks.Service, s.marks.ClusterID, s.marks.Shard = s, svc.key.Name, clusterID, shard
 		return s
 	}
 	for shard, slice := range svc.origin.Slices {
 		of(svc.Set.Spec.ClusterID, shard).own = slice
 	}
-	for _, export := range svc.exports {
-		if id := export.Spec.ClusterID; export.Spec.Kind == v1alpha1.KindEndpoints && id != svc.Set.Spec.ClusterID && exports.WellNamed(export) {
-			of(id, export.Name).shard = export
+	for _, exp := range svc.exports {
+		if id := exp.Spec.ClusterID; exp.Spec.Kind == v1alpha1.KindEndpoints && id != svc.Set.Spec.ClusterID && export.WellNamed(exp) {
+			of(id, exp.Name).shard = exp
 		}
 	}
 	return slots
@@ -133,34 +133,34 @@ func (svc *service) slots() map[string]*slot {
 // judgeSlot sets the verdict and the content. from is nil unless the cluster is in the Agreement.
 func (svc *service) judgeSlot(s *slot, from *v1alpha1.Contributor) {
 	switch id := s.marks.ClusterID; {
-	case !svc.wanted || svc.offers[id].Verdict == hold.Drop || id == svc.Set.Spec.ClusterID && s.own == nil:
-		s.verdict = hold.Drop
+	case !svc.wanted || svc.offers[id].Verdict == withdrawal.Drop || id == svc.Set.Spec.ClusterID && s.own == nil:
+		s.verdict = withdrawal.Drop
 	case s.own != nil && from == nil:
-		s.verdict = hold.Keep
+		s.verdict = withdrawal.Retain
 	case s.own != nil:
-		s.verdict, s.content = hold.Use, svc.agreed.Local(from, s.own, s.standing)
+		s.verdict, s.content = withdrawal.Use, svc.agreed.Local(from, s.own, s.standing)
 	default:
-		s.verdict = svc.Leader.JudgeShard(id, s.marks.Shard, hold.Case{Export: s.shard, Listed: from != nil, Regresses: hold.Regresses(s.shard, s.marks.Source)}, svc.call)
-		if s.verdict == hold.Use {
-			s.marks.Source = hold.Source(s.shard)
-			s.content = svc.agreed.Remote(from, s.shard.Spec.Endpoints, cidrs.Set(svc.Set.Status.PodCIDRs, svc.Set.Status.ServiceCIDRs), s.standing)
+		s.verdict = svc.Leader.JudgeShard(id, s.marks.Shard, withdrawal.Facts{Export: s.shard, Listed: from != nil, Regresses: withdrawal.Regresses(s.shard, s.marks.Source)}, svc.call)
+		if s.verdict == withdrawal.Use {
+			s.marks.Source = withdrawal.SourceVersion(s.shard)
+			s.content = svc.agreed.Remote(from, s.shard.Spec.Endpoints, network.AddressSet(svc.Set.Status.PodCIDRs, svc.Set.Status.ServiceCIDRs), s.standing)
 		}
 	}
-	if s.verdict == hold.Keep && s.standing != nil {
-		s.content = imports.ContentOf(s.standing)
+	if s.verdict == withdrawal.Retain && s.standing != nil {
+		s.content = serviceimport.ContentOf(s.standing)
 		svc.held++
 	}
 }
 
 // changes returns the slots that may need a write.
-func changes(slots map[string]*slot) (all []shards.Change) {
+func changes(slots map[string]*slot) (all []export.Write) {
 	for name, s := range slots {
-		standing := converge.OrNew(s.standing)
-		if was := imports.MarksOf(standing); !s.blocked && (s.verdict != hold.Keep || was != s.marks) {
-			all = append(all, shards.Change{
+		standing := kube.OrNew(s.standing)
+		if was := serviceimport.MetaOf(standing); !s.blocked && (s.verdict != withdrawal.Retain || was != s.marks) {
+			all = append(all, export.Write{
 				Name: name, Before: standing.Endpoints, After: s.content.Endpoints,
-				Darkens: was.Named && !s.marks.Named ||
-					was.Routed && (!s.marks.Routed || imports.ContentOf(standing).Serves(was.Headless) && !s.content.Serves(was.Headless)),
+				EndsTraffic: was.Named && !s.marks.Named ||
+					was.Routed && (!s.marks.Routed || serviceimport.ContentOf(standing).Serves(was.Headless) && !s.content.Serves(was.Headless)),
 			})
 		}
 	}
@@ -169,11 +169,11 @@ func changes(slots map[string]*slot) (all []shards.Change) {
 
 func (s *slot) decide(endpoints []discoveryv1.Endpoint) converge.Decide[discoveryv1.EndpointSlice] {
 	return func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-		if s.verdict == hold.Drop || s.verdict == hold.Keep && current == nil {
+		if s.verdict == withdrawal.Drop || s.verdict == withdrawal.Retain && current == nil {
 			return nil
 		}
-		wanted := converge.OrNew(current)
-		if s.marks.Put(wanted); s.verdict == hold.Use {
+		wanted := kube.OrNew(current)
+		if s.marks.Put(wanted); s.verdict == withdrawal.Use {
 			content := s.content
 			content.Endpoints = endpoints
 			content.Fill(wanted)

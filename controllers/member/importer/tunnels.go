@@ -9,14 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/routing"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // cut returns the peers that no packet can reach.
 func (s *services) cut(ctx context.Context, set *v1alpha1.ClusterSet) ([]string, error) {
 	var peers v1alpha1.ClusterInfoImportList
-	gateway, err := converge.Peek[v1alpha1.ClusterGateway](ctx, s.Local, client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.ActiveGatewayName})
+	gateway, err := kube.Peek[v1alpha1.ClusterGateway](ctx, s.Local, client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.ActiveGatewayName})
 	err = errors.Join(err, s.Local.List(ctx, &peers, client.InNamespace(s.Namespace), client.UnsafeDisableDeepCopy))
 	return append(routing.Cut(set, peers.Items), routing.Stranded(set, gateway, peers.Items)...), err
 }

@@ -18,11 +18,11 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/index"
+	"atoll.dev/atoll/internal/export/origin"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/origin"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // +kubebuilder:rbac:groups=multicluster.x-k8s.io,resources=serviceimports,verbs=get;list;watch;create;update;delete
@@ -37,9 +37,9 @@ const anyService = ""
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	s := &services{Link: l, origins: origins, holds: newHolds()}
 	var failed [3]error
-	s.slices, failed[0] = index.In(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "importer", derivedKeys)
-	s.derived, failed[1] = index.In(mgr.GetCache(), &corev1.Service{}, "importer", derivedKeys)
-	s.imported, failed[2] = index.In(mgr.GetCache(), &mcs.ServiceImport{}, "importer", derivedKeys)
+	s.slices, failed[0] = kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "importer", derivedKeys)
+	s.derived, failed[1] = kube.AddIndex(mgr.GetCache(), &corev1.Service{}, "importer", derivedKeys)
+	s.imported, failed[2] = kube.AddIndex(mgr.GetCache(), &mcs.ServiceImport{}, "importer", derivedKeys)
 	if err := errors.Join(failed[:]...); err != nil {
 		return err
 	}
@@ -49,17 +49,17 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		spec := &obj.(*v1alpha1.ResourceExport).Spec
 		return spec.Kind == v1alpha1.KindService || spec.Kind == v1alpha1.KindEndpoints && !l.IsSelf(spec.ClusterID)
 	})
-	return builder.ControllerManagedBy(mgr).Named("importer").WithOptions(wake.Elected(wake.ServiceWorkers)).
+	return builder.ControllerManagedBy(mgr).Named("importer").WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
 		For(&mcs.ServiceImport{}).
 		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(s.ofService)).
-		Watches(&discoveryv1.EndpointSlice{}, wake.By(ofSlice)).
-		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), builder.WithPredicates(wake.When(startsTerminating))).
-		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(wake.When(membershipChanged))).
-		Watches(&v1alpha1.ClusterInfoImport{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, wake.When(tunnelChanged))).
-		Watches(&v1alpha1.ClusterGateway{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, wake.When(agentChanged))).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, wake.ExportedService, news)).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, wake.ImportedService, wake.OfKind(v1alpha1.KindService))).
+		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), builder.WithPredicates(enqueue.When(startsTerminating))).
+		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(enqueue.When(membershipChanged))).
+		Watches(&v1alpha1.ClusterInfoImport{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, enqueue.When(tunnelChanged))).
+		Watches(&v1alpha1.ClusterGateway{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, enqueue.When(agentChanged))).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, news)).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Changes(func(ctx context.Context) []reconcile.Request { return s.all(ctx, nil) })).
 		WatchesRawSource(&s.later).
 		Complete(s)
@@ -80,10 +80,10 @@ func derivedKeys[T client.Object](obj T) []string {
 
 func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 	if service, ok := derivedFor(slice); ok {
-		return wake.Service(service)
+		return enqueue.Service(service)
 	}
 	if service, ok := origin.ServiceOf(slice); ok {
-		return wake.Service(service)
+		return enqueue.Service(service)
 	}
 	return nil
 }
@@ -91,13 +91,13 @@ func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 // ofService maps a Service to the import that it is derived for, may be the origin of, or is in the way of.
 func (s *services) ofService(_ context.Context, obj client.Object) []reconcile.Request {
 	if service, ok := derivedFor(obj); ok {
-		return wake.Service(service)
+		return enqueue.Service(service)
 	}
-	requests := wake.Service(client.ObjectKeyFromObject(obj))
+	requests := enqueue.Service(client.ObjectKeyFromObject(obj))
 	if names.MayBeDerived(obj.GetName()) {
 		for _, imported := range s.imported.Get(anyService) {
 			if imported.Namespace == obj.GetNamespace() && names.DerivedService(imported.Name) == obj.GetName() {
-				requests = append(requests, wake.Service(client.ObjectKeyFromObject(imported))...)
+				requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(imported))...)
 			}
 		}
 	}
@@ -106,7 +106,7 @@ func (s *services) ofService(_ context.Context, obj client.Object) []reconcile.R
 
 func (s *services) inNamespace(ctx context.Context, namespace client.Object) []reconcile.Request {
 	if state, _ := s.State(ctx); state.Leader != nil { // Without a state there is no View to ask.
-		return proposed(state.Leader.Imports(view.InNamespace(namespace.GetName())))
+		return proposed(state.Leader.Imports(leadercache.InNamespace(namespace.GetName())))
 	}
 	return nil
 }
@@ -119,10 +119,10 @@ func (s *services) all(ctx context.Context, _ client.Object) (requests []reconci
 	return appendDerived(appendDerived(appendDerived(requests, s.imported), s.derived), s.slices)
 }
 
-func appendDerived[T client.Object](requests []reconcile.Request, from index.Index[T]) []reconcile.Request {
+func appendDerived[T client.Object](requests []reconcile.Request, from kube.Index[T]) []reconcile.Request {
 	for _, obj := range from.Get(anyService) {
 		service, _ := derivedFor(obj)
-		requests = append(requests, wake.Service(service)...)
+		requests = append(requests, enqueue.Service(service)...)
 	}
 	return requests
 }
@@ -130,7 +130,7 @@ func appendDerived[T client.Object](requests []reconcile.Request, from index.Ind
 func proposed(imports []*v1alpha1.ResourceImport) (requests []reconcile.Request) {
 	for _, i := range imports {
 		if i.Spec.Kind == v1alpha1.KindService {
-			requests = append(requests, wake.Service(i.Spec.Key())...)
+			requests = append(requests, enqueue.Service(i.Spec.Key())...)
 		}
 	}
 	return requests

@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/ownslices"
-	"atoll.dev/atoll/internal/packing"
+	"atoll.dev/atoll/controllers/member/slicewriter"
+	"atoll.dev/atoll/controllers/registry/records"
+	"atoll.dev/atoll/internal/endpoints"
+	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/records"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // +kubebuilder:rbac:groups=multicluster.atoll.dev,resources=leasedendpoints,verbs=get;list;watch;delete
@@ -32,19 +32,19 @@ func Setup(mgr manager.Manager) error {
 	if err != nil {
 		return err
 	}
-	find := func(_ context.Context, service *corev1.Service) (*packing.Wanted, error) {
-		return endpoints(service, store.Find(service.Namespace, service.Name))
+	find := func(_ context.Context, service *corev1.Service) (*endpoints.Wanted, error) {
+		return wantedEndpoints(service, store.Find(service.Namespace, service.Name))
 	}
-	return ownslices.Setup(mgr, ownslices.Source{Name: v1alpha1.ManagedByRegistry, Annotation: v1alpha1.AnnotationLeasedEndpoints, Find: find},
+	return slicewriter.Setup(mgr, slicewriter.Source{Name: v1alpha1.ManagedByRegistry, Annotation: v1alpha1.AnnotationLeasedEndpoints, Find: find},
 		func(b *builder.Builder) *builder.Builder {
 			return b.Watches(&v1alpha1.LeasedEndpoint{},
-				wake.By(func(e *v1alpha1.LeasedEndpoint) []reconcile.Request { return wake.Service(records.ServiceOf(e)) }),
-				builder.WithPredicates(wake.When(records.Changed)))
+				enqueue.By(func(e *v1alpha1.LeasedEndpoint) []reconcile.Request { return enqueue.Service(records.ServiceOf(e)) }),
+				builder.WithPredicates(enqueue.When(records.Changed)))
 		})
 }
 
-func endpoints(service *corev1.Service, all []*v1alpha1.LeasedEndpoint) (*packing.Wanted, error) {
-	wanted := packing.For(service)
+func wantedEndpoints(service *corev1.Service, all []*v1alpha1.LeasedEndpoint) (*endpoints.Wanted, error) {
+	wanted := endpoints.For(service)
 	switch value := service.Annotations[v1alpha1.AnnotationLeasedEndpoints]; strings.ToLower(strings.TrimSpace(value)) {
 	case "false":
 		return wanted, nil
@@ -85,9 +85,9 @@ func portsOf(record *v1alpha1.LeasedEndpoint, service *corev1.Service) (ports []
 			unnamed := len(service.Spec.Ports) == 1 && len(record.Spec.Ports) == 1 && (p.Name == "" || port.Name == "")
 			return p.Protocol == port.Protocol && (p.Name == port.Name || unnamed)
 		}); i >= 0 {
-			ports = append(ports, packing.Port(port, record.Spec.Ports[i].Port))
+			ports = append(ports, endpoints.Port(port, record.Spec.Ports[i].Port))
 		} else if len(record.Spec.Ports) == 0 && port.TargetPort.IntVal != 0 {
-			ports = append(ports, packing.Port(port, port.TargetPort.IntVal))
+			ports = append(ports, endpoints.Port(port, port.TargetPort.IntVal))
 		}
 	}
 	return ports

@@ -15,12 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/handshake"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,verbs=update
@@ -43,10 +43,10 @@ type credential struct {
 }
 
 func setupCredential(mgr manager.Manager, l *Link) error {
-	return builder.ControllerManagedBy(mgr).Named("credential").WithOptions(wake.Elected(1)).
-		Watches(&v1alpha1.ClusterSet{}, wake.Always).
-		Watches(&corev1.Secret{}, wake.Always).
-		WatchesRawSource(l.Changes(wake.Only)).
+	return builder.ControllerManagedBy(mgr).Named("credential").WithOptions(enqueue.ElectedOptions(1)).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		Watches(&corev1.Secret{}, enqueue.Singleton).
+		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		Complete(&credential{Link: l})
 }
 
@@ -55,13 +55,13 @@ func (c *credential) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if state.Set == nil {
 		return reconcile.Result{}, err
 	}
-	credentials, err := handshake.Load(ctx, c.Local, state.Set)
+	credentials, err := join.LoadCredentials(ctx, c.Local, state.Set)
 	if err != nil {
 		_, err = problem.Split(err) // The Connected condition tells of a bad Secret.
 		return reconcile.Result{}, err
 	}
 
-	var again wake.Soonest
+	var again enqueue.Soonest
 	again.Within(recheck)
 	warning := credentials.ExpiringCA(time.Now())
 	if due, expires := credentials.RenewalDue(); expires && time.Now().Before(due) {
@@ -81,7 +81,7 @@ func (c *credential) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 }
 
 // attempt returns why the token cannot be renewed, or nil if it was or may yet be.
-func (c *credential) attempt(ctx context.Context, state State, credentials handshake.Credentials) error {
+func (c *credential) attempt(ctx context.Context, state State, credentials join.Credentials) error {
 	switch {
 	case state.Down != nil:
 		return fmt.Errorf("this member is not connected: %s", state.Down.Reason)
@@ -95,14 +95,14 @@ func (c *credential) attempt(ctx context.Context, state State, credentials hands
 
 func (c *credential) renew(ctx context.Context, state State, old string) error {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: state.Leader.Namespace, Name: names.MemberAccount(state.Set.Spec.ClusterID)}}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(handshake.TokenLife.Seconds()))}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(join.TokenLife.Seconds()))}}
 	if err := state.Leader.Direct.SubResource("token").Create(ctx, account, request); err != nil {
 		return err
 	}
 	key := client.ObjectKey{Namespace: c.Namespace, Name: state.Set.Spec.Leader.SecretName}
 	_, err := converge.For[corev1.Secret](c.Local, nil).Converge(ctx, key, func(secret *corev1.Secret) *corev1.Secret {
 		// A Secret that was replaced meanwhile wins.
-		if secret != nil && handshake.For(state.Set, secret).Token == old {
+		if secret != nil && join.CredentialsFor(state.Set, secret).Token == old {
 			secret.Data[v1alpha1.SecretKeyToken] = []byte(request.Status.Token)
 		}
 		return secret

@@ -23,15 +23,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/exports"
-	"atoll.dev/atoll/internal/fence"
-	"atoll.dev/atoll/internal/handshake"
-	"atoll.dev/atoll/internal/liveness"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership"
+	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/vouch"
-	"atoll.dev/atoll/internal/wake"
 )
 
 const (
@@ -61,9 +61,9 @@ type heartbeat struct {
 
 // connection is a View, and what it was made for.
 type connection struct {
-	*view.View
+	*leadercache.Cache
 	set         types.UID
-	credentials handshake.Credentials
+	credentials join.Credentials
 	// synced is nil until the first heartbeat, and closed once the View is complete.
 	synced chan struct{}
 	// missed is set while the last heartbeat has failed.
@@ -72,11 +72,11 @@ type connection struct {
 
 func setupHeartbeat(mgr manager.Manager, l *Link) error {
 	h := &heartbeat{Link: l, elected: mgr.Elected(), nudge: make(chan event.TypedGenericEvent[struct{}], 1)}
-	return builder.ControllerManagedBy(mgr).Named("heartbeat").WithOptions(wake.EveryReplica()).
-		Watches(&v1alpha1.ClusterSet{}, wake.Always, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&corev1.Secret{}, wake.Always).
-		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, wake.Always, predicate.GenerationChangedPredicate{})).
-		WatchesRawSource(source.Channel(h.nudge, wake.Nudge)).
+	return builder.ControllerManagedBy(mgr).Named("heartbeat").WithOptions(enqueue.EveryReplicaOptions()).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&corev1.Secret{}, enqueue.Singleton).
+		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton, predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(source.Channel(h.nudge, enqueue.SingletonOnMessage)).
 		Complete(h)
 }
 
@@ -108,13 +108,13 @@ func (h *heartbeat) beat(ctx context.Context, set *v1alpha1.ClusterSet) (setting
 	ctx, cancel := context.WithTimeout(ctx, max(set.Status.Heartbeat()/2, patience))
 	defer cancel()
 	if h.clusterUID == "" {
-		if h.clusterUID, err = handshake.ClusterUID(ctx, h.Local.Live); err != nil {
+		if h.clusterUID, err = join.ClusterUID(ctx, h.Local.Live); err != nil {
 			return settings, errors.Join(errLocal, err)
 		}
 	}
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, raced, func() error {
-		leader, lease, err := h.conn.credentials.Check(ctx, h.conn.View, h.clusterUID)
+		leader, lease, err := h.conn.credentials.Check(ctx, h.conn.Cache, h.clusterUID)
 		if err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func (h *heartbeat) beat(ctx context.Context, set *v1alpha1.ClusterSet) (setting
 
 // connect makes sure that h.conn is open, and made from the current credentials.
 func (h *heartbeat) connect(ctx context.Context, set *v1alpha1.ClusterSet) error {
-	credentials, err := handshake.Load(ctx, h.Local, set)
+	credentials, err := join.LoadCredentials(ctx, h.Local, set)
 	if h.conn != nil && h.conn.synced != nil && (h.conn.Err() != nil || h.conn.set != set.UID || h.conn.credentials != credentials) {
 		log.FromContext(ctx).Info("Reconnecting to the leader", "cause", h.conn.Err())
 		h.hangUp(outcome{set: set.UID})
@@ -145,7 +145,7 @@ func (h *heartbeat) connect(ctx context.Context, set *v1alpha1.ClusterSet) error
 	h.conn = nil
 	v, err := credentials.Dial(ctx)
 	if err == nil {
-		h.conn = &connection{View: v, set: set.UID, credentials: credentials}
+		h.conn = &connection{Cache: v, set: set.UID, credentials: credentials}
 	}
 	return err
 }
@@ -156,14 +156,14 @@ func (h *heartbeat) renew(ctx context.Context, lease *coordinationv1.Lease, sett
 	if absent {
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: h.conn.Namespace, Name: id}}
 	}
-	if liveness.Holder(lease) == "" {
+	if membership.LeaseHolder(lease) == "" {
 		lease.Spec.HolderIdentity, lease.Spec.AcquireTime = &h.clusterUID, &now
 	}
-	lease.Labels = labels.Merge(lease.Labels, exports.Owner(id))
+	lease.Labels = labels.Merge(lease.Labels, export.OwnerLabels(id))
 	lease.Spec.RenewTime = &now
 	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(settings.Lease().Seconds())))
 	if wanted, ok := h.vouchable(ctx); ok {
-		vouch.Raise(lease, wanted)
+		withdrawal.Confirm(lease, wanted)
 	}
 	if absent {
 		return h.conn.Direct.Create(ctx, lease)
@@ -175,8 +175,8 @@ func (h *heartbeat) renew(ctx context.Context, lease *coordinationv1.Lease, sett
 func (h *heartbeat) vouchable(ctx context.Context) ([]string, bool) {
 	select {
 	case <-h.elected:
-		if h.outcome.Load().view == h.conn.View && fence.Check(ctx) == nil {
-			return h.Ledger.roster(ctx, h.conn.View)
+		if h.outcome.Load().view == h.conn.Cache && kube.CheckLeaderLock(ctx) == nil {
+			return h.Ledger.roster(ctx, h.conn.Cache)
 		}
 	default:
 	}
@@ -191,10 +191,10 @@ func (h *heartbeat) succeeded(ctx context.Context) {
 	if conn.synced == nil {
 		conn.synced = make(chan struct{})
 		go func() {
-			if h.Sync(conn.View) == nil {
+			if h.Sync(conn.Cache) == nil {
 				close(conn.synced)
 				h.poke()
-				conn.Listen()
+				conn.PollLeases()
 			} else {
 				// Do not spin on a leader that takes heartbeats and refuses lists.
 				log.FromContext(ctx).V(1).Info("Cannot list the leader", "cause", conn.Err())
@@ -205,7 +205,7 @@ func (h *heartbeat) succeeded(ctx context.Context) {
 	}
 	select {
 	case <-conn.synced:
-		h.announce(outcome{set: conn.set, view: conn.View, credentials: conn.credentials})
+		h.announce(outcome{set: conn.set, view: conn.Cache, credentials: conn.credentials})
 	default:
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"atoll.dev/atoll/internal/view"
+	"atoll.dev/atoll/internal/leadercache"
 )
 
 // Ledger has the exports that this replica wants on the leader. The heartbeat
@@ -43,7 +43,7 @@ func (l *Ledger) Want(req reconcile.Request, names []string) {
 }
 
 // Tried notes an attempt to publish, however it went: a refused or stuck export must not silence the others.
-func (l *Ledger) Tried(v *view.View, req reconcile.Request) {
+func (l *Ledger) Tried(v *leadercache.Cache, req reconcile.Request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.follow(v); l.serial == v.Serial && l.untried == nil {
@@ -55,7 +55,7 @@ func (l *Ledger) Tried(v *view.View, req reconcile.Request) {
 
 // roster returns every wanted export, or false if it is too early to vouch.
 // What appears after the first call is not waited for, so churn delays nothing.
-func (l *Ledger) roster(ctx context.Context, v *view.View) (names []string, ok bool) {
+func (l *Ledger) roster(ctx context.Context, v *leadercache.Cache) (names []string, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.follow(v); l.untried == nil {
@@ -75,7 +75,7 @@ func (l *Ledger) roster(ctx context.Context, v *view.View) (names []string, ok b
 	return names, len(l.untried) == 0
 }
 
-func (l *Ledger) follow(v *view.View) {
+func (l *Ledger) follow(v *leadercache.Cache) {
 	if v.Serial > l.serial {
 		l.serial, l.tried, l.untried = v.Serial, map[types.NamespacedName]bool{}, nil
 	}

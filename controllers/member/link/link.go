@@ -13,12 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/handshake"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/view"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clustersets,verbs=get;list;watch
@@ -29,7 +30,7 @@ import (
 // Link is the member's side of the set, shared by all its controllers.
 type Link struct {
 	// Feed has the sources of events on the leader.
-	view.Feed
+	leadercache.Sources
 	// Local is the member's own cluster.
 	Local    converge.Cluster
 	Reporter report.Reporter
@@ -45,9 +46,9 @@ type Link struct {
 type outcome struct {
 	set    types.UID
 	server string
-	view   *view.View
+	view   *leadercache.Cache
 	// credentials are those of view.
-	credentials handshake.Credentials
+	credentials join.Credentials
 	down        *problem.Problem
 }
 
@@ -56,7 +57,7 @@ type State struct {
 	// Set is the member's ClusterSet, or nil if it has joined none. It must not be changed.
 	Set *v1alpha1.ClusterSet
 	// Leader is nil unless the member is connected, with a synced cache.
-	Leader *view.View
+	Leader *leadercache.Cache
 	// Down says why the member is not connected. It is nil while that is not
 	// known yet, as after a start: no status should change for that.
 	Down *problem.Problem
@@ -94,7 +95,7 @@ func (s State) MayPublish(ctx context.Context) (bool, error) {
 	if s.Leader == nil {
 		return false, nil
 	}
-	self, err := converge.Get[v1alpha1.MemberCluster](ctx, s.Leader, s.Leader.Key(s.Set.Spec.ClusterID))
+	self, err := kube.Get[v1alpha1.MemberCluster](ctx, s.Leader, s.Leader.Key(s.Set.Spec.ClusterID))
 	return err == nil && (self == nil || !self.Status.State.Gone()), err
 }
 

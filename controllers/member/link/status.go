@@ -11,30 +11,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/clusterset"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/peers"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/leadercache"
+	"atoll.dev/atoll/internal/membership"
+	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/report"
-	"atoll.dev/atoll/internal/view"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // status writes what the link knows into the member's ClusterSet.
 type status struct {
 	*Link
-	removals view.Removals
-	later    wake.Later
+	removals leadercache.Removals
+	later    enqueue.Callbacks
 }
 
 func setupStatus(mgr manager.Manager, l *Link) error {
 	s := &status{Link: l}
-	return builder.ControllerManagedBy(mgr).Named("link-status").WithOptions(wake.Elected(1)).
-		Watches(&v1alpha1.ClusterSet{}, wake.Always).
-		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, wake.Always)).
+	return builder.ControllerManagedBy(mgr).Named("link-status").WithOptions(enqueue.ElectedOptions(1)).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton)).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, s.removals.Handler())).
 		WatchesRawSource(&s.later).
-		WatchesRawSource(l.Changes(wake.Only)).
+		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		Complete(s)
 }
 
@@ -44,7 +45,7 @@ func (s *status) Reconcile(ctx context.Context, req reconcile.Request) (result r
 		return result, err
 	}
 	if state.Leader != nil {
-		if result.RequeueAfter, err = s.remember(ctx, state, s.later.Call(req)); err != nil {
+		if result.RequeueAfter, err = s.remember(ctx, state, s.later.For(req)); err != nil {
 			return reconcile.Result{}, state.Leader.UnlessEnded(err)
 		}
 	}
@@ -55,19 +56,19 @@ func (s *status) Reconcile(ctx context.Context, req reconcile.Request) (result r
 }
 
 // remember stores the set's settings and the peers' states. It returns when to look again.
-func (s *status) remember(ctx context.Context, state State, call wake.Call) (time.Duration, error) {
+func (s *status) remember(ctx context.Context, state State, call enqueue.Callback) (time.Duration, error) {
 	leader, err := clusterset.Leader(ctx, state.Leader, state.Leader.Namespace)
 	if leader == nil {
 		return 0, err
 	}
 	facts := state.Leader.Peers(state.Set.Spec.ClusterID, leader, &s.removals, call)
-	var again wake.Soonest
+	var again enqueue.Soonest
 	_, err = converge.For[v1alpha1.ClusterSet](s.Local, nil).Status(ctx, client.ObjectKeyFromObject(state.Set), func(set *v1alpha1.ClusterSet) {
 		if set.UID == state.Set.UID {
-			peers.Update(&set.Status, facts)
+			membership.UpdatePeers(&set.Status, facts)
 		}
 		for _, peer := range set.Status.Peers {
-			again.Within(time.Until(converge.OrNew(peer.HeldUntil).Time))
+			again.Within(time.Until(kube.OrNew(peer.HeldUntil).Time))
 		}
 	})
 	return again.After(), err

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"atoll.dev/atoll/internal/readiness"
-	"atoll.dev/atoll/internal/rewatch"
+	"atoll.dev/atoll/internal/endpoints"
+	"atoll.dev/atoll/internal/kube"
 )
 
 // pods caches those of a Namespace for as long as a Service there asks for them.
@@ -80,9 +80,9 @@ func (p *pods) run(namespace string) {
 			p.queue.Add(request)
 		}
 	}
-	informer := rewatch.NewInformer(cache.NewListWatchFromClient(p.client, "pods", namespace, fields.Everything()), &corev1.Pod{}, 0, nil)
+	informer := kube.NewInformer(cache.NewListWatchFromClient(p.client, "pods", namespace, fields.Everything()), &corev1.Pod{}, 0, nil)
 	// Neither fails on an informer that has not started.
-	utilruntime.Must(informer.SetTransform(func(obj any) (any, error) { return readiness.Trim(obj.(*corev1.Pod)), nil }))
+	utilruntime.Must(informer.SetTransform(func(obj any) (any, error) { return endpoints.TrimPod(obj.(*corev1.Pod)), nil }))
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: wake, DeleteFunc: wake, UpdateFunc: func(before, after any) {
 		wake(before)
 		wake(after)

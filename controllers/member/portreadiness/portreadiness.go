@@ -15,14 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/converge"
-	"atoll.dev/atoll/internal/election"
-	"atoll.dev/atoll/internal/index"
-	"atoll.dev/atoll/internal/ownslices"
-	"atoll.dev/atoll/internal/packing"
+	"atoll.dev/atoll/controllers/member/slicewriter"
+	"atoll.dev/atoll/internal/endpoints"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/readiness"
-	"atoll.dev/atoll/internal/wake"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
@@ -33,15 +31,15 @@ const anywhere = ""
 type finder struct {
 	local client.Reader
 	// asking has the annotated Services, by Namespace.
-	asking index.Index[*corev1.Service]
+	asking kube.Index[*corev1.Service]
 	pods   *pods
 }
 
 // Setup adds the package's controller to mgr.
 func Setup(mgr manager.Manager) (err error) {
 	f := &finder{local: mgr.GetClient()}
-	source := ownslices.Source{Name: v1alpha1.ManagedByReadiness, Annotation: v1alpha1.AnnotationPodSelector, Find: f.find}
-	if f.asking, err = index.In(mgr.GetCache(), &corev1.Service{}, source.Name, func(service *corev1.Service) []string {
+	source := slicewriter.Source{Name: v1alpha1.ManagedByReadiness, Annotation: v1alpha1.AnnotationPodSelector, Find: f.find}
+	if f.asking, err = kube.AddIndex(mgr.GetCache(), &corev1.Service{}, source.Name, func(service *corev1.Service) []string {
 		if source.IfAsking(service) == nil {
 			return nil
 		}
@@ -52,18 +50,18 @@ func Setup(mgr manager.Manager) (err error) {
 	if f.pods, err = newPods(mgr.GetConfig(), f.selecting); err != nil {
 		return err
 	}
-	return ownslices.Setup(mgr, source, func(b *builder.Builder) *builder.Builder {
+	return slicewriter.Setup(mgr, source, func(b *builder.Builder) *builder.Builder {
 		return b.WatchesRawSource(f.pods).
-			Watches(&corev1.Service{}, wake.By(func(service *corev1.Service) []reconcile.Request {
+			Watches(&corev1.Service{}, enqueue.By(func(service *corev1.Service) []reconcile.Request {
 				f.pods.keep(service.Namespace, len(f.asking.Get(service.Namespace)) > 0)
 				return nil
 			})).
-			Watches(&corev1.Node{}, wake.By(func(*corev1.Node) []reconcile.Request { return f.selecting(anywhere, nil) }), builder.WithPredicates(wake.When(nodeChanged)))
+			Watches(&corev1.Node{}, enqueue.By(func(*corev1.Node) []reconcile.Request { return f.selecting(anywhere, nil) }), builder.WithPredicates(enqueue.When(nodeChanged)))
 	})
 }
 
 func nodeChanged(before, after *corev1.Node) bool {
-	return election.Ready(before) != election.Ready(after) || before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone]
+	return network.NodeReady(before) != network.NodeReady(after) || before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone]
 }
 
 func selectorOf(service *corev1.Service) (labels.Selector, error) {
@@ -78,13 +76,13 @@ func selectorOf(service *corev1.Service) (labels.Selector, error) {
 func (f *finder) selecting(namespace string, pod *corev1.Pod) (requests []reconcile.Request) {
 	for _, service := range f.asking.Get(namespace) {
 		if selector, err := selectorOf(service); err == nil && (pod == nil || selector.Matches(labels.Set(pod.Labels))) {
-			requests = append(requests, wake.Service(client.ObjectKeyFromObject(service))...)
+			requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(service))...)
 		}
 	}
 	return requests
 }
 
-func (f *finder) find(ctx context.Context, service *corev1.Service) (*packing.Wanted, error) {
+func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.Wanted, error) {
 	selector, err := selectorOf(service)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ReasonInvalidAnnotation,
@@ -94,16 +92,16 @@ func (f *finder) find(ctx context.Context, service *corev1.Service) (*packing.Wa
 	if !synced {
 		return nil, nil
 	}
-	wanted := packing.For(service)
+	wanted := endpoints.For(service)
 	for _, pod := range all {
 		if !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
-		node, err := converge.Peek[corev1.Node](ctx, f.local, client.ObjectKey{Name: pod.Spec.NodeName})
+		node, err := kube.Peek[corev1.Node](ctx, f.local, client.ObjectKey{Name: pod.Spec.NodeName})
 		if err != nil {
 			return nil, err
 		}
-		readiness.Add(wanted, service, pod, node)
+		endpoints.AddPod(wanted, service, pod, node)
 	}
 	return wanted, nil
 }

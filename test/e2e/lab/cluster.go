@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"atoll.dev/atoll/internal/manifests"
-	"atoll.dev/atoll/internal/scheme"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/kube"
 )
 
 // Cluster is one dual-stack cluster. Its first node has the control plane, and runs Pods too.
@@ -126,7 +126,7 @@ func (c *Cluster) issueCredentials() (err error) {
 		return err
 	}
 	c.Config.QPS = -1
-	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme.Scheme})
+	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: kube.Scheme})
 	return err
 }
 

@@ -1,0 +1,158 @@
+// Package remote reads, watches and writes the catalog of a real Consul.
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/consul/api"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/consul/catalog"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/tokenfile"
+)
+
+const (
+	// timeout bounds a request, beyond the time for which it asks to block.
+	timeout = 15 * time.Second
+	// block is the longest that a watch goes without a word.
+	block = time.Minute
+	// Pace is the least time between two queries of one watch.
+	Pace = time.Second
+)
+
+// Client speaks to one Consul.
+type Client struct {
+	api                *api.Client
+	address, tokenFile string
+}
+
+// New returns a Client. api.DefaultConfig gives the config that the CONSUL_ variables describe.
+func New(config *api.Config) (*Client, error) {
+	config.Address, config.Token = strings.TrimSpace(config.Address), strings.TrimSpace(config.Token)
+	c := &Client{address: config.Address, tokenFile: config.TokenFile}
+	var err error
+	if c.api, err = api.NewClient(config); err != nil {
+		return nil, fmt.Errorf("the CONSUL_ variables cannot be used: %w", err)
+	}
+	return c, nil
+}
+
+// token reads the file for each request, so a new token counts at once. Without a file it is "", which leaves the configured one.
+func (c *Client) token() (string, error) {
+	if c.tokenFile == "" {
+		return "", nil
+	}
+	token, err := tokenfile.Read(c.tokenFile)
+	if err != nil {
+		return "", problem.New(v1alpha1.ReasonPermissionDenied, "CONSUL_HTTP_TOKEN_FILE cannot be used: %v", err)
+	}
+	return token, nil
+}
+
+// get returns the answer's index.
+func get[T any](ctx context.Context, c *Client, path string, options api.QueryOptions, answer *T) (_ uint64, err error) {
+	if options.Token, err = c.token(); err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, options.WaitTime+timeout)
+	defer cancel()
+	meta, err := c.api.Raw().Query(path, answer, options.WithContext(ctx))
+	if err != nil {
+		return 0, c.explain(err)
+	}
+	return meta.LastIndex, nil
+}
+
+// explain returns a Problem whose message stays the same from one attempt to the next.
+func (c *Client) explain(err error) error {
+	if status, ok := errors.AsType[api.StatusError](err); ok && status.Code == http.StatusForbidden {
+		return problem.New(v1alpha1.ReasonPermissionDenied, "Consul refuses the ACL token (%.200s): put a valid one into CONSUL_HTTP_TOKEN or CONSUL_HTTP_TOKEN_FILE", status.Body)
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		err = failed.Err
+	} else if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
+	}
+	return problem.New(v1alpha1.ReasonConsulUnreachable, "cannot use Consul at %s (%.300v): see that it is up, and check CONSUL_HTTP_ADDR and the variables for TLS", c.address, err)
+}
+
+func ofSet(set string) api.QueryOptions {
+	return api.QueryOptions{NodeMeta: map[string]string{catalog.MetaSet: set}}
+}
+
+// Read returns all on the nodes that have the set's mark, and on those of some clusters whether or not they have it.
+func (c *Client) Read(ctx context.Context, set string, clusterIDs ...string) (*catalog.Catalog, error) {
+	var marked []catalog.Node
+	if _, err := get(ctx, c, "/v1/catalog/nodes", ofSet(set), &marked); err != nil {
+		return nil, err
+	}
+	names, read := sets.New[string](), catalog.New(set)
+	for _, node := range marked {
+		names.Insert(node.Name)
+	}
+	for _, id := range clusterIDs {
+		names.Insert(catalog.NodeName(set, id))
+	}
+	for name := range names {
+		var err error
+		if read.Nodes[name], err = c.readNode(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	return read, nil
+}
+
+func (c *Client) readNode(ctx context.Context, name string) (*catalog.Node, error) {
+	var entry struct {
+		Node     *catalog.Node
+		Services map[string]*catalog.Instance
+	}
+	if _, err := get(ctx, c, "/v1/catalog/node/"+name, api.QueryOptions{}, &entry); err != nil || entry.Node == nil {
+		return nil, err
+	}
+	var checks []check
+	_, err := get(ctx, c, "/v1/health/node/"+name, api.QueryOptions{}, &checks)
+	for _, found := range checks {
+		if instance := entry.Services[found.ServiceID]; instance != nil && found.CheckID == instance.CheckID() {
+			instance.Check = found.Check
+		}
+	}
+	if entry.Node.Instances = entry.Services; entry.Services == nil {
+		entry.Node.Instances = map[string]*catalog.Instance{}
+	}
+	return entry.Node, err
+}
+
+// Watch calls changed whenever what Read returns may have changed, or cannot be known, until ctx ends.
+func (c *Client) Watch(ctx context.Context, set string, changed func()) {
+	var watches sync.WaitGroup
+	// Only the index matters, so the filter leaves out every check.
+	for path, filter := range map[string]string{"/v1/catalog/nodes": "", "/v1/catalog/services": "", "/v1/health/state/any": `Node == ""`} {
+		options := ofSet(set)
+		options.Filter, options.WaitTime = filter, block
+		watches.Go(func() {
+			wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+				index, err := get(ctx, c, path, options, new(json.RawMessage))
+				// An index that falls is that of a Consul which has lost its data. Zero would not block.
+				if index = max(index, 1); err != nil || index < options.WaitIndex {
+					index = 0
+				}
+				options.WaitIndex = index
+				changed()
+			}, Pace)
+		})
+	}
+	watches.Wait()
+}

@@ -1,0 +1,112 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/serviceimport"
+)
+
+// Export offers a Service to the set. Here the Admin's Namespace is the Service's.
+func (a Admin) Export(ctx context.Context, name string) error {
+	serviceExport := &mcs.ServiceExport{ObjectMeta: a.meta(name)}
+	if a.DryRun {
+		return a.apply(ctx, serviceExport)
+	}
+	set, err := a.anyMembership(ctx)
+	if err != nil {
+		return err
+	}
+	service, err := kube.Get[corev1.Service](ctx, a.Client, a.key(name))
+	if err != nil {
+		return err
+	}
+	if service == nil {
+		return fmt.Errorf("there is no Service %s: check -n and --context", a.key(name))
+	}
+	if invalid := export.CheckService(set, a.key(name), service); invalid != nil {
+		return invalid
+	}
+	if err := a.apply(ctx, serviceExport); err != nil {
+		return err
+	}
+	if err := a.await(ctx, "the leader to accept it", func(ctx context.Context) (string, error) {
+		err := a.Client.Get(ctx, a.key(name), serviceExport)
+		switch ready := meta.FindStatusCondition(serviceExport.Status.Conditions, string(mcs.ServiceExportConditionReady)); {
+		case ready == nil || ready.ObservedGeneration != serviceExport.Generation || !meta.IsStatusConditionTrue(serviceExport.Status.Conditions, string(mcs.ServiceExportConditionValid)):
+			return "the member's controller has not acted: see `atollctl status`", err
+		case ready.Status == metav1.ConditionTrue:
+			return "", err
+		case ready.Reason == string(mcs.ServiceExportReasonFailed):
+			return "", fmt.Errorf("%s stands, but is refused: %s", describe(serviceExport), ready.Message)
+		default:
+			return ready.Message, err
+		}
+	}); err != nil {
+		return err
+	}
+	a.sayf("Service %s is exported.", a.key(name))
+	if !set.Imports(a.Namespace) {
+		a.sayf("This cluster does not import it itself: its spec.importNamespaces lacks %s.", a.Namespace)
+	}
+	if c := meta.FindStatusCondition(serviceExport.Status.Conditions, string(mcs.ServiceExportConditionConflict)); c != nil && c.Status == metav1.ConditionTrue {
+		a.sayf("It conflicts with another cluster's: %s.", c.Message)
+	}
+	return nil
+}
+
+// Unexport takes a Service back. Here the Admin's Namespace is the Service's.
+func (a Admin) Unexport(ctx context.Context, name string) error {
+	export, err := kube.Get[mcs.ServiceExport](ctx, a.Client, a.key(name))
+	if export == nil {
+		if err == nil {
+			a.sayf("Service %s is not exported from this cluster. `atollctl get services` shows those that export it.", a.key(name))
+		}
+		return err
+	}
+	set, err := a.anyMembership(ctx)
+	if removed := a.remove(ctx, export); removed != nil || err != nil {
+		if removed == nil {
+			a.donef("Deleted %s.", describe(export))
+		}
+		return removed // A cluster that is no member has nothing to wait for.
+	}
+	if err := a.await(ctx, "the import to lose this cluster", func(ctx context.Context) (string, error) {
+		imported, err := kube.Get[mcs.ServiceImport](ctx, a.Client, a.key(name))
+		if serviceimport.RecordedAgreement(kube.OrNew(imported).Annotations).Contributors()[set.Spec.ClusterID] != nil {
+			return "the member's controller has not acted: see `atollctl status`", err
+		}
+		return "", err
+	}); err != nil {
+		return err
+	}
+	a.donef("Service %s is no longer exported.", a.key(name))
+	if meta.IsStatusConditionFalse(set.Status.Conditions, v1alpha1.ConditionConnected) {
+		a.donef("This cluster is not connected to the leader: peers learn of it once it is.")
+	}
+	return nil
+}
+
+// anyMembership returns this cluster's ClusterSet as a member, in whichever Namespace.
+func (a Admin) anyMembership(ctx context.Context) (*v1alpha1.ClusterSet, error) {
+	set, err := clusterset.AnyMember(ctx, a.Client)
+	switch {
+	case apierrors.IsForbidden(err):
+		// Those who may export their own Services need not be able to see Atoll's Namespace.
+		return &v1alpha1.ClusterSet{}, nil
+	case set == nil && err == nil:
+		return nil, errors.New("this cluster is not a member of a set: check --context, or run `atollctl join`")
+	}
+	return set, err
+}

@@ -1,0 +1,125 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/corefile"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/names"
+)
+
+// Undeploy ends what a role does, and uninstalls it. It also finishes an
+// uninstall that was begun some other way. The CRDs stay, since the other role or
+// another project may use them, and so does a Namespace that is not the default.
+func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
+	if err := a.retire(ctx, role); err != nil {
+		return err
+	}
+	objects, err := manifests.For(manifests.Options{Role: role, Namespace: a.Namespace, Image: "any"})
+	if err != nil {
+		return err
+	}
+	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
+		_, isCRD := obj.(*apiextensionsv1.CustomResourceDefinition)
+		_, isNamespace := obj.(*corev1.Namespace)
+		return isCRD || isNamespace && a.Namespace != role.Namespace()
+	})
+	for _, obj := range slices.Backward(objects) {
+		if err := a.remove(ctx, obj); err != nil {
+			return err
+		}
+	}
+	if err := a.await(ctx, "the installation to go", func(ctx context.Context) (string, error) {
+		for _, obj := range objects {
+			if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); client.IgnoreNotFound(err) != nil || err == nil {
+				return describe(obj) + " is still being deleted: see its finalizers and conditions", err
+			}
+		}
+		return "", nil
+	}); err != nil {
+		return err
+	}
+	if role == manifests.Member {
+		// With the controller gone, these would keep dead endpoints for ever.
+		for _, source := range []string{v1alpha1.ManagedByReadiness, v1alpha1.ManagedByRegistry} {
+			if err := a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, client.MatchingLabels(converge.OwnedBy(source))); err != nil {
+				return err
+			}
+		}
+	}
+	if role == manifests.ConsulSync {
+		if err := a.forgetConsul(ctx); err != nil {
+			return err
+		}
+	}
+	a.donef("The %s is uninstalled from Namespace %s.", role, a.Namespace)
+	return nil
+}
+
+// retire does what must come before a role's manifests go.
+func (a Admin) retire(ctx context.Context, role manifests.Role) error {
+	// Cluster-wide objects have fixed names, so with a wrong -n they would be those of an installation that stays.
+	binding, err := kube.Get[rbacv1.ClusterRoleBinding](ctx, a.Client, client.ObjectKey{Name: role.Account()})
+	if err != nil {
+		return err
+	}
+	if binding != nil && len(binding.Subjects) > 0 && binding.Subjects[0].Namespace != a.Namespace {
+		return fmt.Errorf("the %s is installed in another Namespace: give -n %s", role, binding.Subjects[0].Namespace)
+	}
+	switch role {
+	case manifests.Leader:
+		if err := ignoreNoCRD(a.Destroy(ctx)); err != nil {
+			return err
+		}
+		return a.Undeploy(ctx, manifests.ConsulSync)
+	case manifests.Member:
+		if err := a.Leave(ctx); err != nil {
+			return err
+		}
+		if err := a.removeAgents(ctx); err != nil {
+			return err
+		}
+		return errors.Join(a.Undeploy(ctx, manifests.Registry), a.Undeploy(ctx, manifests.DNS))
+	case manifests.DNS:
+		return a.editCorefile(ctx, corefile.Revert)
+	}
+	return nil
+}
+
+// removeAgents waits for them, since each cleans its Node as it ends, and needs its rights until then.
+func (a Admin) removeAgents(ctx context.Context) error {
+	agents := &appsv1.DaemonSet{ObjectMeta: a.meta(names.Agent)}
+	if err := a.remove(ctx, agents); err != nil {
+		return err
+	}
+	return a.await(ctx, "the agents to clean their Nodes", func(ctx context.Context) (string, error) {
+		var pods corev1.PodList
+		err := a.Client.List(ctx, &pods, client.InNamespace(a.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "atoll", "app.kubernetes.io/component": "agent"})
+		if len(pods.Items) == 0 {
+			return "", err
+		}
+		return fmt.Sprintf("the agent on Node %s has not ended: if that Node is down, run this again with --wait=false", pods.Items[0].Spec.NodeName), err
+	})
+}
+
+// ignoreNoCRD takes a kind whose CRD is gone for one that has no objects.
+func ignoreNoCRD(err error) error {
+	if meta.IsNoMatchError(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,70 @@
+package ctl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/internal/kube"
+)
+
+func (c *cli) config() (*rest.Config, error) {
+	config, err := c.flags.ToRESTConfig()
+	if clientcmd.IsEmptyConfig(err) || err == nil && config.Host == clientcmd.ClusterDefaults.Server {
+		return nil, errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
+	} else if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	return config, nil
+}
+
+func (c *cli) client() (client.Client, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: kube.Scheme})
+}
+
+// proxies returns the kubeconfig's, so that a member's commands reach the leader the way that kubectl does.
+func (c *cli) proxies() map[string]*url.URL {
+	proxies := map[string]*url.URL{}
+	kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig() // Making the client says what is wrong with it.
+	for _, cluster := range kubeconfig.Clusters {
+		if proxy, err := url.Parse(cluster.ProxyURL); err == nil && cluster.ProxyURL != "" {
+			proxies[cluster.Server] = proxy
+		}
+	}
+	return proxies
+}
+
+// in returns the cli for another context.
+func (c *cli) in(context string) *cli {
+	return &cli{flags: &genericclioptions.ConfigFlags{KubeConfig: c.flags.KubeConfig, Context: &context, Timeout: c.flags.Timeout, Impersonate: c.flags.Impersonate}}
+}
+
+// clients returns one for each context, by its name. With none it is that of the current context.
+func (c *cli) clients(contexts []string) (_ map[string]client.Client, err error) {
+	if len(contexts) == 0 {
+		kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig() // Making the client says what is wrong with it.
+		contexts = []string{cmp.Or(*c.flags.Context, kubeconfig.CurrentContext)}
+	}
+	clients := map[string]client.Client{}
+	for _, name := range contexts {
+		name = strings.TrimSpace(name)
+		if clients[name], err = c.in(name).client(); err != nil && name != "" {
+			return nil, fmt.Errorf("context %q: %w", name, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return clients, nil
+}

@@ -1,0 +1,135 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// The hops from a Service's Pods to the leader.
+
+func (t *trace) service(_ context.Context, m *member) Finding {
+	switch {
+	case m.service == nil:
+		return broken("there is no Service %s: create it, or check the name and -n", t.key)
+	case m.service.Spec.Type == corev1.ServiceTypeExternalName:
+		return broken("it is of type ExternalName, which has no endpoints to export: use another type")
+	}
+	var ports []string
+	for _, port := range m.service.Spec.Ports {
+		ports = append(ports, fmt.Sprintf("%d/%s to targetPort %s", port.Port, port.Protocol, &port.TargetPort))
+	}
+	return fine("%s, with %s", m.service.Spec.Type, cmp.Or(problem.Few(ports, ", "), "no port"))
+}
+
+func (t *trace) endpoints(ctx context.Context, m *member) Finding {
+	var own discoveryv1.EndpointSliceList
+	if err := m.List(ctx, &own, client.InNamespace(t.key.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: t.key.Name}); err != nil {
+		return failed(err)
+	}
+	var ready, total int
+	served := sets.New[string]()
+	for i := range own.Items {
+		ready, total = ready+export.CountReady(own.Items[i].Endpoints), total+len(own.Items[i].Endpoints)
+		for _, port := range own.Items[i].Ports {
+			served.Insert(ptr.Deref(port.Name, ""))
+		}
+	}
+	switch {
+	case total == 0:
+		return broken("it has no endpoint: see that its selector matches a running Pod, with `kubectl --context %s -n %s describe service %s`", m.context, t.key.Namespace, t.key.Name)
+	case ready == 0:
+		return broken("0 of %d ready: see whether the Pods are ending or fail their readiness probes, with `kubectl --context %s -n %s describe pods`", total, m.context, t.key.Namespace)
+	}
+	for _, port := range kube.OrNew(m.service).Spec.Ports {
+		if port.TargetPort.Type == intstr.String && !served.Has(port.Name) {
+			return broken("port %d has no endpoint: no Pod has a container port named %q, so name one or change the Service's targetPort", port.Port, port.TargetPort.StrVal)
+		}
+	}
+	return fine("%d of %d ready", ready, total)
+}
+
+func (t *trace) export(_ context.Context, m *member) Finding {
+	if m.export == nil {
+		return broken("it is not exported: run `atollctl --context %s -n %s export service %s`", m.context, t.key.Namespace, t.key.Name)
+	}
+	conditions := m.export.Status.Conditions
+	if err := cmp.Or(m.link, firstBad(conditions, mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady, mcs.ServiceExportConditionConflict),
+		firstBad(conditions, v1alpha1.ConditionPreferenceValid)); err != nil {
+		return explained(err)
+	}
+	if !meta.IsStatusConditionTrue(conditions, string(mcs.ServiceExportConditionReady)) {
+		return broken("the controller has not published it yet: look again in a moment, and then see its log")
+	}
+	return fine("published")
+}
+
+func (t *trace) atLeader(ctx context.Context, sources []*member) Finding {
+	if t.leader == nil {
+		return notVisible("no context that can be read is the leader's").of("leader", "")
+	}
+	return t.merging(ctx, sources).of("leader", t.leader.context)
+}
+
+func (t *trace) merging(ctx context.Context, sources []*member) Finding {
+	if err := cmp.Or(t.unread, status.Controller(ctx, t.leader, t.leader.leader)); err != nil {
+		return failed(err)
+	}
+	var exporters []string
+	for _, contributor := range kube.OrNew(t.merged).Spec.Clusters {
+		exporters = append(exporters, contributor.ClusterID)
+		exporter, err := kube.Get[v1alpha1.MemberCluster](ctx, t.leader, client.ObjectKey{Namespace: t.merged.Namespace, Name: contributor.ClusterID})
+		if err != nil {
+			return failed(err)
+		} else if kube.OrNew(exporter).Status.State == v1alpha1.MemberUnreachable {
+			return broken("%s exports it, but is Unreachable: run `atollctl status` there", contributor.ClusterID)
+		}
+	}
+	var offers v1alpha1.ResourceExportList
+	if err := t.leader.List(ctx, &offers, client.InNamespace(t.leader.leader.Namespace), client.MatchingFields{"spec.kind": string(v1alpha1.KindService)}); err != nil {
+		return failed(err)
+	}
+	for i := range offers.Items {
+		if offer := &offers.Items[i]; offer.Spec.Key() == t.key && offer.Refusal() != nil {
+			return failed(problem.From(offer.Refusal()))
+		}
+	}
+	for _, m := range sources {
+		if m.export != nil && !slices.Contains(exporters, m.id) {
+			return broken("the export of %s has not arrived, or is not accepted: see `atollctl status` here and there", m.id)
+		}
+	}
+	if t.merged == nil {
+		return broken("no member exports it: run `atollctl -n %s export service %s` on one that has it", t.key.Namespace, t.key.Name)
+	}
+	if conflicts := t.merged.Spec.Conflicts; len(conflicts) > 0 {
+		return explained(problem.New(conflicts[0].Reason, "%s", conflicts[0].Message))
+	}
+	return fine("merged from %s", problem.Few(exporters, ", "))
+}
+
+// explained adds the fix to a conflict, whose message tells only what comes of it.
+func explained(err error) Finding {
+	f := failed(err)
+	if p, _ := problem.Split(err); p != nil && strings.HasSuffix(p.Reason, "Conflict") {
+		f.Detail += ": make the Service the same in those clusters"
+	}
+	return f
+}

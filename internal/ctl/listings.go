@@ -1,0 +1,120 @@
+package ctl
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/ctl/status"
+)
+
+var (
+	onLeader = []manifests.Role{manifests.Leader}
+	onMember = []manifests.Role{manifests.Member}
+	onBoth   = []manifests.Role{manifests.Leader, manifests.Member}
+)
+
+var clusterSets = listing[*v1alpha1.ClusterSet]{
+	names: []string{"clusterset", "clustersets", "cset"}, short: "List the sets that this cluster leads or is a member of", roles: onBoth,
+	newList: func() client.ObjectList { return &v1alpha1.ClusterSetList{} },
+	headers: []string{"Role", "Cluster", "Ready", "Leader+", "Lease+"},
+	row: func(s *v1alpha1.ClusterSet) []string {
+		if s.IsMember() {
+			return []string{string(manifests.Member), s.Spec.ClusterID, verdict(s.Status.Conditions, v1alpha1.ConditionConnected), s.Spec.Leader.Server, s.Status.Lease().String()}
+		}
+		return []string{string(manifests.Leader), s.Spec.ClusterID, verdict(s.Status.Conditions, v1alpha1.ConditionReady), "", s.Spec.Lease().String()}
+	},
+}
+
+var members = listing[*v1alpha1.MemberCluster]{
+	names: []string{"members", "member", "memberclusters", "membercluster"}, short: "On the leader, list the members", roles: onLeader,
+	newList: func() client.ObjectList { return &v1alpha1.MemberClusterList{} },
+	headers: []string{"State", "Drained", "Since", "Namespaces+", "Refused+"},
+	row: func(m *v1alpha1.MemberCluster) []string {
+		return []string{string(m.Status.State), strconv.FormatBool(m.Spec.Drained), age(m.Status.Since), cmp.Or(few(m.Spec.Namespaces), "<all>"), reason(m.Refusal())}
+	},
+}
+
+var memberTokens = listing[*corev1.ServiceAccount]{
+	names: []string{"membertoken", "membertokens"}, short: "On the leader, list the members that have access; no token is ever shown", roles: onLeader,
+	newList: func() client.ObjectList { return &corev1.ServiceAccountList{} },
+	options: []client.ListOption{client.HasLabels{v1alpha1.LabelClusterID}},
+	name:    func(a *corev1.ServiceAccount) string { return a.Labels[v1alpha1.LabelClusterID] },
+	headers: []string{"Account", "Join file expires"},
+	row: func(a *corev1.ServiceAccount) []string {
+		return []string{a.Name, a.Annotations[v1alpha1.AnnotationTokenExpiresAt]}
+	},
+}
+
+var gateways = listing[*v1alpha1.ClusterGateway]{
+	names: []string{"gateway", "gateways", "clustergateway", "clustergateways", "cgw"}, short: "On a member, show its gateway", roles: onMember,
+	newList: func() client.ObjectList { return &v1alpha1.ClusterGatewayList{} },
+	headers: []string{"Node", "Gateway", "Internal IP+", "Published"},
+	row: func(g *v1alpha1.ClusterGateway) []string {
+		return []string{g.Spec.NodeName, gatewayAddresses(g.Spec.Gateway), g.Spec.InternalIP, verdict(g.Status.Conditions, v1alpha1.ConditionPublished)}
+	},
+	more: func(ctx context.Context, c *cli, g *v1alpha1.ClusterGateway) error {
+		reader, err := c.client()
+		if err != nil {
+			return err
+		}
+		tunnels, err := status.Tunnels(ctx, reader, g)
+		if err != nil || len(tunnels) == 0 {
+			return err
+		}
+		var rows [][]string
+		for _, id := range slices.Sorted(maps.Keys(tunnels)) {
+			rows = append(rows, []string{id, tunnelState(tunnels[id])})
+		}
+		fmt.Fprintln(c.Out)
+		return printTable(c.Out, false, []string{"Peer", "Tunnel"}, rows)
+	},
+}
+
+var clusterInfoImports = listing[*v1alpha1.ClusterInfoImport]{
+	names: []string{"clusterinfoimports", "clusterinfoimport", "cii"}, short: "On a member, list its peers' gateways", roles: onMember,
+	newList: func() client.ObjectList { return &v1alpha1.ClusterInfoImportList{} },
+	headers: []string{"Gateway", "Pod CIDRs", "Service CIDRs+"},
+	row: func(i *v1alpha1.ClusterInfoImport) []string {
+		return []string{gatewayAddresses(i.Spec.Gateways...), few(i.Spec.PodCIDRs), few(i.Spec.ServiceCIDRs)}
+	},
+}
+
+var resourceExports = listing[*v1alpha1.ResourceExport]{
+	names: []string{"resourceexports", "resourceexport", "rex"}, short: "On the leader, list what the members offer", roles: onLeader,
+	newList: func() client.ObjectList { return &v1alpha1.ResourceExportList{} },
+	headers: []string{"Cluster", "Kind", "State", "Source generation+"},
+	row: func(e *v1alpha1.ResourceExport) []string {
+		state := "Published"
+		switch {
+		case e.Spec.Withdrawn:
+			state = "Withdrawn"
+		case e.DeletionTimestamp != nil:
+			state = "Terminating"
+		case e.Refusal() != nil:
+			state = "Refused (" + e.Refusal().Reason + ")"
+		}
+		return []string{e.Spec.ClusterID, string(e.Spec.Kind), state, strconv.FormatInt(e.Spec.SourceGeneration, 10)}
+	},
+}
+
+var resourceImports = listing[*v1alpha1.ResourceImport]{
+	names: []string{"resourceimports", "resourceimport", "rim"}, short: "On the leader, list what the set agrees on", roles: onLeader,
+	newList: func() client.ObjectList { return &v1alpha1.ResourceImportList{} },
+	headers: []string{"Kind", "Clusters"},
+	row: func(i *v1alpha1.ResourceImport) []string {
+		var clusters []string
+		for _, c := range i.Spec.Clusters {
+			clusters = append(clusters, c.ClusterID)
+		}
+		return []string{string(i.Spec.Kind), few(clusters)}
+	},
+}

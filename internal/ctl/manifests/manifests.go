@@ -1,0 +1,204 @@
+// Package manifests turns the shipped manifests into the objects of one
+// installation. It is pure.
+package manifests
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcscrd "sigs.k8s.io/mcs-api/config/crd"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/config"
+	"atoll.dev/atoll/internal/kube"
+)
+
+// Role is a part of Atoll that is installed as a whole.
+type Role string
+
+// The values of Role.
+const (
+	Leader Role = "leader"
+	Member Role = "member"
+	// DNS is a CoreDNS for clusterset.local, beside a Member.
+	DNS Role = "dns"
+	// Registry is the leased registry, beside a Member.
+	Registry Role = "registry"
+	// ConsulSync is the catalog sync, beside the Leader.
+	ConsulSync Role = "consul-sync"
+)
+
+// Namespace returns the role's default Namespace.
+func (r Role) Namespace() string {
+	if r == Leader || r == ConsulSync {
+		return v1alpha1.DefaultLeaderNamespace
+	}
+	return v1alpha1.DefaultMemberNamespace
+}
+
+// Account names the role's ServiceAccount and Deployment.
+func (r Role) Account() string { return "atoll-" + string(r) }
+
+// Options describe an installation.
+type Options struct {
+	Role      Role
+	Namespace string
+	// Image is the Deployment's. Only DNS has a default: without one the others have no Deployment.
+	Image string
+	// ClusterIP fixes the address of the role's Service.
+	ClusterIP string
+	// WebhookURL is where a controller outside the cluster serves the webhook.
+	WebhookURL string
+	// NoAgent leaves a Member without its DaemonSet.
+	NoAgent bool
+	// Args and Env are added to the Deployment's.
+	Args []string
+	Env  map[string]string
+}
+
+// For returns the objects of an installation, in an order in which they can be applied.
+func For(o Options) ([]client.Object, error) {
+	var documents [][]byte
+	if o.Role == Member {
+		documents = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
+	}
+	if o.Role == Leader || o.Role == Member {
+		documents = append(documents, files("crd")...)
+	}
+	if documents = append(documents, files(string(o.Role))...); o.hasAgent() {
+		documents = append(documents, files("agent")...)
+	}
+	objects, err := Decode(bytes.Join(documents, []byte("\n---\n")))
+	var workloads []client.Object
+	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
+		o.adapt(obj)
+		switch obj.(type) {
+		case *appsv1.Deployment, *appsv1.DaemonSet, *policyv1.PodDisruptionBudget:
+			workloads = append(workloads, obj)
+			return true
+		}
+		return false
+	})
+	if o.Image == "" && o.Role != DNS {
+		return objects, err
+	}
+	return append(objects, workloads...), err
+}
+
+func (o Options) hasAgent() bool { return o.Role == Member && !o.NoAgent }
+
+// files returns the manifests in one directory of config.
+func files(dir string) (contents [][]byte) {
+	entries, _ := config.Manifests.ReadDir(dir) // They are embedded.
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), "kustomiz") {
+			data, _ := config.Manifests.ReadFile(dir + "/" + entry.Name())
+			contents = append(contents, data)
+		}
+	}
+	return contents
+}
+
+// Supersedes reports whether ours, an MCS CRD, should replace the one that stands. Others may
+// use those CRDs, so none is downgraded, and one of no known release only if Atoll cannot work with it.
+func Supersedes(ours, standing *apiextensionsv1.CustomResourceDefinition) bool {
+	release := func(crd *apiextensionsv1.CustomResourceDefinition) (*version.Version, int) {
+		v, _ := version.ParseSemantic(crd.Labels[mcscrd.ReleaseVersionLabel])
+		revision, _ := strconv.Atoi(crd.Labels[mcscrd.CustomResourceDefinitionSchemaRevisionLabel])
+		return v, revision
+	}
+	mine, myRevision := release(ours)
+	theirs, theirRevision := release(standing)
+	if theirs == nil {
+		return !apihelpers.HasServedCRDVersion(standing, mcs.GroupVersion.Version)
+	}
+	return theirs.LessThan(mine) || theirs.EqualTo(mine) && theirRevision < myRevision
+}
+
+// Decode returns the objects in a YAML stream.
+func Decode(data []byte) (objects []client.Object, err error) {
+	decoder := serializer.NewCodecFactory(kube.Scheme, serializer.EnableStrict).UniversalDeserializer()
+	for documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data))); ; {
+		document, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if content, _ := yaml.ToJSON(document); string(content) == "null" {
+			continue // It is only comments.
+		}
+		obj, _, err := decoder.Decode(document, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, obj.(client.Object))
+	}
+}
+
+func (o Options) adapt(obj client.Object) {
+	if obj.GetNamespace() != "" {
+		obj.SetNamespace(o.Namespace)
+	}
+	switch obj := obj.(type) {
+	case *corev1.Namespace:
+		if obj.Name != o.Namespace {
+			obj.Name, obj.Labels = o.Namespace, nil // It may hold other Pods, which our Pod Security level would shut out.
+		} else if o.hasAgent() {
+			obj.Labels["pod-security.kubernetes.io/enforce"] = "privileged"
+		}
+	case *corev1.Service:
+		obj.Spec.ClusterIP = o.ClusterIP
+	case *rbacv1.RoleBinding:
+		obj.Subjects[0].Namespace = o.Namespace
+	case *rbacv1.ClusterRoleBinding:
+		obj.Name, obj.Subjects[0].Namespace = o.rename(obj.Name), o.Namespace
+	case *appsv1.Deployment:
+		container := &obj.Spec.Template.Spec.Containers[0]
+		container.Image, container.Args = cmp.Or(o.Image, container.Image), append(container.Args, o.Args...)
+		for _, name := range slices.Sorted(maps.Keys(o.Env)) {
+			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: o.Env[name]})
+		}
+	case *appsv1.DaemonSet:
+		obj.Spec.Template.Spec.Containers[0].Image = o.Image
+	case *admissionv1.ValidatingAdmissionPolicy:
+		obj.Name = o.rename(obj.Name)
+		obj.Spec.MatchConstraints.NamespaceSelector.MatchLabels[corev1.LabelMetadataName] = o.Namespace
+	case *admissionv1.ValidatingAdmissionPolicyBinding:
+		obj.Name, obj.Spec.PolicyName = o.rename(obj.Name), o.rename(obj.Spec.PolicyName)
+	case *admissionv1.ValidatingWebhookConfiguration:
+		o.adaptWebhook(&obj.Webhooks[0])
+	}
+}
+
+// rename replaces the default Namespace within a name.
+func (o Options) rename(text string) string {
+	return strings.ReplaceAll(text, o.Role.Namespace(), o.Namespace)
+}
+
+func (o Options) adaptWebhook(webhook *admissionv1.ValidatingWebhook) {
+	service := webhook.ClientConfig.Service
+	service.Namespace = o.Namespace
+	if o.WebhookURL != "" {
+		webhook.ClientConfig = admissionv1.WebhookClientConfig{URL: new(strings.TrimSuffix(o.WebhookURL, "/") + *service.Path)}
+	}
+}

@@ -1,0 +1,97 @@
+package ctl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"atoll.dev/atoll/internal/ctl/admin"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/ctl/status"
+)
+
+// onService returns `VERB service NAME`. Its Namespace is a workload's, so the context's counts.
+func (c *cli) onService(verb, short string, do func(admin.Admin, context.Context, string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: "service NAME", Aliases: []string{"services", "svc"}, Short: short, Args: takes("the Service's name")}
+	return group(verb, short, c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, args []string) (err error) {
+		if a.Namespace, _, err = c.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+			return err
+		}
+		return do(a, ctx, args[0])
+	}))
+}
+
+func (c *cli) getServices() *cobra.Command {
+	cmd := &cobra.Command{Use: "services [NAME...]", Aliases: []string{"service", "svc"}, Short: "List multi-cluster Services, with their ready endpoints by cluster"}
+	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
+	format := outputFlag(cmd, "wide", "json", "yaml")
+	cmd.RunE = func(cmd *cobra.Command, wanted []string) error {
+		reader, err := c.client()
+		if err != nil {
+			return err
+		}
+		namespace, _, err := c.flags.ToRawKubeConfigLoader().Namespace()
+		if err != nil {
+			return err
+		}
+		if *everywhere {
+			namespace = metav1.NamespaceAll
+		}
+		services, err := status.Services(cmd.Context(), reader, namespace)
+		if err != nil {
+			return err
+		}
+		if services, err = pick(services, func(s status.Service) string { return s.Name }, wanted, "services "+where([]string{namespace})); err != nil {
+			return err
+		}
+		switch {
+		case *format == "json" || *format == "yaml":
+			return printValue(c.Out, *format, map[string][]status.Service{"items": services})
+		case len(services) == 0:
+			fmt.Fprintf(c.ErrOut, "No services found %s.\n", where([]string{namespace}))
+			return nil
+		}
+		first := 1
+		if *everywhere {
+			first = 0
+		}
+		var rows [][]string
+		for i := range services {
+			rows = append(rows, serviceRow(&services[i], *format == "wide")[first:])
+		}
+		return printTable(c.Out, false, []string{"Namespace", "Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age"}[first:], rows)
+	}
+	return cmd
+}
+
+func serviceRow(s *status.Service, wide bool) []string {
+	var ports, clusters, conflicts []string
+	for _, port := range s.Ports {
+		ports = append(ports, fmt.Sprintf("%d/%s", port.Port, port.Protocol))
+	}
+	for _, e := range s.Clusters {
+		clusters = append(clusters, fmt.Sprintf("%s=%d/%d%s", e.ClusterID, e.Ready, e.Total, when(e.Traffic != "" && e.Traffic != status.TrafficAll, "("+e.Traffic+")")))
+	}
+	for _, conflict := range s.Conflicts {
+		conflicts = append(conflicts, string(conflict.Reason))
+	}
+	list := few
+	if wide {
+		list = func(items []string) string { return strings.Join(items, ",") }
+	}
+	return []string{s.Namespace, s.Name, string(s.Type), list(s.IPs), list(ports), list(clusters), list(conflicts), age(&s.Created)}
+}
+
+// pick returns the items that were asked for by name, or all if none was. among says where they were looked for.
+func pick[T any](items []T, name func(T) string, wanted []string, among string) ([]T, error) {
+	for _, w := range wanted {
+		if !slices.ContainsFunc(items, func(item T) bool { return name(item) == w }) {
+			return nil, fmt.Errorf("%q is not among the %s", w, among)
+		}
+	}
+	return slices.DeleteFunc(items, func(item T) bool { return len(wanted) > 0 && !slices.Contains(wanted, name(item)) }), nil
+}

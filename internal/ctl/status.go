@@ -1,0 +1,181 @@
+package ctl
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/ctl/status"
+)
+
+// mostProblems and mostMembers keep a set within 24 lines.
+const mostProblems, mostMembers = 5, 10
+
+func (c *cli) status() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show this cluster's part in its set, problems first; exit 1 when something is wrong", Args: cobra.NoArgs}
+	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
+	follow := cmd.Flags().BoolP("watch", "w", false, "show it again whenever it changes, until interrupted")
+	format := outputFlag(cmd, "wide", "json", "yaml")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reader, err := c.client()
+		if err != nil {
+			return err
+		}
+		namespaces := c.namespaces(*everywhere, onBoth...)
+		show := func(out io.Writer) error {
+			report, err := status.Gather(cmd.Context(), reader, namespaces)
+			if err != nil {
+				return err
+			}
+			if len(report.Sets) == 0 {
+				return fmt.Errorf("this cluster has no ClusterSet %s, or run `atollctl init` or `atollctl join`", where(namespaces))
+			}
+			if err := printReport(out, report, *format); err != nil || report.Healthy {
+				return err
+			}
+			return errReported
+		}
+		if *follow {
+			c.follow(cmd.Context(), *format, show)
+			return nil
+		}
+		return show(c.Out)
+	}
+	return cmd
+}
+
+// follow outlasts errors, since an outage is when one watches. A terminal is redrawn, and anything else gets each new state.
+func (c *cli) follow(ctx context.Context, format string, show func(io.Writer) error) {
+	separator := map[string]string{"": "\n", "wide": "\n", "yaml": "---\n"}[format]
+	var last bytes.Buffer
+	for ctx.Err() == nil {
+		var now bytes.Buffer
+		began := time.Now()
+		if err := show(&now); err != nil && !errors.Is(err, errReported) {
+			fmt.Fprintln(&now, "error:", explain(err))
+		}
+		if ctx.Err() == nil && !bytes.Equal(now.Bytes(), last.Bytes()) {
+			if printers.IsTerminal(c.Out) {
+				fmt.Fprint(c.Out, "\x1b[H\x1b[2J")
+			} else if last.Len() > 0 {
+				fmt.Fprint(c.Out, separator)
+			}
+			fmt.Fprint(c.Out, now.String())
+			last = now
+		}
+		// Each look lists every Service, so a large set is looked at less often.
+		select {
+		case <-ctx.Done():
+		case <-time.After(max(time.Second, 2*time.Since(began))):
+		}
+	}
+}
+
+func printReport(out io.Writer, report status.Report, format string) error {
+	if format == "json" || format == "yaml" {
+		return printValue(out, format, report)
+	}
+	for i := range report.Sets {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		printSummary(out, &report.Sets[i], format == "wide")
+		if err := printMembers(out, &report.Sets[i], format == "wide"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printSummary(out io.Writer, set *status.Set, wide bool) {
+	fmt.Fprintf(out, "ClusterSet:  %s (this cluster is the %s %q%s)\n", set.Name, set.Role, set.ClusterID, when(set.Drained, ", drained"))
+	if len(set.Problems) == 0 {
+		fmt.Fprintln(out, "Problems:   ", good("none"))
+	} else {
+		fmt.Fprintln(out, "Problems:   ", bad(len(set.Problems)))
+	}
+	for i, p := range set.Problems {
+		if i == mostProblems && !wide {
+			fmt.Fprintf(out, "  and %d more: see -o wide\n", len(set.Problems)-i)
+			break
+		}
+		fmt.Fprintf(out, "  %s: %s: %s\n", p.Object, bad(p.Reason), oneLine(p.Message))
+	}
+	if set.Role == manifests.Leader {
+		fmt.Fprintf(out, "Services:    %d, from %d export%s\n", set.Services.Imported, set.Services.Exported, when(set.Services.Exported != 1, "s"))
+		return
+	}
+	gateway := "<none>"
+	if set.Gateway != nil {
+		gateway = fmt.Sprintf("%s on Node %s", gatewayAddresses(set.Gateway.Gateway), set.Gateway.NodeName)
+	}
+	fmt.Fprintf(out, "Leader:      %s, %s\n", set.Leader, when(!set.Connected, "not ")+"connected")
+	fmt.Fprintf(out, "Gateway:     %s\n", gateway)
+	fmt.Fprintf(out, "Services:    %d exported, %d imported\n", set.Services.Exported, set.Services.Imported)
+}
+
+// How much a member deserves a row.
+const (
+	ailing = iota
+	unusual
+	plain
+)
+
+func interest(m status.Member) int {
+	switch {
+	case m.State == v1alpha1.MemberUnreachable || m.State == v1alpha1.MemberEvicted || m.HeldUntil != nil || m.Tunnel != nil && !m.Tunnel.Up:
+		return ailing
+	case m.State != v1alpha1.MemberReady || m.Drained || m.Excluded:
+		return unusual
+	}
+	return plain
+}
+
+func printMembers(out io.Writer, set *status.Set, wide bool) error {
+	if len(set.Members) == 0 {
+		return nil
+	}
+	shown := slices.SortedStableFunc(slices.Values(set.Members), func(a, b status.Member) int { return interest(a) - interest(b) })
+	var rest []status.Member
+	if len(shown) > mostMembers && !wide {
+		shown, rest = shown[:mostMembers], shown[mostMembers:]
+	}
+	var rows [][]string
+	for _, m := range shown {
+		state := string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded")
+		rows = append(rows, []string{m.ClusterID, state, gatewayAddresses(m.Gateways...), few(m.PodCIDRs), few(m.ServiceCIDRs), tunnelState(m.Tunnel)})
+	}
+	first := "Member"
+	if set.Role == manifests.Member {
+		first = "Peer"
+	}
+	probed := slices.ContainsFunc(shown, func(m status.Member) bool { return m.Tunnel != nil })
+	fmt.Fprintln(out)
+	err := printColoured(out, wide, []string{first, "State", "Gateway", "Pod CIDRs", "Service CIDRs+", "Tunnel" + when(!probed, "+")}, rows,
+		func(row int) bool { return interest(shown[row]) == ailing })
+	if len(rest) > 0 {
+		fmt.Fprintf(out, "and %d more%s: see -o wide\n", len(rest), when(interest(rest[0]) == plain, ", all Ready"))
+	}
+	return err
+}
+
+func tunnelState(t *status.Tunnel) string {
+	switch {
+	case t == nil:
+		return ""
+	case !t.Up:
+		return "Down"
+	case t.RoundTrip == nil:
+		return "Up"
+	}
+	return "Up (" + t.RoundTrip.Duration.String() + ")"
+}

@@ -1,0 +1,156 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/serviceimport"
+)
+
+// Service is one multi-cluster Service, as a member imports it or as the leader has merged it.
+type Service struct {
+	Namespace string                `json:"namespace"`
+	Name      string                `json:"name"`
+	Type      mcs.ServiceImportType `json:"type"`
+	// IPs are the member's ClusterSet IPs.
+	IPs       []string            `json:"ips,omitempty"`
+	Ports     []mcs.ServicePort   `json:"ports,omitempty"`
+	Clusters  []Endpoints         `json:"clusters"`
+	Conflicts []v1alpha1.Conflict `json:"conflicts,omitempty"`
+	Created   metav1.Time         `json:"creationTimestamp"`
+}
+
+// Endpoints counts one cluster's endpoints of a Service.
+type Endpoints struct {
+	ClusterID string `json:"clusterID"`
+	Ready     int    `json:"ready"`
+	Total     int    `json:"total"`
+	// Traffic is what a member sends there. The leader does not know.
+	Traffic string `json:"traffic,omitempty"`
+}
+
+// The values of Endpoints.Traffic.
+const (
+	TrafficAll      = "All"
+	TrafficDNSOnly  = "DNSOnly"
+	TrafficNoPort   = "NoPort"
+	TrafficWithheld = "Withheld"
+)
+
+// tally gathers Services, and then their endpoints.
+type tally map[types.NamespacedName]*Service
+
+// Services returns those of one Namespace, or of all for "", in order. A
+// cluster that is no member, but a leader, shows what it has merged.
+func Services(ctx context.Context, reader client.Reader, namespace string) ([]Service, error) {
+	t, gather := tally{}, tally.ofMember
+	// Those who may not list ClusterSets are a member's users.
+	if member, err := clusterset.AnyMember(ctx, reader); member == nil && err == nil {
+		gather = tally.ofLeader
+	}
+	err := gather(t, ctx, reader, namespace)
+	services := []Service{}
+	for _, key := range slices.SortedFunc(maps.Keys(t), func(a, b types.NamespacedName) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	}) {
+		services = append(services, *t[key])
+	}
+	return services, err
+}
+
+// Imported returns one Service of a member, or nil if it is not imported.
+func Imported(ctx context.Context, reader client.Reader, key types.NamespacedName) (*Service, error) {
+	t := tally{}
+	err := t.ofMember(ctx, reader, key.Namespace)
+	return t[key], err
+}
+
+func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace string) error {
+	var imported mcs.ServiceImportList
+	var copies discoveryv1.EndpointSliceList
+	ours := []client.ListOption{client.InNamespace(namespace), client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))}
+	err := errors.Join(reader.List(ctx, &imported, ours...), reader.List(ctx, &copies, ours...))
+	for i := range imported.Items {
+		item := &imported.Items[i]
+		agreed := kube.OrNew(serviceimport.RecordedAgreement(item.Annotations))
+		t.add(Service{
+			Namespace: item.Namespace, Name: item.Name, Created: item.CreationTimestamp,
+			Type: item.Spec.Type, IPs: item.Spec.IPs, Ports: item.Spec.Ports, Conflicts: agreed.Conflicts,
+		}, agreed.Clusters)
+	}
+	for i := range copies.Items {
+		slice := &copies.Items[i]
+		marks := serviceimport.MetaOf(slice)
+		switch row := t.count(types.NamespacedName{Namespace: slice.Namespace, Name: marks.Service}, marks.ClusterID, slice.Endpoints); {
+		case row == nil || row.Traffic == TrafficAll:
+		case len(slice.Endpoints) == 0: // Kubernetes gives such a slice no ports.
+		case marks.Routed && !marks.Headless && len(slice.Ports) == 0:
+			row.Traffic = TrafficNoPort
+		case marks.Routed:
+			row.Traffic = TrafficAll
+		case marks.Named:
+			row.Traffic = TrafficDNSOnly
+		case row.Traffic == "":
+			row.Traffic = TrafficWithheld
+		}
+	}
+	return err
+}
+
+func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace string) error {
+	var merged v1alpha1.ResourceImportList
+	var exported v1alpha1.ResourceExportList
+	err := errors.Join(reader.List(ctx, &merged, ofKind(v1alpha1.KindService)), reader.List(ctx, &exported, ofKind(v1alpha1.KindEndpoints)))
+	for i := range merged.Items {
+		if spec := &merged.Items[i].Spec; spec.Service != nil && (namespace == metav1.NamespaceAll || namespace == spec.Namespace) {
+			t.add(Service{
+				Namespace: spec.Namespace, Name: spec.Name, Created: merged.Items[i].CreationTimestamp,
+				Type: spec.Service.Type, Ports: spec.Service.Ports, Conflicts: spec.Conflicts,
+			}, spec.Clusters)
+		}
+	}
+	for i := range exported.Items {
+		if published := &exported.Items[i]; published.Refusal() == nil {
+			t.count(published.Spec.Key(), published.Spec.ClusterID, export.DecodeEndpoints(published.Spec.Endpoints))
+		}
+	}
+	return err
+}
+
+func (t tally) add(s Service, clusters []v1alpha1.Contributor) {
+	s.Clusters = []Endpoints{}
+	for _, c := range clusters {
+		s.Clusters = append(s.Clusters, Endpoints{ClusterID: c.ClusterID})
+	}
+	t[types.NamespacedName{Namespace: s.Namespace, Name: s.Name}] = &s
+}
+
+// count adds endpoints to a cluster's row, and returns that. It is nil if the cluster does not contribute.
+func (t tally) count(key types.NamespacedName, clusterID string, endpoints []discoveryv1.Endpoint) *Endpoints {
+	clusters := kube.OrNew(t[key]).Clusters
+	i := slices.IndexFunc(clusters, func(e Endpoints) bool { return e.ClusterID == clusterID })
+	if i < 0 {
+		return nil
+	}
+	clusters[i].Ready += export.CountReady(endpoints)
+	clusters[i].Total += len(endpoints)
+	return &clusters[i]
+}
+
+func ofKind(kind v1alpha1.ResourceKind) client.ListOption {
+	return client.MatchingFields{"spec.kind": string(kind)}
+}

@@ -1,0 +1,113 @@
+// Package origin finds what a member itself offers under a Service's name. The
+// exporter publishes that, and the importer copies it without the round trip.
+package origin
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// Origin is a ServiceExport and what it exports. Its objects are the cache's own.
+type Origin struct {
+	// Export is nil if the Service is not exported.
+	Export *mcs.ServiceExport
+	// Invalid says why Export exports nothing.
+	Invalid *problem.Problem
+
+	// Service and Slices are set for a valid Export. Slices are by the name of their shard.
+	Service *corev1.Service
+	Slices  map[string]*discoveryv1.EndpointSlice
+}
+
+// Wanted returns the names of the exports that the member wants for it.
+func (o Origin) Wanted(clusterID string) []string {
+	if o.Service == nil {
+		return nil
+	}
+	return slices.AppendSeq([]string{names.ServiceExport(clusterID, client.ObjectKeyFromObject(o.Service))}, maps.Keys(o.Slices))
+}
+
+// Finder reads the manager's cache.
+type Finder struct {
+	reader client.Reader
+	slices kube.Index[*discoveryv1.EndpointSlice]
+}
+
+// NewFinder prepares the manager's cache.
+func NewFinder(mgr manager.Manager) (*Finder, error) {
+	bySource, err := kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "origin", func(slice *discoveryv1.EndpointSlice) []string {
+		if service, ok := ServiceOf(slice); ok {
+			return []string{service.String()}
+		}
+		return nil
+	})
+	return &Finder{reader: mgr.GetClient(), slices: bySource}, err
+}
+
+// ServiceOf returns the Service that a slice would be exported with. One that
+// came from another cluster, through Atoll or anything else, has none.
+func ServiceOf(slice *discoveryv1.EndpointSlice) (types.NamespacedName, bool) {
+	name := slice.Labels[discoveryv1.LabelServiceName]
+	imported := slice.Labels[mcs.LabelSourceCluster] != "" || slice.Labels[v1alpha1.LabelService] != ""
+	return types.NamespacedName{Namespace: slice.Namespace, Name: name}, name != "" && !imported && slice.AddressType != discoveryv1.AddressTypeFQDN
+}
+
+// Find returns what the member of set offers under a name.
+func (f *Finder) Find(ctx context.Context, set *v1alpha1.ClusterSet, key types.NamespacedName) (Origin, error) {
+	serviceExport, err := kube.Peek[mcs.ServiceExport](ctx, f.reader, key)
+	if serviceExport == nil || serviceExport.DeletionTimestamp != nil {
+		return Origin{}, err
+	}
+	service, err := kube.Peek[corev1.Service](ctx, f.reader, key)
+	o := Origin{Export: serviceExport, Invalid: export.CheckService(set, key, service)}
+	if o.Invalid == nil {
+		found := f.slices.Get(key.String())
+		o.Service, o.Slices = service, make(map[string]*discoveryv1.EndpointSlice, len(found))
+		for _, slice := range found {
+			o.Slices[names.Shard(set.Spec.ClusterID, key, slice.Name, slice.AddressType)] = slice
+		}
+	}
+	return o, err
+}
+
+// Trim is the cache's transform for Services and EndpointSlices. Atoll's own
+// stay whole, since an update sends back what was read.
+func Trim(obj any) (any, error) {
+	trimmed, ok := obj.(client.Object)
+	if !ok {
+		return obj, nil
+	}
+	if trimmed.SetManagedFields(nil); trimmed.GetLabels()[v1alpha1.LabelService] != "" || trimmed.GetLabels()[v1alpha1.LabelManagedBy] != "" {
+		return obj, nil
+	}
+	var ours map[string]string
+	for key, value := range trimmed.GetAnnotations() {
+		if strings.HasPrefix(key, v1alpha1.Prefix) {
+			ours = kube.OrEmpty(ours)
+			ours[key] = value
+		}
+	}
+	trimmed.SetAnnotations(ours)
+	trimmed.SetOwnerReferences(nil)
+	if service, ok := obj.(*corev1.Service); ok {
+		if service.Labels, service.Status = nil, (corev1.ServiceStatus{}); ours == nil {
+			service.Spec.Selector = nil
+		}
+	}
+	return obj, nil
+}

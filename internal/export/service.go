@@ -1,0 +1,46 @@
+package export
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/serviceimport/routing"
+)
+
+// ServiceSpec returns the export of a Service. It shares memory with its arguments.
+func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Service) v1alpha1.ResourceExportSpec {
+	info := v1alpha1.ServiceInfo{
+		Type: mcs.ClusterSetIP, IPFamilies: service.Spec.IPFamilies,
+		SessionAffinity: service.Spec.SessionAffinity, SessionAffinityConfig: service.Spec.SessionAffinityConfig,
+		InternalTrafficPolicy: ptr.Deref(service.Spec.InternalTrafficPolicy, ""), TrafficDistribution: ptr.Deref(service.Spec.TrafficDistribution, ""),
+		Labels: export.Spec.ExportedLabels, Annotations: export.Spec.ExportedAnnotations,
+	}
+	// One that is mistyped is as if absent. The exporter's status tells of it.
+	if preference, err := routing.ParsePreference(export.Annotations[v1alpha1.AnnotationPrefer]); err == nil {
+		info.Prefer = preference.String()
+	}
+	if service.Spec.ClusterIP == corev1.ClusterIPNone {
+		info.Type = mcs.Headless
+	}
+	for _, port := range service.Spec.Ports {
+		info.Ports = append(info.Ports, mcs.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
+	}
+	return v1alpha1.ResourceExportSpec{
+		Kind: v1alpha1.KindService, ClusterID: clusterID, ServiceName: v1alpha1.ServiceName{Namespace: service.Namespace, Name: service.Name},
+		SourceUID: export.UID, SourceGeneration: export.Generation,
+		Service: &v1alpha1.ServiceOffer{ServiceInfo: info, ExportedAt: export.CreationTimestamp},
+	}
+}
+
+// ShardSpec returns the export of a slice, as if it had these endpoints. It shares memory with its arguments.
+func ShardSpec(clusterID string, slice *discoveryv1.EndpointSlice, endpoints []discoveryv1.Endpoint) v1alpha1.ResourceExportSpec {
+	return v1alpha1.ResourceExportSpec{
+		Kind: v1alpha1.KindEndpoints, ClusterID: clusterID,
+		ServiceName: v1alpha1.ServiceName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]},
+		SourceUID:   slice.UID, SourceGeneration: slice.Generation,
+		Endpoints: &v1alpha1.Shard{Slice: slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Groups: EncodeEndpoints(endpoints)},
+	}
+}

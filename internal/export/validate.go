@@ -1,0 +1,197 @@
+package export
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// Validate says why an export cannot be used. Exports are input from another
+// cluster, so every reader checks what the schema does not.
+func Validate(export *v1alpha1.ResourceExport) *problem.Problem {
+	if err := validate(export); err != nil {
+		return problem.New(v1alpha1.ReasonMalformed, "ResourceExport %s is malformed: %v", export.Name, err)
+	}
+	return nil
+}
+
+// WellNamed reports whether export has the one name that its spec allows. One
+// that has not says nothing about its Service, not even by being withdrawn.
+func WellNamed(export *v1alpha1.ResourceExport) bool {
+	spec := &export.Spec
+	switch {
+	case spec.Kind == v1alpha1.KindClusterInfo:
+		return export.Name == names.ClusterInfoExport(spec.ClusterID)
+	case spec.Namespace == "" || spec.Name == "":
+		return false
+	case spec.Kind == v1alpha1.KindService:
+		return export.Name == names.ServiceExport(spec.ClusterID, spec.Key())
+	}
+	return strings.HasPrefix(export.Name, names.ShardPrefix(spec.ClusterID, spec.Key()))
+}
+
+func validate(export *v1alpha1.ResourceExport) error {
+	switch spec := &export.Spec; {
+	case !WellNamed(export):
+		return errors.New("its name does not fit its kind, clusterID, namespace and name")
+	case spec.Withdrawn:
+		return nil
+	case spec.Kind == v1alpha1.KindClusterInfo && spec.ClusterInfo != nil:
+		return validateGateways(spec.ClusterInfo.Gateways)
+	case spec.Kind == v1alpha1.KindService && spec.Service != nil:
+		return ValidateService(&spec.Service.ServiceInfo)
+	case spec.Kind != v1alpha1.KindEndpoints || spec.Endpoints == nil:
+		return fmt.Errorf("it lacks the payload of the kind %s", spec.Kind)
+	case export.Name != names.Shard(spec.ClusterID, spec.Key(), spec.Endpoints.Slice, spec.Endpoints.AddressType):
+		return errors.New("its name does not fit its slice and addressType")
+	default:
+		return validateShard(spec.Endpoints)
+	}
+}
+
+func validateGateways(gateways []v1alpha1.Gateway) error {
+	for _, gateway := range gateways {
+		if !Routable(gateway.GatewayIP) {
+			return fmt.Errorf("the gateway %s is not an address that another cluster could reach", gateway.GatewayIP)
+		}
+	}
+	return nil
+}
+
+// ValidateService refuses what an importer's API server would, so that one
+// member's mistake cannot spoil the import that it shares with others.
+func ValidateService(info *v1alpha1.ServiceInfo) error {
+	var ports portChecker
+	for _, port := range info.Ports {
+		ports.check(port.Name, port.Protocol, port.Port, port.AppProtocol)
+	}
+	affinity := ptr.Deref(ptr.Deref(ptr.Deref(info.SessionAffinityConfig, corev1.SessionAffinityConfig{}).ClientIP, corev1.ClientIPConfig{}).TimeoutSeconds, 1)
+	switch {
+	case len(info.Ports) == 0 && info.Type != mcs.Headless:
+		return errors.New("it has no port, and is not headless")
+	case len(info.IPFamilies) == 0 || slices.ContainsFunc(info.IPFamilies, func(f corev1.IPFamily) bool { return f != corev1.IPv4Protocol && f != corev1.IPv6Protocol }):
+		return fmt.Errorf("its ipFamilies are %.40q, not IPv4, IPv6 or both", info.IPFamilies)
+	case affinity < 1 || affinity > 86400:
+		return errors.New("its session affinity must last from 1 to 86400 seconds")
+	}
+	return cmp.Or(ports.err, validateMetadata(info),
+		oneOf("sessionAffinity", info.SessionAffinity, "", corev1.ServiceAffinityNone, corev1.ServiceAffinityClientIP),
+		oneOf("internalTrafficPolicy", info.InternalTrafficPolicy, "", corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal),
+		oneOf("trafficDistribution", info.TrafficDistribution, "", "PreferClose", corev1.ServiceTrafficDistributionPreferSameZone, corev1.ServiceTrafficDistributionPreferSameNode))
+}
+
+func validateMetadata(info *v1alpha1.ServiceInfo) (err error) {
+	size := 0
+	for _, m := range []map[string]string{info.Labels, info.Annotations} {
+		for key, value := range m {
+			size += len(key) + len(value)
+		}
+	}
+	if size > v1alpha1.MaxExportedMetadata {
+		return fmt.Errorf("its exportedLabels and exportedAnnotations have %d bytes, and the limit is %d", size, v1alpha1.MaxExportedMetadata)
+	}
+	check := func(what, key string, complaints []string) {
+		if strings.HasPrefix(strings.ToLower(key), v1alpha1.Prefix) {
+			complaints = []string{"the prefix " + v1alpha1.Prefix + " is reserved"}
+		}
+		err = cmp.Or(err, invalid(what, key, complaints))
+	}
+	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
+		check("exported label", key, append(validation.IsQualifiedName(key), validation.IsValidLabelValue(info.Labels[key])...))
+	}
+	for _, key := range slices.Sorted(maps.Keys(info.Annotations)) {
+		check("exported annotation", key, validation.IsQualifiedName(strings.ToLower(key)))
+	}
+	return err
+}
+
+func validateShard(shard *v1alpha1.Shard) error {
+	var ports portChecker
+	for _, port := range shard.Ports {
+		// Several ports of a Service may have one target, so only the names must differ.
+		ports.numbers = nil
+		ports.check(ptr.Deref(port.Name, ""), ptr.Deref(port.Protocol, corev1.ProtocolTCP), ptr.Deref(port.Port, 1), port.AppProtocol)
+	}
+	total := 0
+	for _, group := range shard.Groups {
+		if total += len(group.Addresses); total > v1alpha1.MaxEndpoints {
+			return fmt.Errorf("it has more than %d endpoints", v1alpha1.MaxEndpoints)
+		}
+		if err := validateGroup(group, shard.AddressType); err != nil {
+			return err
+		}
+	}
+	return ports.err
+}
+
+func validateGroup(group v1alpha1.EndpointGroup, addressType discoveryv1.AddressType) error {
+	if len(group.Hostnames) != 0 && len(group.Hostnames) != len(group.Addresses) {
+		return errors.New("a group has more or fewer hostnames than addresses")
+	}
+	for _, addresses := range group.Addresses {
+		for address := range strings.SplitSeq(addresses, " ") {
+			if !Routable(address) || strings.Contains(address, ":") != (addressType == discoveryv1.AddressTypeIPv6) {
+				return fmt.Errorf("%.64q is not an %s address that another cluster could reach", address, addressType)
+			}
+		}
+	}
+	for _, hostname := range group.Hostnames {
+		if hostname != "" && len(validation.IsDNS1123Label(hostname)) > 0 {
+			return fmt.Errorf("the hostname %.64q is not a DNS label", hostname)
+		}
+	}
+	return nil
+}
+
+// portChecker keeps the first fault in a list of ports.
+type portChecker struct {
+	names, numbers []string
+	err            error
+}
+
+func (c *portChecker) check(name string, protocol corev1.Protocol, port int32, appProtocol *string) {
+	number := fmt.Sprintf("%d/%s", port, protocol)
+	c.err = cmp.Or(c.err, invalid("port", number, validation.IsValidPortNum(int(port))),
+		oneOf("protocol", protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP))
+	if name != "" {
+		c.err = cmp.Or(c.err, invalid("port name", name, validation.IsDNS1123Label(name)))
+	}
+	if appProtocol != nil {
+		c.err = cmp.Or(c.err, invalid("appProtocol", *appProtocol, validation.IsQualifiedName(*appProtocol)))
+	}
+	switch {
+	case len(c.names) == v1alpha1.MaxPorts:
+		c.err = fmt.Errorf("it has more than %d ports", v1alpha1.MaxPorts)
+	case slices.Contains(c.names, name) || slices.Contains(c.numbers, number):
+		c.err = cmp.Or(c.err, fmt.Errorf("it has the port %.64q, or %s, twice", name, number))
+	default:
+		c.names, c.numbers = append(c.names, name), append(c.numbers, number)
+	}
+}
+
+func invalid(what, value string, complaints []string) error {
+	if len(complaints) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the %s %.80q is not valid: %s", what, value, complaints[0])
+}
+
+func oneOf[T ~string](field string, value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("the %s %.64q is not one of %q", field, value, allowed)
+}

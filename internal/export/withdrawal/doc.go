@@ -1,0 +1,2 @@
+// Package withdrawal is the protocol by which an export ends.
+package withdrawal

@@ -1,0 +1,114 @@
+// Package enqueue has the few ways in which Atoll's controllers queue their work.
+package enqueue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// SingletonRequest is the one request of a controller that has one thing to look after.
+func SingletonRequest(context.Context) []reconcile.Request { return Named("only") }
+
+// Singleton queues Only for every event.
+var Singleton = handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request { return SingletonRequest(ctx) })
+
+// Named returns the request for a name without a Namespace.
+func Named(name string) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: name}}}
+}
+
+// By queues the requests that an object of type T maps to.
+func By[T client.Object](requests func(T) []reconcile.Request) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request { return requests(obj.(T)) })
+}
+
+// ElectedOptions returns the options of a controller that runs on the elected replica.
+// Its watches start on the standby too, so that a handover finds warm caches.
+func ElectedOptions(workers int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers,
+		EnableWarmup:            new(true),
+		// The default backs off to a quarter of an hour, and a dead endpoint would linger that long.
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second),
+	}
+}
+
+// EveryReplicaOptions returns the options of a controller that does not wait to be elected.
+func EveryReplicaOptions() controller.Options {
+	options := ElectedOptions(1)
+	options.NeedLeaderElection, options.EnableWarmup = new(false), nil
+	return options
+}
+
+// OfKind passes the ResourceExports and ResourceImports of some kinds.
+func OfKind(kinds ...v1alpha1.ResourceKind) predicate.Predicate {
+	return predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		switch obj := obj.(type) {
+		case *v1alpha1.ResourceExport:
+			return slices.Contains(kinds, obj.Spec.Kind)
+		case *v1alpha1.ResourceImport:
+			return slices.Contains(kinds, obj.Spec.Kind)
+		}
+		return false
+	})
+}
+
+// SingletonOnMessage queues Only for every message on a channel.
+var SingletonOnMessage = handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ struct{}) []reconcile.Request { return SingletonRequest(ctx) })
+
+// Service returns the request for a Service.
+func Service(key types.NamespacedName) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: key}}
+}
+
+// ExportedService queues the Service that a ResourceExport is about.
+var ExportedService = By(func(e *v1alpha1.ResourceExport) []reconcile.Request { return Service(e.Spec.Key()) })
+
+// ImportedService queues the Service that a ResourceImport is about.
+var ImportedService = By(func(i *v1alpha1.ResourceImport) []reconcile.Request { return Service(i.Spec.Key()) })
+
+// When passes creations and deletions, and the updates that matter.
+func When[T client.Object](matters func(before, after T) bool) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return matters(e.ObjectOld.(T), e.ObjectNew.(T)) }}
+}
+
+// OnCreateOrDelete passes creations and deletions.
+var OnCreateOrDelete = When(func(_, _ client.Object) bool { return false })
+
+// ServicesOf returns the Services that some exports are about.
+func ServicesOf(exports []*v1alpha1.ResourceExport) (requests []reconcile.Request) {
+	for _, export := range exports {
+		if export.Spec.Kind == v1alpha1.KindService {
+			requests = append(requests, Service(export.Spec.Key())...)
+		}
+	}
+	return requests
+}
+
+// ServiceWorkers is how many Services a controller works on at once. They mostly wait for API servers.
+const ServiceWorkers = 16
+
+// Soonest gathers the times at which a reconcile must run again. The zero value has none.
+type Soonest struct{ after time.Duration }
+
+// Within asks for a reconcile after d at the latest. Zero asks for none.
+func (s *Soonest) Within(d time.Duration) {
+	if d > 0 && (s.after == 0 || d < s.after) {
+		s.after = d
+	}
+}
+
+// After is the RequeueAfter that serves every request.
+func (s *Soonest) After() time.Duration { return s.after }

@@ -1,0 +1,61 @@
+package kube
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// TrimNode is the cache's transform for Nodes. It keeps only what Atoll
+// reads: the rest is most of a Node's size, and all of its churn.
+func TrimNode(obj any) (any, error) {
+	node, ok := obj.(*corev1.Node)
+	if !ok {
+		return obj, nil
+	}
+	trimmed := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, DeletionTimestamp: node.DeletionTimestamp,
+			Labels:      pick(node.Labels, v1alpha1.GatewayCandidate, corev1.LabelTopologyZone),
+			Annotations: pick(node.Annotations, v1alpha1.GatewayCandidate, v1alpha1.AnnotationGatewayIP),
+		},
+		Spec:   corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs, Unschedulable: node.Spec.Unschedulable},
+		Status: corev1.NodeStatus{Addresses: node.Status.Addresses},
+	}
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			trimmed.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status}}
+		}
+	}
+	return trimmed, nil
+}
+
+func pick(from map[string]string, keys ...string) map[string]string {
+	picked := map[string]string{}
+	for key, value := range from {
+		if slices.Contains(keys, key) {
+			picked[key] = value
+		}
+	}
+	return picked
+}
+
+// NodeChanged reports whether an update of a trimmed Node is one.
+func NodeChanged(before, after *corev1.Node) bool {
+	old := *before
+	old.ResourceVersion = after.ResourceVersion
+	return !equality.Semantic.DeepEqual(&old, after)
+}
+
+// ListNodes returns every Node. They may be a cache's own, and must not be changed.
+func ListNodes(ctx context.Context, reader client.Reader) ([]corev1.Node, error) {
+	var nodes corev1.NodeList
+	err := reader.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	return nodes.Items, err
+}

@@ -1,0 +1,47 @@
+package membership
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// firstSilent plays 200 seconds, and returns the second at which member a is first found silent.
+// Each function tells whether that Lease is seen to be renewed in a second.
+func firstSilent(members []string, own, a, b func(second int) bool) int {
+	panel, leases := &Monitor{Renewal: time.Second}, map[string]*coordinationv1.Lease{}
+	for second := range 200 {
+		now := time.Unix(int64(1000+second), 0)
+		for name, renews := range map[string]func(int) bool{"own": own, "a": a, "b": b} {
+			if second == 0 || renews(second) {
+				leases[name] = &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: new(metav1.NewMicroTime(now))}}
+			}
+		}
+		panel.SeeOwn(leases["own"], v1alpha1.Settings{}, now)
+		for _, id := range slices.Backward(members) {
+			if panel.See(id, leases[id], func() []string { return members }, v1alpha1.Settings{}, now).Silent(v1alpha1.Settings{}) && id == "a" {
+				return second
+			}
+		}
+	}
+	return -1
+}
+
+func TestTheJudgeDoubtsItself(t *testing.T) {
+	g, both := NewWithT(t), []string{"a", "b"}
+	always, never := func(int) bool { return true }, func(int) bool { return false }
+	except := func(from, to int) func(int) bool { return func(s int) bool { return s < from || s >= to } }
+
+	g.Expect(firstSilent(both, always, never, always)).To(Equal(30), "one that is silent alone gets one lease")
+	g.Expect(firstSilent([]string{"a"}, always, never, never)).To(Equal(30), "and so does the only member")
+	g.Expect(firstSilent(both, except(20, 25), never, always)).To(Equal(55), "a missed renewal of its own starts every lease again")
+	g.Expect(firstSilent(both, except(20, 22), never, always)).To(Equal(30), "a slow one does not")
+	g.Expect(firstSilent(both, always, never, never)).To(Equal(60), "all that are silent together get one lease more")
+	g.Expect(firstSilent(both, always, never, except(1, 50))).To(Equal(80), "and another from when the first is heard again")
+}

@@ -1,0 +1,101 @@
+package membership
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// PeerFacts are what the leader shows now.
+type PeerFacts struct {
+	Self    string
+	Leader  *v1alpha1.ClusterSet
+	Members []*v1alpha1.MemberCluster
+	// FromInitialList reports whether a member's state is the one that this connection first listed. That may be from a backup.
+	FromInitialList func(*v1alpha1.MemberCluster) bool
+	// Removed reports whether a member was Left when its MemberCluster was deleted.
+	Removed func(clusterID string) bool
+	// Liveness is asked only about peers on whom the leader's word is in doubt.
+	Liveness func(clusterID string) Liveness
+	Now      time.Time
+}
+
+// UpdatePeers brings status up to date with facts.
+func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
+	members := make(map[string]*v1alpha1.MemberCluster, len(facts.Members))
+	var next []v1alpha1.Peer
+	for _, member := range facts.Members {
+		switch members[member.Name] = member; {
+		case member.Name == facts.Self:
+			status.Drained = member.Spec.Drained
+		case FindPeer(status, member.Name) == nil:
+			next = append(next, peerOf(member))
+		}
+	}
+	rebuilt := status.LeaderUID != "" && status.LeaderUID != facts.Leader.UID
+	for _, known := range status.Peers {
+		if peer, stays := facts.revise(known, members[known.ClusterID], rebuilt); stays {
+			next = append(next, peer)
+		}
+	}
+	slices.SortFunc(next, func(a, b v1alpha1.Peer) int { return cmp.Compare(a.ClusterID, b.ClusterID) })
+
+	settings := facts.Leader.Spec.Settings
+	status.Peers, status.LeaderUID, status.Tunnel = next, facts.Leader.UID, settings.Tunnel.OrDefaults()
+	status.LeaseDuration, status.EvictAfter = &metav1.Duration{Duration: settings.Lease()}, &metav1.Duration{Duration: settings.Eviction()}
+}
+
+// revise returns what to believe of a known peer, given its MemberCluster or nil.
+func (f PeerFacts) revise(known v1alpha1.Peer, member *v1alpha1.MemberCluster, rebuilt bool) (_ v1alpha1.Peer, stays bool) {
+	settings := f.Leader.Spec.Settings
+	var told v1alpha1.Peer
+	if member != nil {
+		told = peerOf(member)
+	}
+	joined := known.State == v1alpha1.MemberReady || known.State == v1alpha1.MemberUnreachable
+	switch {
+	case joined && (member == nil || told.State == v1alpha1.MemberPending) && !f.Removed(known.ClusterID):
+		// The leader has forgotten that it joined. That may be a slip, or a new leader.
+		if rebuilt && known.HeldUntil == nil {
+			known.HeldUntil = new(metav1.NewTime(f.Now.Add(settings.Eviction() + time.Second)).Rfc3339Copy())
+		}
+		if member != nil {
+			known.Drained = told.Drained
+		}
+		if held := known.HeldUntil != nil && f.Now.Before(known.HeldUntil.Time); !f.Liveness(known.ClusterID).Silent(settings) || held {
+			return known, true
+		}
+	case member != nil && told.State != known.State && (joined || known.State.Gone() && told.State == v1alpha1.MemberReady) && f.FromInitialList(member):
+		// It counts once we have seen for ourselves.
+		if pulse := f.Liveness(known.ClusterID); told.State == v1alpha1.MemberReady && !pulse.Renewing || told.State != v1alpha1.MemberReady && !pulse.Silent(settings) {
+			told.State = known.State
+		}
+	}
+	return told, member != nil
+}
+
+func peerOf(member *v1alpha1.MemberCluster) v1alpha1.Peer {
+	return v1alpha1.Peer{ClusterID: member.Name, State: cmp.Or(member.Status.State, v1alpha1.MemberPending), Drained: member.Spec.Drained}
+}
+
+// FindPeer returns what status knows of a peer, or nil.
+func FindPeer(status *v1alpha1.ClusterSetStatus, clusterID string) *v1alpha1.Peer {
+	i, ok := slices.BinarySearchFunc(status.Peers, clusterID, func(p v1alpha1.Peer, id string) int { return cmp.Compare(p.ClusterID, id) })
+	if !ok {
+		return nil
+	}
+	return &status.Peers[i]
+}
+
+// PeerGone reports whether all that a peer exported is dropped. A status that has
+// never been filled knows nobody, and that is not the same as nobody being there.
+func PeerGone(status *v1alpha1.ClusterSetStatus, clusterID string) bool {
+	if peer := FindPeer(status, clusterID); peer != nil {
+		return peer.State.Gone()
+	}
+	return status.LeaderUID != ""
+}

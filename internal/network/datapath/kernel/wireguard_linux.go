@@ -1,0 +1,139 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/vishvananda/netlink"
+	"go4.org/netipx"
+	"golang.org/x/sys/unix"
+	"golang.zx2c4.com/wireguard/conn"
+	"golang.zx2c4.com/wireguard/device"
+	"golang.zx2c4.com/wireguard/ipc"
+	"golang.zx2c4.com/wireguard/tun"
+	"golang.zx2c4.com/wireguard/wgctrl"
+	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"atoll.dev/atoll/internal/network/datapath"
+)
+
+// keepalive matters for its first packet, which starts a handshake as soon as a gateway is known. Probes do the rest.
+const keepalive = 25 * time.Second
+
+// userspace is wireguard-go, and the socket by which wgctrl speaks to it as to the kernel.
+type userspace struct {
+	device *device.Device
+	socket net.Listener
+}
+
+func (k *Kernel) addWireGuard(d datapath.Device) error {
+	attrs := netlink.NewLinkAttrs()
+	attrs.Name, attrs.Group, attrs.MTU = d.Name, group, d.MTU
+	if err := netlink.LinkAdd(&netlink.Wireguard{LinkAttrs: attrs}); !errors.Is(err, unix.EOPNOTSUPP) {
+		return err
+	}
+
+	file, err := ipc.UAPIOpen(d.Name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	socket, err := ipc.UAPIListen(d.Name, file)
+	if err != nil {
+		return err
+	}
+	packets, err := tun.CreateTUN(d.Name, d.MTU)
+	if err != nil {
+		return errors.Join(fmt.Errorf("the kernel has no WireGuard, and no TUN device can stand in: %w", err), socket.Close())
+	}
+	u := &userspace{device.NewDevice(packets, conn.NewDefaultBind(), device.NewLogger(device.LogLevelSilent, "")), socket}
+	go func() {
+		for caller, err := socket.Accept(); err == nil; caller, err = socket.Accept() {
+			go u.device.IpcHandle(caller)
+		}
+	}()
+	k.userspace = u
+	if err = errors.Join(netlink.LinkSetGroup(&netlink.Device{LinkAttrs: attrs}, group), u.device.Up()); err != nil {
+		k.stopUserspace()
+	}
+	return err
+}
+
+func (k *Kernel) stopUserspace() {
+	if k.userspace != nil {
+		k.userspace.socket.Close()
+		k.userspace.device.Close()
+		k.userspace = nil
+	}
+}
+
+func (r *run) wireGuard(d datapath.Device) {
+	key, err := r.privateKey()
+	if !r.ok(err, "get the private key") {
+		return
+	}
+	control, err := wgctrl.New()
+	if !r.ok(err, "reach WireGuard") {
+		return
+	}
+	defer control.Close()
+	standing, err := control.Device(d.Name)
+	if !r.ok(err, "read "+d.Name) {
+		return
+	}
+	config := wgtypes.Config{Peers: r.peerChanges(standing.Peers, d)}
+	if standing.PrivateKey != key {
+		config.PrivateKey = &key
+	}
+	if standing.ListenPort != int(d.Port) {
+		config.ListenPort = new(int(d.Port))
+	}
+	if len(config.Peers) > 0 || config.PrivateKey != nil || config.ListenPort != nil {
+		if !r.did(control.ConfigureDevice(d.Name, config), fmt.Sprintf("configure %s on port %d, and %d of its peers", d.Name, d.Port, len(config.Peers))) {
+			return
+		}
+	}
+	r.endpoints = map[string]netip.AddrPort{}
+	for _, remote := range d.Remotes {
+		r.endpoints[remote.PublicKey] = remote.Endpoint
+	}
+}
+
+func (k *Kernel) peerChanges(peers []wgtypes.Peer, d datapath.Device) (changes []wgtypes.PeerConfig) {
+	standing := map[wgtypes.Key]wgtypes.Peer{}
+	for _, peer := range peers {
+		standing[peer.PublicKey] = peer
+	}
+	var interval time.Duration
+	if d.Active {
+		interval = keepalive
+	}
+	for _, remote := range d.Remotes {
+		key, _ := wgtypes.ParseKey(remote.PublicKey) // An API server has validated it.
+		peer, allowed := standing[key], sets.New[netip.Prefix]()
+		delete(standing, key)
+		for _, network := range peer.AllowedIPs {
+			prefix, _ := netipx.FromStdIPNet(&network)
+			allowed.Insert(prefix)
+		}
+		// WireGuard follows a peer to the address that a NAT gives it. That is no drift.
+		there := peer.Endpoint != nil && (k.endpoints[remote.PublicKey] == remote.Endpoint ||
+			netip.AddrPortFrom(addrOf(peer.Endpoint.IP), uint16(peer.Endpoint.Port)) == remote.Endpoint)
+		if there && peer.PersistentKeepaliveInterval == interval && allowed.Equal(sets.New(remote.Prefixes...)) {
+			continue
+		}
+		change := wgtypes.PeerConfig{PublicKey: key, Endpoint: net.UDPAddrFromAddrPort(remote.Endpoint), PersistentKeepaliveInterval: &interval, ReplaceAllowedIPs: true}
+		for _, prefix := range remote.Prefixes {
+			change.AllowedIPs = append(change.AllowedIPs, *netipx.PrefixIPNet(prefix))
+		}
+		changes = append(changes, change)
+	}
+	for key := range standing {
+		changes = append(changes, wgtypes.PeerConfig{PublicKey: key, Remove: true})
+	}
+	return changes
+}

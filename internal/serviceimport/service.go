@@ -1,0 +1,130 @@
+package serviceimport
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+)
+
+// OwnerLabels returns the labels of all that is derived from one imported Service.
+func OwnerLabels(service string) labels.Set {
+	return labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedByMember, v1alpha1.LabelService: service}
+}
+
+// Fits reports whether a derived Service can be updated to a. Kubernetes changes
+// neither a Service's first IP family, nor whether it is headless.
+func (a *Agreement) Fits(derived *corev1.Service) bool {
+	if headless := derived.Spec.ClusterIP == corev1.ClusterIPNone; headless || a.Headless() {
+		return headless == a.Headless()
+	}
+	return len(derived.Spec.IPFamilies) > 0 && slices.Contains(a.Service.IPFamilies, derived.Spec.IPFamilies[0])
+}
+
+// Headless reports whether the import has no ClusterSet IP.
+func (a *Agreement) Headless() bool { return a.Service.Type == mcs.Headless }
+
+// DerivedService returns current, which Fits, or a new Service. A new one asks
+// for the IPs of former, the ServiceImport's spec, if it had any.
+func (a *Agreement) DerivedService(current *corev1.Service, former mcs.ServiceImportSpec) *corev1.Service {
+	if current == nil {
+		current = &corev1.Service{Spec: a.addresses(former)}
+	}
+	info, was := a.Service.DeepCopy(), current.Spec
+	current.Annotations = labels.Merge(current.Annotations, labels.Set{v1alpha1.AnnotationAgreement: a.String()})
+	current.Spec = corev1.ServiceSpec{
+		Type: corev1.ServiceTypeClusterIP, ClusterIP: was.ClusterIP, ClusterIPs: was.ClusterIPs, IPFamilies: was.IPFamilies, IPFamilyPolicy: was.IPFamilyPolicy,
+		// Each field that the API server would default is set, or every reconcile would see a change.
+		SessionAffinity: corev1.ServiceAffinityNone, InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
+		TrafficDistribution: unlessEmpty(info.TrafficDistribution),
+	}
+	spec := &current.Spec
+	for _, port := range info.Ports {
+		spec.Ports = append(spec.Ports, corev1.ServicePort{
+			Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port, TargetPort: intstr.FromInt32(port.Port),
+		})
+	}
+	if info.SessionAffinity == corev1.ServiceAffinityClientIP {
+		spec.SessionAffinity, spec.SessionAffinityConfig = info.SessionAffinity, info.SessionAffinityConfig
+		if c := spec.SessionAffinityConfig; c == nil || c.ClientIP == nil || c.ClientIP.TimeoutSeconds == nil {
+			spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: new(corev1.DefaultClientIPServiceAffinitySeconds)}}
+		}
+	}
+	if info.InternalTrafficPolicy != "" {
+		spec.InternalTrafficPolicy = &info.InternalTrafficPolicy
+	}
+	switch {
+	case a.Headless():
+	case len(info.IPFamilies) > 1:
+		spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
+	default:
+		spec.IPFamilyPolicy, spec.IPFamilies = new(corev1.IPFamilyPolicySingleStack), info.IPFamilies
+		spec.ClusterIPs = spec.ClusterIPs[:min(len(spec.ClusterIPs), 1)]
+	}
+	return current
+}
+
+func (a *Agreement) addresses(former mcs.ServiceImportSpec) (spec corev1.ServiceSpec) {
+	if a.Headless() {
+		return corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}
+	}
+	for i, family := range former.IPFamilies {
+		if i < len(former.IPs) && slices.Contains(a.Service.IPFamilies, family) {
+			spec.ClusterIPs, spec.IPFamilies = append(spec.ClusterIPs, former.IPs[i]), append(spec.IPFamilies, family)
+			spec.ClusterIP = spec.ClusterIPs[0]
+		}
+	}
+	return spec
+}
+
+// ServiceImport returns current, or a new one. derived is nil if it could not be
+// made; the IPs then stay, so that they can be asked for again.
+func (a *Agreement) ServiceImport(current *mcs.ServiceImport, derived *corev1.Service) *mcs.ServiceImport {
+	if current == nil {
+		current = &mcs.ServiceImport{}
+	}
+	info, addresses := a.Service.DeepCopy(), a.addresses(current.Spec)
+	if derived != nil {
+		addresses = *derived.Spec.DeepCopy()
+	}
+	a.exportMetadata(&current.ObjectMeta)
+	current.Spec = mcs.ServiceImportSpec{
+		Type: info.Type, Ports: append([]mcs.ServicePort{}, info.Ports...), IPFamilies: info.IPFamilies,
+		SessionAffinity: info.SessionAffinity, SessionAffinityConfig: info.SessionAffinityConfig,
+		InternalTrafficPolicy: unlessEmpty(info.InternalTrafficPolicy), TrafficDistribution: unlessEmpty(info.TrafficDistribution),
+	}
+	if !a.Headless() && len(addresses.ClusterIPs) > 0 {
+		current.Spec.IPs, current.Spec.IPFamilies = addresses.ClusterIPs, addresses.IPFamilies
+	}
+	return current
+}
+
+// exportMetadata replaces what the last Agreement put on a ServiceImport, and keeps what others did.
+func (a *Agreement) exportMetadata(object *metav1.ObjectMeta) {
+	if last := RecordedAgreement(object.Annotations); last != nil {
+		for key := range last.Service.Labels {
+			delete(object.Labels, key)
+		}
+		for key := range last.Service.Annotations {
+			delete(object.Annotations, key)
+		}
+	}
+	object.Labels = labels.Merge(object.Labels, a.Service.Labels)
+	object.Annotations = labels.Merge(object.Annotations, a.Service.Annotations)
+	object.Annotations[v1alpha1.AnnotationAgreement] = a.String()
+	if object.Annotations[v1alpha1.AnnotationExportedPrefer] = a.Service.Prefer; a.Service.Prefer == "" {
+		delete(object.Annotations, v1alpha1.AnnotationExportedPrefer)
+	}
+}
+
+func unlessEmpty[T ~string](value T) *T {
+	if value == "" {
+		return nil
+	}
+	return &value
+}
