@@ -78,7 +78,7 @@ STEPS ?= 200
 
 .PHONY: chaos
 chaos: assets bin/consul ## Mix user actions with faults, and check the promise: make chaos SEED=n STEPS=n.
-	go test -count=1 -timeout 0 -v ./test/chaos -seed $(SEED) -steps $(STEPS)
+	go test -tags slow -count=1 -timeout 0 -v ./test/chaos -seed $(SEED) -steps $(STEPS)
 
 .PHONY: mutants
 mutants: assets bin/consul ## Take out one guard at a time, and see the chaos suite fail.
