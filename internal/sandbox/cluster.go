@@ -4,22 +4,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"path/filepath"
 	"slices"
-	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/internal/ctl/admin"
 	"atoll.dev/atoll/internal/ctl/manifests"
-	"atoll.dev/atoll/internal/kube"
 )
 
 // Cluster is one control plane, and Atoll's controller for it.
@@ -41,7 +34,8 @@ type Cluster struct {
 	Registries  []Registry
 	ConsulSyncs []*Process
 
-	state      string // a directory
+	// state is the directory of the cluster's data and credentials.
+	state      string
 	webhookURL string
 }
 
@@ -65,15 +59,26 @@ func (c *Cluster) Admin() admin.Admin {
 	return admin.Admin{Client: c.Client, Namespace: c.Role.Namespace(), Out: io.Discard, Wait: startTimeout}
 }
 
-// plan lays a cluster out. It starts nothing.
-func (s *Sandbox) plan(name string, role manifests.Role, index int) *Cluster {
+// newCluster chooses a cluster's addresses, paths and processes. It starts nothing.
+func (s *Sandbox) newCluster(name string, role manifests.Role, index int) *Cluster {
+	address := freeAddress()
 	c := &Cluster{
-		Name: name, Role: role, Index: index, Address: freeAddress(),
-		Kubeconfig: filepath.Join(s.Dir, name+".kubeconfig"), state: filepath.Join(s.stateDir(), name),
-		Etcd:      &Process{name: name + "-etcd", dir: s.Dir, command: []string{s.etcd}},
-		APIServer: &Process{name: name + "-apiserver", dir: s.Dir, command: []string{s.apiServer}},
+		Name:       name,
+		Role:       role,
+		Index:      index,
+		Address:    address,
+		Kubeconfig: filepath.Join(s.Dir, name+".kubeconfig"),
+		state:      filepath.Join(stateDir(s.Dir), name),
+		Etcd:       &Process{name: name + "-etcd", dir: s.Dir, command: []string{s.etcd}, client: plainClient},
+		APIServer: &Process{
+			name:     name + "-apiserver",
+			dir:      s.Dir,
+			command:  []string{s.apiServer},
+			readyURL: "https://" + address + "/readyz",
+		},
 	}
-	if s.AddReplica(c); s.Registry && role == manifests.Member {
+	s.AddReplica(c)
+	if s.Registry && role == manifests.Member {
 		s.AddRegistry(c)
 		s.AddRegistry(c)
 	}
@@ -82,69 +87,60 @@ func (s *Sandbox) plan(name string, role manifests.Role, index int) *Cluster {
 
 // AddReplica gives a cluster one more controller. It does not start it.
 func (s *Sandbox) AddReplica(c *Cluster, flags ...string) *Process {
-	name, first := c.Name+"-controller", len(c.Controllers) == 0
-	if !first {
-		name = fmt.Sprint(name, "-", len(c.Controllers)+1)
-	}
-	p := s.newRole(c, c.Role, name, append([]string{"--replica-name", name}, flags...)...)
+	p := s.newReplica(c, c.Role, c.Name+"-controller", len(c.Controllers), flags)
 	if c.Role == manifests.Member {
 		webhook := freeAddress()
 		p.command = append(p.command, "--webhook-bind-address", webhook)
-		if _, port, _ := net.SplitHostPort(webhook); first {
-			c.webhookURL = "https://localhost:" + port
+		if len(c.Controllers) == 0 {
+			c.webhookURL = "https://localhost:" + portOf(webhook)
 		}
 	}
 	c.Controllers = append(c.Controllers, p)
 	return p
 }
 
-// newRole lays out a process of Atoll's, under the role's own account.
-func (s *Sandbox) newRole(c *Cluster, role manifests.Role, name string, flags ...string) *Process {
+// newReplica describes a process that takes part in a leader election. All but the first have a number in their name.
+func (s *Sandbox) newReplica(c *Cluster, role manifests.Role, name string, existing int, flags []string) *Process {
+	if existing > 0 {
+		name = fmt.Sprint(name, "-", existing+1)
+	}
+	return s.newAtollProcess(c, role, name, append([]string{"--replica-name", name}, flags...))
+}
+
+// newAtollProcess describes a process of Atoll's, which runs under the role's own ServiceAccount.
+func (s *Sandbox) newAtollProcess(c *Cluster, role manifests.Role, name string, flags []string) *Process {
 	probes, metrics := freeAddress(), freeAddress()
 	return &Process{
-		name: name, dir: s.Dir, client: plainClient, readyURL: "http://" + probes + "/readyz", MetricsURL: "http://" + metrics + "/metrics",
+		name:       name,
+		dir:        s.Dir,
+		client:     plainClient,
+		readyURL:   "http://" + probes + "/readyz",
+		MetricsURL: "http://" + metrics + "/metrics",
 		command: append([]string{
-			s.Atoll, string(role), "--kubeconfig", c.kubeconfigOf(role), "--health-probe-bind-address", probes, "--metrics-bind-address", metrics, "--metrics-secure=false",
+			s.Atoll, string(role),
+			"--kubeconfig", c.kubeconfigOf(role),
+			"--health-probe-bind-address", probes,
+			"--metrics-bind-address", metrics,
+			"--metrics-secure=false",
 		}, flags...),
 	}
 }
 
 // build starts the cluster from nothing, installs Atoll, and runs its controller under the shipped RBAC.
-func (s *Sandbox) build(ctx context.Context, c *Cluster) (err error) {
+func (s *Sandbox) build(ctx context.Context, c *Cluster) error {
 	var flags map[string]string
 	if s.APIServerFlags != nil {
 		flags = s.APIServerFlags(c.Name)
 	}
-	if c.Config, err = c.startPlane(ctx, flags); err != nil {
+	if err := c.startControlPlane(ctx, flags); err != nil {
 		return err
 	}
-	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: kube.Scheme}); err != nil {
+	administrator := &clientcmdapi.AuthInfo{ClientCertificateData: c.Config.CertData, ClientKeyData: c.Config.KeyData}
+	if err := c.writeKubeconfig(c.Kubeconfig, administrator); err != nil {
 		return err
 	}
-	if err := c.writeKubeconfig(c.Kubeconfig, &clientcmdapi.AuthInfo{ClientCertificateData: c.Config.CertData, ClientKeyData: c.Config.KeyData}); err != nil {
+	if err := s.install(ctx, c); err != nil {
 		return err
-	}
-	if err := c.Admin().Deploy(ctx, manifests.Options{Role: c.Role, WebhookURL: c.webhookURL}); err != nil {
-		return err
-	}
-
-	if err := c.issueKubeconfig(ctx, c.Role); err != nil {
-		return err
-	}
-	if len(c.Registries) > 0 {
-		if err := s.installRegistry(ctx, c); err != nil {
-			return err
-		}
-	}
-	if len(c.ConsulSyncs) > 0 {
-		if err := s.installConsul(ctx); err != nil {
-			return err
-		}
-	}
-	if c.Role == manifests.Member && !s.Empty {
-		if err := c.furnish(ctx); err != nil {
-			return err
-		}
 	}
 	for _, p := range c.Own() {
 		if err := p.Start(ctx); err != nil {
@@ -154,30 +150,26 @@ func (s *Sandbox) build(ctx context.Context, c *Cluster) (err error) {
 	return nil
 }
 
-func (c *Cluster) kubeconfigOf(role manifests.Role) string {
-	return filepath.Join(c.state, string(role)+".kubeconfig")
-}
-
-// Token returns one that lasts a year, for a ServiceAccount.
-func (c *Cluster) Token(ctx context.Context, namespace, account string) (string, error) {
-	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(365 * 24 * time.Hour / time.Second))}}
-	err := c.Client.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}, token)
-	return token.Status.Token, err
-}
-
-func (c *Cluster) issueKubeconfig(ctx context.Context, role manifests.Role) error {
-	token, err := c.Token(ctx, role.Namespace(), role.Account())
-	if err != nil {
+// install creates what the cluster's processes need, and a member's samples.
+func (s *Sandbox) install(ctx context.Context, c *Cluster) error {
+	if err := c.Admin().Deploy(ctx, manifests.Options{Role: c.Role, WebhookURL: c.webhookURL}); err != nil {
 		return err
 	}
-	return c.writeKubeconfig(c.kubeconfigOf(role), &clientcmdapi.AuthInfo{Token: token})
-}
-
-func (c *Cluster) writeKubeconfig(path string, user *clientcmdapi.AuthInfo) error {
-	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{c.Name: {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.Name: user},
-		Contexts:       map[string]*clientcmdapi.Context{c.Name: {Cluster: c.Name, AuthInfo: c.Name}},
-		CurrentContext: c.Name,
-	}, path)
+	if err := c.issueKubeconfig(ctx, c.Role); err != nil {
+		return err
+	}
+	if len(c.Registries) > 0 {
+		if err := s.installRegistry(ctx, c); err != nil {
+			return err
+		}
+	}
+	if len(c.ConsulSyncs) > 0 {
+		if err := s.installConsulSync(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Role == manifests.Member && !s.Empty {
+		return c.createSamples(ctx)
+	}
+	return nil
 }

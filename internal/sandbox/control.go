@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,56 +36,66 @@ func dialControl(ctx context.Context, dir string) (net.Conn, error) {
 	return (&net.Dialer{}).DialContext(ctx, "unix", string(socket))
 }
 
-// serveControl claims the sandbox's directory, and serves Control until the result is called.
-func (s *Sandbox) serveControl() (func(), error) {
+// serveControl claims the sandbox's directory, and serves Control until closeControl is called.
+func (s *Sandbox) serveControl() error {
 	if conn, err := dialControl(context.Background(), s.Dir); err == nil {
-		return nil, errors.Join(fmt.Errorf("a sandbox is already running in %s: stop it, or give another --dir", s.Dir), conn.Close())
+		defer conn.Close()
+		return fmt.Errorf("a sandbox is already running in %s: stop it, or give another --dir", s.Dir)
 	}
-	if err := os.MkdirAll(s.stateDir(), 0o700); err != nil {
-		return nil, err
+	if err := os.MkdirAll(stateDir(s.Dir), 0o700); err != nil {
+		return err
 	}
 	private, err := os.MkdirTemp("", "atoll-")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	listener, err := net.Listen("unix", filepath.Join(private, "control"))
 	if err != nil {
-		return nil, errors.Join(err, os.Remove(private))
+		return errors.Join(err, os.Remove(private))
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
-	server := &http.Server{Handler: http.HandlerFunc(s.control), ReadHeaderTimeout: time.Minute, BaseContext: func(net.Listener) context.Context { return ctx }}
+	server := &http.Server{
+		Handler:           http.HandlerFunc(s.handleControl),
+		ReadHeaderTimeout: time.Minute,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+	}
 	go server.Serve(listener) //nolint:errcheck // It ends with Shutdown.
-	return func() {
+	s.closeControl = func() {
 		cancel()
 		_ = server.Shutdown(context.Background())
 		_ = os.RemoveAll(private)
-	}, os.WriteFile(socketPointer(s.Dir), []byte(listener.Addr().String()), 0o600)
+	}
+	return os.WriteFile(socketPointer(s.Dir), []byte(listener.Addr().String()), 0o600)
 }
 
-func (s *Sandbox) control(w http.ResponseWriter, r *http.Request) {
+func (s *Sandbox) handleControl(w http.ResponseWriter, r *http.Request) {
+	processes := s.Processes()
 	var known []string
-	for _, p := range s.Processes() {
-		switch {
-		case p.name != r.FormValue("process"):
-			known = append(known, p.name)
-			continue
-		case Verb(r.FormValue("verb")) == Stop:
-			p.Stop()
-		default:
-			if err := p.Start(r.Context()); err != nil {
-				http.Error(w, err.Error(), http.StatusInternalServerError)
-			}
-		}
+	for _, p := range processes {
+		known = append(known, p.name)
+	}
+	i := slices.Index(known, r.FormValue("process"))
+	if i < 0 {
+		http.Error(w,
+			fmt.Sprintf("the sandbox has no process %q: it has %s", r.FormValue("process"), strings.Join(known, ", ")),
+			http.StatusNotFound)
 		return
 	}
-	http.Error(w, fmt.Sprintf("the sandbox has no process %q: it has %s", r.FormValue("process"), strings.Join(known, ", ")), http.StatusNotFound)
+	if Verb(r.FormValue("verb")) == Stop {
+		processes[i].Stop()
+	} else if err := processes[i].Start(r.Context()); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	}
 }
 
 // Control starts or stops a process of the sandbox that runs in dir, and waits until that is so.
 func Control(ctx context.Context, dir string, verb Verb, process string) error {
-	c := &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialControl(ctx, dir) }}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://sandbox/?"+url.Values{"verb": {string(verb)}, "process": {process}}.Encode(), http.NoBody)
+	c := &http.Client{Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialControl(ctx, dir) },
+	}}
+	query := url.Values{"verb": {string(verb)}, "process": {process}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://sandbox/?"+query.Encode(), http.NoBody)
 	if err != nil {
 		return err
 	}

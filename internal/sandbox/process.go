@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,16 +21,20 @@ import (
 const (
 	// restartDelay is the pause before a process that failed runs again.
 	restartDelay = 300 * time.Millisecond
-	// grace is how long a process is given to end by itself.
-	grace = 3 * time.Second
+	// gracePeriod is how long a process is given to end by itself.
+	gracePeriod = 3 * time.Second
 	// startTimeout is generous: several API servers may be starting on few cores.
 	startTimeout = 3 * time.Minute
+	// probeTimeout bounds one request to a process's readyURL.
+	probeTimeout = 5 * time.Second
 )
+
+var plainClient = &http.Client{Timeout: probeTimeout}
 
 // Process is a child that is restarted when it fails, and stays down when it is
 // stopped or killed.
 type Process struct {
-	// MetricsURL is set for Atoll's own.
+	// MetricsURL is set for Atoll's own processes.
 	MetricsURL string
 
 	name, dir    string
@@ -38,9 +43,11 @@ type Process struct {
 	readyURL string
 	client   *http.Client
 
-	mu      sync.Mutex
-	running *os.Process
-	// stop and done belong to the goroutine that supervises. Both are nil before the first start.
+	running atomic.Pointer[os.Process]
+
+	// mu guards stop and done, which belong to the goroutine that restarts the process.
+	mu sync.Mutex
+	// stop is nil before the first start.
 	stop context.CancelFunc
 	done chan struct{}
 }
@@ -53,12 +60,10 @@ func (p *Process) Log() string { return filepath.Join(p.dir, p.name+".log") }
 
 // Pid returns the process's ID, or 0 while it does not run.
 func (p *Process) Pid() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.running == nil {
-		return 0
+	if running := p.running.Load(); running != nil {
+		return running.Pid
 	}
-	return p.running.Pid
+	return 0
 }
 
 // Launch runs the process, unless it runs already.
@@ -88,46 +93,47 @@ func (p *Process) Launch() {
 
 // Start runs the process and waits until it serves.
 func (p *Process) Start(ctx context.Context) error {
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
-		p.Launch() // Again each time: one that was killed a moment ago may not have been reaped yet.
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.readyURL, http.NoBody)
-		if err != nil {
-			return false, err
-		}
-		response, err := p.client.Do(request)
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK, nil
-	})
-	if err != nil {
+	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, startTimeout, true, p.launchAndProbe); err != nil {
 		return fmt.Errorf("%s did not become ready (%w): see %s", p.name, err, p.Log())
 	}
 	return nil
 }
 
-// Stop ends the process with SIGTERM, or with SIGKILL if that takes too long.
-func (p *Process) Stop() { p.end(nil) }
-
-// Kill ends the process with SIGKILL.
-func (p *Process) Kill() { p.end(os.Kill) }
-
-// Signal sends a signal to the process, if it runs.
-func (p *Process) Signal(signal os.Signal) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.running != nil {
-		_ = p.running.Signal(signal) // It may have just ended.
+func (p *Process) launchAndProbe(ctx context.Context) (ready bool, err error) {
+	p.Launch() // Again each time: one that was killed a moment ago may not have been reaped yet.
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.readyURL, http.NoBody)
+	if err != nil {
+		return false, err
 	}
+	response, err := p.client.Do(request)
+	if err != nil {
+		return false, nil // It does not listen yet.
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK, nil
 }
 
-func (p *Process) end(first os.Signal) {
-	if first != nil {
-		p.Signal(first)
-	}
+// Stop ends the process with SIGTERM, or with SIGKILL if that takes too long.
+func (p *Process) Stop() {
 	p.mu.Lock()
 	stop, done := p.stop, p.done
 	p.mu.Unlock()
 	if stop != nil {
 		stop()
 		<-done
+	}
+}
+
+// Kill ends the process with SIGKILL.
+func (p *Process) Kill() {
+	p.Signal(os.Kill)
+	p.Stop()
+}
+
+// Signal sends a signal to the process, if it runs.
+func (p *Process) Signal(signal os.Signal) {
+	if running := p.running.Load(); running != nil {
+		_ = running.Signal(signal) // It may have just ended.
 	}
 }
 
@@ -139,32 +145,32 @@ func (p *Process) run(ctx context.Context) (failed bool) {
 	}
 	defer output.Close()
 	cmd := exec.CommandContext(ctx, p.command[0], p.command[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = output, output, childAttributes()
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.SysProcAttr = childAttributes()
 	// Nothing here leaves loopback, or uses the settings for a Consul of the user's own.
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "CONSUL_") })
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "CONSUL_") })
 	cmd.Env = slices.Concat(inherited, p.env, []string{"NO_PROXY=*", "no_proxy=*"})
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, grace
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = gracePeriod
 	if err := cmd.Start(); err != nil {
 		fmt.Fprintln(output, err)
 		return false
 	}
 
-	pidFile := filepath.Join(p.dir, p.name+".pid")
-	p.setRunning(cmd.Process)
-	if err := os.WriteFile(pidFile, []byte(strconv.Itoa(cmd.Process.Pid)+"\n"), 0o600); err != nil {
+	p.running.Store(cmd.Process)
+	if err := writeLine(p.dir, p.name+".pid", strconv.Itoa(cmd.Process.Pid)); err != nil {
 		fmt.Fprintln(output, err)
 	}
 	if p.MetricsURL != "" {
-		_ = os.WriteFile(filepath.Join(p.dir, p.name+".metrics"), []byte(p.MetricsURL+"\n"), 0o600) // It would fail as the other did.
+		_ = writeLine(p.dir, p.name+".metrics", p.MetricsURL) // It would fail as the other did.
 	}
 	_ = cmd.Wait() // The exit code below tells all that matters.
-	p.setRunning(nil)
-	_ = os.Remove(pidFile)
+	p.running.Store(nil)
+	_ = os.Remove(filepath.Join(p.dir, p.name+".pid"))
 	return cmd.ProcessState.ExitCode() > 0
 }
 
-func (p *Process) setRunning(running *os.Process) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.running = running
+// writeLine writes a file of one line, such as a process ID or an address, for the user's scripts to read.
+func writeLine(dir, name, line string) error {
+	return os.WriteFile(filepath.Join(dir, name), []byte(line+"\n"), 0o600)
 }

@@ -25,24 +25,33 @@ func (s *Sandbox) RegistryCA(c *Cluster) string { return filepath.Join(s.Dir, c.
 
 // AddRegistry gives a member of a sandbox with Registry one more replica. It does not start it.
 func (s *Sandbox) AddRegistry(c *Cluster, flags ...string) Registry {
-	address, name := freeAddress(), fmt.Sprint(c.Name, "-registry-", len(c.Registries))
-	r := Registry{URL: "https://" + address, Process: s.newRole(c, manifests.Registry, name, append([]string{"--cert-dir", c.state, "--bind-address", address}, flags...)...)}
+	address := freeAddress()
+	name := fmt.Sprint(c.Name, "-registry-", len(c.Registries))
+	flags = append([]string{"--cert-dir", c.state, "--bind-address", address}, flags...)
+	r := Registry{URL: "https://" + address, Process: s.newAtollProcess(c, manifests.Registry, name, flags)}
 	c.Registries = append(c.Registries, r)
 	return r
 }
 
-// installRegistry does what kubelet would with the shipped manifests.
+// installRegistry deploys the shipped manifests, and writes out the serving certificate as kubelet would mount it.
 func (s *Sandbox) installRegistry(ctx context.Context, c *Cluster) error {
-	var secret corev1.Secret
-	if err := c.Admin().DeployRegistry(ctx, manifests.Options{Role: manifests.Registry}, []string{"127.0.0.1", "localhost"}); err != nil {
+	hosts := []string{"127.0.0.1", "localhost"}
+	if err := c.Admin().DeployRegistry(ctx, manifests.Options{Role: manifests.Registry}, hosts); err != nil {
 		return err
 	}
-	err := errors.Join(c.issueKubeconfig(ctx, manifests.Registry), c.Client.Get(ctx, client.ObjectKey{Namespace: c.Role.Namespace(), Name: names.RegistrySecret}, &secret))
+	var secret corev1.Secret
+	key := client.ObjectKey{Namespace: c.Role.Namespace(), Name: names.RegistrySecret}
+	if err := c.Client.Get(ctx, key, &secret); err != nil {
+		return err
+	}
+
+	// No file depends on another.
+	err := c.issueKubeconfig(ctx, manifests.Registry)
 	for name, content := range secret.Data {
 		err = errors.Join(err, os.WriteFile(filepath.Join(c.state, name), content, 0o600))
 	}
 	for _, r := range c.Registries {
-		err = errors.Join(err, os.WriteFile(filepath.Join(s.Dir, r.name+".addr"), []byte(r.URL+"\n"), 0o600))
+		err = errors.Join(err, writeLine(s.Dir, r.name+".addr", r.URL))
 	}
 	return errors.Join(err, os.WriteFile(s.RegistryCA(c), secret.Data[corev1.TLSCertKey], 0o600))
 }

@@ -2,11 +2,12 @@
 // kube-apiserver for each cluster, the shipped manifests, the real controllers
 // under the shipped RBAC, and members joined by the real join code. It is the
 // one harness behind `atollctl sandbox`, the demo, the tests and the benchmark.
+//
+// It may import internal/ctl/admin and manifests. It runs the controllers as programs, and imports none.
 package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -54,7 +55,7 @@ type Options struct {
 	Atoll, Assets string
 	// APIServerFlags returns more flags for a cluster's API server.
 	APIServerFlags func(cluster string) map[string]string
-	// Route returns the host and port by which a member reaches the leader's.
+	// Route returns the host and port by which a member reaches the leader's API server.
 	Route func(member, leader string) string
 }
 
@@ -64,7 +65,7 @@ type Sandbox struct {
 	Leader *Cluster
 	// Clusters are the leader, the members and the outsiders, in that order.
 	Clusters []*Cluster
-	// Catalog is set with Consul.
+	// Catalog is nil unless Options.Consul is set.
 	Catalog *Consul
 
 	etcd, apiServer string
@@ -73,16 +74,67 @@ type Sandbox struct {
 
 // Up starts a sandbox, and returns once every member sees every other. ctx
 // bounds only the start. After an error nothing is left running.
-func Up(ctx context.Context, o Options) (_ *Sandbox, err error) {
+func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	s := &Sandbox{Options: o}
 	if err := s.prepare(); err != nil {
 		return nil, err
 	}
-	defer func() {
+	if err := s.start(ctx); err != nil {
+		s.Down()
+		return nil, err
+	}
+	return s, nil
+}
+
+// prepare checks the options, describes every process and claims the directory.
+func (s *Sandbox) prepare() (err error) {
+	others := slices.Concat(s.Members, s.Outsiders)
+	if err := validateMembers(others); err != nil {
+		return err
+	}
+	if err := s.findPrograms(); err != nil {
+		return err
+	}
+	s.Dir, err = filepath.Abs(s.Dir)
+	if err != nil {
+		return err
+	}
+
+	s.Leader = s.newCluster(LeaderName, manifests.Leader, 0)
+	s.Clusters = []*Cluster{s.Leader}
+	for i, name := range others {
+		s.Clusters = append(s.Clusters, s.newCluster(name, manifests.Member, i+1))
+	}
+	if s.Consul {
+		s.Catalog, err = s.NewConsul("consul", "")
 		if err != nil {
-			s.Down()
+			return err
 		}
-	}()
+		s.AddConsulSync(nil)
+	}
+	return s.serveControl()
+}
+
+func validateMembers(members []string) error {
+	if len(members) > maxMembers {
+		return fmt.Errorf("a sandbox has at most %d members", maxMembers)
+	}
+	for i, name := range members {
+		if err := names.ValidateClusterID(name); err != nil {
+			return err
+		}
+		if name == LeaderName || slices.Contains(members[:i], name) {
+			return fmt.Errorf("two clusters would be named %q: choose another name for the member", name)
+		}
+	}
+	return nil
+}
+
+// start builds the clusters side by side, and then joins them into a set.
+func (s *Sandbox) start(ctx context.Context) error {
+	for _, p := range s.Processes() {
+		_ = os.Remove(p.Log()) // An earlier sandbox's, if any.
+	}
 	group, starting := errgroup.WithContext(ctx)
 	for _, c := range s.Clusters {
 		group.Go(func() error { return s.build(starting, c) })
@@ -91,67 +143,18 @@ func Up(ctx context.Context, o Options) (_ *Sandbox, err error) {
 		group.Go(func() error { return s.Catalog.Start(starting) })
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := s.Leader.Admin().Init(ctx, SetName, LeaderName, s.Settings); err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range s.Members {
 		if err := s.Join(ctx, s.Cluster(name)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, startTimeout, true, s.settled); err != nil {
-		return nil, fmt.Errorf("the members did not import each other (%w): see the logs in %s", err, s.Dir)
-	}
-	return s, nil
-}
-
-func (s *Sandbox) prepare() (err error) {
-	all := slices.Concat([]string{LeaderName}, s.Members, s.Outsiders)
-	if len(all) > maxMembers+1 {
-		return fmt.Errorf("a sandbox has at most %d members", maxMembers)
-	}
-	for i, name := range all {
-		if err := names.ValidateClusterID(name); err != nil {
-			return err
-		}
-		if slices.Index(all, name) != i {
-			return fmt.Errorf("two clusters would be named %q: choose another name for the member", name)
-		}
-	}
-
-	const assets = "set KUBEBUILDER_ASSETS to a directory that has etcd and kube-apiserver, or run `make assets` in Atoll's checkout"
-	var noAtoll, noEtcd, noServer error
-	if s.Atoll == "" {
-		s.Atoll, noAtoll = find("atoll", "", "put it beside atollctl, or on the PATH")
-	}
-	if fromEnv := os.Getenv("KUBEBUILDER_ASSETS"); fromEnv != "" {
-		s.Assets = fromEnv
-	}
-	s.etcd, noEtcd = find("etcd", s.Assets, assets)
-	s.apiServer, noServer = find("kube-apiserver", s.Assets, assets)
-	s.Dir, err = filepath.Abs(s.Dir)
-	if err := errors.Join(noAtoll, noEtcd, noServer, err); err != nil {
-		return err
-	}
-
-	s.Leader = s.plan(LeaderName, manifests.Leader, 0)
-	s.Clusters = []*Cluster{s.Leader}
-	for i, name := range all[1:] {
-		s.Clusters = append(s.Clusters, s.plan(name, manifests.Member, i+1))
-	}
-	if s.Consul {
-		if s.Catalog, err = s.NewConsul("consul", ""); err != nil {
-			return err
-		}
-		s.AddConsulSync(nil)
-	}
-	if s.closeControl, err = s.serveControl(); err != nil {
-		return err
-	}
-	for _, p := range s.Processes() {
-		_ = os.Remove(p.Log()) // An earlier sandbox's, if any.
+		return fmt.Errorf("the members did not import each other (%w): see the logs in %s", err, s.Dir)
 	}
 	return nil
 }
@@ -191,11 +194,17 @@ func (s *Sandbox) RebuildLeader(ctx context.Context) error {
 func (s *Sandbox) settled(ctx context.Context) (bool, error) {
 	for _, name := range s.Members {
 		var member v1alpha1.MemberCluster
-		var imports v1alpha1.ClusterInfoImportList
-		err := errors.Join(s.Leader.Client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.DefaultLeaderNamespace, Name: name}, &member),
-			s.Cluster(name).Client.List(ctx, &imports))
-		if err != nil || member.Status.State != v1alpha1.MemberReady || !s.Empty && len(imports.Items) < len(s.Members)-1 {
+		key := client.ObjectKey{Namespace: v1alpha1.DefaultLeaderNamespace, Name: name}
+		if err := s.Leader.Client.Get(ctx, key, &member); err != nil {
 			return false, err
+		}
+		var imports v1alpha1.ClusterInfoImportList
+		if err := s.Cluster(name).Client.List(ctx, &imports); err != nil {
+			return false, err
+		}
+		hasPeers := s.Empty || len(imports.Items) >= len(s.Members)-1 // Without Nodes there are no gateways.
+		if member.Status.State != v1alpha1.MemberReady || !hasPeers {
+			return false, nil
 		}
 	}
 	return true, nil
@@ -234,12 +243,11 @@ func (s *Sandbox) Down() {
 			_ = os.Remove(c.Kubeconfig)
 		})
 	}
-	if clusters.Wait(); s.Consul {
+	clusters.Wait()
+	if s.Consul {
 		s.Catalog.Kill()
 	}
-	_ = os.RemoveAll(s.stateDir())
+	_ = os.RemoveAll(stateDir(s.Dir))
 }
-
-func (s *Sandbox) stateDir() string { return stateDir(s.Dir) }
 
 func stateDir(dir string) string { return filepath.Join(dir, ".atoll-sandbox") }
