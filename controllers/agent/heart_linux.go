@@ -75,7 +75,7 @@ func (h *heart) beat(ctx context.Context, last bool) {
 		lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: o.Node.Name, UID: o.Node.UID}}
 		election.AgentReport{
 			Node: h.Node, PublicKey: o.publicKey, RoundTrips: h.prober.roundTrips(),
-			Pausing: last && !o.userspace, Resigned: last && o.userspace || o.err != nil && time.Since(o.failed) > tolerance,
+			Restarting: last && !o.userspace, Resigned: last && o.userspace || o.err != nil && time.Since(o.failed) > tolerance,
 		}.Write(lease, time.Now())
 		return lease
 	})

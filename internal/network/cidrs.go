@@ -16,11 +16,9 @@ import (
 // AddressSet returns all the addresses in some lists of CIDRs, which an API server has validated.
 func AddressSet(lists ...[]string) *netipx.IPSet {
 	var builder netipx.IPSetBuilder
-	for _, list := range lists {
-		for _, cidr := range list {
-			if prefix, err := netip.ParsePrefix(cidr); err == nil {
-				builder.AddPrefix(prefix.Masked())
-			}
+	for _, cidr := range slices.Concat(lists...) {
+		if prefix, err := netip.ParsePrefix(cidr); err == nil {
+			builder.AddPrefix(prefix.Masked())
 		}
 	}
 	set, _ := builder.IPSet() // Only an invalid prefix is an error.
@@ -33,7 +31,7 @@ func PodCIDRs(configured []string, nodes []corev1.Node) ([]string, *problem.Prob
 	for i := range nodes {
 		found = append(found, nodes[i].Spec.PodCIDRs...)
 	}
-	return choose(configured, found, "no Node has spec.podCIDRs", "podCIDRs", "--pod-cidrs")
+	return cover(configured, found, "no Node has spec.podCIDRs", "podCIDRs", "--pod-cidrs")
 }
 
 // ServiceCIDRs returns the configured Service CIDRs, or else those of the ServiceCIDR API.
@@ -42,25 +40,27 @@ func ServiceCIDRs(configured []string, ranges []networkingv1.ServiceCIDR) ([]str
 	for i := range ranges {
 		found = append(found, ranges[i].Spec.CIDRs...)
 	}
-	return choose(configured, found, "the cluster serves no ServiceCIDR", "serviceCIDRs", "--service-cidrs")
+	return cover(configured, found, "the cluster serves no ServiceCIDR", "serviceCIDRs", "--service-cidrs")
 }
 
-// choose returns the fewest CIDRs that cover exactly the same addresses. It never
-// guesses a wider range: that could claim addresses of another member.
-func choose(configured, found []string, missing, field, flag string) ([]string, *problem.Problem) {
-	const fix = "set spec.%s on the ClusterSet, or run `atollctl join` again with %s"
+// howToConfigure takes a field of the ClusterSet and the flag that sets it.
+const howToConfigure = "set spec.%s on the ClusterSet, or run `atollctl join` again with %s"
+
+// cover returns the fewest CIDRs that hold exactly the configured addresses, or else those found. It never guesses a
+// wider range: that could claim addresses of another member.
+func cover(configured, found []string, whyNone, field, flag string) (cidrs []string, _ *problem.Problem) {
 	if len(configured) > 0 {
 		found = configured
 	}
-	var cidrs []string
 	for _, prefix := range AddressSet(found).Prefixes() {
 		cidrs = append(cidrs, prefix.String())
 	}
 	switch {
 	case len(cidrs) == 0:
-		return nil, problem.New(v1alpha1.ReasonCIDRsNotFound, "%s: "+fix, missing, field, flag)
+		return nil, problem.New(v1alpha1.ReasonCIDRsNotFound, "%s: "+howToConfigure, whyNone, field, flag)
 	case len(cidrs) > v1alpha1.MaxCIDRs:
-		return nil, problem.New(v1alpha1.ReasonTooManyCIDRs, "the cluster has more than %d separate %s: "+fix, v1alpha1.MaxCIDRs, field, field, flag)
+		return nil, problem.New(v1alpha1.ReasonTooManyCIDRs,
+			"the cluster has more than %d separate %s: "+howToConfigure, v1alpha1.MaxCIDRs, field, field, flag)
 	}
 	return cidrs, nil
 }
@@ -68,7 +68,8 @@ func choose(configured, found []string, missing, field, flag string) ([]string, 
 // IPFamilies returns the IP families of some CIDRs.
 func IPFamilies(cidrs []string) (families []corev1.IPFamily) {
 	for _, cidr := range cidrs {
-		if family := corev1.IPFamily("IPv" + utilnet.IPFamilyOfCIDRString(cidr)); !slices.Contains(families, family) {
+		family := corev1.IPFamily("IPv" + utilnet.IPFamilyOfCIDRString(cidr))
+		if !slices.Contains(families, family) {
 			families = append(families, family)
 		}
 	}

@@ -10,14 +10,15 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-func TestPods(t *testing.T) {
+func TestPodCIDRs(t *testing.T) {
 	g := NewWithT(t)
 	nodes := []corev1.Node{
 		{Spec: corev1.NodeSpec{PodCIDRs: []string{"10.1.1.0/24", "fd00:1::/64"}}},
 		{Spec: corev1.NodeSpec{PodCIDRs: []string{"10.1.0.0/24"}}},
 		{Spec: corev1.NodeSpec{PodCIDRs: []string{"10.1.3.0/24"}}},
 	}
-	g.Expect(PodCIDRs(nil, nodes)).To(Equal([]string{"10.1.0.0/23", "10.1.3.0/24", "fd00:1::/64"}), "neighbours merge, and nothing is guessed")
+	g.Expect(PodCIDRs(nil, nodes)).
+		To(Equal([]string{"10.1.0.0/23", "10.1.3.0/24", "fd00:1::/64"}), "neighbours merge, and nothing is guessed")
 	g.Expect(PodCIDRs([]string{"10.1.2.3/16"}, nodes)).To(Equal([]string{"10.1.0.0/16"}), "what is configured wins")
 
 	for i := range v1alpha1.MaxCIDRs {

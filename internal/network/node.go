@@ -8,7 +8,9 @@ import (
 
 // NodeReady reports whether a Node is ready, and is not being deleted.
 func NodeReady(node *corev1.Node) bool {
-	return node.DeletionTimestamp == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+	return node.DeletionTimestamp == nil && slices.ContainsFunc(node.Status.Conditions, isReady)
+}
+
+func isReady(c corev1.NodeCondition) bool {
+	return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 }

@@ -23,7 +23,11 @@ func TestThoseWhoStayNeverOverlapInAnyOrder(t *testing.T) {
 	for range 200 {
 		claims := make([]CIDRClaim, 6)
 		for i := range claims {
-			claims[i] = CIDRClaim{fmt.Sprint("c", i), time.Unix(random.Int64N(3), 0), []string{fmt.Sprintf("10.%d.0.0/%d", random.IntN(8), 14+random.IntN(3))}}
+			claims[i] = CIDRClaim{
+				ClusterID: fmt.Sprint("c", i),
+				JoinedAt:  time.Unix(random.Int64N(3), 0),
+				PodCIDRs:  []string{fmt.Sprintf("10.%d.0.0/%d", random.IntN(8), 14+random.IntN(3))},
+			}
 		}
 		leftOut := Overlaps(claims)
 		random.Shuffle(len(claims), func(i, j int) { claims[i], claims[j] = claims[j], claims[i] })

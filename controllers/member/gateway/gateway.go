@@ -1,6 +1,9 @@
-// Package gateway elects a member's gateway, and publishes it as a ClusterInfo
-// export. Both run on every replica: the elected one may die with the gateway's
-// Node, and a failover must not wait for its Lease to run out.
+// Package gateway has two controllers. The elector (elect.go) keeps a member's ClusterGateway, and the publisher
+// (publish.go) exports it to the leader as a ClusterInfo. They read and write; the rules that choose the Node are in
+// package election.
+//
+// Both run on every replica: the replica that holds the leader lock may die with the gateway's Node, and a failover
+// must not wait for that lock to expire.
 package gateway
 
 import (
@@ -27,9 +30,11 @@ func Setup(mgr manager.Manager, l *link.Link) error {
 	return errors.Join(setupElector(mgr, l), setupPublisher(mgr, l))
 }
 
-// watching starts a controller with the sources that both have.
-func watching(mgr manager.Manager, l *link.Link, name string) *builder.Builder {
-	return builder.ControllerManagedBy(mgr).Named(name).WithOptions(enqueue.EveryReplicaOptions()).
+// newController starts a controller with the watches that both have.
+func newController(mgr manager.Manager, l *link.Link, name string) *builder.Builder {
+	return builder.ControllerManagedBy(mgr).
+		Named(name).
+		WithOptions(enqueue.EveryReplicaOptions()).
 		Watches(&corev1.Node{}, enqueue.Singleton, builder.WithPredicates(enqueue.When(kube.NodeChanged))).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton).

@@ -35,11 +35,12 @@ type publisher struct {
 }
 
 func setupPublisher(mgr manager.Manager, l *link.Link) error {
-	b := watching(mgr, l, "gateway-export").
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, enqueue.OfKind(v1alpha1.KindClusterInfo))).
+	b := newController(mgr, l, "gateway-export").
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton,
+			enqueue.OfKind(v1alpha1.KindClusterInfo))).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton))
-
 	l.Ledger.Expect(enqueue.SingletonRequest)
+
 	kind := networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
 	_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if err == nil {
@@ -50,11 +51,14 @@ func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	return b.Complete(&publisher{Link: l, hasServiceCIDRs: err == nil})
 }
 
-// offer is what the member has to publish.
-type offer struct {
-	set                    *v1alpha1.ClusterSet
-	gateway                *v1alpha1.ClusterGateway
-	hasCandidates          bool
+// localFacts are what the member's ClusterInfo is made from.
+type localFacts struct {
+	// set is nil in a cluster that is no member.
+	set *v1alpha1.ClusterSet
+	// gateway is nil if there is none, or it is being deleted.
+	gateway       *v1alpha1.ClusterGateway
+	hasCandidates bool
+	// A list of CIDRs is nil if it is unknown, and then unknownCIDRs says why.
 	podCIDRs, serviceCIDRs []string
 	unknownCIDRs           *problem.Problem
 }
@@ -64,105 +68,131 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	if state.Set == nil {
 		return reconcile.Result{}, err
 	}
-	o, err := p.gather(ctx, p.Local)
+	facts, err := p.gather(ctx, p.Local)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := report.Status(ctx, p.Reporter, state.Set, func(set *v1alpha1.ClusterSet) []metav1.Condition {
-		o.record(&set.Status.PodCIDRs, &set.Status.ServiceCIDRs)
-		return report.Set(&set.Status.Conditions, state.Set.Generation, problem.Condition(v1alpha1.ConditionCIDRsKnown, o.unknownCIDRs))
-	}); err != nil {
+	if err := p.reportCIDRs(ctx, state.Set, facts); err != nil {
 		return reconcile.Result{}, err
 	}
-	linger, err := p.publish(ctx, state, req)
+	untilRemoval, err := p.publish(ctx, state, req)
 	if err := state.Leader.UnlessEnded(err); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: linger}, nil
+	return reconcile.Result{RequeueAfter: untilRemoval}, nil
 }
 
-// publish returns how long a withdrawn export has yet to stay.
+func (p *publisher) reportCIDRs(ctx context.Context, set *v1alpha1.ClusterSet, facts localFacts) error {
+	return report.Status(ctx, p.Reporter, set, func(stored *v1alpha1.ClusterSet) []metav1.Condition {
+		facts.copyKnownCIDRs(&stored.Status.PodCIDRs, &stored.Status.ServiceCIDRs)
+		return report.Set(&stored.Status.Conditions, set.Generation,
+			problem.Condition(v1alpha1.ConditionCIDRsKnown, facts.unknownCIDRs))
+	})
+}
+
+// publish writes or withdraws the export. It returns how long a withdrawn export has yet to stay.
 func (p *publisher) publish(ctx context.Context, state link.State, req reconcile.Request) (time.Duration, error) {
 	if ok, err := state.MayPublish(ctx); !ok {
 		return 0, err
 	}
 	defer p.Ledger.Tried(state.Leader, req)
-	var o offer
-	id, lease := state.Set.Spec.ClusterID, state.Set.Status.Lease()
-	writer := converge.For[v1alpha1.ResourceExport](state.Leader.Cluster, export.OwnerLabels(id))
-	export, err := writer.ConvergeLive(ctx, state.Leader.Key(names.ClusterInfoExport(id)), func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
-		if o, err = p.gather(ctx, p.Local.Reader(live)); err == nil && o.gateway == nil && !o.hasCandidates {
+
+	var facts localFacts
+	name := names.ClusterInfoExport(state.Set.Spec.ClusterID)
+	decide := func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
+		facts, err = p.gather(ctx, p.Local.Reader(live))
+		if err == nil && facts.gateway == nil && !facts.hasCandidates {
 			p.Ledger.Want(req, nil)
 		} else {
-			p.Ledger.Want(req, []string{names.ClusterInfoExport(id)})
+			p.Ledger.Want(req, []string{name})
 		}
 		return func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
-			switch {
-			case o.set == nil || o.set.UID != state.Set.UID:
-				return current
-			case o.gateway != nil:
-				return export.Publish(current, o.spec(current))
-			case o.hasCandidates:
-				return current // The election is about to restore the ClusterGateway.
-			}
-			return withdrawal.Withdraw(current, lease, time.Now())
+			return facts.wantedExport(current, state.Set)
 		}, err
-	})
-	obstacle, err := problem.Split(err)
-	if err != nil || o.gateway == nil {
-		return withdrawal.UntilRemoval(export, lease, time.Now()), err
 	}
-	if export != nil {
-		obstacle = problem.From(export.Refusal())
+	stored, err := converge.For[v1alpha1.ResourceExport](
+		state.Leader.Cluster, export.OwnerLabels(state.Set.Spec.ClusterID),
+	).ConvergeLive(ctx, state.Leader.Key(name), decide)
+	refusal, err := problem.Split(err)
+	if err != nil || facts.gateway == nil {
+		return withdrawal.UntilRemoval(stored, state.Set.Status.Lease(), time.Now()), err
 	}
-	return 0, report.Conditions(ctx, p.Reporter, o.gateway, problem.Condition(v1alpha1.ConditionPublished, obstacle))
+	if stored != nil {
+		refusal = problem.From(stored.Refusal())
+	}
+	return 0, report.Conditions(ctx, p.Reporter, facts.gateway, problem.Condition(v1alpha1.ConditionPublished, refusal))
 }
 
-func (p *publisher) gather(ctx context.Context, reader client.Reader) (o offer, err error) {
-	if o.set, err = clusterset.Member(ctx, reader, p.Namespace); o.set == nil {
-		return o, err
+func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFacts, error) {
+	set, err := clusterset.Member(ctx, reader, p.Namespace)
+	if set == nil {
+		return localFacts{}, err
 	}
-	if o.gateway, err = kube.Get[v1alpha1.ClusterGateway](ctx, reader, activeKey(p.Link)); err != nil {
-		return o, err
-	}
-	all, err := kube.ListNodes(ctx, reader)
+	gateway, err := kube.Get[v1alpha1.ClusterGateway](ctx, reader, activeKey(p.Link))
 	if err != nil {
-		return o, err
+		return localFacts{}, err
+	}
+	if gateway != nil && gateway.DeletionTimestamp != nil {
+		gateway = nil
+	}
+	nodes, err := kube.ListNodes(ctx, reader)
+	if err != nil {
+		return localFacts{}, err
 	}
 	var ranges networkingv1.ServiceCIDRList
 	if p.hasServiceCIDRs {
 		if err := reader.List(ctx, &ranges); err != nil {
-			return o, err
+			return localFacts{}, err
 		}
 	}
 
-	o.hasCandidates = len(election.Candidates(all, o.set.Spec.GatewayIPPrecedence)) > 0
-	if o.gateway != nil && o.gateway.DeletionTimestamp != nil {
-		o.gateway = nil
-	}
-	var noPods, noServices *problem.Problem
-	o.podCIDRs, noPods = network.PodCIDRs(o.set.Spec.PodCIDRs, all)
-	o.serviceCIDRs, noServices = network.ServiceCIDRs(o.set.Spec.ServiceCIDRs, ranges.Items)
-	o.unknownCIDRs = problem.Join(noPods, noServices)
-	return o, nil
+	podCIDRs, podProblem := network.PodCIDRs(set.Spec.PodCIDRs, nodes)
+	serviceCIDRs, serviceProblem := network.ServiceCIDRs(set.Spec.ServiceCIDRs, ranges.Items)
+	return localFacts{
+		set:           set,
+		gateway:       gateway,
+		hasCandidates: len(election.Candidates(nodes, set.Spec.GatewayIPPrecedence)) > 0,
+		podCIDRs:      podCIDRs,
+		serviceCIDRs:  serviceCIDRs,
+		unknownCIDRs:  problem.Join(podProblem, serviceProblem),
+	}, nil
 }
 
-// record keeps the CIDRs that were known where the cluster no longer tells any: unknown is not empty.
-func (o offer) record(pods, services *[]string) {
-	if o.podCIDRs != nil {
-		*pods = slices.Clone(o.podCIDRs)
+// wantedExport decides what becomes of the export. linked is the ClusterSet for which the link to the leader was made.
+func (f localFacts) wantedExport(
+	current *v1alpha1.ResourceExport, linked *v1alpha1.ClusterSet,
+) *v1alpha1.ResourceExport {
+	switch {
+	case f.set == nil || f.set.UID != linked.UID:
+		return current // The cluster has left the set since.
+	case f.gateway != nil:
+		return export.Publish(current, f.exportSpec(current))
+	case f.hasCandidates:
+		return current // The election is about to restore the ClusterGateway.
 	}
-	if o.serviceCIDRs != nil {
-		*services = slices.Clone(o.serviceCIDRs)
-	}
+	return withdrawal.Withdraw(current, linked.Status.Lease(), time.Now())
 }
 
-func (o offer) spec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
+func (f localFacts) exportSpec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
 	info := kube.OrNew(kube.OrNew(current).Spec.ClusterInfo.DeepCopy())
-	info.Gateways, info.Network = []v1alpha1.Gateway{o.gateway.Spec.Gateway}, o.set.Spec.Network
-	o.record(&info.PodCIDRs, &info.ServiceCIDRs)
+	info.Gateways = []v1alpha1.Gateway{f.gateway.Spec.Gateway}
+	info.Network = f.set.Spec.Network
+	f.copyKnownCIDRs(&info.PodCIDRs, &info.ServiceCIDRs)
 	return v1alpha1.ResourceExportSpec{
-		Kind: v1alpha1.KindClusterInfo, ClusterID: o.set.Spec.ClusterID, ClusterInfo: info,
-		SourceUID: o.gateway.UID, SourceGeneration: o.gateway.Generation,
+		Kind:             v1alpha1.KindClusterInfo,
+		ClusterID:        f.set.Spec.ClusterID,
+		ClusterInfo:      info,
+		SourceUID:        f.gateway.UID,
+		SourceGeneration: f.gateway.Generation,
+	}
+}
+
+// copyKnownCIDRs leaves a list as it is where the cluster tells none: unknown is not empty.
+func (f localFacts) copyKnownCIDRs(pods, services *[]string) {
+	if f.podCIDRs != nil {
+		*pods = slices.Clone(f.podCIDRs)
+	}
+	if f.serviceCIDRs != nil {
+		*services = slices.Clone(f.serviceCIDRs)
 	}
 }

@@ -2,6 +2,7 @@ package election
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,48 +16,51 @@ import (
 )
 
 const (
-	// RenewInterval is the time between two beats.
+	// RenewInterval is the time between two renewals of an agent's Lease.
 	RenewInterval = 500 * time.Millisecond
-	// missedRenewalsLimit is how many beats of another agent make one silent.
-	missedRenewalsLimit = 5
-	// term is about as long, and is what a Lease says of itself.
-	term = 3 * time.Second
-	// memory is how long a beat counts against others. Once all agents are gone, the Nodes' own readiness decides.
-	memory = 2 * time.Minute
+	// leaseDuration is what a Lease states. It is about as long as missedRenewalsLimit renewals.
+	leaseDuration = 3 * time.Second
 	// RestartGrace is how long an agent may take to restart, if the kernel carries its traffic meanwhile.
 	RestartGrace = 30 * time.Second
 )
 
-// AgentReport is what an agent says.
+// AgentReport is what the agent of a candidate writes into its Lease.
 type AgentReport struct {
 	Node      string
 	PublicKey string
 	// Resigned asks for another Node to be the gateway.
 	Resigned bool
-	// Pausing says that the next beat will be late.
-	Pausing bool
-	// RoundTrips are by cluster ID. They ride on the Lease, which is written anyway.
+	// Restarting asks for RestartGrace before the next renewal.
+	Restarting bool
+	// RoundTrips are by cluster ID. They are on the Lease because that is written anyway.
 	RoundTrips map[string]time.Duration
 }
 
-// Write puts b into lease.
-func (b AgentReport) Write(lease *coordinationv1.Lease, now time.Time) {
-	duration, holder := term, &b.Node
-	if b.Pausing {
+// Write renews lease, and puts the report into it.
+func (r AgentReport) Write(lease *coordinationv1.Lease, now time.Time) {
+	duration := leaseDuration
+	if r.Restarting {
 		duration += RestartGrace
 	}
-	if b.Resigned {
-		holder = nil
+	lease.Spec = coordinationv1.LeaseSpec{
+		LeaseDurationSeconds: new(int32(duration / time.Second)),
+		RenewTime:            &metav1.MicroTime{Time: now},
 	}
-	lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: holder, LeaseDurationSeconds: new(int32(duration / time.Second)), RenewTime: &metav1.MicroTime{Time: now}}
+	if !r.Resigned {
+		lease.Spec.HolderIdentity = &r.Node
+	}
+
 	var trips []string
-	for _, id := range slices.Sorted(maps.Keys(b.RoundTrips)) {
-		trips = append(trips, id+"="+b.RoundTrips[id].Round(10*time.Microsecond).String())
+	for _, id := range slices.Sorted(maps.Keys(r.RoundTrips)) {
+		trips = append(trips, id+"="+r.RoundTrips[id].Round(10*time.Microsecond).String())
 	}
-	lease.Annotations = labels.Merge(lease.Annotations, labels.Set{v1alpha1.AnnotationPublicKey: b.PublicKey, v1alpha1.AnnotationRoundTrips: strings.Join(trips, ",")})
+	lease.Annotations = labels.Merge(lease.Annotations, labels.Set{
+		v1alpha1.AnnotationPublicKey:  r.PublicKey,
+		v1alpha1.AnnotationRoundTrips: strings.Join(trips, ","),
+	})
 }
 
-// RoundTrips returns those that lease tells, by cluster ID.
+// RoundTrips returns those that lease reports, by cluster ID.
 func RoundTrips(lease *coordinationv1.Lease) map[string]time.Duration {
 	trips := map[string]time.Duration{}
 	for entry := range strings.SplitSeq(lease.Annotations[v1alpha1.AnnotationRoundTrips], ",") {
@@ -68,7 +72,18 @@ func RoundTrips(lease *coordinationv1.Lease) map[string]time.Duration {
 	return trips
 }
 
-// pause returns how much longer than usual lease may go without a beat.
-func pause(lease *coordinationv1.Lease) time.Duration {
-	return min(max(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second-term, 0), RestartGrace)
+var validKey = regexp.MustCompile(`^[A-Za-z0-9+/]{43}=$`)
+
+// reportedState returns what lease says of its own agent.
+func reportedState(lease *coordinationv1.Lease) AgentState {
+	return AgentState{
+		PublicKey: validKey.FindString(lease.Annotations[v1alpha1.AnnotationPublicKey]),
+		Resigned:  lease.Spec.HolderIdentity == nil,
+	}
+}
+
+// requestedGrace returns how much longer than usual lease may go without a renewal.
+func requestedGrace(lease *coordinationv1.Lease) time.Duration {
+	stated := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	return min(max(stated-leaseDuration, 0), RestartGrace)
 }

@@ -2,115 +2,135 @@ package election
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-
-	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-// AgentState is what is known of one agent. The zero value holds nothing against it.
+const (
+	// missedRenewalsLimit is how often another agent must renew its Lease for one that does not to be silent.
+	missedRenewalsLimit = 5
+	// renewalMaxAge is how long a renewal counts against other agents. Once all agents are gone, the Nodes' own
+	// readiness decides.
+	renewalMaxAge = 2 * time.Minute
+)
+
+// AgentState is what is known of one agent. The zero value is a healthy agent with an unknown key.
 type AgentState struct {
 	PublicKey string
 	Resigned  bool
-	// Silent is set once it has missed so many beats that it is taken for dead.
-	Silent bool
-	// Missed counts them, up to that limit.
+	// Missed counts the renewals that it has missed, up to missedRenewalsLimit.
 	Missed int
+	// Silent is set at that limit: the agent is taken for dead.
+	Silent bool
 }
 
-// AgentMonitor judges the agents of one cluster. Its clock is their beats: one is silent
-// only when another has been heard several times since it was. So an outage of the
-// API server, or of the judge's way to it, blames nobody. The zero value is ready.
+// AgentMonitor follows the Leases of one cluster's agents. Its clock is their renewals: an agent is silent only when
+// another has renewed several times since it did. So an outage of the API server, or of the monitor's way to it, makes
+// no agent silent. The zero value is ready.
 type AgentMonitor struct {
 	// agents are by the name of their Lease.
 	agents map[string]*agent
-	// heard is the last beat of any. Nobody is blamed for a time before forgiven.
-	heard, forgiven time.Time
+	// lastRenewal is that of any agent.
+	lastRenewal time.Time
+	// graceUntil follows an outage. No renewal before it counts against anyone.
+	graceUntil time.Time
 }
 
 type agent struct {
 	lease *coordinationv1.Lease
-	// due is the time after which others' beats count against it.
+	// due is the time after which the renewals of others count against it.
 	due time.Time
-	// beats are when its latest were seen, oldest first.
-	beats []time.Time
-	gone  bool
+	// renewals are when its latest were seen, oldest first.
+	renewals []time.Time
+	deleted  bool
 }
 
-// Observe takes in a version of a Lease, and reports whether any verdict changed.
-func (w *AgentMonitor) Observe(lease *coordinationv1.Lease, now time.Time) (news bool) {
-	before := w.verdicts(now)
-	a := w.agents[lease.Name]
-	switch {
-	case a == nil:
-		if a = (&agent{due: now.Add(pause(lease))}); w.agents == nil {
-			w.agents = map[string]*agent{}
-		}
-		w.agents[lease.Name] = a
-	case !a.lease.Spec.RenewTime.Equal(lease.Spec.RenewTime):
-		if now.Sub(w.heard) > term/2 {
-			w.forgiven = now.Add(term) // After an outage, not all come back at the same moment.
-		}
-		w.heard, a.due = now, now.Add(pause(lease))
-		a.beats = append(a.beats[max(len(a.beats)-missedRenewalsLimit+1, 0):], now)
+// Observe takes in a version of a Lease, and reports whether the state of any agent changed in more than Missed.
+func (m *AgentMonitor) Observe(lease *coordinationv1.Lease, now time.Time) (changed bool) {
+	if m.agents == nil {
+		m.agents = map[string]*agent{}
 	}
-	a.lease, a.gone = lease, false
-	maps.DeleteFunc(w.agents, func(name string, a *agent) bool { return a.gone && w.State(name, now).Silent })
-	return !maps.Equal(before, w.verdicts(now))
-}
-
-// Forget notes that a Lease was deleted. That may be a slip, so its agent has the usual time to write it again.
-func (w *AgentMonitor) Forget(name string) {
-	if a := w.agents[name]; a != nil {
-		a.gone, a.beats = true, nil
-	}
-}
-
-var validKey = regexp.MustCompile(`^[A-Za-z0-9+/]{43}=$`)
-
-// State returns the verdict on the agent whose Lease has a name, or would have it.
-func (w *AgentMonitor) State(name string, now time.Time) (word AgentState) {
-	since := slices.MaxFunc([]time.Time{w.forgiven, now.Add(-memory)}, time.Time.Compare)
-	if a := w.agents[name]; a != nil {
-		if word = said(a.lease); a.due.After(since) {
-			since = a.due
+	before := m.states(now)
+	due := now.Add(requestedGrace(lease))
+	if a := m.agents[lease.Name]; a == nil {
+		m.agents[lease.Name] = &agent{lease: lease, due: due}
+	} else {
+		if a.isRenewedBy(lease) {
+			m.recordRenewal(a, due, now)
 		}
-		if a.gone && now.Sub(a.due) > term {
-			word.PublicKey = "" // It was no slip, and with no witness left the agent is never found silent.
+		a.lease, a.deleted = lease, false
+	}
+	maps.DeleteFunc(m.agents, func(name string, a *agent) bool { return a.deleted && m.State(name, now).Silent })
+	return !maps.Equal(before, m.states(now))
+}
+
+func (a *agent) isRenewedBy(lease *coordinationv1.Lease) bool {
+	return !a.lease.Spec.RenewTime.Equal(lease.Spec.RenewTime)
+}
+
+func (m *AgentMonitor) recordRenewal(a *agent, due, now time.Time) {
+	if now.Sub(m.lastRenewal) > leaseDuration/2 {
+		m.graceUntil = now.Add(leaseDuration) // After an outage, not all agents come back at the same moment.
+	}
+	m.lastRenewal = now
+	a.due = due
+	a.renewals = append(a.renewals[max(len(a.renewals)-missedRenewalsLimit+1, 0):], now)
+}
+
+// ObserveDeletion notes that a Lease was deleted. That may be a mistake, so its agent has the usual time to write it
+// again.
+func (m *AgentMonitor) ObserveDeletion(name string) {
+	if a := m.agents[name]; a != nil {
+		a.deleted, a.renewals = true, nil
+	}
+}
+
+// State returns the state of the agent whose Lease has a name, or would have it.
+func (m *AgentMonitor) State(name string, now time.Time) (state AgentState) {
+	countAfter := []time.Time{m.graceUntil, now.Add(-renewalMaxAge)}
+	if a := m.agents[name]; a != nil {
+		state = reportedState(a.lease)
+		countAfter = append(countAfter, a.due)
+		if a.deleted && now.Sub(a.due) > leaseDuration {
+			// The agent is gone for good. With no other left to renew, it would never be found silent.
+			state.PublicKey = ""
 		}
 	}
-	for _, other := range w.agents {
-		if first := slices.IndexFunc(other.beats, func(beat time.Time) bool { return beat.After(since) }); first >= 0 {
-			word.Missed = max(word.Missed, len(other.beats)-first)
+	state.Missed = m.mostRenewalsAfter(slices.MaxFunc(countAfter, time.Time.Compare))
+	state.Silent = state.Missed >= missedRenewalsLimit
+	return state
+}
+
+// mostRenewalsAfter returns the most renewals that one agent has made after a time.
+func (m *AgentMonitor) mostRenewalsAfter(since time.Time) (most int) {
+	for _, a := range m.agents {
+		if first := slices.IndexFunc(a.renewals, since.Before); first >= 0 {
+			most = max(most, len(a.renewals)-first)
 		}
 	}
-	word.Silent = word.Missed >= missedRenewalsLimit
-	return word
+	return most
 }
 
-// Confirmed is Word, but for an agent that has a beat among live which the Watch has yet to see.
-func (w *AgentMonitor) Confirmed(name string, live []coordinationv1.Lease, now time.Time) AgentState {
-	i, a := slices.IndexFunc(live, func(lease coordinationv1.Lease) bool { return lease.Name == name }), w.agents[name]
-	if i >= 0 && (a == nil || !a.lease.Spec.RenewTime.Equal(live[i].Spec.RenewTime)) {
-		return said(&live[i])
+// LatestState is State, unless the Leases that were read live show a renewal that the monitor has yet to observe.
+func (m *AgentMonitor) LatestState(name string, live []coordinationv1.Lease, now time.Time) AgentState {
+	a := m.agents[name]
+	for _, lease := range live {
+		if lease.Name == name && (a == nil || a.isRenewedBy(&lease)) {
+			return reportedState(&lease)
+		}
 	}
-	return w.State(name, now)
+	return m.State(name, now)
 }
 
-func said(lease *coordinationv1.Lease) AgentState {
-	return AgentState{PublicKey: validKey.FindString(lease.Annotations[v1alpha1.AnnotationPublicKey]), Resigned: lease.Spec.HolderIdentity == nil}
-}
-
-// verdicts has, under the empty name, that on a Node with no Lease.
-func (w *AgentMonitor) verdicts(now time.Time) map[string]AgentState {
+// states returns every agent's, without Missed. The empty name stands for a Node that has no Lease.
+func (m *AgentMonitor) states(now time.Time) map[string]AgentState {
 	all := map[string]AgentState{}
-	for _, name := range append(slices.Collect(maps.Keys(w.agents)), "") {
-		word := w.State(name, now)
-		word.Missed = 0
-		all[name] = word
+	for _, name := range append(slices.Collect(maps.Keys(m.agents)), "") {
+		state := m.State(name, now)
+		state.Missed = 0
+		all[name] = state
 	}
 	return all
 }

@@ -9,88 +9,121 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 )
 
-// cluster plays the agents a and b to a Watch.
+// cluster shows the Leases of the agents a and b to an AgentMonitor.
 type cluster struct {
 	AgentMonitor
-	now  time.Time
-	news int
+	now     time.Time
+	changes int
 }
 
-func (c *cluster) say(b AgentReport) {
+func (c *cluster) renew(report AgentReport) {
 	lease := &coordinationv1.Lease{}
-	lease.Name = b.Node
-	if b.Write(lease, c.now); c.Observe(lease, c.now) {
-		c.news++
+	lease.Name = report.Node
+	report.Write(lease, c.now)
+	if c.Observe(lease, c.now) {
+		c.changes++
 	}
 }
 
-// run lets some agents beat for a while.
+// run lets some agents renew their Leases for a while.
 func (c *cluster) run(d time.Duration, nodes ...string) {
 	for end := c.now.Add(d); c.now.Before(end); {
 		c.now = c.now.Add(RenewInterval)
 		for _, node := range nodes {
-			c.say(AgentReport{Node: node})
+			c.renew(AgentReport{Node: node})
 		}
 	}
 }
 
-func TestWatch(t *testing.T) {
+func TestWhenAnAgentIsSilent(t *testing.T) {
 	for sentence, c := range map[string]struct {
-		story  func(*cluster)
+		events func(*cluster)
 		silent bool
 	}{
-		"four missed beats are forgiven": {story: func(c *cluster) { c.run(4*RenewInterval, "b") }},
-		"five are not":                   {story: func(c *cluster) { c.run(5*RenewInterval, "b") }, silent: true},
-		"one beat clears an agent":       {story: func(c *cluster) { c.run(time.Minute, "b"); c.run(RenewInterval, "a") }},
-		"an outage blames nobody":        {story: func(c *cluster) { c.run(time.Hour); c.run(RenewInterval, "b") }},
-		"nor does a slower return":       {story: func(c *cluster) { c.run(time.Hour); c.run(5*time.Second, "b") }},
-		"but death during it is found":   {story: func(c *cluster) { c.run(time.Hour); c.run(6*time.Second, "b") }, silent: true},
-		"a restart is given its time": {story: func(c *cluster) {
+		"four missed renewals are tolerated": {events: func(c *cluster) {
+			c.run(4*RenewInterval, "b")
+		}},
+		"five missed renewals are not": {silent: true, events: func(c *cluster) {
+			c.run(5*RenewInterval, "b")
+		}},
+		"one renewal clears an agent": {events: func(c *cluster) {
+			c.run(time.Minute, "b")
+			c.run(RenewInterval, "a")
+		}},
+		"an outage makes nobody silent": {events: func(c *cluster) {
+			c.run(time.Hour)
 			c.run(RenewInterval, "b")
-			c.say(AgentReport{Node: "a", Pausing: true})
+		}},
+		"an agent may return from an outage later than another": {events: func(c *cluster) {
+			c.run(time.Hour)
+			c.run(5*time.Second, "b")
+		}},
+		"an agent that died during an outage is found": {silent: true, events: func(c *cluster) {
+			c.run(time.Hour)
+			c.run(6*time.Second, "b")
+		}},
+		"a restart is given its grace": {events: func(c *cluster) {
+			c.run(RenewInterval, "b")
+			c.renew(AgentReport{Node: "a", Restarting: true})
 			c.run(RestartGrace, "b")
 		}},
-		"and no more": {story: func(c *cluster) {
+		"a restart is given no more than its grace": {silent: true, events: func(c *cluster) {
 			c.run(RenewInterval, "b")
-			c.say(AgentReport{Node: "a", Pausing: true})
-			c.run(RestartGrace+term, "b")
-		}, silent: true},
-		"a witness that is gone accuses nobody": {story: func(c *cluster) { c.run(term, "b"); c.Forget("b") }},
-		"nor does one that is long silent":      {story: func(c *cluster) { c.run(term, "b"); c.run(memory) }},
-		"a deleted Lease may be a slip":         {story: func(c *cluster) { c.Forget("a"); c.run(2*RenewInterval, "b") }},
-		"one that stays deleted is death":       {story: func(c *cluster) { c.Forget("a"); c.run(term, "b") }, silent: true},
+			c.renew(AgentReport{Node: "a", Restarting: true})
+			c.run(RestartGrace+leaseDuration, "b")
+		}},
+		"the renewals of a deleted Lease count against nobody": {events: func(c *cluster) {
+			c.run(leaseDuration, "b")
+			c.ObserveDeletion("b")
+		}},
+		"old renewals count against nobody": {events: func(c *cluster) {
+			c.run(leaseDuration, "b")
+			c.run(renewalMaxAge)
+		}},
+		"a Lease may be deleted by mistake": {events: func(c *cluster) {
+			c.ObserveDeletion("a")
+			c.run(2*RenewInterval, "b")
+		}},
+		"a Lease that stays deleted is a dead agent": {silent: true, events: func(c *cluster) {
+			c.ObserveDeletion("a")
+			c.run(leaseDuration, "b")
+		}},
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			played := &cluster{now: time.Unix(0, 0)}
 			played.run(time.Minute, "b", "a")
-			c.story(played)
+			c.events(played)
 			NewWithT(t).Expect(played.State("a", played.now).Silent).To(Equal(c.silent))
 		})
 	}
 }
 
-func TestOnlyAVerdictIsNews(t *testing.T) {
-	g, c := NewWithT(t), &cluster{now: time.Unix(0, 0)}
+func TestOnlyAChangeOfStateIsReported(t *testing.T) {
+	g := NewWithT(t)
+	c := &cluster{now: time.Unix(0, 0)}
 	c.run(time.Minute, "a", "b")
-	c.news = 0
+	c.changes = 0
 	c.run(time.Minute, "a", "b")
-	g.Expect(c.news).To(BeZero())
+	g.Expect(c.changes).To(BeZero())
 	c.run(time.Minute, "b")
-	g.Expect(c.news).To(Equal(1))
+	g.Expect(c.changes).To(Equal(1))
 }
 
 func TestAKeyOutlivesItsLeaseOnlyBriefly(t *testing.T) {
-	g, c, key := NewWithT(t), &cluster{now: time.Unix(0, 0)}, strings.Repeat("k", 43)+"="
-	c.say(AgentReport{Node: "a", PublicKey: key})
-	c.Forget("a")
-	c.run(term)
+	g := NewWithT(t)
+	c := &cluster{now: time.Unix(0, 0)}
+	key := strings.Repeat("k", 43) + "="
+	c.renew(AgentReport{Node: "a", PublicKey: key})
+	c.ObserveDeletion("a")
+	c.run(leaseDuration)
 	g.Expect(c.State("a", c.now).PublicKey).To(Equal(key))
 	c.run(RenewInterval)
 	g.Expect(c.State("a", c.now).PublicKey).To(BeEmpty())
 }
 
-func TestRoundTripsSurviveTheLease(t *testing.T) {
-	trips, lease := map[string]time.Duration{"east": 1230 * time.Microsecond, "north": 40 * time.Microsecond}, &coordinationv1.Lease{}
+func TestRoundTripsAreReadBackFromTheLease(t *testing.T) {
+	trips := map[string]time.Duration{"east": 1230 * time.Microsecond, "north": 40 * time.Microsecond}
+	lease := &coordinationv1.Lease{}
 	AgentReport{RoundTrips: trips}.Write(lease, time.Now())
 	NewWithT(t).Expect(RoundTrips(lease)).To(Equal(trips))
 }
