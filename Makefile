@@ -45,11 +45,69 @@ demo: build assets ## Start a leader and two members, export a Service, fail a g
 sandbox: build assets ## Start the same set in .sandbox, and leave it running until Ctrl-C. ARGS=--help lists the options.
 	@bin/atollctl sandbox up --dir .sandbox $(ARGS)
 
+# The suites on API servers mostly wait, so they run side by side, and the unit tests take the time that is left over.
+# Each process of the integration suite has a sandbox of its own.
+PROCS ?= 3
+SUITES := ./test/integration ./test/consul ./test/registry
+GO_TEST := go test -race -vet=off -count=1 -timeout 30m
+GINKGO := go run github.com/onsi/ginkgo/v2/ginkgo --race --vet=off --timeout 30m
+RACE_BINARIES := ATOLL_TEST_BINARIES=$(BIN)/race
+
 .PHONY: test
-test: assets bin/helm bin/consul bin/promtool ## Run every test that needs no root, with the race detector in the tests and in the controllers.
-	go build -race ./... # On all cores: -p 1 would compile on one.
-	go test -race -count=1 -p 1 -timeout 60m ./...
-	go test -count=1 ./internal/export/withdrawal
+test: assets bin/helm bin/consul bin/promtool ## Test every feature, on real API servers and with the race detector. It needs no root.
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-integration test-sources test-unit
+
+.PHONY: test-unit
+test-unit: bin/helm bin/promtool race-binaries ## The part of `make test` that starts no API server.
+	nice -n 19 $(GO_TEST) $$(go list ./... | grep -v $(SUITES:.%=-e '%$$'))
+
+.PHONY: test-integration
+test-integration: assets race-binaries ## The part that tests the controllers and atollctl: ARGS='--focus=gateway' PROCS=1.
+	$(RACE_BINARIES) $(GINKGO) --procs $(PROCS) $(ARGS) ./test/integration
+
+.PHONY: test-sources
+test-sources: assets bin/consul race-binaries ## The part that tests the Consul sync and the leased registry.
+	$(RACE_BINARIES) $(GO_TEST) -p 1 ./test/consul ./test/registry
+
+# Linked once for all suites. A suite that is not told of them builds its own.
+.PHONY: race-binaries
+race-binaries:
+	go build -race -buildvcs=false -ldflags=-w -o bin/race/ ./cmd/...
+
+.PHONY: test-all
+test-all: ## Run every tier, and go on after one fails. The last, the lab, needs Linux and root.
+	@failed=; for part in test test-slow explore test-chaos fuzz compat e2e; do \
+		began=$$SECONDS; $(MAKE) --no-print-directory $$part || failed+=" $$part"; \
+		echo "make $$part took $$((SECONDS - began)) s."; \
+	done; [[ -z $$failed ]] || { echo "These failed, or could not run:$$failed"; exit 1; }
+
+.PHONY: test-slow
+test-slow: assets bin/consul ## Run the soaks: specs of `make test` at their full size and length.
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 slow-integration slow-consul slow-registry
+
+.PHONY: slow-integration slow-consul slow-registry
+slow-integration slow-consul: slow-%: race-binaries
+	$(RACE_BINARIES) $(GO_TEST) ./test/$* -ginkgo.label-filter=slow
+slow-registry: race-binaries
+	$(RACE_BINARIES) $(GO_TEST) ./test/registry -run TestRegistry/ten_clients -leases 100
+
+# It is one goroutine, which the race detector would only slow down.
+.PHONY: explore
+explore: ## Explore every order of events in the withdrawal protocol.
+	go test -tags slow -count=1 ./internal/export/withdrawal
+
+.PHONY: test-chaos
+test-chaos: assets bin/consul race-binaries ## Run a short `make chaos`, with the race detector.
+	$(RACE_BINARIES) $(GO_TEST) -tags slow ./test/chaos
+
+FUZZTIME ?= 10s
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz target for a while: make fuzz FUZZTIME=10s.
+	@set -e; grep -r -o --include '*_test.go' --exclude-dir bin '^func Fuzz[[:alnum:]_]*' . | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $${file%/*}"; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$${file%/*}"; \
+	done
 
 .PHONY: lab
 lab: lab-assets build bin/helm ## As root: start three clusters of real nodes in .lab, until Ctrl-C. ARGS=--bare installs no Atoll.
@@ -69,7 +127,7 @@ conformance: lab-assets ## As root: run upstream's conformance suite in the lab,
 
 .PHONY: lab-assets
 lab-assets:
-	@[[ $$(uname) == Linux && $$(id -u) == 0 ]] || { echo "The lab needs Linux, and root: it makes network namespaces and cgroups."; exit 1; }
+	@[[ $$(uname) == Linux && $$(id -u) == 0 ]] || { echo "The lab cannot run here. It needs Linux, and root: it makes network namespaces and cgroups."; exit 1; }
 	@[[ -x bin/kubernetes/bin/kubelet || -n "$(MICROMAMBA)" ]] || { echo "The lab takes Kubernetes from conda-forge: put micromamba on the PATH."; exit 1; }
 	@[[ -x bin/kubernetes/bin/kubelet ]] || $(MAKE) --no-print-directory --always-make bin/kube-apiserver
 
@@ -88,10 +146,12 @@ mutants: assets bin/consul ## Take out one guard at a time, and see the chaos su
 bench: assets bin/consul ## Measure speed and memory beside two baselines. ARGS=--help lists the options.
 	@go run ./test/bench $(ARGS)
 
+TAGS := compat,lab,slow
+
 .PHONY: lint
-lint: bin/golangci-lint ## Run golangci-lint and go vet.
-	bin/golangci-lint run ./...
-	go vet -tags lab ./...
+lint: bin/golangci-lint ## Run golangci-lint and go vet, on the tests of every tier too.
+	bin/golangci-lint run --build-tags $(TAGS) ./...
+	go vet -tags $(TAGS) ./...
 
 .PHONY: generate
 generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration, the registry's RPCs and the references.

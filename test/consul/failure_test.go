@@ -2,6 +2,7 @@ package consul
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,11 +16,53 @@ import (
 	"atoll.dev/atoll/test/harness"
 )
 
+// whileFrozen calls do while a process is stopped with SIGSTOP.
+func whileFrozen(p *sandbox.Process, do func()) {
+	p.Signal(syscall.SIGSTOP)
+	defer p.Signal(syscall.SIGCONT)
+	do()
+}
+
+// restart is one way to start the sync after it was killed. expectNoWrite watches the catalog for a while.
+type restart func(expectNoWrite func(time.Duration))
+
+func plainly(func(time.Duration)) { syncer.Launch() }
+
+// withSlowLeader has the leader's list arrive bit by bit.
+func withSlowLeader(expectNoWrite func(time.Duration)) {
+	syncer.Launch()
+	for range 8 {
+		whileFrozen(set.Leader.APIServer, func() { expectNoWrite(300 * time.Millisecond) })
+		expectNoWrite(30 * time.Millisecond)
+	}
+}
+
+func withFrozenConsul(func(time.Duration)) {
+	whileFrozen(set.Catalog.Process, func() {
+		Expect(syncer.Start(ctx)).To(Succeed())
+		Consistently(metric("instances_wanted"), 1500*time.Millisecond).Should(BeZero())
+	})
+}
+
+func withLeaderDown(expectNoWrite func(time.Duration)) {
+	set.Leader.APIServer.Kill()
+	syncer.Launch()
+	expectNoWrite(time.Second)
+	Expect(set.Leader.APIServer.Start(ctx)).To(Succeed())
+}
+
+var (
+	oneRestartOfEachKind = []restart{plainly, withSlowLeader, withFrozenConsul, withLeaderDown}
+	twentyRestarts       = slices.Repeat([]restart{
+		plainly, withSlowLeader, plainly, withFrozenConsul, plainly,
+		withLeaderDown, withSlowLeader, plainly, withFrozenConsul, plainly,
+	}, 2)
+)
+
 var _ = Describe("Under failure the sync", func() {
 	BeforeEach(func() { expectSettled(0) })
 
-	It("writes nothing in 20 restarts with 500 Services, and removes what was unexported meanwhile", func() {
-		const services = 500
+	DescribeTable("writes nothing, and removes what was unexported meanwhile", func(services int, restarts []restart) {
 		var last offer
 		for n := range services {
 			last = export(east, "many", fmt.Sprint("s", n), east.Pods(2*n+1, 2))
@@ -27,38 +70,15 @@ var _ = Describe("Under failure the sync", func() {
 		expectSettled(2 * services)
 		others := registerOthers()
 		before := must(index())
-		unmoved := func(d time.Duration) { Consistently(index, d).Should(Equal(before)) }
-		frozen := func(p *sandbox.Process, do func()) {
-			p.Signal(syscall.SIGSTOP)
-			defer p.Signal(syscall.SIGCONT)
-			do()
-		}
-		for n := range 20 {
-			switch syncer.Kill(); n % 10 {
-			case 1, 6: // The list arrives bit by bit.
-				syncer.Launch()
-				for range 8 {
-					frozen(set.Leader.APIServer, func() { unmoved(300 * time.Millisecond) })
-					unmoved(30 * time.Millisecond)
-				}
-			case 3, 8:
-				frozen(set.Catalog.Process, func() {
-					Expect(syncer.Start(ctx)).To(Succeed())
-					Consistently(metric("instances_wanted"), 1500*time.Millisecond).Should(BeZero())
-				})
-			case 5:
-				set.Leader.APIServer.Kill()
-				syncer.Launch()
-				unmoved(time.Second)
-				Expect(set.Leader.APIServer.Start(ctx)).To(Succeed())
-			default:
-				syncer.Launch()
-			}
+		expectNoWrite := func(d time.Duration) { Consistently(index, d).Should(Equal(before)) }
+		for n, restart := range restarts {
+			syncer.Kill()
+			restart(expectNoWrite)
 			Eventually(metric("instances_wanted")).Should(BeEquivalentTo(2 * services))
 			Expect(index()).To(Equal(before), "restart %d", n)
 		}
 		expectSettled(2 * services)
-		unmoved(time.Second)
+		expectNoWrite(time.Second)
 
 		start := stop(syncer)
 		Expect(last.export().Delete(ctx)).To(Succeed())
@@ -67,7 +87,10 @@ var _ = Describe("Under failure the sync", func() {
 		expectSettled(2*services - 2)
 		Expect(instances(last.name + "-many")()).To(BeEmpty())
 		others()
-	})
+	},
+		Entry("in 4 restarts with 25 Services", 25, oneRestartOfEachKind),
+		Entry("in 20 restarts with 500 Services", slow, 500, twentyRestarts),
+	)
 
 	It("holds what vanishes from the leader, across its own restart, until the owner has vouched", func() {
 		export(east, "held", "cart", east.Pods(1, 2), "service-name=basket", "service-tags=v1", "service-meta-team=shop")

@@ -2,6 +2,7 @@
 package consul
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,9 @@ import (
 
 const lease = 5 * time.Second
 
+// slow marks a soak, which runs only when a label filter asks for it. A shorter spec must cover the same feature.
+var slow = Label("slow")
+
 var (
 	ctx        = context.Background()
 	set        *harness.Set
@@ -44,7 +48,9 @@ func TestConsul(t *testing.T) {
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
-	RunSpecs(t, "Consul")
+	config, _ := GinkgoConfiguration()
+	config.LabelFilter = cmp.Or(config.LabelFilter, "!slow")
+	RunSpecs(t, "Consul", config)
 }
 
 var _ = BeforeSuite(func() {

@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -33,7 +34,11 @@ func (s *Set) auditLog(cluster string) string {
 }
 
 func (s *Set) auditFlags(cluster string) map[string]string {
-	return map[string]string{"audit-policy-file": s.auditPolicy(), "audit-log-path": s.auditLog(cluster), "audit-log-maxsize": "10000"}
+	return map[string]string{
+		"audit-policy-file": s.auditPolicy(),
+		"audit-log-path":    s.auditLog(cluster),
+		"audit-log-maxsize": "10000",
+	}
 }
 
 // Writes starts to count. The result returns every write that a controller has
@@ -48,19 +53,32 @@ func (s *Set) Writes() func() ([]string, error) {
 	}
 	return func() (writes []string, err error) {
 		for _, c := range s.Clusters {
-			logged, err := os.ReadFile(s.auditLog(c.Name))
+			logged, err := readFrom(s.auditLog(c.Name), start[c.Name])
 			if err != nil {
 				return nil, err
 			}
-			for line := range bytes.Lines(logged[start[c.Name]:]) {
+			for line := range bytes.Lines(logged) {
 				var event auditv1.Event
 				if json.Unmarshal(line, &event) != nil {
 					continue // It is being written.
 				}
-				ref := event.ObjectRef
-				writes = append(writes, strings.Join([]string{c.Name, event.Verb, path.Join(ref.Resource, ref.Subresource), ref.Name}, " "))
+				resource := path.Join(event.ObjectRef.Resource, event.ObjectRef.Subresource)
+				writes = append(writes, strings.Join([]string{c.Name, event.Verb, resource, event.ObjectRef.Name}, " "))
 			}
 		}
 		return writes, nil
 	}
+}
+
+// readFrom returns a file from an offset on. Specs poll the audit logs, which grow to megabytes.
+func readFrom(name string, offset int64) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if _, err := file.Seek(offset, io.SeekStart); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(file)
 }

@@ -27,7 +27,8 @@ type Set struct {
 	// Links has each member's way to the leader, if the Set is Observed.
 	Links map[string]*Link
 
-	temp string
+	// temp is removed with the Set. binaries has atoll and atollctl.
+	temp, binaries string
 }
 
 // Mode says what a Set is for.
@@ -41,25 +42,32 @@ const (
 	Observed Mode = true
 )
 
+// binariesVariable names a directory that has atoll and atollctl already, so that suites need not each link them.
+const binariesVariable = "ATOLL_TEST_BINARIES"
+
 // Start builds Atoll from this checkout, with the race detector if the caller has it, and runs a sandbox.
-func Start(ctx context.Context, mode Mode, o sandbox.Options) (_ *Set, err error) {
+func Start(ctx context.Context, mode Mode, o sandbox.Options) (*Set, error) {
 	log.SetLogger(logr.Discard())
-	s := &Set{Links: map[string]*Link{}}
-	if s.temp, err = os.MkdirTemp("", "atoll-set-"); err != nil {
-		return nil, err
-	}
 	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
 	if err != nil {
 		return nil, err
 	}
 	root := filepath.Dir(string(module))
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", s.temp, "./cmd/...")
-	build.Dir = root
-	if output, err := build.CombinedOutput(); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot build Atoll (%w): %s", err, output), os.RemoveAll(s.temp))
+	temp, err := os.MkdirTemp("", "atoll-set-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{Links: map[string]*Link{}, temp: temp, binaries: os.Getenv(binariesVariable)}
+	if s.binaries == "" {
+		s.binaries = s.ownBinaries()
+		if err := build(ctx, root, s.binaries); err != nil {
+			return nil, errors.Join(err, os.RemoveAll(temp))
+		}
 	}
 
-	o.Dir, o.Atoll, o.Assets = filepath.Join(s.temp, "sandbox"), filepath.Join(s.temp, "atoll"), filepath.Join(root, "bin")
+	o.Dir = filepath.Join(temp, "sandbox")
+	o.Atoll = filepath.Join(s.binaries, "atoll")
+	o.Assets = filepath.Join(root, "bin")
 	if mode == Observed {
 		if err := s.observe(&o); err != nil {
 			return nil, err
@@ -69,11 +77,25 @@ func Start(ctx context.Context, mode Mode, o sandbox.Options) (_ *Set, err error
 	return s, err
 }
 
-func (s *Set) observe(o *sandbox.Options) (err error) {
+func (s *Set) ownBinaries() string { return filepath.Join(s.temp, "bin") }
+
+func build(ctx context.Context, root, dir string) error {
+	flags := []string{"build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", dir + "/", "./cmd/..."}
+	cmd := exec.CommandContext(ctx, "go", flags...)
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot build Atoll (%w): %s", err, output)
+	}
+	return nil
+}
+
+func (s *Set) observe(o *sandbox.Options) error {
 	for _, name := range slices.Concat(o.Members, o.Outsiders) {
-		if s.Links[name], err = newLink(); err != nil {
+		link, err := newLink()
+		if err != nil {
 			return err
 		}
+		s.Links[name] = link
 	}
 	o.Route = func(member, leader string) string { return s.Links[member].to(leader) }
 	others := o.APIServerFlags
@@ -99,21 +121,25 @@ func (s *Set) Close(keepLogs bool) (err error) {
 	s.Down()
 	for _, c := range s.Clusters {
 		for _, p := range c.Own() {
-			output, _ := os.ReadFile(p.Log()) // It may never have run.
-			if bytes.Contains(output, []byte("DATA RACE")) || bytes.Contains(output, []byte("panic")) {
+			if racedOrPanicked(p) {
 				err = errors.Join(err, fmt.Errorf("%s met a data race or panicked: see %s", p.Name(), p.Log()))
 			}
 		}
 	}
 	if err != nil || keepLogs {
 		fmt.Fprintln(os.Stderr, "The logs are in", s.Dir)
-		return errors.Join(err, os.Remove(s.Atoll), os.Remove(s.Atollctl()))
+		return errors.Join(err, os.RemoveAll(s.ownBinaries()))
 	}
 	return os.RemoveAll(s.temp)
 }
 
+func racedOrPanicked(p *sandbox.Process) bool {
+	output, _ := os.ReadFile(p.Log()) // It may never have run.
+	return bytes.Contains(output, []byte("DATA RACE")) || bytes.Contains(output, []byte("panic"))
+}
+
 // Atollctl returns the path of the CLI.
-func (s *Set) Atollctl() string { return filepath.Join(s.temp, "atollctl") }
+func (s *Set) Atollctl() string { return filepath.Join(s.binaries, "atollctl") }
 
 // Command returns atollctl with every cluster's context, and that of c as the current one.
 func (s *Set) Command(ctx context.Context, c *sandbox.Cluster, args ...string) *exec.Cmd {
@@ -122,7 +148,10 @@ func (s *Set) Command(ctx context.Context, c *sandbox.Cluster, args ...string) *
 		kubeconfigs = append(kubeconfigs, other.Kubeconfig)
 	}
 	cmd := exec.CommandContext(ctx, s.Atollctl(), args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+strings.Join(kubeconfigs, string(os.PathListSeparator)), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(),
+		"KUBECONFIG="+strings.Join(kubeconfigs, string(os.PathListSeparator)),
+		"GORACE=atexit_sleep_ms=0",
+	)
 	return cmd
 }
 

@@ -69,13 +69,13 @@ var _ = Describe("An exported Service", func() {
 		Expect(cart.imported(west).get().Spec).To(And(HaveField("Type", mcs.Headless), HaveField("IPs", BeEmpty())))
 	})
 
-	It("costs one write on the leader and one in each importer, among 20,000 endpoints", func() {
+	DescribeTable("costs one write on the leader and one in each importer", func(thousands int) {
 		cart.serve(east, 1)
-		for n := range 20 {
+		for n := range thousands {
 			cart.addSlice(east, fmt.Sprint(n), east.Pods(1000*(n+1), 1000))
 		}
 		for _, c := range []*sandbox.Cluster{east, west} {
-			Eventually(cart.routed(c), "1m", "500ms").Should(HaveLen(20001))
+			Eventually(cart.routed(c), "1m", "500ms").Should(HaveLen(1000*thousands + 1))
 		}
 		Expect(cart.merged().get().Generation).To(BeEquivalentTo(1), "no object grows with the Service")
 		quiet()
@@ -84,7 +84,7 @@ var _ = Describe("An exported Service", func() {
 		once := ConsistOf(HavePrefix("leader update resourceexports "), HavePrefix("east update endpointslices "), HavePrefix("west update endpointslices "))
 		Eventually(writes).Should(once)
 		Consistently(writes).Should(once)
-	})
+	}, Entry("among 2,000 endpoints", 2), Entry("among 20,000 endpoints", slow, 20))
 
 	It("never loses an endpoint that moves between slices", func() {
 		cart.serve(east, 2)

@@ -24,7 +24,7 @@ func freeze(p *sandbox.Process) (thaw func()) {
 	return thaw
 }
 
-var _ = Describe("The promise", func() {
+var _ = Describe("The promise", early, func() {
 	var (
 		cart     service
 		imported *mcs.ServiceImport

@@ -65,16 +65,16 @@ var _ = Describe("A gateway", func() {
 		Expect(gatewayImport(west, "east").read()).To(beStill(imported))
 	})
 
-	It("fails over in place 20 times, and a recovered Node does not take the role back", func() {
+	DescribeTable("fails over in place, and a recovered Node does not take the role back", func(times int) {
 		active, imported := gateway(east).get(), gatewayImport(west, "east").get()
-		for range 20 {
+		for range times {
 			elected := failOver(east)
 			follows(west, east)
 			Consistently(gateway(east).read, 100*time.Millisecond).Should(HaveField("Spec", elected.Spec))
 		}
 		Expect(gateway(east).read()).To(beStill(active))
 		Expect(gatewayImport(west, "east").read()).To(beStill(imported))
-	})
+	}, Entry("4 times", 4), Entry("20 times", slow, 20))
 
 	It("fails over while the leader's controller is down", func() {
 		kill(leader.Controllers...)

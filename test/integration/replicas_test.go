@@ -34,7 +34,7 @@ func elected(c *sandbox.Cluster) func() string {
 	return func() string { return membership.LeaseHolder(electionLease(c).get()) }
 }
 
-var _ = Describe("Two replicas", func() {
+var _ = Describe("Two replicas", early, func() {
 	It("hand over on a clean shutdown, with no other write", func() {
 		cart := newService()
 		cart.serve(east, 1)

@@ -22,8 +22,19 @@ func quiet() {
 	}).Should(Succeed())
 }
 
-var _ = Describe("Restarts", func() {
-	It("write nothing but upkeep, and neither does a quiet minute", func() {
+var _ = Describe("An idle set", func() {
+	It("writes nothing but heartbeats for two leases", func() {
+		cart := newService()
+		cart.serve(east, 3)
+		cart.offer(west, 2, func(s *corev1.Service) { s.Spec.Ports[0].Port = 81 })
+		newService().serve(east, 1, headless)
+		quiet()
+		Consistently(set.Writes(), 2*lease).Should(BeEmpty())
+	})
+})
+
+var _ = Describe("Restarts", early, func() {
+	DescribeTable("write nothing but upkeep", func(idle time.Duration) {
 		quiet() // What other specs withdrew would stay for the longer lease.
 		configure(time.Minute, time.Hour)
 		cart := newService()
@@ -54,14 +65,14 @@ var _ = Describe("Restarts", func() {
 		Expect(writes()).To(Or(BeEmpty(), HaveEach(MatchRegexp(`^(east|west) (update clustersets/status|(create|patch) events) `))))
 
 		By("waiting")
-		Consistently(set.Writes(), time.Minute, time.Second).Should(BeEmpty())
+		Consistently(set.Writes(), idle, time.Second).Should(BeEmpty())
 
 		By("changing something, since watches must not have died quietly")
 		failOver(east)
 		follows(west, east)
 		db.scale(east, 1, 4)
 		Eventually(db.routed(west)).Should(HaveLen(4))
-	})
+	}, Entry("nor do the seconds after them", 2*time.Second), Entry("nor does a quiet minute", slow, time.Minute))
 
 	It("let a member elect its first gateway while the leader is down, and publish it later", func() {
 		markCandidates(north, "false")

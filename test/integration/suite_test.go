@@ -1,8 +1,9 @@
-// Package integration tests Atoll as real processes on real API servers. All
-// specs share one sandbox, and each leaves it as it found it.
+// Package integration tests Atoll as real processes on real API servers. The
+// specs of one Ginkgo process share a sandbox, and each leaves it as it found it.
 package integration
 
 import (
+	"cmp"
 	"context"
 	"testing"
 	"time"
@@ -22,6 +23,12 @@ import (
 
 const lease = 3 * time.Second
 
+// slow marks a soak, which runs only when a label filter asks for it. A shorter spec must cover the same feature.
+var slow = Label("slow")
+
+// early starts long specs first, so that no process is left with one at the end.
+const early = SpecPriority(1)
+
 var (
 	ctx  = context.Background()
 	set  *harness.Set
@@ -36,7 +43,9 @@ func TestIntegration(t *testing.T) {
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
-	RunSpecs(t, "Integration")
+	config, _ := GinkgoConfiguration()
+	config.LabelFilter = cmp.Or(config.LabelFilter, "!slow")
+	RunSpecs(t, "Integration", config)
 }
 
 var _ = BeforeSuite(func() {

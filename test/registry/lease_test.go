@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -23,8 +24,10 @@ import (
 	"atoll.dev/atoll/test/harness"
 )
 
+var leases = flag.Int("leases", 15, "how many leases the ten clients must outlive")
+
 func TestRegistry(t *testing.T) {
-	t.Run("ten clients outlive a hundred leases while replicas are killed", func(t *testing.T) {
+	t.Run("ten clients outlive many leases while replicas are killed", func(t *testing.T) {
 		t.Parallel()
 		endure(t)
 	})
@@ -43,7 +46,8 @@ func TestRegistry(t *testing.T) {
 
 func endure(t *testing.T) {
 	NewWithT(t).Expect(set.AddRegistry(west).Start(ctx)).To(Succeed())
-	k, end := newCaller(t, west, "enduring"), time.Now().Add(100*ttl)
+	k := newCaller(t, west, "enduring")
+	end := time.Now().Add(time.Duration(*leases) * ttl)
 	var clients sync.WaitGroup
 	for n := 1; n <= 10; n++ {
 		clients.Go(func() {
