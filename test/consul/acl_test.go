@@ -18,7 +18,9 @@ var _ = Describe("With ACLs", func() {
 	It("the manual's policy is enough, a lesser one is named, and a new token counts at once", func() {
 		expectSettled(0)
 		const root = "00000000-0000-0000-0000-000000000001"
-		guarded := must(set.NewConsul("guarded", `acl { enabled = true, default_policy = "deny", tokens { master = "`+root+`", agent = "`+root+`" } }`))
+		hcl := `acl { enabled = true, default_policy = "deny", ` +
+			`tokens { master = "` + root + `", agent = "` + root + `" } }`
+		guarded := must(set.NewConsul("guarded", hcl))
 		Expect(guarded.Start(ctx)).To(Succeed())
 		DeferCleanup(guarded.Kill)
 		DeferCleanup(func(open *api.Client) { consul = open }, consul)
@@ -35,7 +37,8 @@ var _ = Describe("With ACLs", func() {
 			Expect(err).NotTo(HaveOccurred())
 			Expect(os.WriteFile(file, []byte("\ufeff"+token.SecretID+"\r\n"), 0o600)).To(Succeed())
 		}
-		manual := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindStringSubmatch(string(must(os.ReadFile("../../docs/consul.md"))))[1]
+		page := string(must(os.ReadFile("../../docs/consul.md")))
+		manual := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindStringSubmatch(page)[1]
 		least := strings.ReplaceAll(manual, "prod", "sandbox")
 
 		Expect(os.WriteFile(file, []byte("00000000-0000-0000-0000-000000000002"), 0o600)).To(Succeed())
@@ -44,23 +47,26 @@ var _ = Describe("With ACLs", func() {
 		second := replica(env...)
 		cart := export(east, "acl", "cart", east.Pods(1, 1))
 		export(east, "acl", "pay", east.Pods(2, 1))
-		Eventually(verdict).Should(HavePrefix("PermissionDenied: Consul refuses the ACL token"))
+		Eventually(condition).Should(HavePrefix("PermissionDenied: Consul refuses the ACL token"))
 
 		grant("no-nodes", `service_prefix "" { policy = "write" }`)
-		Eventually(verdict).Should(And(HavePrefix("PermissionDenied"), ContainSubstring(`node_prefix "atoll.sandbox."`)))
+		Eventually(condition).Should(And(
+			HavePrefix("PermissionDenied"),
+			ContainSubstring(`node_prefix "atoll.sandbox."`),
+		))
 
 		grant("only-cart", strings.Replace(least, `service_prefix ""`, `service_prefix "cart"`, 1))
 		Eventually(instances("cart-acl")).Should(ConsistOf(at(east, 1, "passing")))
-		Eventually(verdict).Should(HavePrefix("PermissionDenied: Consul denies the write of service pay-acl"))
+		Eventually(condition).Should(HavePrefix("PermissionDenied: Consul denies the write of service pay-acl"))
 		cart.annotate("service-name=basket")
-		Eventually(verdict).Should(ContainSubstring("service basket"))
+		Eventually(condition).Should(ContainSubstring("service basket"))
 		Expect(instances("cart-acl")()).To(HaveLen(1), "it keeps its old name until the new one is taken")
 
 		grant("least", least)
 		cart.scale(east.Pods(3, 1))
 		Eventually(instances("basket")).Should(ConsistOf(at(east, 3, "passing")))
 		Eventually(instances("cart-acl")).Should(BeEmpty())
-		Eventually(verdict).Should(Equal("ConsulSynced: "))
+		Eventually(condition).Should(Equal("ConsulSynced: "))
 		second.Stop()
 		purge := exec.Command(set.Atoll, "consul-sync", "--purge", "--clusterset", "sandbox")
 		purge.Env = env

@@ -82,7 +82,8 @@ var _ = Describe("Under failure the sync", func() {
 
 		start := stop(syncer)
 		Expect(last.export().Delete(ctx)).To(Succeed())
-		Eventually(harness.Own[v1alpha1.ResourceExport](set.Leader, "east.service.many."+last.name).Get).WithArguments(ctx).Should(BeNil())
+		published := harness.Own[v1alpha1.ResourceExport](set.Leader, "east.service.many."+last.name)
+		Eventually(published.Get).WithArguments(ctx).Should(BeNil())
 		start()
 		expectSettled(2*services - 2)
 		Expect(instances(last.name + "-many")()).To(BeEmpty())
@@ -92,11 +93,13 @@ var _ = Describe("Under failure the sync", func() {
 		Entry("in 20 restarts with 500 Services", slow, 500, twentyRestarts),
 	)
 
-	It("holds what vanishes from the leader, across its own restart, until the owner has vouched", func() {
-		export(east, "held", "cart", east.Pods(1, 2), "service-name=basket", "service-tags=v1", "service-meta-team=shop")
+	It("retains what vanishes from the leader, across its own restart, until the owner confirms", func() {
+		export(east, "held", "cart", east.Pods(1, 2),
+			"service-name=basket", "service-tags=v1", "service-meta-team=shop")
 		gone := export(east, "held", "gone", east.Pods(3, 1))
 		expectSettled(3)
-		before, fewest := must(index()), watch("basket")
+		before := must(index())
+		fewest := watch("basket")
 		start := stop(east.Controllers[0], set.Leader.Controllers[0])
 		home := client.InNamespace(v1alpha1.DefaultLeaderNamespace)
 		Expect(set.Leader.Client.DeleteAllOf(ctx, &v1alpha1.ResourceExport{}, home)).To(Succeed())

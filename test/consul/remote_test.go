@@ -27,20 +27,23 @@ var _ = Describe("A plan", func() {
 	want := func(id string, tags ...string) *catalog.Instance {
 		i := &catalog.Instance{
 			ID: id, Name: "apart", Address: id, Tags: tags, Weights: catalog.Weights{Passing: 1, Warning: 1},
-			Meta: map[string]string{catalog.MetaSet: name, catalog.MetaCluster: "east"}, Check: catalog.Check{Status: catalog.Passing},
+			Meta:  map[string]string{catalog.MetaSet: name, catalog.MetaCluster: "east"},
+			Check: catalog.Check{Status: catalog.Passing},
 		}
 		wanted.Add(i)
 		return i
 	}
-	apply := func(standing *catalog.Catalog) remote.Outcome {
+	apply := func(existing *catalog.Catalog) remote.Outcome {
 		GinkgoHelper()
-		changes, _ := standing.Plan(wanted)
-		return must(client.Apply(ctx, standing, changes))
+		changes, _ := existing.Plan(wanted)
+		return must(client.Apply(ctx, existing, changes))
 	}
 	BeforeEach(func() {
-		client, wanted = must(remote.New(harness.ConsulConfig(set.Catalog, ""))), catalog.New(name)
+		client = must(remote.New(harness.ConsulConfig(set.Catalog, "")))
+		wanted = catalog.New(name)
 		DeferCleanup(func() {
-			Expect(consul.Catalog().Deregister(&api.CatalogDeregistration{Node: catalog.NodeName(name, "east")}, nil)).Error().NotTo(HaveOccurred())
+			node := &api.CatalogDeregistration{Node: catalog.NodeName(name, "east")}
+			Expect(consul.Catalog().Deregister(node, nil)).Error().NotTo(HaveOccurred())
 		})
 	})
 
@@ -51,25 +54,29 @@ var _ = Describe("A plan", func() {
 		}
 		want("large-5-bad").Address = "0.0.0.0"
 		want("large-6-huge", strings.Repeat("x", 600<<10))
-		standing := must(client.Read(ctx, name))
-		Expect(apply(standing).Refusals).To(ConsistOf(MatchError(ContainSubstring("Invalid service address")), MatchError(ContainSubstring("too large"))))
+		existing := must(client.Read(ctx, name))
+		Expect(apply(existing).Refusals).To(ConsistOf(
+			MatchError(ContainSubstring("Invalid service address")),
+			MatchError(ContainSubstring("too large")),
+		))
 		Expect(instances("apart")()).To(HaveLen(140))
-		Expect(apply(standing).Done).To(BeEmpty())
+		Expect(apply(existing).Done).To(BeEmpty())
 		Expect(apply(must(client.Read(ctx, name))).Done).To(BeEmpty())
 	})
 
 	It("loses to whoever wrote since the catalog was read", func() {
 		want("old")
-		standing := must(client.Read(ctx, name))
-		Expect(apply(standing).Done).To(HaveLen(2))
+		existing := must(client.Read(ctx, name))
+		Expect(apply(existing).Done).To(HaveLen(2))
 		for _, id := range []string{"old", "new"} {
 			Expect(consul.Catalog().Register(&api.CatalogRegistration{
-				Node: catalog.NodeName(name, "east"), Address: "127.0.0.1", SkipNodeUpdate: true, Service: &api.AgentService{ID: id, Service: "stranger"},
+				Node: catalog.NodeName(name, "east"), Address: "127.0.0.1", SkipNodeUpdate: true,
+				Service: &api.AgentService{ID: id, Service: "stranger"},
 			}, nil)).Error().NotTo(HaveOccurred())
 		}
 		wanted = catalog.New(name)
 		want("new")
-		Expect(apply(standing)).To(And(HaveField("Stale", true), HaveField("Done", BeEmpty())))
+		Expect(apply(existing)).To(And(HaveField("Stale", true), HaveField("Done", BeEmpty())))
 		changes, problems := must(client.Read(ctx, name)).Plan(wanted)
 		Expect(changes).To(BeEmpty())
 		Expect(problems).To(ConsistOf(MatchError(ContainSubstring("someone else's"))))

@@ -55,14 +55,18 @@ func TestConsul(t *testing.T) {
 
 var _ = BeforeSuite(func() {
 	set = must(harness.Start(ctx, harness.Observed, sandbox.Options{
-		Members: []string{"east", "west"}, Consul: true, Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
+		Members:  []string{"east", "west"},
+		Consul:   true,
+		Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
 	}))
 	DeferCleanup(func() error { return set.Close(failed) })
-	east, west, syncer = set.Cluster("east"), set.Cluster("west"), set.Leader.ConsulSyncs[0]
+	east, west = set.Cluster("east"), set.Cluster("west")
+	syncer = set.Leader.ConsulSyncs[0]
 	consul = must(api.NewClient(harness.ConsulConfig(set.Catalog, "")))
 	for _, c := range []*sandbox.Cluster{east, west} {
 		// Members' imports play no part here, and would only take time.
-		Expect(harness.Own[v1alpha1.ClusterSet](c, sandbox.SetName).Edit(ctx, func(s *v1alpha1.ClusterSet) { s.Spec.ImportNamespaces = []string{"none"} })).To(Succeed())
+		importNothing := func(s *v1alpha1.ClusterSet) { s.Spec.ImportNamespaces = []string{"none"} }
+		Expect(harness.Own[v1alpha1.ClusterSet](c, sandbox.SetName).Edit(ctx, importNothing)).To(Succeed())
 	}
 })
 
@@ -89,7 +93,8 @@ func export(c *sandbox.Cluster, namespace, name string, endpoints []discoveryv1.
 	}
 	Expect(c.Client.Create(ctx, sandbox.Service(namespace, name))).To(Succeed())
 	Expect(c.Client.Create(ctx, sandbox.Slice(namespace, name, name, endpoints))).To(Succeed())
-	Expect(o.export().Create(ctx, &mcs.ServiceExport{Spec: mcs.ServiceExportSpec{ExportedAnnotations: annotated(annotations)}})).To(Succeed())
+	spec := mcs.ServiceExportSpec{ExportedAnnotations: annotated(annotations)}
+	Expect(o.export().Create(ctx, &mcs.ServiceExport{Spec: spec})).To(Succeed())
 	DeferCleanup(func() error { return o.export().Delete(ctx) })
 	return o
 }
@@ -109,7 +114,9 @@ func (o offer) export() harness.Object[mcs.ServiceExport, *mcs.ServiceExport] {
 
 func (o offer) annotate(annotations ...string) {
 	GinkgoHelper()
-	Expect(o.export().Edit(ctx, func(e *mcs.ServiceExport) { e.Spec.ExportedAnnotations = annotated(annotations) })).To(Succeed())
+	Expect(o.export().Edit(ctx, func(e *mcs.ServiceExport) {
+		e.Spec.ExportedAnnotations = annotated(annotations)
+	})).To(Succeed())
 }
 
 func (o offer) editSlice(change func(*discoveryv1.EndpointSlice)) {
@@ -153,8 +160,8 @@ func index() (uint64, error) {
 	return max(nodes.LastIndex, services.LastIndex, checks.LastIndex), nil
 }
 
-// verdict is the reason and the message of the leader's condition.
-func verdict() (string, error) {
+// condition returns the reason and the message of the leader's ConsulSynced.
+func condition() (string, error) {
 	leader, err := harness.Own[v1alpha1.ClusterSet](set.Leader, sandbox.SetName).Get(ctx)
 	c := kube.OrNew(meta.FindStatusCondition(kube.OrNew(leader).Status.Conditions, v1alpha1.ConditionConsulSynced))
 	return c.Reason + ": " + c.Message, err
@@ -169,13 +176,13 @@ func metric(name string) func() (float64, error) {
 	return func() (float64, error) { return harness.Metric(ctx, syncer, "atoll_consul_"+name) }
 }
 
-// expectSettled waits until the catalog has so many instances, and the members have vouched for all of them.
+// expectSettled waits until the catalog has so many instances, and the members have confirmed all of them.
 func expectSettled(count int) {
 	GinkgoHelper()
 	Eventually(metric("instances_registered"), 3*time.Minute).Should(BeEquivalentTo(count))
 	Eventually(metric("services_held")).Should(BeZero())
 	Eventually(metric("seconds_since_convergence")).Should(BeZero())
-	Eventually(verdict).Should(Equal("ConsulSynced: "))
+	Eventually(condition).Should(Equal("ConsulSynced: "))
 }
 
 // stop ends processes until the result is called, or the spec ends.
@@ -223,7 +230,9 @@ func watch(service string) (fewest func() int) {
 	DeferCleanup(cancel)
 	var least atomic.Int64
 	least.Store(math.MaxInt32)
-	go harness.WatchPassing(watching, consul, service, func(addresses []string) { least.Store(min(least.Load(), int64(len(addresses)))) })
+	go harness.WatchPassing(watching, consul, service, func(addresses []string) {
+		least.Store(min(least.Load(), int64(len(addresses))))
+	})
 	Eventually(least.Load).Should(BeNumerically("<", math.MaxInt32))
 	return func() int { return int(least.Load()) }
 }

@@ -22,9 +22,19 @@ var _ = Describe("The sync", func() {
 	It("registers each endpoint on its cluster's node, and DNS has both clusters", func() {
 		export(east, "dns", "cart", east.Pods(1, 2))
 		export(west, "dns", "cart", west.Pods(1, 1))
-		Eventually(instances("cart-dns")).Should(ConsistOf(at(east, 1, "passing"), at(east, 2, "passing"), at(west, 1, "passing")))
-		Expect(entries("cart-dns")()).To(ContainElement(And(HaveField("Node.Node", "atoll.sandbox.west"), HaveField("Service.Meta", And(
-			HaveKeyWithValue("external-source", "kubernetes"), HaveKeyWithValue("external-k8s-ns", "dns"), HaveKeyWithValue("port-http", "8080"))))))
+		Eventually(instances("cart-dns")).Should(ConsistOf(
+			at(east, 1, "passing"),
+			at(east, 2, "passing"),
+			at(west, 1, "passing"),
+		))
+		Expect(entries("cart-dns")()).To(ContainElement(And(
+			HaveField("Node.Node", "atoll.sandbox.west"),
+			HaveField("Service.Meta", And(
+				HaveKeyWithValue("external-source", "kubernetes"),
+				HaveKeyWithValue("external-k8s-ns", "dns"),
+				HaveKeyWithValue("port-http", "8080"),
+			)),
+		)))
 
 		resolver := &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return (&net.Dialer{}).DialContext(ctx, "tcp", set.Catalog.DNS)
@@ -49,10 +59,19 @@ var _ = Describe("The sync", func() {
 		expectSettled(3)
 		writes := must(metric(`operations_total{operation="register"}`)())
 		endpoints[0].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}
-		endpoints[1].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true), Terminating: new(true)}
+		endpoints[1].Conditions = discoveryv1.EndpointConditions{
+			Ready:       new(false),
+			Serving:     new(true),
+			Terminating: new(true),
+		}
 		cart.scale(endpoints)
-		Eventually(instances("cart-ready")).Should(ConsistOf(at(east, 1, "critical"), at(east, 2, "critical"), at(east, 3, "passing")))
-		Expect(entries("cart-ready")()).To(ContainElement(HaveField("Service.Meta", HaveKeyWithValue("atoll-conditions", "serving,terminating"))))
+		Eventually(instances("cart-ready")).Should(ConsistOf(
+			at(east, 1, "critical"),
+			at(east, 2, "critical"),
+			at(east, 3, "passing"),
+		))
+		terminating := HaveKeyWithValue("atoll-conditions", "serving,terminating")
+		Expect(entries("cart-ready")()).To(ContainElement(HaveField("Service.Meta", terminating)))
 		cart.scale(endpoints[:2])
 		Eventually(instances("cart-ready")).Should(ConsistOf(at(east, 1, "critical"), at(east, 2, "warning")))
 		Expect(metric(`operations_total{operation="register"}`)()).To(Equal(writes + 2))
@@ -85,14 +104,24 @@ var _ = Describe("The sync", func() {
 		expectSettled(450)
 		fewest := watch("cart-roll")
 		cart.scale(east.Pods(451, 450))
-		Eventually(instances("cart-roll")).Should(And(HaveLen(450), ContainElement(at(east, 900, "passing")), Not(ContainElement(at(east, 450, "passing")))))
+		Eventually(instances("cart-roll")).Should(And(
+			HaveLen(450),
+			ContainElement(at(east, 900, "passing")),
+			Not(ContainElement(at(east, 450, "passing"))),
+		))
 		Expect(fewest()).To(Equal(450))
 	})
 
 	It("reads consul-k8s's annotations", func() {
-		cart := export(east, "notes", "cart", east.Pods(1, 1), "service-name= Basket ", `service-tags=v1, a\,b ,,`, "service-meta-team=<shop>", "service-weight=7", "service-port=9000")
-		Eventually(entries("Basket")).Should(ConsistOf(HaveField("Service", And(HaveField("Port", 9000), HaveField("Tags", []string{"v1", "a,b"}),
-			HaveField("Weights.Passing", 7), HaveField("Meta", HaveKeyWithValue("team", "<shop>"))))))
+		cart := export(east, "notes", "cart", east.Pods(1, 1),
+			"service-name= Basket ", `service-tags=v1, a\,b ,,`, "service-meta-team=<shop>",
+			"service-weight=7", "service-port=9000")
+		Eventually(entries("Basket")).Should(ConsistOf(HaveField("Service", And(
+			HaveField("Port", 9000),
+			HaveField("Tags", []string{"v1", "a,b"}),
+			HaveField("Weights.Passing", 7),
+			HaveField("Meta", HaveKeyWithValue("team", "<shop>")),
+		))))
 		cart.annotate("service-port=80")
 		Eventually(instances("cart-notes")).Should(ConsistOf(at(east, 1, "passing")))
 		Eventually(instances("Basket")).Should(BeEmpty())
@@ -100,13 +129,21 @@ var _ = Describe("The sync", func() {
 		Eventually(instances("cart-notes")).Should(BeEmpty())
 	})
 
-	It("reports a bad annotation, keeps what stands, and lets endpoints flow", func() {
+	It("reports a bad annotation, keeps what is registered, and lets endpoints flow", func() {
 		cart := export(east, "typo", "cart", east.Pods(1, 1), "service-name=basket")
 		expectSettled(1)
 		cart.annotate("service-name=not a name")
-		export(east, "typo", "pay", east.Pods(3, 1), "service-weight=heavy", "service-synch=false", "service-meta-consul-x=1", "service-meta-long="+strings.Repeat("x", 513))
-		Eventually(logOf(syncer)).Should(And(ContainSubstring("not a name"), ContainSubstring("heavy"), ContainSubstring("service-synch"), ContainSubstring("consul-x"), ContainSubstring("512 bytes")))
-		Eventually(verdict).Should(HavePrefix("InvalidAnnotation: Service typo/cart"))
+		export(east, "typo", "pay", east.Pods(3, 1),
+			"service-weight=heavy", "service-synch=false", "service-meta-consul-x=1",
+			"service-meta-long="+strings.Repeat("x", 513))
+		Eventually(logOf(syncer)).Should(And(
+			ContainSubstring("not a name"),
+			ContainSubstring("heavy"),
+			ContainSubstring("service-synch"),
+			ContainSubstring("consul-x"),
+			ContainSubstring("512 bytes"),
+		))
+		Eventually(condition).Should(HavePrefix("InvalidAnnotation: Service typo/cart"))
 		Expect(status()).To(MatchError(ContainSubstring("not a name")))
 		cart.scale(east.Pods(2, 1))
 		Eventually(instances("basket")).Should(ConsistOf(at(east, 2, "passing")))
@@ -117,7 +154,8 @@ var _ = Describe("The sync", func() {
 		first := export(east, "z-a", "y", east.Pods(1, 1))
 		expectSettled(1)
 		second := export(east, "a", "y-z", east.Pods(2, 1))
-		Eventually(verdict).Should(HavePrefix("NameTaken: Service a/y-z cannot have the Consul name y-z-a, which is that of z-a/y"))
+		Eventually(condition).Should(HavePrefix(
+			"NameTaken: Service a/y-z cannot have the Consul name y-z-a, which is that of z-a/y"))
 		Expect(instances("y-z-a")()).To(ConsistOf(at(east, 1, "passing")))
 		first.annotate("service-name=y-z-a")
 		second.annotate("service-name=y-z-a")
@@ -130,7 +168,7 @@ var _ = Describe("The sync", func() {
 		expectSettled(3)
 		b.annotate("service-name=a-chain")
 		c.annotate("service-name=b-chain")
-		Eventually(verdict).Should(And(ContainSubstring("chain/b cannot"), ContainSubstring("chain/c cannot")))
+		Eventually(condition).Should(And(ContainSubstring("chain/b cannot"), ContainSubstring("chain/c cannot")))
 		Expect(instances("b-chain")()).To(ConsistOf(at(east, 2, "passing")))
 	})
 
@@ -148,7 +186,7 @@ var _ = Describe("The sync", func() {
 		Eventually(entries("cart-staged")).Should(ContainElement(HaveField("Service.Meta", HaveKey("port-metrics"))))
 		Expect(fewest()).To(Equal(2))
 		cart.annotate("service-port=metrics")
-		Eventually(verdict).Should(HavePrefix(`NoMatchingPort: Service staged/cart has no port "metrics" in west`))
+		Eventually(condition).Should(HavePrefix(`NoMatchingPort: Service staged/cart has no port "metrics" in west`))
 	})
 
 	It("keeps an instance while its port is renamed", func() {
@@ -156,12 +194,16 @@ var _ = Describe("The sync", func() {
 		expectSettled(1)
 		fewest := watch("cart-rename")
 		renameService := func(name string) {
-			Expect(harness.In[corev1.Service](east, "rename", "cart").Edit(ctx, func(s *corev1.Service) { s.Spec.Ports[0].Name = name })).To(Succeed())
+			rename := func(s *corev1.Service) { s.Spec.Ports[0].Name = name }
+			Expect(harness.In[corev1.Service](east, "rename", "cart").Edit(ctx, rename)).To(Succeed())
 		}
-		renameSlice := func(name string) { cart.editSlice(func(s *discoveryv1.EndpointSlice) { s.Ports[0].Name = &name }) }
+		renameSlice := func(name string) {
+			cart.editSlice(func(s *discoveryv1.EndpointSlice) { s.Ports[0].Name = &name })
+		}
 		has := func(key, value string) {
 			GinkgoHelper()
-			Eventually(entries("cart-rename")).Should(ConsistOf(HaveField("Service.Meta", HaveKeyWithValue(key, value))))
+			inMeta := HaveField("Service.Meta", HaveKeyWithValue(key, value))
+			Eventually(entries("cart-rename")).Should(ConsistOf(inMeta))
 		}
 		renameService("web")
 		has("atoll-port", "web")
@@ -177,24 +219,32 @@ var _ = Describe("The sync", func() {
 		export(east, "drift", "cart", east.Pods(1, 1))
 		expectSettled(1)
 		was := must(entries("cart-drift")())[0]
-		node, id, edited, stray := was.Node.Node, was.Service.ID, *was.Service, *was.Service
-		edited.Port, stray.ID, stray.Address = 1, "stray", "192.0.2.1"
-		for _, drift := range []*api.CatalogDeregistration{{Node: node, ServiceID: id}, {Node: node, CheckID: "atoll:" + id}, {Node: node}} {
+		node, id := was.Node.Node, was.Service.ID
+		edited, stray := *was.Service, *was.Service
+		edited.Port = 1
+		stray.ID, stray.Address = "stray", "192.0.2.1"
+		for _, drift := range []*api.CatalogDeregistration{
+			{Node: node, ServiceID: id},
+			{Node: node, CheckID: "atoll:" + id},
+			{Node: node},
+		} {
 			Expect(consul.Catalog().Deregister(drift, nil)).Error().NotTo(HaveOccurred())
 			Eventually(entries("cart-drift"), "20s").Should(ConsistOf(HaveField("Checks", HaveLen(1))))
 		}
 		for _, drift := range []*api.AgentService{&edited, &stray} { // These take the node's meta too.
-			Expect(consul.Catalog().Register(&api.CatalogRegistration{Node: node, Address: "192.0.2.1", Service: drift}, nil)).Error().NotTo(HaveOccurred())
+			registration := &api.CatalogRegistration{Node: node, Address: "192.0.2.1", Service: drift}
+			Expect(consul.Catalog().Register(registration, nil)).Error().NotTo(HaveOccurred())
 			Eventually(instances("cart-drift"), "20s").Should(ConsistOf(at(east, 1, "passing")))
 		}
-		Expect(entries("cart-drift")()).To(ConsistOf(HaveField("Node.Meta", HaveKeyWithValue("atoll-set", sandbox.SetName))))
+		ofOurSet := HaveKeyWithValue("atoll-set", sandbox.SetName)
+		Expect(entries("cart-drift")()).To(ConsistOf(HaveField("Node.Meta", ofOurSet)))
 	})
 
 	It("refills a Consul that restarts empty, and says when it is away", func() {
 		export(east, "empty", "cart", east.Pods(1, 2))
 		expectSettled(2)
 		start := stop(set.Catalog.Process)
-		Eventually(verdict).Should(And(HavePrefix("ConsulUnreachable"), ContainSubstring("CONSUL_HTTP_ADDR")))
+		Eventually(condition).Should(And(HavePrefix("ConsulUnreachable"), ContainSubstring("CONSUL_HTTP_ADDR")))
 		Expect(metric("seconds_since_convergence")()).To(BeNumerically(">", 0))
 		Expect(metric(`errors_total{kind="request"}`)()).To(BeNumerically(">", 0))
 		start()
@@ -210,12 +260,14 @@ var _ = Describe("The sync", func() {
 		Expect(status()).To(MatchError(ContainSubstring("ConsulSyncDown")))
 		before := must(index())
 		cart.scale(east.Pods(2, 1))
-		Expect(once("--dry-run", "--allow-namespaces", "*", "--deny-namespaces", " Secret")).To(HaveSuffix(`register cart-plan.plan.cart.10.101.0.2:8080 on atoll.sandbox.east: passing
+		plan := must(once("--dry-run", "--allow-namespaces", "*", "--deny-namespaces", " Secret"))
+		Expect(plan).To(HaveSuffix(`register cart-plan.plan.cart.10.101.0.2:8080 on atoll.sandbox.east: passing
 deregister cart-plan.plan.cart.10.101.0.1:8080 on atoll.sandbox.east
 deregister cart-secret.secret.cart.10.101.0.5:8080 on atoll.sandbox.east
 3 changes would be made, for 1 instances. 0 Services are held.
 `))
-		Expect(once("--purge", "--dry-run", "--clusterset", sandbox.SetName)).To(HaveSuffix("3 changes would be made.\n"))
+		plan = must(once("--purge", "--dry-run", "--clusterset", sandbox.SetName))
+		Expect(plan).To(HaveSuffix("3 changes would be made.\n"))
 		Expect(index()).To(Equal(before))
 
 		Expect(once("--purge")).To(HaveSuffix("delete-node atoll.sandbox.west\n3 changes were made.\n"))
@@ -224,7 +276,8 @@ deregister cart-secret.secret.cart.10.101.0.5:8080 on atoll.sandbox.east
 	})
 })
 
-// registerOthers adds entries of consul-k8s, of another set, and of a stranger on one of our nodes. The result expects them untouched.
+// registerOthers adds entries of consul-k8s, of another set, and of a stranger on one of our nodes.
+// The result expects them untouched.
 func registerOthers() (expectUntouched func()) {
 	GinkgoHelper()
 	for node, meta := range map[string]map[string]string{
@@ -232,10 +285,16 @@ func registerOthers() (expectUntouched func()) {
 		"atoll.other.east":   {"atoll-set": "other", "atoll-cluster": "east"},
 		"atoll.sandbox.east": nil,
 	} {
-		Expect(consul.Catalog().Register(&api.CatalogRegistration{Node: node, Address: "127.0.0.1", NodeMeta: meta, SkipNodeUpdate: true,
-			Service: &api.AgentService{ID: "theirs", Service: "s0-many", Tags: []string{"k8s"}, Meta: meta}}, nil)).Error().NotTo(HaveOccurred())
+		Expect(consul.Catalog().Register(&api.CatalogRegistration{
+			Node:           node,
+			Address:        "127.0.0.1",
+			NodeMeta:       meta,
+			SkipNodeUpdate: true,
+			Service:        &api.AgentService{ID: "theirs", Service: "s0-many", Tags: []string{"k8s"}, Meta: meta},
+		}, nil)).Error().NotTo(HaveOccurred())
 		DeferCleanup(func() {
-			Expect(consul.Catalog().Deregister(&api.CatalogDeregistration{Node: node, ServiceID: "theirs"}, nil)).Error().NotTo(HaveOccurred())
+			theirs := &api.CatalogDeregistration{Node: node, ServiceID: "theirs"}
+			Expect(consul.Catalog().Deregister(theirs, nil)).Error().NotTo(HaveOccurred())
 		})
 	}
 	theirs := func() (all []api.AgentService) {

@@ -4,7 +4,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -21,11 +20,20 @@ func (s *Set) BackUp() error {
 func (s *Set) Restore(ctx context.Context) error {
 	s.Leader.APIServer.Kill()
 	s.Leader.Etcd.Kill()
-	return errors.Join(replace(s.Leader.DataDir(), s.backupDir()), s.Leader.Etcd.Start(ctx), s.Leader.APIServer.Start(ctx))
+	if err := replace(s.Leader.DataDir(), s.backupDir()); err != nil {
+		return err
+	}
+	if err := s.Leader.Etcd.Start(ctx); err != nil {
+		return err
+	}
+	return s.Leader.APIServer.Start(ctx)
 }
 
 func (s *Set) backupDir() string { return filepath.Join(s.temp, "backup") }
 
 func replace(to, from string) error {
-	return errors.Join(os.RemoveAll(to), os.CopyFS(to, os.DirFS(from)))
+	if err := os.RemoveAll(to); err != nil {
+		return err
+	}
+	return os.CopyFS(to, os.DirFS(from))
 }

@@ -18,7 +18,10 @@ import (
 // History watches what Routed returns, from now until ctx ends or the API server
 // restarts. The result returns every state that it has been in, in order.
 func History(ctx context.Context, c *sandbox.Cluster, namespace, service string) (func() [][]string, error) {
-	scope := []client.ListOption{client.InNamespace(namespace), client.MatchingLabels{discoveryv1.LabelServiceName: names.DerivedService(service)}}
+	scope := []client.ListOption{
+		client.InNamespace(namespace),
+		client.MatchingLabels{discoveryv1.LabelServiceName: names.DerivedService(service)},
+	}
 	var list discoveryv1.EndpointSliceList
 	if err := c.Client.List(ctx, &list, scope...); err != nil {
 		return nil, err
@@ -44,7 +47,8 @@ func History(ctx context.Context, c *sandbox.Cluster, namespace, service string)
 	go func() {
 		for e := range w.ResultChan() {
 			if slice, ok := e.Object.(*discoveryv1.EndpointSlice); ok {
-				if bySlice[slice.Name] = ReadyAddresses(slice); e.Type == watch.Deleted {
+				bySlice[slice.Name] = ReadyAddresses(slice)
+				if e.Type == watch.Deleted {
 					delete(bySlice, slice.Name)
 				}
 				record()

@@ -95,7 +95,8 @@ func (l *Link) serve(member net.Conn) {
 	}
 	defer leader.Close()
 	go func() {
-		if l.pass(member, leader, member); l.passes(member) {
+		l.pass(member, leader, member)
+		if l.passes(member) {
 			member.Close()
 		}
 	}()

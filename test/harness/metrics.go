@@ -39,7 +39,8 @@ func Metric(ctx context.Context, p *sandbox.Process, series string) (float64, er
 
 // Cited returns the metrics with a prefix that the alerts, the dashboard or the manual name. root is the checkout.
 func Cited(root, prefix string) (names []string, _ error) {
-	for _, path := range []string{"config/monitoring/alerts.yaml", "config/monitoring/dashboard.json", "docs/monitoring.md"} {
+	paths := []string{"config/monitoring/alerts.yaml", "config/monitoring/dashboard.json", "docs/monitoring.md"}
+	for _, path := range paths {
 		text, err := os.ReadFile(filepath.Join(root, path))
 		if err != nil {
 			return nil, err

@@ -69,7 +69,8 @@ func (o Object[T, P]) Delete(ctx context.Context) error {
 
 // SetReady does what the node controller does when a Node dies or returns.
 func SetReady(ctx context.Context, c *sandbox.Cluster, name string, ready corev1.ConditionStatus) error {
-	_, err := converge.For[corev1.Node](converge.NewCluster(c.Client, c.Client), nil).Status(ctx, client.ObjectKey{Name: name}, func(node *corev1.Node) {
+	nodes := converge.For[corev1.Node](converge.NewCluster(c.Client, c.Client), nil)
+	_, err := nodes.Status(ctx, client.ObjectKey{Name: name}, func(node *corev1.Node) {
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
 	})
 	return err
@@ -81,7 +82,9 @@ func Await(ctx context.Context, done wait.ConditionWithContextFunc) error {
 }
 
 // Slices returns the EndpointSlices in a Namespace that have a label.
-func Slices(ctx context.Context, c *sandbox.Cluster, namespace, label, value string) ([]discoveryv1.EndpointSlice, error) {
+func Slices(
+	ctx context.Context, c *sandbox.Cluster, namespace, label, value string,
+) ([]discoveryv1.EndpointSlice, error) {
 	var list discoveryv1.EndpointSliceList
 	err := c.Client.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{label: value})
 	return list.Items, err
@@ -103,7 +106,8 @@ func Routed(ctx context.Context, c *sandbox.Cluster, namespace, service string) 
 func Proxied(slice *discoveryv1.EndpointSlice, service string) bool {
 	name, named := slice.Labels[discoveryv1.LabelServiceName]
 	_, hidden := slice.Labels[corev1.IsHeadlessService]
-	return name == names.DerivedService(service) || !named && !hidden && slice.Labels[v1alpha1.LabelService] == service
+	lostItsName := !named && !hidden && slice.Labels[v1alpha1.LabelService] == service
+	return name == names.DerivedService(service) || lostItsName
 }
 
 // ReadyAddresses returns the first address of each ready endpoint.
@@ -123,16 +127,21 @@ func RunPod(ctx context.Context, pod Object[corev1.Pod, *corev1.Pod], app, ip st
 	if err != nil {
 		return err
 	}
-	spec, status, all := corev1.PodSpec{}, corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: ip}}}, corev1.ConditionTrue
+	var spec corev1.PodSpec
+	status := corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: ip}}}
+	allReady := corev1.ConditionTrue
 	for port, ready := range ports {
-		name := fmt.Sprint("port-", port)
-		spec.Containers = append(spec.Containers, corev1.Container{Name: name, Image: "none", Ports: []corev1.ContainerPort{{Name: name, ContainerPort: port}},
-			ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}}})
-		if status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: name, Ready: ready}); !ready {
-			all = corev1.ConditionFalse
+		container := probedContainer(port)
+		spec.Containers = append(spec.Containers, container)
+		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
+			Name: container.Name, Ready: ready,
+		})
+		if !ready {
+			allReady = corev1.ConditionFalse
 		}
 	}
-	if status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: all}}; stored == nil {
+	status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: allReady}}
+	if stored == nil {
 		stored = &corev1.Pod{Spec: spec}
 		stored.Labels = map[string]string{"app": app}
 		if err := pod.Create(ctx, stored); err != nil {
@@ -141,4 +150,15 @@ func RunPod(ctx context.Context, pod Object[corev1.Pod, *corev1.Pod], app, ip st
 	}
 	stored.Status = status
 	return pod.Cluster.Client.Status().Update(ctx, stored)
+}
+
+func probedContainer(port int32) corev1.Container {
+	name := fmt.Sprint("port-", port)
+	probe := corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}
+	return corev1.Container{
+		Name:           name,
+		Image:          "none",
+		Ports:          []corev1.ContainerPort{{Name: name, ContainerPort: port}},
+		ReadinessProbe: &corev1.Probe{ProbeHandler: probe},
+	}
 }

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -14,13 +13,16 @@ import (
 
 // Registrant makes an account that may use a member's registry in the sample Namespace.
 func (s *Set) Registrant(ctx context.Context, c *sandbox.Cluster, account string) (config registrar.Config, err error) {
-	if err := errors.Join(
-		In[corev1.ServiceAccount](c, sandbox.SampleNamespace, account).Create(ctx, &corev1.ServiceAccount{}),
-		In[rbacv1.RoleBinding](c, sandbox.SampleNamespace, account).Create(ctx, &rbacv1.RoleBinding{
-			RoleRef:  rbacv1.RoleRef{Kind: "ClusterRole", Name: "atoll-registrant"},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: sandbox.SampleNamespace, Name: account}},
-		}),
-	); err != nil {
+	err = In[corev1.ServiceAccount](c, sandbox.SampleNamespace, account).Create(ctx, &corev1.ServiceAccount{})
+	if err != nil {
+		return config, err
+	}
+	subject := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: sandbox.SampleNamespace, Name: account}
+	err = In[rbacv1.RoleBinding](c, sandbox.SampleNamespace, account).Create(ctx, &rbacv1.RoleBinding{
+		RoleRef:  rbacv1.RoleRef{Kind: "ClusterRole", Name: "atoll-registrant"},
+		Subjects: []rbacv1.Subject{subject},
+	})
+	if err != nil {
 		return config, err
 	}
 	for _, r := range c.Registries {

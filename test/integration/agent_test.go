@@ -27,21 +27,27 @@ func keyOf(node string) string {
 	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%-32s", node))
 }
 
-// beat holds the Lease of a Node's agent, which needs root and runs only in the lab, until it is stopped.
-func beat(c *sandbox.Cluster, node string) (stop func()) {
-	lease := own[coordinationv1.Lease](c, names.AgentLease(node))
-	writer := converge.For[coordinationv1.Lease](converge.NewCluster(c.Client, c.Client), converge.OwnedBy(v1alpha1.ManagedByAgent))
-	beating, cancel := context.WithCancel(ctx)
+// fakeAgent renews the Lease of a Node's agent until it is stopped. A real agent needs root, and runs only in the lab.
+func fakeAgent(c *sandbox.Cluster, node string) (stop func()) {
+	key := own[coordinationv1.Lease](c, names.AgentLease(node)).Key
+	cluster := converge.NewCluster(c.Client, c.Client)
+	writer := converge.For[coordinationv1.Lease](cluster, converge.OwnedBy(v1alpha1.ManagedByAgent))
+	report := election.AgentReport{
+		Node:       node,
+		PublicKey:  keyOf(node),
+		RoundTrips: map[string]time.Duration{"east": 3 * time.Millisecond},
+	}
+	renew := func(context.Context) {
+		// It fails while the API server is down.
+		_, _ = writer.Converge(ctx, key, func(current *coordinationv1.Lease) *coordinationv1.Lease {
+			current = kube.OrNew(current)
+			report.Write(current, time.Now())
+			return current
+		})
+	}
+	renewing, cancel := context.WithCancel(ctx)
 	var done wait.Group
-	done.Start(func() {
-		wait.NonSlidingUntilWithContext(beating, func(context.Context) {
-			_, _ = writer.Converge(ctx, lease.Key, func(current *coordinationv1.Lease) *coordinationv1.Lease { // It fails while the API server is down.
-				current = kube.OrNew(current)
-				election.AgentReport{Node: node, PublicKey: keyOf(node), RoundTrips: map[string]time.Duration{"east": 3 * time.Millisecond}}.Write(current, time.Now())
-				return current
-			})
-		}, election.RenewInterval)
-	})
+	done.Start(func() { wait.NonSlidingUntilWithContext(renewing, renew, election.RenewInterval) })
 	return func() {
 		cancel()
 		done.Wait()
@@ -54,7 +60,7 @@ var _ = Describe("With agents", func() {
 	BeforeEach(func() {
 		stop = map[string]func(){}
 		for _, name := range []string{west.Node(1).Name, west.Node(2).Name} {
-			stop[name] = beat(west, name)
+			stop[name] = fakeAgent(west, name)
 		}
 		Eventually(gateway(west).read).Should(HaveField("Spec.PublicKey", keyOf(active())))
 	})
@@ -70,19 +76,22 @@ var _ = Describe("With agents", func() {
 		}).Should(Succeed())
 	})
 
-	It("a gateway whose agent falls silent is replaced while its Node is still Ready, and peers get the new key", func() {
+	It("a gateway whose agent is silent is replaced while its Node is Ready, and peers get the new key", func() {
 		old := active()
 		stop[old]()
 		Eventually(active).ShouldNot(Equal(old))
-		Eventually(gatewayImport(east, "west").read).Should(HaveField("Spec.Gateways", ConsistOf(HaveField("PublicKey", keyOf(active())))))
+		withNewKey := HaveField("PublicKey", keyOf(active()))
+		Eventually(gatewayImport(east, "west").read).Should(HaveField("Spec.Gateways", ConsistOf(withNewKey)))
 	})
 
 	It("an outage of the API server moves no gateway", func() {
 		before := gateway(west).get()
 		start := kill(west.APIServer)
-		Consistently(func() error { return west.Client.Get(ctx, gateway(west).Key, before.DeepCopy()) }, 4*time.Second).ShouldNot(Succeed())
+		read := func() error { return west.Client.Get(ctx, gateway(west).Key, before.DeepCopy()) }
+		Consistently(read, 4*time.Second).ShouldNot(Succeed())
 		start()
-		Consistently(func() int64 { return gateway(west).get().Generation }, 7*time.Second).Should(Equal(before.Generation))
+		generation := func() int64 { return gateway(west).get().Generation }
+		Consistently(generation, 7*time.Second).Should(Equal(before.Generation))
 	})
 
 	It("a peer that has no gateway left is withheld, and status says so", func() {

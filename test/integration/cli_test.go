@@ -35,7 +35,9 @@ func writeJoinFile(path string, file join.File) {
 }
 
 var _ = Describe("atollctl", func() {
-	DescribeTable("refuses a bad join file, says what to do, and leaves nothing half made", func(spoil func(*join.File), words ...string) {
+	DescribeTable("refuses a bad join file, says what to do, and leaves nothing behind", func(
+		spoil func(*join.File), words ...string,
+	) {
 		path := invite("north")
 		file := readJoinFile(path)
 		spoil(&file)
@@ -46,11 +48,16 @@ var _ = Describe("atollctl", func() {
 		Expect(member("north").read()).To(beInState(v1alpha1.MemberPending))
 	},
 		Entry("truncated", func(f *join.File) { f.ExpiresAt = "" }, "truncated", "copy the whole file again"),
-		Entry("expired", func(f *join.File) { f.ExpiresAt = "2020-01-02T03:04:05Z" }, "expired at 2020-01-02T03:04:05Z", "atollctl create membertoken north"),
-		Entry("for another set", func(f *join.File) { f.ClusterSet = "other" }, `leads the set "sandbox", not "other"`, "use a join file from"),
-		Entry("for an ID that was not admitted", func(f *join.File) { f.ClusterID = "south" }, `has not admitted "south"`, "atollctl create membertoken south"),
-		Entry("with a wrong CA", func(f *join.File) { f.CA = string(west.Config.CAData) }, "does not match the CA", "--certificate-authority"),
-		Entry("with a damaged token", func(f *join.File) { f.Token += "x" }, "does not accept the token", "atollctl create membertoken north"),
+		Entry("expired", func(f *join.File) { f.ExpiresAt = "2020-01-02T03:04:05Z" },
+			"expired at 2020-01-02T03:04:05Z", "atollctl create membertoken north"),
+		Entry("for another set", func(f *join.File) { f.ClusterSet = "other" },
+			`leads the set "sandbox", not "other"`, "use a join file from"),
+		Entry("for an ID that was not admitted", func(f *join.File) { f.ClusterID = "south" },
+			`has not admitted "south"`, "atollctl create membertoken south"),
+		Entry("with a wrong CA", func(f *join.File) { f.CA = string(west.Config.CAData) },
+			"does not match the CA", "--certificate-authority"),
+		Entry("with a damaged token", func(f *join.File) { f.Token += "x" },
+			"does not accept the token", "atollctl create membertoken north"),
 		Entry("with a server that hangs up", func(f *join.File) {
 			f.Server = "https://" + set.Route("north", leader.Address)
 			cut(north)
@@ -74,30 +81,39 @@ var _ = Describe("atollctl", func() {
 
 	It("leaves the webhook where it is when deploy is repeated", func() {
 		ctl(north, "deploy", "member")
-		Expect(north.Client.Create(ctx, gatewayOn("north-1", v1alpha1.DefaultMemberNamespace, "active"), client.DryRunAll)).To(Succeed())
+		active := gatewayOn("north-1", v1alpha1.DefaultMemberNamespace, "active")
+		Expect(north.Client.Create(ctx, active, client.DryRunAll)).To(Succeed())
 	})
 
 	It("admits nobody when it cannot write the join file", func() {
-		Expect(ctlFails(leader, "create", "membertoken", "south", "--output-file", filepath.Join(GinkgoT().TempDir(), "missing", "join"))).To(say("cannot write"))
+		unwritable := filepath.Join(GinkgoT().TempDir(), "missing", "join")
+		Expect(ctlFails(leader, "create", "membertoken", "south", "--output-file", unwritable)).To(say("cannot write"))
 		Expect(member("south").read()).To(BeNil())
 	})
 
 	It("puts another address and CA into a join file", func() {
 		ca := filepath.Join(GinkgoT().TempDir(), "ca.pem")
 		Expect(os.WriteFile(ca, west.Config.CAData, 0o600)).To(Succeed())
-		Expect(readJoinFile(invite("south", "--server", "https://hub.example.com", "--certificate-authority", ca))).To(And(
+		path := invite("south", "--server", "https://hub.example.com", "--certificate-authority", ca)
+		Expect(readJoinFile(path)).To(And(
 			HaveField("Server", "https://hub.example.com"), HaveField("CA", string(west.Config.CAData))))
 	})
 
 	It("prints manifests in a dry run, never the token, and changes nothing", func() {
 		path := invite("north")
 		printed := ctl(north, "join", "-f", path, "--dry-run")
-		Expect(printed).To(And(say("kind: ClusterSet", "secretName: atoll-join"), Not(say("token:")), Not(say(readJoinFile(path).Token))))
+		Expect(printed).To(And(
+			say("kind: ClusterSet", "secretName: atoll-join"),
+			Not(say("token:")),
+			Not(say(readJoinFile(path).Token)),
+		))
 		expectNoMembership(north)
 
-		Expect(ctl(leader, "create", "membertoken", "south", "--dry-run")).To(say("kind: MemberCluster", "kind: RoleBinding"))
+		admission := ctl(leader, "create", "membertoken", "south", "--dry-run")
+		Expect(admission).To(say("kind: MemberCluster", "kind: RoleBinding"))
 		Expect(member("south").read()).To(BeNil())
-		Expect(ctl(leader, "remove", "member", "east", "--dry-run")).To(say("would delete MemberCluster atoll-leader/east"))
+		removal := ctl(leader, "remove", "member", "east", "--dry-run")
+		Expect(removal).To(say("would delete MemberCluster atoll-leader/east"))
 		Expect(ctl(east, "leave", "--dry-run")).To(say("would delete ClusterSet"))
 		Expect(member("east").read()).To(beInState(v1alpha1.MemberReady))
 		Expect(clusterSet(east).read()).NotTo(BeNil())
@@ -111,7 +127,10 @@ var _ = Describe("atollctl", func() {
 			objects, err := manifests.Decode([]byte(printed + "---\n" + string(sample)))
 			Expect(objects, err).To(ContainElement(HaveField("TypeMeta.Kind", "Deployment")))
 			for _, obj := range objects {
-				c := map[manifests.Role]client.Client{manifests.Leader: leader.Client, manifests.Member: north.Client}[role]
+				c := north.Client
+				if role == manifests.Leader {
+					c = leader.Client
+				}
 				Expect(client.IgnoreAlreadyExists(c.Create(ctx, obj, client.DryRunAll))).To(Succeed())
 			}
 		}
@@ -120,7 +139,8 @@ var _ = Describe("atollctl", func() {
 	It("prints aligned tables, JSON and YAML", func() {
 		lines := strings.Split(ctl(west, "get", "clusterinfoimports", "-o", "wide"), "\n")
 		Expect(lines[1]).To(HavePrefix("east "))
-		Expect(strings.Index(lines[1], "10.96.0.0/16")).To(And(BeNumerically(">", 0), Equal(strings.Index(lines[0], "SERVICE CIDRS"))))
+		column := strings.Index(lines[1], "10.96.0.0/16")
+		Expect(column).To(And(BeNumerically(">", 0), Equal(strings.Index(lines[0], "SERVICE CIDRS"))))
 		Expect(ctl(west, "get", "clusterinfoimports")).NotTo(say("SERVICE CIDRS"))
 
 		var list v1alpha1.MemberClusterList
@@ -142,7 +162,10 @@ var _ = Describe("atollctl", func() {
 			Expect(json.Unmarshal([]byte(output), &report)).To(Succeed())
 			return err
 		}).Should(Succeed())
-		Expect(report.Sets).To(ConsistOf(And(HaveField("Connected", true), HaveField("Members", ConsistOf(HaveField("ClusterID", "west"))))))
+		Expect(report.Sets).To(ConsistOf(And(
+			HaveField("Connected", true),
+			HaveField("Members", ConsistOf(HaveField("ClusterID", "west"))),
+		)))
 
 		kill(east.Controllers...)
 		Eventually(func() error {

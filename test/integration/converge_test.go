@@ -61,7 +61,8 @@ var _ = Describe("A Writer with a stale cache", func() {
 		target.edit(func(m *corev1.ConfigMap) { m.Data["keep"] = "yes" })
 		var saw []string
 		Expect(writer.Converge(ctx, target.Key, func(current *corev1.ConfigMap) *corev1.ConfigMap {
-			if saw = append(saw, current.Data["keep"]); current.Data["keep"] == "" {
+			saw = append(saw, current.Data["keep"])
+			if current.Data["keep"] == "" {
 				return nil
 			}
 			return current
@@ -75,27 +76,33 @@ var _ = Describe("A Writer with a stale cache", func() {
 		target.create(&corev1.ConfigMap{})
 		Expect(writer.Converge(ctx, target.Key, converge.Remove)).To(BeNil())
 		Expect(target.read()).NotTo(BeNil())
-		Expect(writer.Converge(ctx, target.Key, adding(map[string]string{"b": "2"}))).Error().To(HaveField("Reason", v1alpha1.ReasonNameTaken))
+		addB := adding(map[string]string{"b": "2"})
+		Expect(writer.Converge(ctx, target.Key, addB)).Error().To(HaveField("Reason", v1alpha1.ReasonNameTaken))
 	})
 
 	It("does not update an object that began to terminate unseen", func() {
 		target.stick()
 		_, err := writer.Converge(ctx, target.Key, adding(map[string]string{"b": "2"}))
-		Expect(err).To(And(HaveField("Reason", v1alpha1.ReasonTerminating), MatchError(ContainSubstring("example.com/hold"))))
+		Expect(err).To(And(
+			HaveField("Reason", v1alpha1.ReasonTerminating),
+			MatchError(ContainSubstring("example.com/hold")),
+		))
 		Expect(target.get().Data).NotTo(HaveKey("b"))
 	})
 
 	It("updates an object that it has not seen yet, and keeps others' labels", func() {
 		cache.shows = nil
 		target.edit(func(m *corev1.ConfigMap) { m.Labels["team"] = "blue" })
-		Expect(writer.Converge(ctx, target.Key, adding(map[string]string{"b": "2"}))).To(HaveField("Labels", HaveKey("team")))
+		addB := adding(map[string]string{"b": "2"})
+		Expect(writer.Converge(ctx, target.Key, addB)).To(HaveField("Labels", HaveKey("team")))
 		Expect(target.get().Data).To(HaveLen(2))
 	})
 
 	It("neither repeats its own write, nor misses the one that undoes it", func() {
 		first, err := writer.Converge(ctx, target.Key, adding(map[string]string{"a": "2"}))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(writer.Converge(ctx, target.Key, adding(map[string]string{"a": "2"}))).To(HaveField("ResourceVersion", first.ResourceVersion))
+		same := adding(map[string]string{"a": "2"})
+		Expect(writer.Converge(ctx, target.Key, same)).To(HaveField("ResourceVersion", first.ResourceVersion))
 		Expect(writer.Converge(ctx, target.Key, adding(map[string]string{"a": "1"}))).NotTo(BeNil())
 		Expect(target.get().Data).To(HaveKeyWithValue("a", "1"))
 	})
@@ -108,6 +115,7 @@ var _ = Describe("A Writer with a stale cache", func() {
 	})
 
 	It("reports an object that the API server rejects as a Problem", func() {
-		Expect(writer.Converge(ctx, target.Key, adding(map[string]string{"no spaces": "x"}))).Error().To(HaveField("Reason", v1alpha1.ReasonRejected))
+		invalid := adding(map[string]string{"no spaces": "x"})
+		Expect(writer.Converge(ctx, target.Key, invalid)).Error().To(HaveField("Reason", v1alpha1.ReasonRejected))
 	})
 })

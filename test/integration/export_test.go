@@ -21,23 +21,46 @@ var _ = Describe("An exported Service", func() {
 	BeforeEach(func() { cart = newService() })
 
 	DescribeTable("is imported everywhere", func(kind corev1.ServiceType) {
-		cart.serve(east, 2, func(s *corev1.Service) { s.Spec.Type, s.Spec.Selector = kind, map[string]string{"app": "cart"} })
-		Expect(cart.export(east).get()).To(And(haveTrue("Valid"), haveReason("Ready", "Exported"), haveReason("Conflict", "NoConflicts")))
+		cart.serve(east, 2, func(s *corev1.Service) {
+			s.Spec.Type = kind
+			s.Spec.Selector = map[string]string{"app": "cart"}
+		})
+		Expect(cart.export(east).get()).To(And(
+			haveTrue("Valid"),
+			haveReason("Ready", "Exported"),
+			haveReason("Conflict", "NoConflicts"),
+		))
 		for _, c := range []*sandbox.Cluster{east, west} {
 			derived := cart.derived(c).get()
-			Expect(derived.Spec).To(And(HaveField("Type", corev1.ServiceTypeClusterIP), HaveField("Selector", BeEmpty())))
-			Expect(cart.imported(c).get()).To(And(haveTrue("Ready"),
-				HaveField("Spec.Type", mcs.ClusterSetIP), HaveField("Spec.IPs", derived.Spec.ClusterIPs),
-				HaveField("Spec.Ports", ConsistOf(mcs.ServicePort{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80})),
-				HaveField("Status.EndpointSliceObjects", mcs.EndpointSliceObjectsPresent)))
+			Expect(derived.Spec).To(And(
+				HaveField("Type", corev1.ServiceTypeClusterIP),
+				HaveField("Selector", BeEmpty()),
+			))
+			Expect(cart.imported(c).get()).To(And(
+				haveTrue("Ready"),
+				HaveField("Spec.Type", mcs.ClusterSetIP),
+				HaveField("Spec.IPs", derived.Spec.ClusterIPs),
+				HaveField("Spec.Ports", ConsistOf(mcs.ServicePort{
+					Name:     "http",
+					Protocol: corev1.ProtocolTCP,
+					Port:     80,
+				})),
+				HaveField("Status.EndpointSliceObjects", mcs.EndpointSliceObjectsPresent),
+			))
 			Expect(cart.copies(c)()).To(ConsistOf(comeFrom(east, HaveField("Labels", And(
-				HaveKeyWithValue(mcs.LabelServiceName, cart.Name), HaveKeyWithValue(discoveryv1.LabelManagedBy, v1alpha1.ImportedSliceManager))))))
+				HaveKeyWithValue(mcs.LabelServiceName, cart.Name),
+				HaveKeyWithValue(discoveryv1.LabelManagedBy, v1alpha1.ImportedSliceManager),
+			)))))
 		}
 
 		cart.export(east).remove()
 		cart.expectGone(west)
 		cart.expectGone(east)
-	}, Entry("ClusterIP", corev1.ServiceTypeClusterIP), Entry("NodePort", corev1.ServiceTypeNodePort), Entry("LoadBalancer", corev1.ServiceTypeLoadBalancer))
+	},
+		Entry("ClusterIP", corev1.ServiceTypeClusterIP),
+		Entry("NodePort", corev1.ServiceTypeNodePort),
+		Entry("LoadBalancer", corev1.ServiceTypeLoadBalancer),
+	)
 
 	It("leaves nothing on the leader a lease after its Service is deleted", func() {
 		cart.serve(east, 1)
@@ -52,15 +75,30 @@ var _ = Describe("An exported Service", func() {
 	It("carries conditions, hostnames and zones, and Nodes and Pods only at home", func() {
 		cart.serve(east, 1, headless, func(s *corev1.Service) { s.Spec.TrafficDistribution = new("PreferClose") })
 		endpoints := east.Pods(1, 3)
-		endpoints[0].Hostname, endpoints[0].Zone, endpoints[0].Conditions = new("cart-0"), new("zone-a"), discoveryv1.EndpointConditions{}
-		endpoints[1].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true), Terminating: new(true)}
-		endpoints[2].Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false), Terminating: new(false)}
+		endpoints[0].Hostname = new("cart-0")
+		endpoints[0].Zone = new("zone-a")
+		endpoints[0].Conditions = discoveryv1.EndpointConditions{}
+		endpoints[1].Conditions = discoveryv1.EndpointConditions{
+			Ready:       new(false),
+			Serving:     new(true),
+			Terminating: new(true),
+		}
+		endpoints[2].Conditions = discoveryv1.EndpointConditions{
+			Ready:       new(false),
+			Serving:     new(false),
+			Terminating: new(false),
+		}
 		cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) { s.Endpoints = endpoints })
 
 		Eventually(cart.copies(west)).Should(ConsistOf(HaveField("Endpoints", ConsistOf(
 			discoveryv1.Endpoint{
-				Addresses: pods(east, 1, 1), Hostname: new("cart-0"), Zone: new("zone-a"), Hints: &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: "zone-a"}}},
-				Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
+				Addresses: pods(east, 1, 1), Hostname: new("cart-0"), Zone: new("zone-a"),
+				Hints: &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: "zone-a"}}},
+				Conditions: discoveryv1.EndpointConditions{
+					Ready:       new(true),
+					Serving:     new(true),
+					Terminating: new(false),
+				},
 			},
 			discoveryv1.Endpoint{Addresses: pods(east, 2, 1), Conditions: endpoints[1].Conditions},
 			discoveryv1.Endpoint{Addresses: pods(east, 3, 1), Conditions: endpoints[2].Conditions},
@@ -81,7 +119,11 @@ var _ = Describe("An exported Service", func() {
 		quiet()
 		writes := set.Writes()
 		cart.scale(east, 1, 2)
-		once := ConsistOf(HavePrefix("leader update resourceexports "), HavePrefix("east update endpointslices "), HavePrefix("west update endpointslices "))
+		once := ConsistOf(
+			HavePrefix("leader update resourceexports "),
+			HavePrefix("east update endpointslices "),
+			HavePrefix("west update endpointslices "),
+		)
 		Eventually(writes).Should(once)
 		Consistently(writes).Should(once)
 	}, Entry("among 2,000 endpoints", 2), Entry("among 20,000 endpoints", slow, 20))
@@ -105,8 +147,13 @@ var _ = Describe("An exported Service", func() {
 	})
 
 	It("works in the shared IP family, and a condition tells the rest", func() {
-		cart.serve(east, 1, func(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) })
-		cart.addSlice(east, "v6", []discoveryv1.Endpoint{{Addresses: []string{"fd00:101::1"}}}, func(s *discoveryv1.EndpointSlice) { s.AddressType = discoveryv1.AddressTypeIPv6 })
+		cart.serve(east, 1, func(s *corev1.Service) {
+			s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
+		})
+		v6 := []discoveryv1.Endpoint{{Addresses: []string{"fd00:101::1"}}}
+		cart.addSlice(east, "v6", v6, func(s *discoveryv1.EndpointSlice) {
+			s.AddressType = discoveryv1.AddressTypeIPv6
+		})
 		Eventually(cart.routed(east)).Should(ContainElement("fd00:101::1"))
 		both := cart.imported(east).get().Spec
 		Expect(both.IPFamilies).To(HaveExactElements(corev1.IPv4Protocol, corev1.IPv6Protocol))
@@ -115,7 +162,9 @@ var _ = Describe("An exported Service", func() {
 			haveReason(v1alpha1.ConditionAllIPFamilies, mcs.ServiceImportReasonIPFamilyNotSupported, "no IPv6")))
 
 		cart.source(east).edit(func(s *corev1.Service) {
-			s.Spec.IPFamilyPolicy, s.Spec.IPFamilies, s.Spec.ClusterIPs = new(corev1.IPFamilyPolicySingleStack), s.Spec.IPFamilies[:1], s.Spec.ClusterIPs[:1]
+			s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
+			s.Spec.IPFamilies = s.Spec.IPFamilies[:1]
+			s.Spec.ClusterIPs = s.Spec.ClusterIPs[:1]
 		})
 		Eventually(cart.imported(east).read).Should(HaveField("Spec.IPs", both.IPs[:1]))
 
@@ -129,24 +178,44 @@ var _ = Describe("An exported Service", func() {
 		cart.serve(east, 1, func(s *corev1.Service) { s.Labels = map[string]string{"private": "yes"} })
 		cart.imported(west).edit(func(i *mcs.ServiceImport) { i.Labels["team"] = "blue" })
 		cart.export(east).edit(func(e *mcs.ServiceExport) {
-			e.Spec = mcs.ServiceExportSpec{ExportedLabels: map[string]string{"tier": "gold"}, ExportedAnnotations: map[string]string{"note": "a \"quoted\"\nline"}}
+			e.Spec = mcs.ServiceExportSpec{
+				ExportedLabels:      map[string]string{"tier": "gold"},
+				ExportedAnnotations: map[string]string{"note": "a \"quoted\"\nline"},
+			}
 		})
 		Eventually(cart.imported(west).read).Should(And(
-			HaveField("Labels", And(HaveKeyWithValue("tier", "gold"), Not(HaveKey("private")))), HaveField("Annotations", HaveKeyWithValue("note", "a \"quoted\"\nline"))))
+			HaveField("Labels", And(HaveKeyWithValue("tier", "gold"), Not(HaveKey("private")))),
+			HaveField("Annotations", HaveKeyWithValue("note", "a \"quoted\"\nline")),
+		))
 		cart.export(east).edit(func(e *mcs.ServiceExport) { e.Spec = mcs.ServiceExportSpec{} })
-		Eventually(cart.imported(west).read).Should(And(HaveField("Labels", And(HaveKey("team"), Not(HaveKey("tier")))), HaveField("Annotations", Not(HaveKey("note")))))
+		Eventually(cart.imported(west).read).Should(And(
+			HaveField("Labels", And(HaveKey("team"), Not(HaveKey("tier")))),
+			HaveField("Annotations", Not(HaveKey("note"))),
+		))
 	})
 
-	DescribeTable("is told of a mistake, and keeps its endpoints flowing", func(spec mcs.ServiceExportSpec, words string) {
+	DescribeTable("is told of a mistake, and its endpoints still flow", func(spec mcs.ServiceExportSpec, words string) {
 		cart.serve(east, 1)
 		cart.export(east).edit(func(e *mcs.ServiceExport) { e.Spec = spec })
 		Eventually(cart.export(east).read).Should(haveReason("Ready", mcs.ServiceExportReasonFailed, words))
 		cart.scale(east, 1, 3)
 		Eventually(cart.routed(west)).Should(HaveLen(3))
 	},
-		Entry("a bad label", mcs.ServiceExportSpec{ExportedLabels: map[string]string{"tier": "not valid"}}, `exported label "tier" is not valid`),
-		Entry("a reserved label", mcs.ServiceExportSpec{ExportedLabels: map[string]string{v1alpha1.LabelManagedBy: "me"}}, "is reserved"),
-		Entry("too much", mcs.ServiceExportSpec{ExportedAnnotations: map[string]string{"blob": strings.Repeat("x", 1<<20)}}, "the limit is 32768"),
+		Entry(
+			"a bad label",
+			mcs.ServiceExportSpec{ExportedLabels: map[string]string{"tier": "not valid"}},
+			`exported label "tier" is not valid`,
+		),
+		Entry(
+			"a reserved label",
+			mcs.ServiceExportSpec{ExportedLabels: map[string]string{v1alpha1.LabelManagedBy: "me"}},
+			"is reserved",
+		),
+		Entry(
+			"too much",
+			mcs.ServiceExportSpec{ExportedAnnotations: map[string]string{"blob": strings.Repeat("x", 1<<20)}},
+			"the limit is 32768",
+		),
 	)
 
 	It("is not valid as an ExternalName, as a derived Service, or in kube-system", func() {
@@ -160,9 +229,11 @@ var _ = Describe("An exported Service", func() {
 		loop := service{Namespace: cart.Namespace, Name: names.DerivedService(cart.Name)}
 		loop.export(west).create(&mcs.ServiceExport{})
 
-		Eventually(external.export(east).read).Should(haveReason("Valid", mcs.ServiceExportReasonInvalidServiceType, "ExternalName"))
+		wrongType := haveReason("Valid", mcs.ServiceExportReasonInvalidServiceType, "ExternalName")
+		Eventually(external.export(east).read).Should(wrongType)
 		Eventually(system.export(east).read).Should(haveReason("Valid", v1alpha1.ReasonReservedNamespace))
-		Eventually(loop.export(west).read).Should(haveReason("Valid", mcs.ServiceExportReasonInvalidServiceType, "never exported again"))
+		noLoop := haveReason("Valid", mcs.ServiceExportReasonInvalidServiceType, "never exported again")
+		Eventually(loop.export(west).read).Should(noLoop)
 		Expect(external.published(east).read()).To(BeNil())
 		Expect(system.published(east).read()).To(BeNil())
 		Expect(loop.published(west).read()).To(BeNil())
@@ -170,7 +241,9 @@ var _ = Describe("An exported Service", func() {
 
 	It("does not export a slice that came from another cluster", func() {
 		cart.serve(east, 1)
-		cart.addSlice(east, "theirs", north.Pods(1, 1), func(s *discoveryv1.EndpointSlice) { s.Labels[mcs.LabelSourceCluster] = "elsewhere" })
+		cart.addSlice(east, "theirs", north.Pods(1, 1), func(s *discoveryv1.EndpointSlice) {
+			s.Labels[mcs.LabelSourceCluster] = "elsewhere"
+		})
 		Consistently(cart.routed(west)).Should(HaveLen(1))
 	})
 
@@ -195,10 +268,12 @@ var _ = Describe("An exported Service", func() {
 		}
 		DeferCleanup(func() { allow() })
 		allow("other")
-		Eventually(cart.export(east).read).Should(haveReason("Ready", mcs.ServiceExportReasonFailed, v1alpha1.ReasonNamespaceNotAllowed, "spec.namespaces"))
+		Eventually(cart.export(east).read).Should(haveReason("Ready", mcs.ServiceExportReasonFailed,
+			v1alpha1.ReasonNamespaceNotAllowed, "spec.namespaces"))
 		cart.expectGone(west)
 		cart.expectGone(east)
-		Expect(ctlFails(east, "export", "service", cart.Name, "-n", cart.Namespace)).To(say("refused", "spec.namespaces"))
+		refusal := ctlFails(east, "export", "service", cart.Name, "-n", cart.Namespace)
+		Expect(refusal).To(say("refused", "spec.namespaces"))
 		allow("other", cart.Namespace)
 		Eventually(cart.routed(west)).Should(HaveLen(1))
 		Eventually(cart.export(east).read).Should(haveTrue("Ready"))
@@ -210,11 +285,19 @@ var _ = Describe("An exported Service", func() {
 		cart.addSlice(east, "b", east.Pods(2, 1))
 		Eventually(cart.routed(west)).Should(HaveLen(3))
 		start := kill(east.Controllers...)
-		cart.shard(east, "b").edit(func(e *v1alpha1.ResourceExport) { e.Spec.Endpoints.Groups[0].Addresses[0] = "127.0.0.1" })
-		Eventually(cart.shard(east, "b").read).Should(haveReason(v1alpha1.ConditionAccepted, v1alpha1.ReasonMalformed, "127.0.0.1"))
+		cart.shard(east, "b").edit(func(e *v1alpha1.ResourceExport) {
+			e.Spec.Endpoints.Groups[0].Addresses[0] = "127.0.0.1"
+		})
+		malformed := haveReason(v1alpha1.ConditionAccepted, v1alpha1.ReasonMalformed, "127.0.0.1")
+		Eventually(cart.shard(east, "b").read).Should(malformed)
 		Eventually(cart.copies(west)).Should(HaveLen(2))
 		stray := own[v1alpha1.ResourceExport](leader, "east.service.elsewhere")
-		stray.create(&v1alpha1.ResourceExport{Spec: v1alpha1.ResourceExportSpec{Kind: v1alpha1.KindService, ClusterID: "west", ServiceName: v1alpha1.ServiceName(cart), Withdrawn: true}})
+		stray.create(&v1alpha1.ResourceExport{Spec: v1alpha1.ResourceExportSpec{
+			Kind:        v1alpha1.KindService,
+			ClusterID:   "west",
+			ServiceName: v1alpha1.ServiceName(cart),
+			Withdrawn:   true,
+		}})
 		Eventually(stray.read).Should(haveReason(v1alpha1.ConditionAccepted, v1alpha1.ReasonMalformed, "its name"))
 		cart.scale(west, 1, 2)
 		Eventually(cart.routed(west)).Should(ContainElements(pods(west, 1, 2)))
@@ -228,7 +311,8 @@ var _ = Describe("An exported Service", func() {
 		cart.serve(east, 1)
 		history := cart.history(west)
 		release := cart.shard(east, "a").stick()
-		Eventually(cart.export(east).read).Should(haveReason("Ready", mcs.ServiceExportReasonFailed, "example.com/hold"))
+		blocked := haveReason("Ready", mcs.ServiceExportReasonFailed, "example.com/hold")
+		Eventually(cart.export(east).read).Should(blocked)
 		cart.scale(east, 1, 2)
 		release()
 		Eventually(cart.routed(west)).Should(HaveLen(2))
@@ -252,7 +336,8 @@ var _ = Describe("An exported Service", func() {
 			ctl(east, append([]string{"export"}, args...)...)
 		}
 		Eventually(cart.imported(west).read).Should(haveTrue("Ready"))
-		Expect(ctl(west, "get", "services", "-A")).To(MatchRegexp(`shop +cart +ClusterSetIP +%s +80/TCP +east=2/2 +<none>`, cart.imported(west).get().Spec.IPs[0]))
+		Expect(ctl(west, "get", "services", "-A")).To(MatchRegexp(
+			`shop +cart +ClusterSetIP +%s +80/TCP +east=2/2 +<none>`, cart.imported(west).get().Spec.IPs[0]))
 		Expect(ctl(leader, append([]string{"get", "-o", "json"}, args...)...)).To(say(`"ready": 2`))
 		Expect(ctl(east, "status")).To(say("1 exported"))
 		for range 2 {

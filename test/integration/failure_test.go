@@ -16,6 +16,8 @@ import (
 	"atoll.dev/atoll/internal/sandbox"
 )
 
+var inLeaderNamespace = client.InNamespace(v1alpha1.DefaultLeaderNamespace)
+
 // freeze stops a process with SIGSTOP until the result is called or the spec ends.
 func freeze(p *sandbox.Process) (thaw func()) {
 	p.Signal(syscall.SIGSTOP)
@@ -24,7 +26,7 @@ func freeze(p *sandbox.Process) (thaw func()) {
 	return thaw
 }
 
-var _ = Describe("The promise", early, func() {
+var _ = Describe("Under failure", early, func() {
 	var (
 		cart     service
 		imported *mcs.ServiceImport
@@ -33,10 +35,12 @@ var _ = Describe("The promise", early, func() {
 	)
 	// Both members export cart, and west is watched.
 	BeforeEach(func() {
-		cart, ofEast = newService(), pods(east, 1, 2)
+		cart = newService()
+		ofEast = pods(east, 1, 2)
 		cart.serve(east, 2)
 		cart.serve(west, 1)
-		imported, history = cart.imported(west).get(), cart.history(west)
+		imported = cart.imported(west).get()
+		history = cart.history(west)
 	})
 	expectNothingLost := func() {
 		GinkgoHelper()
@@ -49,11 +53,16 @@ var _ = Describe("The promise", early, func() {
 		Eventually(cart.routed(west)).Should(ContainElements(pods(east, 1, 9)))
 	}
 
-	Describe("that a live endpoint is never withdrawn holds", func() {
+	Describe("a live endpoint is never withdrawn", func() {
 		It("when all of the leader's objects are deleted, again and again", func() {
 			for range 3 {
-				for _, kind := range []client.Object{&v1alpha1.ResourceExport{}, &v1alpha1.ResourceImport{}, &coordinationv1.Lease{}} {
-					Expect(leader.Client.DeleteAllOf(ctx, kind, client.InNamespace(v1alpha1.DefaultLeaderNamespace))).To(Succeed())
+				kinds := []client.Object{
+					&v1alpha1.ResourceExport{},
+					&v1alpha1.ResourceImport{},
+					&coordinationv1.Lease{},
+				}
+				for _, kind := range kinds {
+					Expect(leader.Client.DeleteAllOf(ctx, kind, inLeaderNamespace)).To(Succeed())
 				}
 				cart.merged().get()
 			}
@@ -94,9 +103,11 @@ var _ = Describe("The promise", early, func() {
 			Eventually(other.routed(west)).Should(HaveLen(1))
 			Eventually(cart.routed(west)).Should(HaveLen(5))
 
-			gatewayBefore, ofOther := gatewayImport(west, "east").get(), other.history(west)
-			history, ofEast = cart.history(west), pods(east, 1, 4)
-			mend := cut(east) // west is the first to see the old news.
+			gatewayBefore := gatewayImport(west, "east").get()
+			ofOther := other.history(west)
+			history = cart.history(west)
+			ofEast = pods(east, 1, 4)
+			mend := cut(east) // west is the first to see the restored objects.
 			writes := set.Writes()
 			Expect(set.Restore(ctx)).To(Succeed())
 			Eventually(writes).Should(ContainElement("west update clustersets/status sandbox"))
@@ -104,7 +115,10 @@ var _ = Describe("The promise", early, func() {
 			mend()
 			expectNothingLost()
 			Expect(ofOther()).To(HaveEach(HaveLen(1)))
-			Expect(gatewayImport(west, "east").read()).To(And(beStill(gatewayBefore), HaveField("Generation", gatewayBefore.Generation)))
+			Expect(gatewayImport(west, "east").read()).To(And(
+				beStill(gatewayBefore),
+				HaveField("Generation", gatewayBefore.Generation),
+			))
 			expectChangesToFlow()
 		})
 
@@ -113,11 +127,13 @@ var _ = Describe("The promise", early, func() {
 			Eventually(cart.export(west).read).Should(haveReason("Conflict", mcs.ServiceExportReasonPortConflict))
 			ports := cart.imported(west).get().Spec.Ports
 			Expect(set.RebuildLeader(ctx)).To(Succeed())
-			Eventually(clusterSet(west).read).Should(haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonUntrustedLeader))
+			untrusted := haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonUntrustedLeader)
+			Eventually(clusterSet(west).read).Should(untrusted)
 			Expect(set.Join(ctx, west)).To(Succeed())
 			cart.merged().get()
 			expectNothingLost()
-			Expect(cart.imported(west).get().Spec.Ports).To(Equal(ports), "the spec stays while a contributor is held")
+			Expect(cart.imported(west).get().Spec.Ports).To(Equal(ports),
+				"the spec stays while a contributor is retained")
 			Expect(ctlFails(west, "status")).To(say("east has not rejoined"))
 			Expect(set.Join(ctx, east)).To(Succeed())
 			expectChangesToFlow()
@@ -127,7 +143,8 @@ var _ = Describe("The promise", early, func() {
 		It("while the leader is down, also across a member's restart", func() {
 			start := kill(leader.APIServer)
 			kill(west.Controllers...)()
-			Eventually(clusterSet(west).read).Should(haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonLeaderUnreachable))
+			disconnected := haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonLeaderUnreachable)
+			Eventually(clusterSet(west).read).Should(disconnected)
 			cart.scale(west, 7, 1)
 			Eventually(cart.routed(west)).Should(ConsistOf(append(pods(west, 7, 1), ofEast...)))
 			expectNothingLost()
@@ -137,7 +154,8 @@ var _ = Describe("The promise", early, func() {
 		})
 
 		It("when the leader's API server freezes for longer than a lease", func() {
-			writes, thaw := set.Writes(), freeze(leader.APIServer)
+			writes := set.Writes()
+			thaw := freeze(leader.APIServer)
 			expectNothingLost()
 			thaw()
 			expectNothingLost()
@@ -145,7 +163,8 @@ var _ = Describe("The promise", early, func() {
 		})
 
 		It("when the leader hears from nobody for a lease", func() {
-			writes, mendEast, mendWest := set.Writes(), cut(east), cut(west)
+			writes := set.Writes()
+			mendEast, mendWest := cut(east), cut(west)
 			Consistently(writes, lease+time.Second/2).ShouldNot(ContainElement(ContainSubstring("memberclusters")))
 			mendEast()
 			mendWest()
@@ -175,18 +194,20 @@ var _ = Describe("The promise", early, func() {
 		})
 	})
 
-	Describe("that a dead endpoint never lingers holds", func() {
+	Describe("a dead endpoint never lingers", func() {
 		It("for a member that dies, in one write, until it is back", func() {
 			quiet()
-			writes, start := set.Writes(), kill(east.Controllers...)
+			writes := set.Writes()
+			start := kill(east.Controllers...)
 			Eventually(member("east").read).Should(beInState(v1alpha1.MemberUnreachable))
 			Eventually(cart.routed(west), time.Second).Should(ConsistOf(pods(west, 1, 1)))
-			Expect(cart.copies(west)()).To(ContainElement(comeFrom(east, HaveField("Labels", Not(HaveKey(mcs.LabelServiceName))))))
+			unpublished := HaveField("Labels", Not(HaveKey(mcs.LabelServiceName)))
+			Expect(cart.copies(west)()).To(ContainElement(comeFrom(east, unpublished)))
 			var onLeader []string
 			Expect(writes()).To(ContainElement(MatchRegexp(`^leader \w+ [^e]`), &onLeader))
 			Expect(onLeader).To(ConsistOf("leader update memberclusters/status east"))
 
-			By("restarting the judge, which keeps its verdict")
+			By("restarting the leader's controller, which keeps its verdict")
 			kill(leader.Controllers...)()
 			Consistently(member("east").read).Should(beInState(v1alpha1.MemberUnreachable))
 
@@ -222,9 +243,9 @@ var _ = Describe("The promise", early, func() {
 			gone.export(east).remove()
 			cart.slice(east, "b").remove()
 			markCandidates(east, "false")
-			for _, export := range []object[v1alpha1.ResourceExport, *v1alpha1.ResourceExport]{gone.published(east), cart.shard(east, "b"), gatewayExport("east")} {
-				Eventually(export.read).Should(BeNil())
-			}
+			Eventually(gone.published(east).read).Should(BeNil())
+			Eventually(cart.shard(east, "b").read).Should(BeNil())
+			Eventually(gatewayExport("east").read).Should(BeNil())
 			mend()
 			gone.expectGone(west)
 			Eventually(cart.routed(west)).Should(HaveLen(3))

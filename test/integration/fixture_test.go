@@ -62,12 +62,15 @@ func (s service) serve(c *sandbox.Cluster, endpoints int, changes ...func(*corev
 	s.offer(c, endpoints, changes...)
 	for _, importer := range []*sandbox.Cluster{east, west} {
 		Eventually(s.routed(importer)).Should(ContainElements(pods(c, 1, endpoints)))
-		Eventually(s.imported(importer).read).Should(HaveField("Status.Clusters", ContainElement(mcs.ClusterStatus{Cluster: c.Name})))
+		listsExporter := HaveField("Status.Clusters", ContainElement(mcs.ClusterStatus{Cluster: c.Name}))
+		Eventually(s.imported(importer).read).Should(listsExporter)
 	}
 	Eventually(s.export(c).read).Should(haveTrue("Ready"))
 }
 
-func (s service) addSlice(c *sandbox.Cluster, suffix string, endpoints []discoveryv1.Endpoint, changes ...func(*discoveryv1.EndpointSlice)) {
+func (s service) addSlice(
+	c *sandbox.Cluster, suffix string, endpoints []discoveryv1.Endpoint, changes ...func(*discoveryv1.EndpointSlice),
+) {
 	GinkgoHelper()
 	slice := sandbox.Slice(s.Namespace, s.Name, "", endpoints)
 	for _, change := range changes {
@@ -85,7 +88,9 @@ func (s service) source(c *sandbox.Cluster) object[corev1.Service, *corev1.Servi
 	return in[corev1.Service](c, s.Namespace, s.Name)
 }
 
-func (s service) slice(c *sandbox.Cluster, suffix string) object[discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice] {
+func (s service) slice(
+	c *sandbox.Cluster, suffix string,
+) object[discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice] {
 	return in[discoveryv1.EndpointSlice](c, s.Namespace, s.Name+"-"+suffix)
 }
 
@@ -106,7 +111,8 @@ func (s service) published(c *sandbox.Cluster) object[v1alpha1.ResourceExport, *
 }
 
 func (s service) shard(c *sandbox.Cluster, suffix string) object[v1alpha1.ResourceExport, *v1alpha1.ResourceExport] {
-	return own[v1alpha1.ResourceExport](leader, names.Shard(c.Name, client.ObjectKey(s), s.Name+"-"+suffix, discoveryv1.AddressTypeIPv4))
+	name := names.Shard(c.Name, client.ObjectKey(s), s.Name+"-"+suffix, discoveryv1.AddressTypeIPv4)
+	return own[v1alpha1.ResourceExport](leader, name)
 }
 
 func (s service) merged() object[v1alpha1.ResourceImport, *v1alpha1.ResourceImport] {
@@ -152,6 +158,11 @@ func pods(c *sandbox.Cluster, first, count int) (addresses []string) {
 
 func comeFrom(c *sandbox.Cluster, matchers ...types.GomegaMatcher) types.GomegaMatcher {
 	return And(append(matchers, HaveField("Labels", HaveKeyWithValue(mcs.LabelSourceCluster, c.Name)))...)
+}
+
+// foreignImport returns a ServiceImport as another implementation would make it.
+func foreignImport() *mcs.ServiceImport {
+	return &mcs.ServiceImport{Spec: mcs.ServiceImportSpec{Type: mcs.Headless, Ports: []mcs.ServicePort{}}}
 }
 
 func headless(s *corev1.Service) { s.Spec.ClusterIP = corev1.ClusterIPNone }

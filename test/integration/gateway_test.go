@@ -55,8 +55,10 @@ var _ = Describe("A gateway", func() {
 		dying := gatewayExport("east").get()
 
 		elected := failOver(east)
-		Consistently(gatewayExport("east").read).Should(HaveField("ResourceVersion", dying.ResourceVersion), "the dying export was updated")
-		Eventually(gateway(east).read).Should(haveReason(v1alpha1.ConditionPublished, v1alpha1.ReasonTerminating, "example.com/hold"))
+		untouched := HaveField("ResourceVersion", dying.ResourceVersion)
+		Consistently(gatewayExport("east").read).Should(untouched, "the dying export was updated")
+		blocked := haveReason(v1alpha1.ConditionPublished, v1alpha1.ReasonTerminating, "example.com/hold")
+		Eventually(gateway(east).read).Should(blocked)
 
 		release()
 		Eventually(gatewayExport("east").read, time.Second).Should(And(
@@ -86,7 +88,8 @@ var _ = Describe("A gateway", func() {
 		active := gateway(east).get()
 		failNode(east, map[string]string{"east-1": "east-2", "east-2": "east-1"}[active.Spec.NodeName])
 		failNode(east, active.Spec.NodeName)
-		Eventually(clusterSet(east).read).Should(haveReason(v1alpha1.ConditionGatewayReady, v1alpha1.ReasonNodeNotReady, active.Spec.NodeName))
+		notReady := haveReason(v1alpha1.ConditionGatewayReady, v1alpha1.ReasonNodeNotReady, active.Spec.NodeName)
+		Eventually(clusterSet(east).read).Should(notReady)
 		Expect(gateway(east).read()).To(HaveField("Spec", active.Spec))
 		Expect(ctlFails(east, "status")).To(say("NodeNotReady"))
 		follows(west, east)
@@ -96,11 +99,12 @@ var _ = Describe("A gateway", func() {
 		markCandidates(east, "false")
 		Eventually(gatewayExport("east").read).Should(HaveField("Spec.Withdrawn", true))
 		Eventually(gatewayImport(west, "east").read).Should(BeNil())
-		Eventually(clusterSet(east).read).Should(haveReason(v1alpha1.ConditionGatewayReady, v1alpha1.ReasonNoCandidate, "kubectl label node"))
+		noCandidate := haveReason(v1alpha1.ConditionGatewayReady, v1alpha1.ReasonNoCandidate, "kubectl label node")
+		Eventually(clusterSet(east).read).Should(noCandidate)
 		Eventually(gatewayExport("east").read).Should(BeNil())
 	})
 
-	It("is held by its peers when its export merely vanishes", func() {
+	It("is retained by its peers when its export merely vanishes", func() {
 		imported := gatewayImport(west, "east").get()
 		start := kill(east.Controllers...)
 		gatewayExport("east").remove()
@@ -118,7 +122,10 @@ var _ = Describe("A gateway", func() {
 		imported := gatewayImport(west, "east").get()
 		gateway(east).remove()
 		Expect(gateway(east).get().Spec.NodeName).To(Equal("east-2"))
-		Consistently(gatewayImport(west, "east").read).Should(And(beStill(imported), HaveField("Generation", imported.Generation)))
+		Consistently(gatewayImport(west, "east").read).Should(And(
+			beStill(imported),
+			HaveField("Generation", imported.Generation),
+		))
 	})
 
 	It("stays as published while the leader is out of reach", func() {
@@ -149,7 +156,8 @@ var _ = Describe("A gateway", func() {
 	It("is not moved by a bad annotation, which a condition names", func() {
 		active := gateway(east).get()
 		overrideAddress(east, "203.0.113")
-		Eventually(clusterSet(east).read).Should(haveReason(v1alpha1.ConditionCandidatesValid, v1alpha1.ReasonInvalidCandidate,
+		Eventually(clusterSet(east).read).Should(haveReason(
+			v1alpha1.ConditionCandidatesValid, v1alpha1.ReasonInvalidCandidate,
 			active.Spec.NodeName, `"203.0.113"`, "write it as"))
 		Expect(gateway(east).read()).To(HaveField("Spec", active.Spec))
 	})
@@ -157,7 +165,8 @@ var _ = Describe("A gateway", func() {
 	It("has its import repaired, with other people's labels kept", func() {
 		imported := gatewayImport(west, "east")
 		imported.edit(func(i *v1alpha1.ClusterInfoImport) {
-			i.Labels["team"], i.Spec.Gateways[0].GatewayIP = "blue", "198.51.100.1"
+			i.Labels["team"] = "blue"
+			i.Spec.Gateways[0].GatewayIP = "198.51.100.1"
 		})
 		follows(west, east)
 		Expect(imported.get().Labels).To(HaveKey("team"))
@@ -167,9 +176,15 @@ var _ = Describe("A gateway", func() {
 
 	It("is not imported over someone else's object", func() {
 		imported := gatewayImport(west, "east")
-		imported.edit(func(i *v1alpha1.ClusterInfoImport) { i.Labels, i.Spec.Gateways[0].GatewayIP = nil, "198.51.100.1" })
-		DeferCleanup(imported.edit, func(i *v1alpha1.ClusterInfoImport) { i.Labels = converge.OwnedBy(v1alpha1.ManagedByMember) })
-		Eventually(clusterSet(west).read).Should(haveReason(v1alpha1.ConditionGatewaysImported, v1alpha1.ReasonNameTaken, "atoll-system/east"))
+		imported.edit(func(i *v1alpha1.ClusterInfoImport) {
+			i.Labels = nil
+			i.Spec.Gateways[0].GatewayIP = "198.51.100.1"
+		})
+		DeferCleanup(imported.edit, func(i *v1alpha1.ClusterInfoImport) {
+			i.Labels = converge.OwnedBy(v1alpha1.ManagedByMember)
+		})
+		taken := haveReason(v1alpha1.ConditionGatewaysImported, v1alpha1.ReasonNameTaken, "atoll-system/east")
+		Eventually(clusterSet(west).read).Should(taken)
 		Expect(imported.get().Spec.Gateways[0].GatewayIP).To(Equal("198.51.100.1"))
 	})
 })

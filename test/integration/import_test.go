@@ -28,13 +28,15 @@ var _ = Describe("An import", func() {
 		ip := cart.imported(east).get().Spec.IPs
 		laterThan(cart.export(west).get())
 		cart.serve(east, 1, func(s *corev1.Service) {
-			s.Spec.SessionAffinity, s.Spec.Ports = corev1.ServiceAffinityClientIP, []corev1.ServicePort{{Name: "http", Port: 81}, {Name: "admin", Port: 9000}}
+			s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
+			s.Spec.Ports = []corev1.ServicePort{{Name: "http", Port: 81}, {Name: "admin", Port: 9000}}
 		})
 		cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) {
 			s.Ports = append(s.Ports, discoveryv1.EndpointPort{Name: new("admin"), Port: new(int32(9000))})
 		})
 		for _, c := range []*sandbox.Cluster{east, west} {
-			Eventually(cart.export(c).read).Should(haveReason("Conflict", "PortConflict,SessionAffinityConflict", "west (oldest) and east"))
+			conflict := haveReason("Conflict", "PortConflict,SessionAffinityConflict", "west (oldest) and east")
+			Eventually(cart.export(c).read).Should(conflict)
 			Eventually(cart.copies(c)).Should(ConsistOf(
 				comeFrom(west, HaveField("Ports", ConsistOf(HaveField("Name", new("http"))))),
 				comeFrom(east, HaveField("Ports", ConsistOf(HaveField("Name", new("admin")))))))
@@ -47,7 +49,10 @@ var _ = Describe("An import", func() {
 		cart.export(west).remove()
 		Eventually(cart.export(east).read).Should(haveReason("Conflict", mcs.ServiceExportReasonNoConflicts))
 		Eventually(cart.copies(west)).Should(ConsistOf(comeFrom(east, HaveField("Ports", HaveLen(2)))))
-		Eventually(cart.imported(east).read).Should(HaveField("Spec", And(HaveField("SessionAffinity", corev1.ServiceAffinityClientIP), HaveField("IPs", ip))))
+		Eventually(cart.imported(east).read).Should(HaveField("Spec", And(
+			HaveField("SessionAffinity", corev1.ServiceAffinityClientIP),
+			HaveField("IPs", ip),
+		)))
 	})
 
 	It("keeps a port reachable while it is renamed", func() {
@@ -62,7 +67,10 @@ var _ = Describe("An import", func() {
 		}
 		start := kill(leader.Controllers...)
 		cart.source(east).edit(func(s *corev1.Service) { s.Spec.Ports[0].Name = "" })
-		cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) { s.Ports[0].Name, s.Endpoints = nil, east.Pods(1, 2) })
+		cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) {
+			s.Ports[0].Name = nil
+			s.Endpoints = east.Pods(1, 2)
+		})
 		Eventually(cart.routed(west)).Should(HaveLen(2))
 		Expect(cart.copies(west)()).To(hasPorts("http"))
 		start()
@@ -75,7 +83,11 @@ var _ = Describe("An import", func() {
 		Eventually(cart.copies(west)).Should(hasPorts("tcp-80"))
 		var order []string
 		Expect(writes()).To(ContainElement(MatchRegexp(`^west update (services |endpointslices \w+\.east)`), &order))
-		Expect(order).To(HaveExactElements(ContainSubstring("endpointslices"), ContainSubstring("services"), ContainSubstring("endpointslices")))
+		Expect(order).To(HaveExactElements(
+			ContainSubstring("endpointslices"),
+			ContainSubstring("services"),
+			ContainSubstring("endpointslices"),
+		))
 	})
 
 	It("changes between headless and a ClusterSet IP", func() {
@@ -85,7 +97,10 @@ var _ = Describe("An import", func() {
 		Eventually(cart.export(west).read).Should(haveReason("Conflict", "TypeConflict,IPFamilyConflict"))
 		Expect(cart.imported(west).get().Spec.IPs).To(BeEmpty())
 		cart.export(east).remove()
-		Eventually(cart.imported(west).read).Should(HaveField("Spec", And(HaveField("Type", mcs.ClusterSetIP), HaveField("IPs", HaveLen(1)))))
+		Eventually(cart.imported(west).read).Should(HaveField("Spec", And(
+			HaveField("Type", mcs.ClusterSetIP),
+			HaveField("IPs", HaveLen(1)),
+		)))
 		Eventually(cart.copies(west)).Should(ConsistOf(HaveField("Labels", Not(HaveKey(corev1.IsHeadlessService)))))
 	})
 
@@ -100,7 +115,7 @@ var _ = Describe("An import", func() {
 		Eventually(cart.routed(west)).Should(HaveLen(2))
 
 		By("deleting the Namespace, and making it again")
-		quiet() // So that only the Namespace's own change can wake the importer.
+		quiet() // So that only the Namespace's own change can trigger the importer.
 		namespace := in[corev1.Namespace](west, "", cart.Namespace)
 		namespace.remove()
 		cart.expectGone(west)
@@ -137,8 +152,14 @@ var _ = Describe("An import", func() {
 		Eventually(cart.imported(west).read).Should(HaveField("Spec.IPs", ip))
 		cart.imported(west).edit(func(i *mcs.ServiceImport) { i.Spec.Ports[0].Port = 1 })
 		Eventually(cart.imported(west).read).Should(HaveField("Spec.Ports", ConsistOf(HaveField("Port", int32(80)))))
-		cart.derived(west).edit(func(s *corev1.Service) { s.Spec.Selector, s.Labels["team"] = map[string]string{"app": "other"}, "blue" })
-		Eventually(cart.derived(west).read).Should(And(HaveField("Spec.Selector", BeEmpty()), HaveField("Labels", HaveKey("team"))))
+		cart.derived(west).edit(func(s *corev1.Service) {
+			s.Spec.Selector = map[string]string{"app": "other"}
+			s.Labels["team"] = "blue"
+		})
+		Eventually(cart.derived(west).read).Should(And(
+			HaveField("Spec.Selector", BeEmpty()),
+			HaveField("Labels", HaveKey("team")),
+		))
 		Expect(cart.routed(west)()).To(HaveLen(1))
 	}, Entry("while connected", true), Entry("with the leader out of reach", false))
 
@@ -148,7 +169,8 @@ var _ = Describe("An import", func() {
 		Eventually(cart.imported(west).read).Should(HaveField("Spec.IPs", ConsistOf(ip)))
 		start := kill(west.Controllers[0])
 		cart.derived(west).remove()
-		holder, service := in[corev1.Service](west, cart.Namespace, "holder"), sandbox.Service("", "")
+		holder := in[corev1.Service](west, cart.Namespace, "holder")
+		service := sandbox.Service("", "")
 		service.Spec.ClusterIP = ip
 		holder.create(service)
 		writes := set.Writes()
@@ -163,7 +185,10 @@ var _ = Describe("An import", func() {
 		copies, err := cart.copies(west)()
 		Expect(err).NotTo(HaveOccurred())
 		copied := in[discoveryv1.EndpointSlice](west, cart.Namespace, copies[0].Name)
-		copied.edit(func(s *discoveryv1.EndpointSlice) { s.Endpoints, s.Labels["team"] = nil, "blue" })
+		copied.edit(func(s *discoveryv1.EndpointSlice) {
+			s.Endpoints = nil
+			s.Labels["team"] = "blue"
+		})
 		Eventually(copied.read).Should(And(HaveField("Endpoints", HaveLen(2)), HaveField("Labels", HaveKey("team"))))
 		copied.remove()
 		Eventually(cart.routed(west)).Should(HaveLen(2))
@@ -181,10 +206,11 @@ var _ = Describe("An import", func() {
 	})
 
 	It("leaves someone else's ServiceImport alone", func() {
-		cart.imported(west).create(&mcs.ServiceImport{Spec: mcs.ServiceImportSpec{Type: mcs.Headless, Ports: []mcs.ServicePort{}}})
+		cart.imported(west).create(foreignImport())
 		theirs := cart.imported(west).get()
 		cart.offer(east, 1)
-		Eventually(clusterSet(west).read).Should(haveReason(v1alpha1.ConditionServicesImported, v1alpha1.ReasonNameTaken, cart.Name))
+		taken := haveReason(v1alpha1.ConditionServicesImported, v1alpha1.ReasonNameTaken, cart.Name)
+		Eventually(clusterSet(west).read).Should(taken)
 		Expect(cart.copies(west)()).To(BeEmpty())
 		Expect(cart.imported(west).read()).To(HaveField("ResourceVersion", theirs.ResourceVersion))
 		cart.imported(west).remove()
@@ -194,7 +220,8 @@ var _ = Describe("An import", func() {
 
 	It("drops a peer's addresses that lie in this cluster's own networks", func() {
 		cart.serve(east, 1)
-		cart.addSlice(east, "b", append(west.Pods(1, 1), discoveryv1.Endpoint{Addresses: []string{"10.96.0.1"}}, east.Pods(2, 1)[0]))
+		inServiceCIDR := discoveryv1.Endpoint{Addresses: []string{"10.96.0.1"}}
+		cart.addSlice(east, "b", append(west.Pods(1, 1), inServiceCIDR, east.Pods(2, 1)[0]))
 		Eventually(cart.routed(west)).Should(ConsistOf(pods(east, 1, 2)))
 	})
 

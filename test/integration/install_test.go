@@ -20,7 +20,8 @@ var _ = Describe("deploy dns", func() {
 
 	It("prints the stanza, patches only when asked, and is undone exactly", func() {
 		clusterDNS.create(&corev1.ConfigMap{Data: map[string]string{"Corefile": original}})
-		Expect(ctl(north, "deploy", "dns", "--wait=false", "--cluster-ip", "10.96.0.53")).To(say("clusterset.local:53 {", "forward . 10.96.0.53"))
+		printed := ctl(north, "deploy", "dns", "--wait=false", "--cluster-ip", "10.96.0.53")
+		Expect(printed).To(say("clusterset.local:53 {", "forward . 10.96.0.53"))
 		Expect(corefile()).To(Equal(original))
 		Expect(ctl(north, "deploy", "dns", "--wait=false", "--patch-corefile")).To(say("rollout restart"))
 		Expect(corefile()).To(say("forward . 10.96.0.53", original))

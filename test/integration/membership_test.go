@@ -60,7 +60,9 @@ var _ = Describe("A member", func() {
 			follows(west, north)
 			follows(north, west)
 			Expect(gatewayImport(west, "north").get().Spec).To(And(
-				HaveField("PodCIDRs", ConsistOf(north.PodCIDR())), HaveField("ServiceCIDRs", ConsistOf("10.96.0.0/16"))))
+				HaveField("PodCIDRs", ConsistOf(north.PodCIDR())),
+				HaveField("ServiceCIDRs", ConsistOf("10.96.0.0/16")),
+			))
 
 			ctl(north, "leave")
 			Expect(member("north").read()).To(beInState(v1alpha1.MemberLeft))
@@ -73,16 +75,19 @@ var _ = Describe("A member", func() {
 
 	It("cannot take an ID that another cluster has", func() {
 		file := invite("east")
-		Expect(ctlFails(north, "join", "-f", file)).To(say(`"east" belongs to another cluster`, "join under another ID"))
+		refusal := ctlFails(north, "join", "-f", file)
+		Expect(refusal).To(say(`"east" belongs to another cluster`, "join under another ID"))
 		expectNoMembership(north)
 
 		By("declaring the membership without atollctl")
 		imported := gatewayImport(west, "east").get()
-		own[corev1.Secret](north, "copied").create(&corev1.Secret{Data: own[corev1.Secret](east, names.JoinSecret).get().Data})
+		ofEast := own[corev1.Secret](east, names.JoinSecret).get()
+		own[corev1.Secret](north, "copied").create(&corev1.Secret{Data: ofEast.Data})
 		spec := clusterSet(east).get().Spec
 		spec.Leader.SecretName = "copied"
 		clusterSet(north).create(&v1alpha1.ClusterSet{Spec: spec})
-		Eventually(clusterSet(north).read).Should(haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonClusterIDTaken, "belongs to another cluster"))
+		taken := haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonClusterIDTaken, "belongs to another cluster")
+		Eventually(clusterSet(north).read).Should(taken)
 		Expect(ctl(north, "leave")).NotTo(say("remove member"))
 		Consistently(gatewayImport(west, "east").read).Should(HaveField("ResourceVersion", imported.ResourceVersion))
 		Expect(member("east").read()).To(beInState(v1alpha1.MemberReady))
@@ -95,7 +100,9 @@ var _ = Describe("A member", func() {
 		ctl(leader, "remove", "member", "north")
 		Eventually(gatewayImport(west, "north").read).Should(BeNil())
 		start()
-		Eventually(clusterSet(north).read).Should(haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonAccessDenied, "atollctl create membertoken north"))
+		denied := haveReason(
+			v1alpha1.ConditionConnected, v1alpha1.ReasonAccessDenied, "atollctl create membertoken north")
+		Eventually(clusterSet(north).read).Should(denied)
 		Expect(member("north").read()).To(BeNil())
 		Expect(gatewayExport("north").read()).To(BeNil())
 		Expect(own[coordinationv1.Lease](leader, "north").read()).To(BeNil())
@@ -128,7 +135,8 @@ var _ = Describe("A member", func() {
 
 	It("is left out while its Pod CIDRs overlap an earlier member's", func() {
 		joinNorth("--pod-cidrs", "10.101.7.0/24, fd00:103::/56")
-		Eventually(member("north").read).Should(haveReason(v1alpha1.ConditionAccepted, v1alpha1.ReasonPodCIDROverlap, "10.101.7.0/24", "east"))
+		overlapping := haveReason(v1alpha1.ConditionAccepted, v1alpha1.ReasonPodCIDROverlap, "10.101.7.0/24", "east")
+		Eventually(member("north").read).Should(overlapping)
 		Eventually(gateway(north).read).Should(haveReason(v1alpha1.ConditionPublished, v1alpha1.ReasonPodCIDROverlap))
 		Expect(gatewayImport(west, "north").read()).To(BeNil())
 		Eventually(gatewayImport(north, "east").read).Should(BeNil())
@@ -142,16 +150,17 @@ var _ = Describe("A member", func() {
 
 	It("is told what to set when nothing tells its Pod CIDRs", func() {
 		for n := 1; n <= 2; n++ {
-			furnished := node(north, north.Node(n).Name)
-			was := furnished.get()
-			furnished.remove()
+			existing := node(north, north.Node(n).Name)
+			was := existing.get()
+			existing.remove()
 			DeferCleanup(func() error {
 				was.ResourceVersion = ""
-				return furnished.Create(ctx, was)
+				return existing.Create(ctx, was)
 			})
 		}
 		joinNorth()
-		Eventually(clusterSet(north).read).Should(haveReason(v1alpha1.ConditionCIDRsKnown, v1alpha1.ReasonCIDRsNotFound, "spec.podCIDRs", "--pod-cidrs"))
+		Eventually(clusterSet(north).read).Should(haveReason(
+			v1alpha1.ConditionCIDRsKnown, v1alpha1.ReasonCIDRsNotFound, "spec.podCIDRs", "--pod-cidrs"))
 	})
 
 	It("is evicted after evictAfter, and comes back with its next heartbeat", func() {
@@ -201,8 +210,10 @@ var _ = Describe("A set", func() {
 	It("can be led from another Namespace, and destroyed there", func() {
 		there := func(args ...string) []string { return append(args, "-n", "staging") }
 		ctl(leader, there("deploy", "leader")...)
-		Expect(ctlFails(leader, there("init", "--clusterset", "staging", "--cluster-id", "hub", "--timeout", "200ms")...)).To(say("controller has not acted"))
-		ctl(leader, there("create", "membertoken", "south", "--output-file", filepath.Join(GinkgoT().TempDir(), "join"))...)
+		initialize := there("init", "--clusterset", "staging", "--cluster-id", "hub", "--timeout", "200ms")
+		Expect(ctlFails(leader, initialize...)).To(say("controller has not acted"))
+		path := filepath.Join(GinkgoT().TempDir(), "join")
+		ctl(leader, there("create", "membertoken", "south", "--output-file", path)...)
 		ctlFails(leader, there("destroy")...)
 		ctl(leader, there("remove", "member", "south")...)
 		ctl(leader, there("destroy")...)

@@ -35,7 +35,8 @@ var _ = Describe("Metrics", func() {
 			Expect(cited, err).NotTo(BeEmpty())
 			for _, name := range cited {
 				if !strings.HasSuffix(name, "round_trip_seconds") { // That takes an agent. Its spec has one.
-					Eventually(harness.Scrape).WithArguments(ctx, c.Controllers[0]).Should(ContainSubstring("\n" + name))
+					scrape := func() ([]byte, error) { return harness.Scrape(ctx, c.Controllers[0]) }
+					Eventually(scrape).Should(ContainSubstring("\n" + name))
 				}
 			}
 		}
@@ -85,8 +86,10 @@ var _ = Describe("Metrics", func() {
 			Expect(err).NotTo(HaveOccurred())
 			in[rbacv1.ClusterRole](c, "", "atoll-metrics-reader").create(objects[0].(*rbacv1.ClusterRole))
 			in[rbacv1.ClusterRoleBinding](c, "", "scraper").create(&rbacv1.ClusterRoleBinding{
-				RoleRef:  rbacv1.RoleRef{Kind: "ClusterRole", Name: "atoll-metrics-reader"},
-				Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: c.Role.Namespace(), Name: "scraper"}},
+				RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "atoll-metrics-reader"},
+				Subjects: []rbacv1.Subject{
+					{Kind: rbacv1.ServiceAccountKind, Namespace: c.Role.Namespace(), Name: "scraper"},
+				},
 			})
 			scrape := func(account string) (*http.Response, error) {
 				config := &rest.Config{TLSClientConfig: rest.TLSClientConfig{Insecure: true}}
@@ -97,7 +100,11 @@ var _ = Describe("Metrics", func() {
 				}
 				return scraper.Get(strings.Replace(replica.MetricsURL, "http", "https", 1))
 			}
-			for account, status := range map[string]int{"nobody": http.StatusUnauthorized, "stranger": http.StatusForbidden, "scraper": http.StatusOK} {
+			for account, status := range map[string]int{
+				"nobody":   http.StatusUnauthorized,
+				"stranger": http.StatusForbidden,
+				"scraper":  http.StatusOK,
+			} {
 				Eventually(scrape).WithArguments(account).Should(HaveHTTPStatus(status), account)
 			}
 		}
@@ -113,14 +120,17 @@ var _ = Describe("atollctl status", func() {
 		Eventually(member("west").read).Should(beInState(v1alpha1.MemberUnreachable))
 		lines := strings.Split(ctlFails(leader, "status"), "\n")
 		Expect(len(lines)).To(BeNumerically("<=", 24))
-		Expect(strings.Join(lines, "\n")).To(MatchRegexp(`^ClusterSet:.*\nProblems: +1\n.*Unreachable(.*\n)+MEMBER.*\nwest +Unreachable(.*\n)+and 40 more`))
+		Expect(strings.Join(lines, "\n")).To(MatchRegexp(
+			`^ClusterSet:.*\nProblems: +1\n.*Unreachable(.*\n)+MEMBER.*\nwest +Unreachable(.*\n)+and 40 more`))
 		Expect(ctlFails(leader, "status", "-o", "wide")).To(say("idle-47", "east"))
 	})
 
 	It("follows changes with --watch", func() {
 		watching, stop := context.WithCancel(ctx)
-		cmd, out := set.Command(watching, west, "status", "--watch"), gbytes.NewBuffer()
-		cmd.Stdout, cmd.Cancel = out, func() error { return cmd.Process.Signal(os.Interrupt) }
+		cmd := set.Command(watching, west, "status", "--watch")
+		out := gbytes.NewBuffer()
+		cmd.Stdout = out
+		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 		Expect(cmd.Start()).To(Succeed())
 		DeferCleanup(stop)
 		Eventually(out).Should(gbytes.Say("Problems: +none"))

@@ -39,7 +39,8 @@ var _ = Describe("A Service with a Pod selector", func() {
 	}
 	run := func(c *sandbox.Cluster, n int, peer, client bool) {
 		GinkgoHelper()
-		Expect(harness.RunPod(ctx, pod(c, n).Object, s.Name, c.PodIP(n), map[int32]bool{7000: peer, 9042: client})).To(Succeed())
+		ports := map[int32]bool{7000: peer, 9042: client}
+		Expect(harness.RunPod(ctx, pod(c, n).Object, s.Name, c.PodIP(n), ports)).To(Succeed())
 	}
 	annotate := func(c *sandbox.Cluster, selector string) {
 		s.source(c).edit(func(svc *corev1.Service) {
@@ -48,7 +49,8 @@ var _ = Describe("A Service with a Pod selector", func() {
 	}
 	start := func(c *sandbox.Cluster) {
 		s = newService()
-		s.source(c).create(&corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "peer", Port: 7000}, {Name: "client", Port: 9042}}}})
+		ports := []corev1.ServicePort{{Name: "peer", Port: 7000}, {Name: "client", Port: 9042}}
+		s.source(c).create(&corev1.Service{Spec: corev1.ServiceSpec{Ports: ports}})
 		annotate(c, " app in ("+s.Name+")\n")
 		run(c, 1, true, false)
 		Eventually(open(c, s.Namespace, s.Name)).Should(ConsistOf(c.PodIP(1) + ":7000"))
@@ -73,7 +75,9 @@ var _ = Describe("A Service with a Pod selector", func() {
 			metrics, err := kubernetes.NewForConfigOrDie(north.Config).RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
 			Expect(err).NotTo(HaveOccurred())
 			for line := range strings.Lines(string(metrics)) {
-				if strings.HasPrefix(line, "apiserver_longrunning_requests") && strings.Contains(line, `resource="pods",scope="namespace"`) {
+				isPodWatch := strings.HasPrefix(line, "apiserver_longrunning_requests") &&
+					strings.Contains(line, `resource="pods",scope="namespace"`)
+				if isPodWatch {
 					return !strings.HasSuffix(line, " 0\n")
 				}
 			}
@@ -82,11 +86,15 @@ var _ = Describe("A Service with a Pod selector", func() {
 		Expect(watchesPods()).To(BeFalse())
 		start(north)
 		Expect(watchesPods()).To(BeTrue())
-		Expect(north.Client.DeleteAllOf(ctx, &discoveryv1.EndpointSlice{}, client.InNamespace(s.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: s.Name})).To(Succeed())
+		ofService := client.MatchingLabels{discoveryv1.LabelServiceName: s.Name}
+		inNamespace := client.InNamespace(s.Namespace)
+		Expect(north.Client.DeleteAllOf(ctx, &discoveryv1.EndpointSlice{}, inNamespace, ofService)).To(Succeed())
 		Eventually(open(north, s.Namespace, s.Name)).Should(HaveLen(1))
 
 		s.source(north).edit(func(svc *corev1.Service) { svc.Annotations = nil })
-		Eventually(harness.Slices).WithArguments(ctx, north, s.Namespace, discoveryv1.LabelServiceName, s.Name).Should(BeEmpty())
+		Eventually(func() ([]discoveryv1.EndpointSlice, error) {
+			return harness.Slices(ctx, north, s.Namespace, discoveryv1.LabelServiceName, s.Name)
+		}).Should(BeEmpty())
 		Eventually(watchesPods).Should(BeFalse())
 	})
 
@@ -116,6 +124,10 @@ var _ = Describe("A Service with a Pod selector", func() {
 		}).Should(ContainElement(HaveField("Message", ContainSubstring(cause))))
 		Consistently(open(west, s.Namespace, s.Name)).Should(HaveLen(1))
 	},
-		Entry("when the selector is bad", func(svc *corev1.Service) { svc.Annotations[v1alpha1.AnnotationPodSelector] = "app in (" }, "no label selector"),
-		Entry("when it has a selector as well", func(svc *corev1.Service) { svc.Spec.Selector = map[string]string{"a": "b"} }, "with no selector"))
+		Entry("when the selector is bad", func(svc *corev1.Service) {
+			svc.Annotations[v1alpha1.AnnotationPodSelector] = "app in ("
+		}, "no label selector"),
+		Entry("when it has a selector as well", func(svc *corev1.Service) {
+			svc.Spec.Selector = map[string]string{"a": "b"}
+		}, "with no selector"))
 })

@@ -62,7 +62,8 @@ var _ = Describe("Restarts", early, func() {
 		}
 		quiet()
 		// The members did lose the leader, and their status said so.
-		Expect(writes()).To(Or(BeEmpty(), HaveEach(MatchRegexp(`^(east|west) (update clustersets/status|(create|patch) events) `))))
+		upkeep := MatchRegexp(`^(east|west) (update clustersets/status|(create|patch) events) `)
+		Expect(writes()).To(Or(BeEmpty(), HaveEach(upkeep)))
 
 		By("waiting")
 		Consistently(set.Writes(), idle, time.Second).Should(BeEmpty())
@@ -84,7 +85,9 @@ var _ = Describe("Restarts", early, func() {
 		kill(north.Controllers...)() // Starting waits for its readiness probe.
 		markCandidates(north, "true")
 		Eventually(clusterSet(north).read).Should(And(
-			haveTrue(v1alpha1.ConditionGatewayReady), haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonLeaderUnreachable, "check that it is up")))
+			haveTrue(v1alpha1.ConditionGatewayReady),
+			haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonLeaderUnreachable, "check that it is up"),
+		))
 		Expect(gateway(north).read()).NotTo(BeNil())
 
 		startLeader()

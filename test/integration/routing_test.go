@@ -21,7 +21,9 @@ var _ = Describe("Traffic", func() {
 		Eventually(cart.routed(importer)).Should(ConsistOf(addresses))
 	}
 	prefer := func(c *sandbox.Cluster, list string) {
-		cart.export(c).edit(func(e *mcs.ServiceExport) { e.Annotations = map[string]string{v1alpha1.AnnotationPrefer: list} })
+		cart.export(c).edit(func(e *mcs.ServiceExport) {
+			e.Annotations = map[string]string{v1alpha1.AnnotationPrefer: list}
+		})
 	}
 	override := func(c *sandbox.Cluster, list string) {
 		cart.imported(c).edit(func(i *mcs.ServiceImport) { i.Annotations[v1alpha1.AnnotationPrefer] = list })
@@ -36,7 +38,8 @@ var _ = Describe("Traffic", func() {
 		history := cart.history(west)
 		prefer(west, "east")
 		prefer(east, " Local, * ")
-		Eventually(cart.imported(west).read).Should(HaveField("Annotations", HaveKeyWithValue(v1alpha1.AnnotationExportedPrefer, "local,*")))
+		normalized := HaveKeyWithValue(v1alpha1.AnnotationExportedPrefer, "local,*")
+		Eventually(cart.imported(west).read).Should(HaveField("Annotations", normalized))
 		for range 5 {
 			goesTo(west, west)
 			goesTo(east, east)
@@ -74,13 +77,19 @@ var _ = Describe("Traffic", func() {
 
 	It("ignores a mistyped list, which a condition names", func() {
 		prefer(east, "local;west")
-		Eventually(cart.export(east).read).Should(And(haveTrue("Ready"), haveReason(v1alpha1.ConditionPreferenceValid, v1alpha1.ReasonInvalidPreference, "local;west")))
+		Eventually(cart.export(east).read).Should(And(
+			haveTrue("Ready"),
+			haveReason(v1alpha1.ConditionPreferenceValid, v1alpha1.ReasonInvalidPreference, "local;west"),
+		))
 		goesTo(west, east, west)
 		prefer(east, "east")
 		override(west, "wset")
-		Eventually(cart.imported(west).read).Should(haveReason(v1alpha1.ConditionPreferenceValid, v1alpha1.ReasonInvalidPreference, `no member "wset"`))
+		unknownMember := haveReason(
+			v1alpha1.ConditionPreferenceValid, v1alpha1.ReasonInvalidPreference, `no member "wset"`)
+		Eventually(cart.imported(west).read).Should(unknownMember)
 		goesTo(west, east)
-		Eventually(cart.export(east).read).ShouldNot(haveReason(v1alpha1.ConditionPreferenceValid, v1alpha1.ReasonInvalidPreference))
+		invalid := haveReason(v1alpha1.ConditionPreferenceValid, v1alpha1.ReasonInvalidPreference)
+		Eventually(cart.export(east).read).ShouldNot(invalid)
 	})
 
 	It("leaves a drained member, except as a last resort, and its names stay", func() {
@@ -109,7 +118,11 @@ var _ = Describe("Traffic", func() {
 		mend()
 		cart.scale(west, 1, 0)
 		cart.scale(east, 1, 3)
-		Eventually(cart.copies(west)).Should(ContainElement(comeFrom(east, HaveField("Endpoints", HaveLen(3)), HaveField("Labels", Not(HaveKey(mcs.LabelServiceName))))))
+		Eventually(cart.copies(west)).Should(ContainElement(comeFrom(
+			east,
+			HaveField("Endpoints", HaveLen(3)),
+			HaveField("Labels", Not(HaveKey(mcs.LabelServiceName))),
+		)))
 		goesTo(west)
 		ctl(west, "include", "east")
 		Expect(cart.routed(west)()).To(HaveLen(3))

@@ -161,7 +161,8 @@ func follows(importer, exporter *sandbox.Cluster) {
 	Eventually(func(g Gomega) {
 		active, err := gateway(exporter).read()
 		g.Expect(active, err).To(haveTrue(v1alpha1.ConditionPublished))
-		g.Expect(gatewayImport(importer, exporter.Name).read()).To(HaveField("Spec.Gateways", ConsistOf(active.Spec.Gateway)))
+		hasActive := HaveField("Spec.Gateways", ConsistOf(active.Spec.Gateway))
+		g.Expect(gatewayImport(importer, exporter.Name).read()).To(hasActive)
 	}).Should(Succeed())
 }
 
@@ -209,7 +210,10 @@ func configure(leaseDuration, evictAfter time.Duration) {
 		ctl(leader, "init", "--clusterset", sandbox.SetName, "--cluster-id", sandbox.LeaderName,
 			"--lease-duration", leaseDuration.String(), "--evict-after", evictAfter.String())
 		for _, c := range []*sandbox.Cluster{east, west} {
-			Eventually(clusterSet(c).read).Should(HaveField("Status.Settings", And(HaveField("Lease()", leaseDuration), HaveField("Eviction()", evictAfter))))
+			Eventually(clusterSet(c).read).Should(HaveField("Status.Settings", And(
+				HaveField("Lease()", leaseDuration),
+				HaveField("Eviction()", evictAfter),
+			)))
 		}
 	}
 	apply(leaseDuration, evictAfter)
@@ -217,13 +221,19 @@ func configure(leaseDuration, evictAfter time.Duration) {
 }
 
 func haveTrue(conditionType string) types.GomegaMatcher {
-	return HaveField("Status.Conditions", ContainElement(And(HaveField("Type", conditionType), HaveField("Status", metav1.ConditionTrue))))
+	return HaveField("Status.Conditions", ContainElement(And(
+		HaveField("Type", conditionType),
+		HaveField("Status", metav1.ConditionTrue),
+	)))
 }
 
 // haveReason matches a condition whose message has all the words.
 func haveReason[T, R ~string](conditionType T, reason R, words ...string) types.GomegaMatcher {
 	return HaveField("Status.Conditions", ContainElement(And(
-		HaveField("Type", string(conditionType)), HaveField("Reason", string(reason)), HaveField("Message", say(words...)))))
+		HaveField("Type", string(conditionType)),
+		HaveField("Reason", string(reason)),
+		HaveField("Message", say(words...)),
+	)))
 }
 
 func say(words ...string) types.GomegaMatcher {

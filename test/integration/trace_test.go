@@ -39,12 +39,20 @@ func onlyBroken(all []diagnose.Finding) []diagnose.Finding {
 }
 
 func finding(subject, cluster string, state diagnose.State, words ...string) types.GomegaMatcher {
-	return And(HaveField("Subject", subject), HaveField("Cluster", cluster), HaveField("State", state), HaveField("Detail", say(words...)))
+	return And(
+		HaveField("Subject", subject),
+		HaveField("Cluster", cluster),
+		HaveField("State", state),
+		HaveField("Detail", say(words...)),
+	)
 }
 
 func breakFirstAt(subject, cluster string, words ...string) types.GomegaMatcher {
-	return WithTransform(func(all []diagnose.Finding) []diagnose.Finding { return onlyBroken(all)[:min(1, len(onlyBroken(all)))] },
-		ConsistOf(finding(subject, cluster, diagnose.Broken, words...)))
+	firstBroken := func(all []diagnose.Finding) []diagnose.Finding {
+		broken := onlyBroken(all)
+		return broken[:min(1, len(broken))]
+	}
+	return WithTransform(firstBroken, ConsistOf(finding(subject, cluster, diagnose.Broken, words...)))
 }
 
 var beWhole = WithTransform(onlyBroken, BeEmpty())
@@ -77,18 +85,27 @@ func reportTunnel(failure *problem.Problem) {
 var _ = Describe("atollctl trace", func() {
 	const all = "east,leader,west"
 
-	It("shows each hop of a whole Service, and what other contexts would show", func() {
+	It("shows each hop of a healthy Service, and what other contexts would show", func() {
 		cart := newService()
 		cart.serve(east, 2)
 		reportTunnel(nil)
 		Eventually(cart.trace(all)).Should(And(beWhole, ContainElements(
 			finding("Service", "east", diagnose.Fine, "80/TCP to targetPort 8080"),
-			finding("endpoints", "east", diagnose.Fine, "2 of 2"), finding("export", "east", diagnose.Fine),
-			finding("leader", "leader", diagnose.Fine), finding("import", "west", diagnose.Fine, cart.imported(west).get().Spec.IPs[0]),
-			finding("routing", "west", diagnose.Fine, "2 in east"), finding("DNS", "west", diagnose.NotVisible), finding("tunnel", "west", diagnose.Fine))))
+			finding("endpoints", "east", diagnose.Fine, "2 of 2"),
+			finding("export", "east", diagnose.Fine),
+			finding("leader", "leader", diagnose.Fine),
+			finding("import", "west", diagnose.Fine, cart.imported(west).get().Spec.IPs[0]),
+			finding("routing", "west", diagnose.Fine, "2 in east"),
+			finding("DNS", "west", diagnose.NotVisible),
+			finding("tunnel", "west", diagnose.Fine),
+		)))
 		Eventually(cart.trace("west")).Should(And(beWhole, ContainElements(
-			finding("Service", "", diagnose.NotVisible), finding("export", "east", diagnose.NotVisible), finding("leader", "", diagnose.NotVisible))))
-		Eventually(cart.trace("leader")).Should(And(beWhole, ContainElement(finding("import", "", diagnose.NotVisible))))
+			finding("Service", "", diagnose.NotVisible),
+			finding("export", "east", diagnose.NotVisible),
+			finding("leader", "", diagnose.NotVisible),
+		)))
+		noImport := finding("import", "", diagnose.NotVisible)
+		Eventually(cart.trace("leader")).Should(And(beWhole, ContainElement(noImport)))
 	})
 
 	It("names a missing Service, and one that is not exported", func() {
@@ -123,12 +140,13 @@ var _ = Describe("atollctl trace", func() {
 	It("names a missing Namespace", func() {
 		cart := inNewNamespace(east)
 		cart.offer(east, 1)
-		Eventually(cart.trace(all)).Should(breakFirstAt("import", "west", "kubectl --context west create namespace "+cart.Namespace))
+		advice := "kubectl --context west create namespace " + cart.Namespace
+		Eventually(cart.trace(all)).Should(breakFirstAt("import", "west", advice))
 	})
 
 	It("names someone else's ServiceImport", func() {
 		cart := newService()
-		cart.imported(west).create(&mcs.ServiceImport{Spec: mcs.ServiceImportSpec{Type: mcs.Headless, Ports: []mcs.ServicePort{}}})
+		cart.imported(west).create(foreignImport())
 		cart.offer(east, 1)
 		Eventually(cart.trace(all)).Should(breakFirstAt("import", "west", "someone else's"))
 	})
@@ -140,7 +158,9 @@ var _ = Describe("atollctl trace", func() {
 		Eventually(cart.trace(all)).Should(breakFirstAt(subject, cluster, words...))
 	},
 		Entry("with no ready Pod", func(cart service) {
-			cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) { s.Endpoints[0].Conditions.Ready = new(false) })
+			cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) {
+				s.Endpoints[0].Conditions.Ready = new(false)
+			})
 		}, "endpoints", "east", "readiness"),
 		Entry("with a targetPort that no container has", func(cart service) {
 			cart.source(east).edit(func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("web") })
@@ -157,15 +177,19 @@ var _ = Describe("atollctl trace", func() {
 			DeferCleanup(func() { allow() })
 		}, "export", "east", "spec.namespaces"),
 		Entry("with an expired token", func(service) {
-			// The shortest token that an API server issues lasts ten minutes. The leader answers this one as it would that.
-			expired, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(time.Now().Add(-time.Hour))}).SignedString([]byte("key"))
+			// The shortest token that an API server issues lasts ten minutes.
+			// The leader answers this one as it would that.
+			claims := jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(time.Now().Add(-time.Hour))}
+			expired, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte("key"))
 			Expect(err).NotTo(HaveOccurred())
 			secret := own[corev1.Secret](east, names.JoinSecret)
 			valid := secret.get().Data
 			secret.edit(func(s *corev1.Secret) { s.Data[v1alpha1.SecretKeyToken] = []byte(expired) })
 			DeferCleanup(secret.edit, func(s *corev1.Secret) { s.Data = valid })
 		}, "export", "east", "the token expired", "create membertoken east"),
-		Entry("with the leader's controller down", func(service) { kill(leader.Controllers[0]) }, "leader", "leader", "ControllerDown"),
+		Entry("with the leader's controller down", func(service) {
+			kill(leader.Controllers[0])
+		}, "leader", "leader", "ControllerDown"),
 		Entry("with an importer cut off", func(service) { cut(west) }, "import", "west", "cannot reach the leader"),
 		Entry("with a Namespace that is not imported", func(service) {
 			editSet(west, func(spec *v1alpha1.ClusterSetSpec) { spec.ImportNamespaces = []string{"other"} })
@@ -177,7 +201,8 @@ var _ = Describe("atollctl trace", func() {
 			cart.imported(west).edit(func(i *mcs.ServiceImport) { i.Annotations[v1alpha1.AnnotationPrefer] = "local" })
 		}, "routing", "west", v1alpha1.AnnotationPrefer),
 		Entry("with a Corefile that lacks the zone", func(service) {
-			in[corev1.ConfigMap](west, "kube-system", "coredns").create(&corev1.ConfigMap{Data: map[string]string{"Corefile": ".:53 {\n}\n# clusterset.local\n"}})
+			data := map[string]string{"Corefile": ".:53 {\n}\n# clusterset.local\n"}
+			in[corev1.ConfigMap](west, "kube-system", "coredns").create(&corev1.ConfigMap{Data: data})
 		}, "DNS", "west", "--patch-corefile"),
 		Entry("with a tunnel that is down", func(service) {
 			reportTunnel(problem.New(v1alpha1.ReasonProbeFailed, "no answer"))

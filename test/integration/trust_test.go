@@ -35,15 +35,24 @@ var _ = Describe("A member's real token", func() {
 
 	DescribeTable("writes nothing of anyone else's, by any verb", func(widened bool) {
 		if widened {
-			own[rbacv1.Role](leader, "too-much").create(&rbacv1.Role{Rules: []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}})
+			everything := rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}
+			own[rbacv1.Role](leader, "too-much").create(&rbacv1.Role{Rules: []rbacv1.PolicyRule{everything}})
 			own[rbacv1.RoleBinding](leader, "too-much").create(&rbacv1.RoleBinding{
-				RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "too-much"}, Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Name: "member-east"}},
+				RoleRef:  rbacv1.RoleRef{Kind: "Role", Name: "too-much"},
+				Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Name: "member-east"}},
 			})
-			Eventually(func() error { return asEast.List(ctx, &corev1.SecretList{}, client.InNamespace(home)) }).Should(Succeed())
+			Eventually(func() error {
+				return asEast.List(ctx, &corev1.SecretList{}, client.InNamespace(home))
+			}).Should(Succeed())
 		}
 		for _, obj := range []client.Object{
-			gatewayExport("west").get(), own[coordinationv1.Lease](leader, "west").get(), electionLease(leader).get(),
-			own[v1alpha1.ResourceImport](leader, names.ClusterInfoImport("east")).get(), member("west").get(), member("east").get(), clusterSet(leader).get(),
+			gatewayExport("west").get(),
+			own[coordinationv1.Lease](leader, "west").get(),
+			electionLease(leader).get(),
+			own[v1alpha1.ResourceImport](leader, names.ClusterInfoImport("east")).get(),
+			member("west").get(),
+			member("east").get(),
+			clusterSet(leader).get(),
 		} {
 			By(kube.KindOf(obj) + " " + obj.GetName())
 			Eventually(func() error {
@@ -51,9 +60,12 @@ var _ = Describe("A member's real token", func() {
 				obj.SetLabels(export.OwnerLabels("east"))
 				return asEast.Update(ctx, obj, client.DryRunAll) // A heartbeat may make it conflict first.
 			}).Should(beForbidden)
-			Expect(asEast.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"atoll.dev/cluster-id":"east"}}}`)))).To(beForbidden)
+			relabel := []byte(`{"metadata":{"labels":{"atoll.dev/cluster-id":"east"}}}`)
+			patch := client.RawPatch(types.MergePatchType, relabel)
+			Expect(asEast.Patch(ctx, obj, patch)).To(beForbidden)
 			Expect(asEast.Delete(ctx, obj)).To(beForbidden)
-			Expect(asEast.DeleteAllOf(ctx, obj, client.InNamespace(home), client.MatchingFields{"metadata.name": obj.GetName()})).To(beForbidden)
+			byName := client.MatchingFields{"metadata.name": obj.GetName()}
+			Expect(asEast.DeleteAllOf(ctx, obj, client.InNamespace(home), byName)).To(beForbidden)
 			if kind := kube.KindOf(obj); kind != "Lease" && kind != "ResourceImport" {
 				Expect(asEast.Status().Update(ctx, obj)).To(beForbidden)
 			}
@@ -63,7 +75,8 @@ var _ = Describe("A member's real token", func() {
 		}
 		Expect(asEast.Status().Update(ctx, gatewayExport("east").get())).To(beForbidden)
 		for _, account := range []string{"member-west", "atoll-leader"} {
-			Expect(asEast.SubResource("token").Create(ctx, own[corev1.ServiceAccount](leader, account).get(), &authenticationv1.TokenRequest{})).To(beForbidden)
+			other := own[corev1.ServiceAccount](leader, account).get()
+			Expect(asEast.SubResource("token").Create(ctx, other, &authenticationv1.TokenRequest{})).To(beForbidden)
 		}
 	}, Entry("under the shipped RBAC", false), Entry("even if RBAC allows it everything", true))
 
@@ -108,16 +121,21 @@ var _ = Describe("A member's real token", func() {
 		cart := newService()
 		cart.serve(east, 1)
 		cart.serve(west, 1)
-		history, secret := cart.history(west), own[corev1.Secret](west, names.JoinSecret)
+		history := cart.history(west)
+		secret := own[corev1.Secret](west, names.JoinSecret)
 		path := invite("west", "--ttl", "10m")
 		own[rbacv1.RoleBinding](leader, names.MemberRenewal("west")).remove()
-		secret.edit(func(s *corev1.Secret) { s.Data[v1alpha1.SecretKeyToken] = []byte(readJoinFile(path).Token + "\n") })
-		Eventually(clusterSet(west).read).Should(haveReason(v1alpha1.ConditionCredentialFresh, v1alpha1.ReasonTokenExpiring, "runs out at", "forbidden"))
+		secret.edit(func(s *corev1.Secret) {
+			s.Data[v1alpha1.SecretKeyToken] = []byte(readJoinFile(path).Token + "\n")
+		})
+		Eventually(clusterSet(west).read).Should(haveReason(
+			v1alpha1.ConditionCredentialFresh, v1alpha1.ReasonTokenExpiring, "runs out at", "forbidden"))
 		Expect(ctlFails(west, "status")).To(say("TokenExpiring"))
 
 		short := []byte(readJoinFile(invite("west", "--ttl", "10m")).Token)
 		secret.edit(func(s *corev1.Secret) { s.Data[v1alpha1.SecretKeyToken] = short })
-		Eventually(secret.read, "1m").Should(HaveField("Data", HaveKeyWithValue(v1alpha1.SecretKeyToken, Not(Equal(short)))))
+		renewed := HaveKeyWithValue(v1alpha1.SecretKeyToken, Not(Equal(short)))
+		Eventually(secret.read, "1m").Should(HaveField("Data", renewed))
 		Eventually(clusterSet(west).read).Should(haveTrue(v1alpha1.ConditionCredentialFresh))
 		cart.scale(east, 1, 2)
 		Eventually(cart.routed(west)).Should(HaveLen(3))
@@ -127,11 +145,13 @@ var _ = Describe("A member's real token", func() {
 	It("is picked up live when it or the CA is replaced, and the old one's end removes nothing", func() {
 		cart := newService()
 		cart.serve(east, 1)
-		history, secret := cart.history(west), own[corev1.Secret](west, names.JoinSecret)
+		history := cart.history(west)
+		secret := own[corev1.Secret](west, names.JoinSecret)
 		trust := func(ca []byte) { secret.edit(func(s *corev1.Secret) { s.Data[v1alpha1.SecretKeyCA] = ca }) }
 		DeferCleanup(trust, leader.Config.CAData)
 		trust(north.Config.CAData)
-		Eventually(clusterSet(west).read).Should(haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonUntrustedLeader))
+		untrusted := haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonUntrustedLeader)
+		Eventually(clusterSet(west).read).Should(untrusted)
 		trust(slices.Concat(north.Config.CAData, leader.Config.CAData))
 		Eventually(clusterSet(west).read).Should(haveTrue(v1alpha1.ConditionConnected))
 

@@ -16,7 +16,10 @@ import (
 )
 
 func gatewayOn(nodeName, namespace, name string) *v1alpha1.ClusterGateway {
-	g := &v1alpha1.ClusterGateway{Spec: v1alpha1.ClusterGatewaySpec{NodeName: nodeName, Gateway: v1alpha1.Gateway{GatewayIP: "192.0.2.1"}}}
+	g := &v1alpha1.ClusterGateway{Spec: v1alpha1.ClusterGatewaySpec{
+		NodeName: nodeName,
+		Gateway:  v1alpha1.Gateway{GatewayIP: "192.0.2.1"},
+	}}
 	g.Namespace, g.Name = namespace, name
 	return g
 }
@@ -47,7 +50,8 @@ var _ = Describe("The webhook", func() {
 		config.Impersonate.UserName = "system:serviceaccount:atoll-system:atoll-member"
 		controller, err := client.New(config, client.Options{Scheme: kube.Scheme})
 		Expect(err).NotTo(HaveOccurred())
-		refusal := MatchError(say("denied the request", "atoll-system/active on Node "+gateway(east).get().Spec.NodeName))
+		active := "atoll-system/active on Node " + gateway(east).get().Spec.NodeName
+		refusal := MatchError(say("denied the request", active))
 		Expect(controller.Create(ctx, gatewayOn("east-1", home, "second"))).To(refusal)
 		Expect(east.Client.Create(ctx, gatewayOn("east-1", home, "second"))).To(refusal)
 		Expect(east.Client.Create(ctx, gatewayOn("east-1", "default", "active"))).To(refusal)
@@ -55,12 +59,14 @@ var _ = Describe("The webhook", func() {
 
 	It("refuses a gateway on a Node that is no candidate", func() {
 		node(east, "worker").create(&corev1.Node{})
-		Expect(gateway(east).Edit(ctx, func(g *v1alpha1.ClusterGateway) { g.Spec.NodeName = "worker" })).To(MatchError(say("not a gateway candidate")))
+		err := gateway(east).Edit(ctx, func(g *v1alpha1.ClusterGateway) { g.Spec.NodeName = "worker" })
+		Expect(err).To(MatchError(say("not a gateway candidate")))
 	})
 
 	It("fails closed, but not for the controller's own gateway", func() {
 		kill(north.Controllers...)
-		Expect(north.Client.Create(ctx, gatewayOn("north-1", home, "active"))).To(MatchError(say("failed calling webhook")))
+		err := north.Client.Create(ctx, gatewayOn("north-1", home, "active"))
+		Expect(err).To(MatchError(say("failed calling webhook")))
 		config := rest.CopyConfig(north.Config)
 		config.Impersonate.UserName = "system:serviceaccount:atoll-system:atoll-member"
 		controller, err := client.New(config, client.Options{Scheme: kube.Scheme})
@@ -73,6 +79,8 @@ var _ = Describe("The webhook", func() {
 		old := secret.get().Data[corev1.TLSCertKey]
 		secret.edit(func(s *corev1.Secret) { s.Data = nil })
 		Eventually(secret.read).Should(HaveField("Data", HaveKeyWithValue(corev1.TLSCertKey, Not(Equal(old)))))
-		Eventually(func() error { return north.Client.Create(ctx, gatewayOn("north-1", home, "active"), client.DryRunAll) }).Should(Succeed())
+		Eventually(func() error {
+			return north.Client.Create(ctx, gatewayOn("north-1", home, "active"), client.DryRunAll)
+		}).Should(Succeed())
 	})
 })

@@ -48,7 +48,13 @@ func atollctl(namespace string, role manifests.Role) []client.Object {
 		return append(objects, must(manifests.For(manifests.Options{Role: manifests.DNS, Namespace: namespace}))...)
 	}
 	account, rights := manifests.Access(namespace, "east")
-	return append(append(objects, rights...), account, &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "east"}})
+	member := &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "east"}}
+	return slices.Concat(objects, rights, []client.Object{account, member})
+}
+
+// part returns what atollctl installs for a role that is added to a leader or a member.
+func part(role manifests.Role, namespace, image string) []client.Object {
+	return must(manifests.For(manifests.Options{Role: role, Namespace: namespace, Image: image}))
 }
 
 func kustomize(dirs ...string) (objects []client.Object) {
@@ -61,7 +67,8 @@ func kustomize(dirs ...string) (objects []client.Object) {
 
 func helm(namespace, values string) ([]client.Object, error) {
 	var stderr strings.Builder
-	cmd := exec.Command("../../bin/helm", "template", "atoll", config+"/chart", "--include-crds", "--kube-version", "1.34.0", "-n", namespace, "--set", "image="+image, "-f", "-")
+	cmd := exec.Command("../../bin/helm", "template", "atoll", config+"/chart",
+		"--include-crds", "--kube-version", "1.34.0", "-n", namespace, "--set", "image="+image, "-f", "-")
 	cmd.Stdin, cmd.Stderr = strings.NewReader(values), &stderr
 	printed, err := cmd.Output()
 	if err != nil {
@@ -81,27 +88,42 @@ func expectSame(got, want []client.Object) {
 		for _, obj := range objects {
 			delete(obj.GetAnnotations(), "helm.sh/resource-policy")
 			obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-			all[kube.KindOf(obj)+" "+client.ObjectKeyFromObject(obj).String()] = string(must(json.MarshalIndent(obj, "", " ")))
+			key := kube.KindOf(obj) + " " + client.ObjectKeyFromObject(obj).String()
+			all[key] = string(must(json.MarshalIndent(obj, "", " ")))
 		}
 		return all
 	}
 	Expect(index(got)).To(BeComparableTo(index(want)))
 }
 
-var values = map[manifests.Role]string{manifests.Leader: "{role: leader, members: {east: {}}}", manifests.Member: "{role: member, dns: {enabled: true}}"}
+var values = map[manifests.Role]string{
+	manifests.Leader: "{role: leader, members: {east: {}}}",
+	manifests.Member: "{role: member, dns: {enabled: true}}",
+}
+
+// namesThatStay removes the names that contain the default Namespace's, but do not refer to it.
+var namesThatStay = strings.NewReplacer(
+	`"members.atoll-leader.atoll.dev"`, "",
+	`"name":"leader.atoll-leader.atoll.dev"`, "",
+	`"name":"atoll-leader"`, "",
+	`"serviceAccountName":"atoll-leader"`, "",
+)
 
 var _ = Describe("kustomize", func() {
 	It("installs what atollctl does", func() {
-		expectSame(without(kustomize(config+"/crd", config+"/overlays/leader"), "ClusterSet"), atollctl("atoll-leader", manifests.Leader))
-		expectSame(without(kustomize(config+"/crd", config+"/mcs", config+"/overlays/east"), "ClusterSet"), atollctl("atoll-system", manifests.Member))
+		leader := kustomize(config+"/crd", config+"/overlays/leader")
+		expectSame(without(leader, "ClusterSet"), atollctl("atoll-leader", manifests.Leader))
+		member := kustomize(config+"/crd", config+"/mcs", config+"/overlays/east")
+		expectSame(without(member, "ClusterSet"), atollctl("atoll-system", manifests.Member))
 	})
 
 	DescribeTable("moves an installation to another Namespace whole", func(overlay string, role manifests.Role) {
 		dir := GinkgoT().TempDir()
 		base := must(filepath.Rel(dir, must(filepath.Abs(config+"/overlays/"+overlay))))
-		Expect(os.WriteFile(dir+"/kustomization.yaml", []byte("namespace: elsewhere\nresources: ["+base+"]"), 0o600)).To(Succeed())
+		kustomization := []byte("namespace: elsewhere\nresources: [" + base + "]")
+		Expect(os.WriteFile(dir+"/kustomization.yaml", kustomization, 0o600)).To(Succeed())
 		for _, obj := range without(kustomize(dir), "ClusterSet") {
-			text := strings.NewReplacer(`"members.atoll-leader.atoll.dev"`, "", `"name":"leader.atoll-leader.atoll.dev"`, "", `"name":"atoll-leader"`, "", `"serviceAccountName":"atoll-leader"`, "").Replace(string(must(json.Marshal(obj))))
+			text := namesThatStay.Replace(string(must(json.Marshal(obj))))
 			Expect(text).NotTo(ContainSubstring(role.Namespace()))
 		}
 	}, Entry("a leader", "leader", manifests.Leader), Entry("a member", "east", manifests.Member))
@@ -115,30 +137,47 @@ var _ = Describe("The chart", func() {
 		Entry("a member", manifests.Member, "atoll-system"), Entry("a member elsewhere", manifests.Member, "true"))
 
 	It("adds a registry as atollctl and kustomize do", func() {
-		registry := must(manifests.For(manifests.Options{Role: manifests.Registry, Namespace: "atoll-system", Image: image}))
+		registry := part(manifests.Registry, "atoll-system", image)
 		expectSame(must(helm("atoll-system", "{role: member, dns: {enabled: true}, registry: {enabled: true}}")),
 			without(append(atollctl("atoll-system", manifests.Member), registry...), "Namespace"))
-		expectSame(kustomize(config+"/registry"), must(manifests.For(manifests.Options{Role: manifests.Registry, Namespace: "atoll-system", Image: "atoll"})))
+		expectSame(kustomize(config+"/registry"), part(manifests.Registry, "atoll-system", "atoll"))
 	})
 
 	It("adds a Consul sync as atollctl and kustomize do", func() {
-		sync := must(manifests.For(manifests.Options{Role: manifests.ConsulSync, Namespace: "elsewhere", Image: image,
-			Args: []string{"--allow-namespaces=*", "--deny-namespaces=a,b"}, Env: map[string]string{"CONSUL_HTTP_SSL": "true", "CONSUL_HTTP_ADDR": "consul:8501"}}))
-		expectSame(must(helm("elsewhere", `{role: leader, members: {east: {}}, consulSync: {enabled: true, allowNamespaces: ["*"], denyNamespaces: [a, b], env: {CONSUL_HTTP_ADDR: "consul:8501", CONSUL_HTTP_SSL: true}}}`)), without(append(atollctl("elsewhere", manifests.Leader), sync...), "Namespace"))
-		expectSame(kustomize(config+"/consul-sync"), must(manifests.For(manifests.Options{Role: manifests.ConsulSync, Namespace: "atoll-leader", Image: "atoll"})))
+		sync := must(manifests.For(manifests.Options{
+			Role:      manifests.ConsulSync,
+			Namespace: "elsewhere",
+			Image:     image,
+			Args:      []string{"--allow-namespaces=*", "--deny-namespaces=a,b"},
+			Env:       map[string]string{"CONSUL_HTTP_SSL": "true", "CONSUL_HTTP_ADDR": "consul:8501"},
+		}))
+		got := must(helm("elsewhere", `{role: leader, members: {east: {}}, consulSync: {
+			enabled: true, allowNamespaces: ["*"], denyNamespaces: [a, b],
+			env: {CONSUL_HTTP_ADDR: "consul:8501", CONSUL_HTTP_SSL: true}}}`))
+		expectSame(got, without(append(atollctl("elsewhere", manifests.Leader), sync...), "Namespace"))
+		expectSame(kustomize(config+"/consul-sync"), part(manifests.ConsulSync, "atoll-leader", "atoll"))
 	})
 
 	It("declares the set as the overlay does", func() {
-		got := must(helm("atoll-leader", "{role: leader, members: {east: {}}, clusterSet: {name: prod, spec: {clusterID: leader}}}"))
+		got := must(helm("atoll-leader",
+			"{role: leader, members: {east: {}}, clusterSet: {name: prod, spec: {clusterID: leader}}}"))
 		expectSame(got, without(kustomize(config+"/crd", config+"/overlays/leader"), "Namespace"))
 	})
 
 	It("tunes the controller, and keeps what is not given", func() {
-		objects := must(helm("atoll-leader", "{role: leader, replicas: 3, nodeSelector: {pool: infra}, tolerations: [{operator: Exists}], resources: {limits: {memory: 1Gi}}}"))
-		spec := objects[slices.IndexFunc(objects, func(obj client.Object) bool { return kube.KindOf(obj) == "Deployment" })].(*appsv1.Deployment).Spec
+		objects := must(helm("atoll-leader", "{role: leader, replicas: 3, nodeSelector: {pool: infra}, "+
+			"tolerations: [{operator: Exists}], resources: {limits: {memory: 1Gi}}}"))
+		isDeployment := func(obj client.Object) bool { return kube.KindOf(obj) == "Deployment" }
+		spec := objects[slices.IndexFunc(objects, isDeployment)].(*appsv1.Deployment).Spec
 		Expect(*spec.Replicas).To(BeEquivalentTo(3))
-		Expect(spec.Template.Spec).To(And(HaveField("Tolerations", HaveLen(1)), HaveField("NodeSelector", And(HaveKey("pool"), HaveKey(corev1.LabelOSStable)))))
-		Expect(spec.Template.Spec.Containers[0].Resources).To(And(HaveField("Limits", HaveLen(1)), HaveField("Requests", HaveLen(2))))
+		Expect(spec.Template.Spec).To(And(
+			HaveField("Tolerations", HaveLen(1)),
+			HaveField("NodeSelector", And(HaveKey("pool"), HaveKey(corev1.LabelOSStable))),
+		))
+		Expect(spec.Template.Spec.Containers[0].Resources).To(And(
+			HaveField("Limits", HaveLen(1)),
+			HaveField("Requests", HaveLen(2)),
+		))
 	})
 
 	DescribeTable("refuses values that make no sense", func(values, cause string) {
@@ -148,5 +187,6 @@ var _ = Describe("The chart", func() {
 		Entry("a mistyped key", "{role: member, replica: 3}", "replica"),
 		Entry("a bad cluster ID", "{role: leader, members: {East: {}}}", "East"),
 		Entry("members on a member", "{role: member, members: {east: {}}}", "role=leader"),
-		Entry("a member with no leader", "{role: member, clusterSet: {name: prod, spec: {clusterID: east}}}", "spec.leader"))
+		Entry("a member with no leader",
+			"{role: member, clusterSet: {name: prod, spec: {clusterID: east}}}", "spec.leader"))
 })

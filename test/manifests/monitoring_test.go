@@ -44,7 +44,8 @@ var _ = Describe("Monitoring", func() {
 		rules := "groups:\n- name: dashboard\n  rules:\n"
 		for _, panel := range dashboard.Panels {
 			for _, target := range panel.Targets {
-				rules += "  - {record: query, expr: '" + strings.ReplaceAll(target.Expr, "$__rate_interval", "5m") + "'}\n"
+				query := strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")
+				rules += "  - {record: query, expr: '" + query + "'}\n"
 			}
 		}
 		file := GinkgoT().TempDir() + "/rules.yaml"

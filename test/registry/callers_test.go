@@ -23,7 +23,10 @@ func beRefused(code connect.Code, words string) types.GomegaMatcher {
 func refusals(t *testing.T) {
 	owner, other := newCaller(t, east, "owner"), newCaller(t, east, "other")
 	g := owner.WithT
-	g.Expect(owner.register(0, owner.record(1), 100*time.Hour)).To(And(HaveField("Ttl.Seconds", BeEquivalentTo(3600)), HaveField("Record.Owner", "system:serviceaccount:shop:owner")))
+	g.Expect(owner.register(0, owner.record(1), 100*time.Hour)).To(And(
+		HaveField("Ttl.Seconds", BeEquivalentTo(3600)),
+		HaveField("Record.Owner", "system:serviceaccount:shop:owner"),
+	))
 	g.Expect(other.register(1, owner.record(1), ttl)).Error().To(beRefused(connect.CodePermissionDenied, "belongs to"))
 	_, err := other.Replicas[1].Unregister(ctx, &rpc.UnregisterRequest{Namespace: namespace, Name: "owner-1"})
 	g.Expect(err).To(beRefused(connect.CodePermissionDenied, "belongs to"))
@@ -42,7 +45,8 @@ func refusals(t *testing.T) {
 	elsewhere := owner.record(2)
 	elsewhere.Namespace = "default"
 	g.Expect(owner.register(0, elsewhere, ttl)).Error().To(beRefused(connect.CodePermissionDenied, "atoll-registrant"))
-	g.Expect(owner.Replicas[0].Find(ctx, &rpc.FindRequest{Namespace: "default"})).Error().To(beRefused(connect.CodePermissionDenied, "may not list"))
+	inDefault := &rpc.FindRequest{Namespace: "default"}
+	g.Expect(owner.Replicas[0].Find(ctx, inDefault)).Error().To(beRefused(connect.CodePermissionDenied, "may not list"))
 
 	for _, token := range []string{"", "made-up"} {
 		owner.config.Token = token
@@ -75,10 +79,13 @@ func protocols(t *testing.T) {
 	k := newCaller(t, east, "speaking")
 	client, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: k.config.TLS, BearerToken: k.config.Token})
 	k.Expect(err).NotTo(HaveOccurred())
-	k.Expect(rpc.NewRegistryClient(client, east.Registries[0].URL, connect.WithGRPC()).Register(ctx, &rpc.RegisterRequest{Record: k.record(1)})).NotTo(BeNil())
+	grpc := rpc.NewRegistryClient(client, east.Registries[0].URL, connect.WithGRPC())
+	k.Expect(grpc.Register(ctx, &rpc.RegisterRequest{Record: k.record(1)})).NotTo(BeNil())
 
 	response, err := client.Post(east.Registries[0].URL+rpc.RegistryRegisterProcedure, "application/json",
-		strings.NewReader(`{"record": {"namespace": "shop", "name": "speaking-2", "service": "speaking", "addresses": ["192.0.2.2"], "ports": [{"port": 81, "protocol": "tcp"}]}, "ttl": "60s"}`))
+		strings.NewReader(`{"ttl": "60s", "record": {
+			"namespace": "shop", "name": "speaking-2", "service": "speaking",
+			"addresses": ["192.0.2.2"], "ports": [{"port": 81, "protocol": "tcp"}]}}`))
 	k.Expect(response, err).To(HaveField("StatusCode", http.StatusOK))
 	defer response.Body.Close()
 	k.Expect(io.ReadAll(response.Body)).To(ContainSubstring(`"expiresAt"`))

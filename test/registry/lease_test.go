@@ -51,7 +51,8 @@ func endure(t *testing.T) {
 	var clients sync.WaitGroup
 	for n := 1; n <= 10; n++ {
 		clients.Go(func() {
-			random, uids := rand.New(rand.NewPCG(uint64(n), 0)), map[string]int{}
+			random := rand.New(rand.NewPCG(uint64(n), 0))
+			uids := map[string]int{}
 			for tick := time.Tick(ttl / 4); time.Now().Before(end); <-tick {
 				for _, replica := range random.Perm(len(k.Replicas)) {
 					if response, err := k.register(replica, k.record(n), ttl); err == nil {
@@ -66,7 +67,8 @@ func endure(t *testing.T) {
 		})
 	}
 	// Two of the three are always past their grace, and would reap.
-	for random, tick := rand.New(rand.NewPCG(0, 0)), time.Tick(records.Grace+ttl); time.Now().Before(end); <-tick {
+	random := rand.New(rand.NewPCG(0, 0))
+	for tick := time.Tick(records.Grace + ttl); time.Now().Before(end); <-tick {
 		victim := west.Registries[random.IntN(3)]
 		victim.Kill()
 		victim.Launch()
@@ -84,16 +86,21 @@ func reach(t *testing.T) {
 		writes := set.Writes()
 		k.Consistently(k.inSlices, 2*ttl).Should(HaveLen(1))
 		return writes()
-	}).Should(And(ContainElement("east update leasedendpoints reaching-1"), HaveEach(Or(ContainSubstring("leasedendpoints"), ContainSubstring("reviews"), ContainSubstring("enduring")))))
+	}).Should(And(
+		ContainElement("east update leasedendpoints reaching-1"),
+		HaveEach(Or(ContainSubstring("leasedendpoints"), ContainSubstring("reviews"), ContainSubstring("enduring"))),
+	))
 	stop()
 	k.Expect(k.stored(1)()).To(BeNil())
 	k.Eventually(harness.Routed).WithArguments(ctx, west, namespace, k.name).Should(BeEmpty())
 }
 
 func dieTogether(t *testing.T) {
-	k, token := newCaller(t, east, "dying"), filepath.Join(t.TempDir(), "token")
+	k := newCaller(t, east, "dying")
+	token := filepath.Join(t.TempDir(), "token")
 	k.Expect(os.WriteFile(token, []byte("\ufeff"+k.config.Token+"\r\n"), 0o600)).To(Succeed())
-	client := exec.Command(set.Atollctl(), "register", "dying-1", "-n", namespace, "--service", k.name, "--address", address(1), "--port", "http=81", "--ttl", ttl.String(),
+	client := exec.Command(set.Atollctl(), "register", "dying-1", "-n", namespace, "--service", k.name,
+		"--address", address(1), "--port", "http=81", "--ttl", ttl.String(),
 		"--server", east.Registries[0].URL, "--certificate-authority", set.RegistryCA(east), "--token-file", token)
 	k.Expect(client.Start()).To(Succeed())
 	t.Cleanup(func() { _ = client.Process.Kill() })
@@ -108,8 +115,13 @@ func dieTogether(t *testing.T) {
 }
 
 func (k *caller) create(n int, expiresAt time.Time) {
-	k.Expect(harness.In[v1alpha1.LeasedEndpoint](k.cluster, namespace, k.record(n).GetName()).Create(ctx, &v1alpha1.LeasedEndpoint{
-		Spec: v1alpha1.LeasedEndpointSpec{Service: k.name, Addresses: []string{address(n)}, ExpiresAt: metav1.NewTime(expiresAt)},
+	record := harness.In[v1alpha1.LeasedEndpoint](k.cluster, namespace, k.record(n).GetName())
+	k.Expect(record.Create(ctx, &v1alpha1.LeasedEndpoint{
+		Spec: v1alpha1.LeasedEndpointSpec{
+			Service:   k.name,
+			Addresses: []string{address(n)},
+			ExpiresAt: metav1.NewTime(expiresAt),
+		},
 	})).To(Succeed())
 }
 
@@ -119,7 +131,8 @@ func reapAlone(t *testing.T) {
 	k.create(1, time.Now().Add(time.Hour))
 	k.Eventually(k.inSlices).Should(HaveLen(1))
 	start := k.kill(t, east.Controllers...)
-	k.Expect(harness.In[v1alpha1.LeasedEndpoint](east, namespace, "alone-1").Edit(ctx, func(e *v1alpha1.LeasedEndpoint) { e.Spec.ExpiresAt = metav1.Unix(1, 0) })).To(Succeed())
+	expire := func(e *v1alpha1.LeasedEndpoint) { e.Spec.ExpiresAt = metav1.Unix(1, 0) }
+	k.Expect(harness.In[v1alpha1.LeasedEndpoint](east, namespace, "alone-1").Edit(ctx, expire)).To(Succeed())
 	started := time.Now()
 	start()
 	k.Eventually(k.inSlices).Should(BeEmpty())
@@ -184,7 +197,8 @@ func forbidDeletes(k *caller) (restore func()) {
 		for _, name := range []string{"atoll-member", "atoll-registry"} {
 			k.Expect(harness.In[rbacv1.ClusterRole](k.cluster, "", name).Edit(ctx, func(role *rbacv1.ClusterRole) {
 				for _, rule := range role.Rules {
-					if i := slices.Index(rule.Verbs, from); i >= 0 && slices.Contains(rule.Resources, "leasedendpoints") {
+					i := slices.Index(rule.Verbs, from)
+					if i >= 0 && slices.Contains(rule.Resources, "leasedendpoints") {
 						rule.Verbs[i] = to
 					}
 				}

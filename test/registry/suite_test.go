@@ -33,7 +33,8 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if set, err = harness.Start(ctx, harness.Observed, sandbox.Options{Members: []string{"east", "west"}, Registry: true}); err != nil {
+	set, err = harness.Start(ctx, harness.Observed, sandbox.Options{Members: []string{"east", "west"}, Registry: true})
+	if err != nil {
 		panic(err)
 	}
 	east, west = set.Cluster("east"), set.Cluster("west")
@@ -71,7 +72,12 @@ func newCaller(t *testing.T, c *sandbox.Cluster, name string) *caller {
 }
 
 func (k *caller) record(n int) *rpc.Record {
-	return &rpc.Record{Namespace: namespace, Name: fmt.Sprint(k.name, "-", n), Service: k.name, Addresses: []string{address(n)}}
+	return &rpc.Record{
+		Namespace: namespace,
+		Name:      fmt.Sprint(k.name, "-", n),
+		Service:   k.name,
+		Addresses: []string{address(n)},
+	}
 }
 
 func address(n int) string { return fmt.Sprint("192.0.2.", n) }
