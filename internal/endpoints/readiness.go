@@ -1,27 +1,133 @@
 package endpoints
 
 import (
+	"cmp"
+	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/network"
 )
 
-// TrimPod returns all of a Pod that Add reads. Its size does not depend on images, commands, environment or volumes.
+// wholePod takes the place of a container's name for a port that is ready when the Pod is.
+const wholePod = ""
+
+// PodSelector returns the selector in a Service's annotation.
+func PodSelector(service *corev1.Service) (labels.Selector, error) {
+	text := strings.TrimSpace(service.Annotations[v1alpha1.AnnotationPodSelector])
+	if text == "" {
+		return nil, errors.New("it is empty")
+	}
+	return labels.Parse(text)
+}
+
+// AddPod wants the endpoints of a Pod that TrimPod has returned. node is nil if it is not known.
+// Ports are grouped by the container that decides their readiness, so a change of readiness moves no endpoint.
+func (w *Wanted) AddPod(pod *corev1.Pod, node *corev1.Node) {
+	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return
+	}
+	byContainer := map[string][]discoveryv1.EndpointPort{}
+	if len(w.service.Spec.Ports) == 0 {
+		byContainer[wholePod] = nil
+	}
+	for _, port := range w.service.Spec.Ports {
+		if number, container := resolvePort(port, pod); number != 0 {
+			byContainer[container] = append(byContainer[container], slicePort(port, number))
+		}
+	}
+	for container, ports := range byContainer {
+		for _, ip := range pod.Status.PodIPs {
+			w.add(ip.IP, ports, podEndpoint(w.service, pod, node, isServing(container, pod, node)))
+		}
+	}
+}
+
+// resolvePort returns the number of a port in a Pod, or 0, and the container whose own probe decides on it.
+func resolvePort(port corev1.ServicePort, pod *corev1.Pod) (number int32, container string) {
+	target := cmp.Or(port.TargetPort, intstr.FromInt32(port.Port))
+	for _, c := range pod.Spec.Containers {
+		for _, p := range c.Ports {
+			isTarget := target == intstr.FromInt32(p.ContainerPort) || target == intstr.FromString(p.Name)
+			if isTarget && p.Protocol == port.Protocol {
+				if c.ReadinessProbe == nil {
+					return p.ContainerPort, wholePod
+				}
+				return p.ContainerPort, c.Name
+			}
+		}
+	}
+	return target.IntVal, wholePod
+}
+
+// isServing reports whether a container, or wholePod, is ready. TrimPod has kept only the statuses that say so.
+func isServing(container string, pod *corev1.Pod, node *corev1.Node) bool {
+	podReady := len(pod.Status.Conditions) > 0
+	if container == wholePod {
+		return podReady
+	}
+	// When a Node dies, Kubernetes marks its Pods as not ready, but never their containers. The Node may then be
+	// deleted.
+	nodeAlive := podReady || pod.Spec.NodeName == ""
+	if node != nil {
+		nodeAlive = network.NodeReady(node)
+	}
+	return nodeAlive && slices.ContainsFunc(pod.Status.ContainerStatuses,
+		func(s corev1.ContainerStatus) bool { return s.Name == container })
+}
+
+func podEndpoint(service *corev1.Service, pod *corev1.Pod, node *corev1.Node, serving bool) discoveryv1.Endpoint {
+	e := discoveryv1.Endpoint{
+		Conditions: discoveryv1.EndpointConditions{
+			Ready:       new(serving || service.Spec.PublishNotReadyAddresses),
+			Serving:     &serving,
+			Terminating: new(false),
+		},
+		TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+	}
+	if pod.Spec.NodeName != "" {
+		e.NodeName = &pod.Spec.NodeName
+	}
+	if node != nil && node.Labels[corev1.LabelTopologyZone] != "" {
+		e.Zone = new(node.Labels[corev1.LabelTopologyZone])
+	}
+	if pod.Spec.Hostname != "" && pod.Spec.Subdomain == service.Name {
+		e.Hostname = &pod.Spec.Hostname
+	}
+	return e
+}
+
+// NodeChanged reports whether an update of a Node changes anything that AddPod reads.
+func NodeChanged(before, after *corev1.Node) bool {
+	return network.NodeReady(before) != network.NodeReady(after) ||
+		before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone]
+}
+
+// TrimPod returns all of a Pod that AddPod reads. Its size does not depend on images, commands, environment or
+// volumes. Sidecars become plain containers, and of the statuses and conditions only those that say "ready" are kept.
 func TrimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion, Labels: pod.Labels, DeletionTimestamp: pod.DeletionTimestamp,
+			Namespace:         pod.Namespace,
+			Name:              pod.Name,
+			UID:               pod.UID,
+			ResourceVersion:   pod.ResourceVersion,
+			Labels:            pod.Labels,
+			DeletionTimestamp: pod.DeletionTimestamp,
 		},
 		Spec:   corev1.PodSpec{NodeName: pod.Spec.NodeName, Hostname: pod.Spec.Hostname, Subdomain: pod.Spec.Subdomain},
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, PodIPs: pod.Status.PodIPs},
 	}
 	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool {
-		return c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+		return ptr.Deref(c.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
 	})
 	for _, c := range slices.Concat(pod.Spec.Containers, sidecars) {
 		if len(c.Ports) == 0 {
@@ -35,7 +141,8 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 	}
 	for _, s := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
 		if s.Ready {
-			trimmed.Status.ContainerStatuses = append(trimmed.Status.ContainerStatuses, corev1.ContainerStatus{Name: s.Name, Ready: true})
+			trimmed.Status.ContainerStatuses = append(trimmed.Status.ContainerStatuses,
+				corev1.ContainerStatus{Name: s.Name, Ready: true})
 		}
 	}
 	for _, c := range pod.Status.Conditions {
@@ -44,72 +151,4 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 		}
 	}
 	return trimmed
-}
-
-// AddPod wants the endpoints of a Pod that Trim has returned. node is nil if it is not known.
-// Ports are grouped by what decides their readiness, so a change of that moves no endpoint.
-func AddPod(to *Wanted, service *corev1.Service, pod *corev1.Pod, node *corev1.Node) {
-	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return
-	}
-	// The empty name is the Pod as a whole.
-	byContainer := map[string][]discoveryv1.EndpointPort{}
-	if len(service.Spec.Ports) == 0 {
-		byContainer[""] = nil
-	}
-	for _, port := range service.Spec.Ports {
-		if number, container := resolve(port, pod); number != 0 {
-			byContainer[container] = append(byContainer[container], Port(port, number))
-		}
-	}
-	for container, ports := range byContainer {
-		serving := len(pod.Status.Conditions) > 0
-		if container != "" {
-			// When a Node dies, Kubernetes marks its Pods as not ready, but never their containers. The Node may then be deleted.
-			alive := serving || pod.Spec.NodeName == ""
-			if node != nil {
-				alive = network.NodeReady(node)
-			}
-			serving = alive && slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == container })
-		}
-		for _, ip := range pod.Status.PodIPs {
-			to.Add(ip.IP, ports, endpoint(service, pod, node, serving))
-		}
-	}
-}
-
-// resolve returns the number of a port in a Pod, or 0, and the container whose own probe decides on it, if any.
-func resolve(port corev1.ServicePort, pod *corev1.Pod) (number int32, container string) {
-	target := port.TargetPort
-	if target == intstr.FromInt32(0) {
-		target = intstr.FromInt32(port.Port)
-	}
-	for _, c := range pod.Spec.Containers {
-		for _, p := range c.Ports {
-			if p.Protocol == port.Protocol && (target == intstr.FromInt32(p.ContainerPort) || target == intstr.FromString(p.Name)) {
-				if c.ReadinessProbe != nil {
-					container = c.Name
-				}
-				return p.ContainerPort, container
-			}
-		}
-	}
-	return target.IntVal, ""
-}
-
-func endpoint(service *corev1.Service, pod *corev1.Pod, node *corev1.Node, serving bool) discoveryv1.Endpoint {
-	e := discoveryv1.Endpoint{
-		Conditions: discoveryv1.EndpointConditions{Ready: new(serving || service.Spec.PublishNotReadyAddresses), Serving: &serving, Terminating: new(false)},
-		TargetRef:  &corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-	}
-	if pod.Spec.NodeName != "" {
-		e.NodeName = &pod.Spec.NodeName
-	}
-	if node != nil && node.Labels[corev1.LabelTopologyZone] != "" {
-		e.Zone = new(node.Labels[corev1.LabelTopologyZone])
-	}
-	if pod.Spec.Hostname != "" && pod.Spec.Subdomain == service.Name {
-		e.Hostname = &pod.Spec.Hostname
-	}
-	return e
 }

@@ -6,9 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -18,97 +16,91 @@ import (
 	"atoll.dev/atoll/internal/kube"
 )
 
-// pods caches those of a Namespace for as long as a Service there asks for them.
-type pods struct {
+// podCache caches the Pods of a Namespace for as long as a Service there has the annotation.
+type podCache struct {
 	client rest.Interface
-	// selecting returns the Services that care for a Pod or, for nil, for any in a Namespace.
-	selecting func(namespace string, pod *corev1.Pod) []reconcile.Request
+	// servicesSelecting returns the Services in a Namespace that select a Pod or, for nil, any Pod.
+	servicesSelecting func(namespace string, pod *corev1.Pod) []reconcile.Request
 
-	mu      sync.Mutex
-	running map[string]*namespaced
-	// ctx and queue are the controller's, once it has started. wanted waits for that.
-	ctx    context.Context
-	queue  workqueue.TypedRateLimitingInterface[reconcile.Request]
-	wanted map[string]bool
+	// started is closed once ctx and queue are the controller's.
+	started chan struct{}
+	ctx     context.Context
+	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+	mu          sync.Mutex
+	byNamespace map[string]*podInformer
 }
 
-type namespaced struct {
+type podInformer struct {
 	cache.SharedIndexInformer
 	stop context.CancelFunc
 }
 
-func newPods(config *rest.Config, selecting func(string, *corev1.Pod) []reconcile.Request) (*pods, error) {
-	config = rest.CopyConfig(config)
-	config.ContentType = runtime.ContentTypeProtobuf
-	core, err := coreclient.NewForConfig(config)
-	return &pods{client: core.RESTClient(), selecting: selecting, running: map[string]*namespaced{}, wanted: map[string]bool{}}, err
-}
-
 // Start implements source.Source.
-func (p *pods) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.ctx, p.queue = ctx, queue
-	for namespace := range p.wanted {
-		p.run(namespace)
-	}
+func (c *podCache) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	c.ctx, c.queue = ctx, queue
+	close(c.started)
 	return nil
 }
 
-// keep starts or stops the cache of a Namespace.
-func (p *pods) keep(namespace string, wanted bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch n := p.running[namespace]; {
-	case !wanted:
-		if n != nil {
-			n.stop()
-		}
-		delete(p.running, namespace)
-		delete(p.wanted, namespace)
-	case p.ctx == nil:
-		p.wanted[namespace] = true
-	case n == nil:
-		p.run(namespace)
+// setNeeded starts or stops the informer of a Namespace.
+func (c *podCache) setNeeded(namespace string, needed bool) {
+	<-c.started // A controller starts its sources side by side, so a Service's event may come a moment early.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch informer := c.byNamespace[namespace]; {
+	case needed && informer == nil:
+		c.byNamespace[namespace] = c.startInformer(namespace)
+	case !needed && informer != nil:
+		informer.stop()
+		delete(c.byNamespace, namespace)
 	}
 }
 
-func (p *pods) run(namespace string) {
-	wake := func(obj any) {
-		pod, _ := obj.(*corev1.Pod) // Of one whose deletion was missed, the labels are not sure.
-		for _, request := range p.selecting(namespace, pod) {
-			p.queue.Add(request)
+func (c *podCache) startInformer(namespace string) *podInformer {
+	enqueueServices := func(obj any) {
+		// A Pod whose deletion was missed may have had other labels. It is nil here, which enqueues every Service.
+		pod, _ := obj.(*corev1.Pod)
+		for _, request := range c.servicesSelecting(namespace, pod) {
+			c.queue.Add(request)
 		}
 	}
-	informer := kube.NewInformer(cache.NewListWatchFromClient(p.client, "pods", namespace, fields.Everything()), &corev1.Pod{}, 0, nil)
-	// Neither fails on an informer that has not started.
-	utilruntime.Must(informer.SetTransform(func(obj any) (any, error) { return endpoints.TrimPod(obj.(*corev1.Pod)), nil }))
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: wake, DeleteFunc: wake, UpdateFunc: func(before, after any) {
-		wake(before)
-		wake(after)
-	}})
+	source := cache.NewListWatchFromClient(c.client, "pods", namespace, fields.Everything())
+	informer := kube.NewInformer(source, &corev1.Pod{}, 0, nil)
+	// Neither call fails on an informer that has not started.
+	utilruntime.Must(informer.SetTransform(func(obj any) (any, error) {
+		return endpoints.TrimPod(obj.(*corev1.Pod)), nil
+	}))
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: enqueueServices,
+		UpdateFunc: func(before, after any) {
+			enqueueServices(before)
+			enqueueServices(after)
+		},
+		DeleteFunc: enqueueServices,
+	})
 	utilruntime.Must(err)
 
-	ctx, stop := context.WithCancel(p.ctx)
-	p.running[namespace] = &namespaced{informer, stop}
+	ctx, stop := context.WithCancel(c.ctx)
 	go informer.RunWithContext(ctx)
 	go func() {
 		if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-			wake(nil)
+			enqueueServices(nil)
 		}
 	}()
+	return &podInformer{informer, stop}
 }
 
-// in returns the cache's own Pods. If they are not known yet, the Services are woken once they are.
-func (p *pods) in(namespace string) (all []*corev1.Pod, synced bool) {
-	p.mu.Lock()
-	n := p.running[namespace]
-	p.mu.Unlock()
-	if n == nil || !n.HasSynced() {
+// list returns the cache's own Pods of a Namespace. If they are not synced, its Services are enqueued once they are.
+func (c *podCache) list(namespace string) (pods []*corev1.Pod, synced bool) {
+	c.mu.Lock()
+	informer := c.byNamespace[namespace]
+	c.mu.Unlock()
+	if informer == nil || !informer.HasSynced() {
 		return nil, false
 	}
-	for _, obj := range n.GetStore().List() {
-		all = append(all, obj.(*corev1.Pod))
+	for _, obj := range informer.GetStore().List() {
+		pods = append(pods, obj.(*corev1.Pod))
 	}
-	return all, true
+	return pods, true
 }

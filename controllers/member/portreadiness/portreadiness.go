@@ -1,16 +1,19 @@
-// Package portreadiness writes the EndpointSlices of a Service that is annotated
-// with a Pod selector, so that each port is ready by itself. It needs no set.
+// Package portreadiness writes the EndpointSlices of a Service that is annotated with a Pod selector, so that each
+// port is ready by itself. It needs no ClusterSet.
+//
+// It owns the cache of those Pods. internal/endpoints decides which ports are ready, and slicewriter writes.
 package portreadiness
 
 import (
 	"context"
-	"errors"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -19,63 +22,68 @@ import (
 	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
-	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
 
-// anywhere is the key under which the index has every Service that asks.
-const anywhere = ""
-
+// finder finds the endpoints of annotated Services among the Pods.
 type finder struct {
 	local client.Reader
-	// asking has the annotated Services, by Namespace.
-	asking kube.Index[*corev1.Service]
-	pods   *pods
+	// annotated has each annotated Service under its Namespace, and under metav1.NamespaceAll.
+	annotated kube.Index[*corev1.Service]
+	pods      *podCache
 }
 
 // Setup adds the package's controller to mgr.
-func Setup(mgr manager.Manager) (err error) {
-	f := &finder{local: mgr.GetClient()}
-	source := slicewriter.Source{Name: v1alpha1.ManagedByReadiness, Annotation: v1alpha1.AnnotationPodSelector, Find: f.find}
-	if f.asking, err = kube.AddIndex(mgr.GetCache(), &corev1.Service{}, source.Name, func(service *corev1.Service) []string {
-		if source.IfAsking(service) == nil {
-			return nil
-		}
-		return []string{service.Namespace, anywhere}
-	}); err != nil {
+func Setup(mgr manager.Manager) error {
+	annotated, err := kube.AddIndex(mgr.GetCache(), &corev1.Service{}, v1alpha1.ManagedByReadiness, indexKeys)
+	if err != nil {
 		return err
 	}
-	if f.pods, err = newPods(mgr.GetConfig(), f.selecting); err != nil {
+	podClient, err := apiutil.RESTClientForGVK(corev1.SchemeGroupVersion.WithKind("Pod"), false, false,
+		mgr.GetConfig(), serializer.NewCodecFactory(mgr.GetScheme()), mgr.GetHTTPClient())
+	if err != nil {
 		return err
 	}
-	return slicewriter.Setup(mgr, source, func(b *builder.Builder) *builder.Builder {
-		return b.WatchesRawSource(f.pods).
-			Watches(&corev1.Service{}, enqueue.By(func(service *corev1.Service) []reconcile.Request {
-				f.pods.keep(service.Namespace, len(f.asking.Get(service.Namespace)) > 0)
-				return nil
-			})).
-			Watches(&corev1.Node{}, enqueue.By(func(*corev1.Node) []reconcile.Request { return f.selecting(anywhere, nil) }), builder.WithPredicates(enqueue.When(nodeChanged)))
+	f := &finder{local: mgr.GetClient(), annotated: annotated}
+	f.pods = &podCache{
+		client:            podClient,
+		servicesSelecting: f.servicesSelecting,
+		started:           make(chan struct{}),
+		byNamespace:       map[string]*podInformer{},
+	}
+	return slicewriter.Setup(mgr, slicewriter.Source{
+		Name:       v1alpha1.ManagedByReadiness,
+		Annotation: v1alpha1.AnnotationPodSelector,
+		Find:       f.find,
+		Watch:      f.watch,
 	})
 }
 
-func nodeChanged(before, after *corev1.Node) bool {
-	return network.NodeReady(before) != network.NodeReady(after) || before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone]
-}
-
-func selectorOf(service *corev1.Service) (labels.Selector, error) {
-	text := strings.TrimSpace(service.Annotations[v1alpha1.AnnotationPodSelector])
-	if text == "" {
-		return nil, errors.New("it is empty")
+func indexKeys(service *corev1.Service) []string {
+	if !metav1.HasAnnotation(service.ObjectMeta, v1alpha1.AnnotationPodSelector) {
+		return nil
 	}
-	return labels.Parse(text)
+	return []string{service.Namespace, metav1.NamespaceAll}
 }
 
-// selecting returns the Services in a Namespace that select a Pod or, for nil, any.
-func (f *finder) selecting(namespace string, pod *corev1.Pod) (requests []reconcile.Request) {
-	for _, service := range f.asking.Get(namespace) {
-		if selector, err := selectorOf(service); err == nil && (pod == nil || selector.Matches(labels.Set(pod.Labels))) {
+func (f *finder) watch(b *builder.Builder) {
+	b.WatchesRawSource(f.pods).
+		Watches(&corev1.Service{}, enqueue.By(func(service *corev1.Service) []reconcile.Request {
+			f.pods.setNeeded(service.Namespace, len(f.annotated.Get(service.Namespace)) > 0)
+			return nil // slicewriter enqueues the Service itself.
+		})).
+		Watches(&corev1.Node{},
+			enqueue.By(func(*corev1.Node) []reconcile.Request { return f.servicesSelecting(metav1.NamespaceAll, nil) }),
+			builder.WithPredicates(enqueue.When(endpoints.NodeChanged)))
+}
+
+// servicesSelecting returns the Services in a Namespace that select a Pod or, for nil, any Pod.
+func (f *finder) servicesSelecting(namespace string, pod *corev1.Pod) (requests []reconcile.Request) {
+	for _, service := range f.annotated.Get(namespace) {
+		selector, err := endpoints.PodSelector(service)
+		if err == nil && (pod == nil || selector.Matches(labels.Set(pod.Labels))) {
 			requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(service))...)
 		}
 	}
@@ -83,17 +91,18 @@ func (f *finder) selecting(namespace string, pod *corev1.Pod) (requests []reconc
 }
 
 func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.Wanted, error) {
-	selector, err := selectorOf(service)
+	selector, err := endpoints.PodSelector(service)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ReasonInvalidAnnotation,
-			"%s is no label selector (%v): write it as for kubectl, such as app=db,tier in (hot). Until then its slices stay as they are", v1alpha1.AnnotationPodSelector, err)
+			"%s is no label selector (%v): write it as for kubectl, such as app=db,tier in (hot). "+
+				"Until then its slices stay as they are", v1alpha1.AnnotationPodSelector, err)
 	}
-	all, synced := f.pods.in(service.Namespace)
+	pods, synced := f.pods.list(service.Namespace)
 	if !synced {
 		return nil, nil
 	}
 	wanted := endpoints.For(service)
-	for _, pod := range all {
+	for _, pod := range pods {
 		if !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
@@ -101,7 +110,7 @@ func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.
 		if err != nil {
 			return nil, err
 		}
-		endpoints.AddPod(wanted, service, pod, node)
+		wanted.AddPod(pod, node)
 	}
 	return wanted, nil
 }
