@@ -1,22 +1,18 @@
-// Package registry serves the leased registry: gRPC, and JSON over HTTP. A replica keeps no
-// state but caches. Every record is a LeasedEndpoint, and every caller a Kubernetes user.
+// Package registry serves the leased registry: gRPC, and JSON over HTTP. A replica keeps no state but caches. Every
+// record is a LeasedEndpoint, and every caller a Kubernetes user.
+//
+// It writes no EndpointSlice: controllers/member/leased does. Of the other controllers it imports none.
 package registry
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,7 +22,6 @@ import (
 	"atoll.dev/atoll/controllers/registry/records"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
-	"atoll.dev/atoll/internal/problem"
 )
 
 // +kubebuilder:rbac:groups=multicluster.atoll.dev,resources=leasedendpoints,verbs=get;list;watch;create;update;delete
@@ -38,131 +33,101 @@ const (
 	maxTTL     = time.Hour
 )
 
+// service implements rpc.RegistryHandler.
 type service struct {
-	Limits
+	limits   Limits
+	access   *accessControl
 	store    *records.Store
-	direct   *converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
+	uncached *converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
 	informer cache.Informer
-	gate     *gate
 	watches  atomic.Int64
-	// closing ends the watches when the replica shuts down.
-	closing context.Context
+	// running is done when the replica shuts down, which ends the watches.
+	running context.Context
 }
 
-func refusef(code connect.Code, format string, args ...any) error {
-	return connect.NewError(code, fmt.Errorf(format, args...))
-}
-
+// Register creates a record, or renews it.
 func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*rpc.RegisterResponse, error) {
-	key, user, err := s.admit(ctx, request.GetRecord().GetNamespace(), request.GetRecord().GetName())
+	key, user, err := s.allowWrite(ctx, request.GetRecord())
 	if err != nil {
 		return nil, err
 	}
-	ttl, spec := min(max(cmp.Or(request.GetTtl().AsDuration(), defaultTTL), minTTL), maxTTL), specOf(request.GetRecord())
+	ttl := min(max(cmp.Or(request.GetTtl().AsDuration(), defaultTTL), minTTL), maxTTL)
 	var refusal error
 	stored, err := s.store.Converge(ctx, key, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
-		if refusal = checkOwner(current, user); current == nil && len(s.store.Find(key.Namespace, "")) >= s.Records {
-			refusal = refusef(connect.CodeResourceExhausted, "the Namespace %s has %d records, which is the most", key.Namespace, s.Records)
+		refusal = checkOwner(current, user)
+		if current == nil && len(s.store.Find(key.Namespace, "")) >= s.limits.Records {
+			refusal = refusef(connect.CodeResourceExhausted,
+				"the Namespace %s has %d records, which is the most", key.Namespace, s.limits.Records)
 		}
 		if refusal != nil {
 			return current
 		}
 		current = kube.OrNew(current)
-		current.Spec = *spec.DeepCopy()
-		// The stored time has whole seconds, and must not be short of what was granted.
-		current.Spec.Owner, current.Spec.ExpiresAt = user, metav1.NewTime(time.Now().Add(ttl+time.Second-1).Truncate(time.Second))
+		current.Spec = specOf(request.GetRecord(), user, time.Now().Add(ttl))
 		return current
 	})
-	if err := cmp.Or(explain(err), refusal); err != nil {
-		return nil, err
+	if err != nil || refusal != nil {
+		return nil, cmp.Or(withCode(err), refusal)
 	}
 	return &rpc.RegisterResponse{Record: recordOf(stored), Ttl: durationpb.New(ttl)}, nil
 }
 
+// Unregister deletes a record. It does not go by the cache, since another replica may have made it a moment ago.
 func (s *service) Unregister(ctx context.Context, request *rpc.UnregisterRequest) (*rpc.UnregisterResponse, error) {
-	key, user, err := s.admit(ctx, request.GetNamespace(), request.GetName())
+	key, user, err := s.allowWrite(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	// Live, since another replica may have made the record a moment ago.
 	var refusal error
-	_, err = s.direct.Converge(ctx, key, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
-		if refusal = checkOwner(current, user); refusal != nil {
+	_, err = s.uncached.Converge(ctx, key, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
+		refusal = checkOwner(current, user)
+		if refusal != nil {
 			return current
 		}
 		return nil
 	})
-	return &rpc.UnregisterResponse{}, cmp.Or(explain(err), refusal)
+	return &rpc.UnregisterResponse{}, cmp.Or(withCode(err), refusal)
 }
 
+// Find returns the live records of a Service or a Namespace.
 func (s *service) Find(ctx context.Context, request *rpc.FindRequest) (*rpc.FindResponse, error) {
-	if _, err := s.gate.allow(ctx, "list", request.GetNamespace()); err != nil {
+	if _, err := s.access.allow(ctx, "list", request.GetNamespace()); err != nil {
 		return nil, err
 	}
-	response := &rpc.FindResponse{}
-	for _, record := range s.live(request) {
-		response.Records = append(response.Records, recordOf(record))
-	}
-	return response, nil
+	return &rpc.FindResponse{Records: recordsOf(s.liveRecords(request))}, nil
 }
 
-// live returns the records that a request asks for, by name.
-func (s *service) live(request *rpc.FindRequest) []*v1alpha1.LeasedEndpoint {
+// liveRecords returns the records that a request asks for and that have not expired, sorted by name.
+func (s *service) liveRecords(request *rpc.FindRequest) []*v1alpha1.LeasedEndpoint {
 	now := time.Now()
-	found := slices.DeleteFunc(s.store.Find(request.GetNamespace(), request.GetService()), func(e *v1alpha1.LeasedEndpoint) bool { return !e.Live(now) })
+	found := slices.DeleteFunc(s.store.Find(request.GetNamespace(), request.GetService()),
+		func(e *v1alpha1.LeasedEndpoint) bool { return !e.Live(now) })
 	slices.SortFunc(found, func(a, b *v1alpha1.LeasedEndpoint) int { return cmp.Compare(a.Name, b.Name) })
 	return found
 }
 
-// admit lets a write in. It takes only the verb create, which gives no power over others' records through the API server.
-func (s *service) admit(ctx context.Context, namespace, name string) (key client.ObjectKey, user string, err error) {
-	if user, err = s.gate.allow(ctx, "create", namespace); err == nil && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		err = refusef(connect.CodeInvalidArgument, "the name %.80q is not valid: use lower-case letters, digits, and inner hyphens and dots", name)
+// named is a message that names a record.
+type named interface {
+	GetNamespace() string
+	GetName() string
+}
+
+// allowWrite returns a record's key and the caller's user name, if it may write there. Every write needs only the
+// verb create, which gives no power over others' records through the API server.
+func (s *service) allowWrite(ctx context.Context, record named) (client.ObjectKey, string, error) {
+	user, err := s.access.allow(ctx, "create", record.GetNamespace())
+	if err == nil && len(validation.IsDNS1123Subdomain(record.GetName())) > 0 {
+		err = refusef(connect.CodeInvalidArgument,
+			"the name %.80q is not valid: use lower-case letters, digits, and inner hyphens and dots", record.GetName())
 	}
-	return client.ObjectKey{Namespace: namespace, Name: name}, user, err
+	return client.ObjectKey{Namespace: record.GetNamespace(), Name: record.GetName()}, user, err
 }
 
 func checkOwner(record *v1alpha1.LeasedEndpoint, user string) error {
 	if record != nil && record.Spec.Owner != user {
-		return refusef(connect.CodePermissionDenied, "the record %s belongs to %q, not to %q: use another name, or wait until it has expired", record.Name, record.Spec.Owner, user)
+		return refusef(connect.CodePermissionDenied,
+			"the record %s belongs to %q, not to %q: use another name, or wait until it has expired",
+			record.Name, record.Spec.Owner, user)
 	}
 	return nil
-}
-
-// explain gives a failed write the code that tells a client whether to try again.
-func explain(err error) error {
-	switch p, _ := problem.Split(err); {
-	case err == nil:
-		return nil
-	case p != nil && p.Reason == v1alpha1.ReasonRejected:
-		return connect.NewError(connect.CodeInvalidArgument, err)
-	case apierrors.IsNotFound(err):
-		return connect.NewError(connect.CodeNotFound, err)
-	case p != nil || apierrors.IsForbidden(err):
-		return connect.NewError(connect.CodeFailedPrecondition, err)
-	}
-	return connect.NewError(connect.CodeUnavailable, err)
-}
-
-func specOf(record *rpc.Record) v1alpha1.LeasedEndpointSpec {
-	spec := v1alpha1.LeasedEndpointSpec{Service: strings.TrimSpace(record.GetService())}
-	for _, address := range record.GetAddresses() {
-		spec.Addresses = append(spec.Addresses, strings.TrimSpace(address))
-	}
-	for _, port := range record.GetPorts() {
-		protocol := corev1.Protocol(strings.ToUpper(strings.TrimSpace(port.GetProtocol())))
-		spec.Ports = append(spec.Ports, v1alpha1.LeasedPort{Name: strings.TrimSpace(port.GetName()), Port: port.GetPort(), Protocol: cmp.Or(protocol, corev1.ProtocolTCP)})
-	}
-	return spec
-}
-
-func recordOf(e *v1alpha1.LeasedEndpoint) *rpc.Record {
-	record := &rpc.Record{
-		Namespace: e.Namespace, Name: e.Name, Service: e.Spec.Service, Addresses: e.Spec.Addresses,
-		Owner: e.Spec.Owner, Uid: string(e.UID), ExpiresAt: timestamppb.New(e.Spec.ExpiresAt.Time),
-	}
-	for _, port := range e.Spec.Ports {
-		record.Ports = append(record.Ports, &rpc.Port{Name: port.Name, Port: port.Port, Protocol: string(port.Protocol)})
-	}
-	return record
 }

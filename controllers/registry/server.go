@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"net/http"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -21,8 +22,12 @@ import (
 	"atoll.dev/atoll/internal/kube/converge"
 )
 
-// maxRequest is many times the largest record.
-const maxRequest = 16 << 10
+const (
+	// maxRequest is many times the largest record.
+	maxRequest = 16 << 10
+	// shutdownTimeout is how long the calls in flight get to finish. Callers that are cut off go to another replica.
+	shutdownTimeout = 2 * time.Second
+)
 
 // Limits are what one replica allows.
 type Limits struct {
@@ -32,53 +37,83 @@ type Limits struct {
 
 // Setup adds a replica to mgr. It listens once its cache is full, with the certificate in certDir.
 func Setup(mgr manager.Manager, address, certDir string, limits Limits) error {
-	certificate, err := certwatcher.New(filepath.Join(certDir, corev1.TLSCertKey), filepath.Join(certDir, corev1.TLSPrivateKeyKey))
+	certificate, err := certwatcher.New(
+		filepath.Join(certDir, corev1.TLSCertKey), filepath.Join(certDir, corev1.TLSPrivateKeyKey))
 	if err != nil {
 		return err
 	}
-	s := &service{Limits: limits, gate: newGate(mgr.GetClient(), limits.Rate)}
-	var failed [3]error
-	var live client.Client
-	s.store, failed[0] = records.Setup(mgr)
-	s.informer, failed[1] = mgr.GetCache().GetInformer(context.Background(), &v1alpha1.LeasedEndpoint{})
-	live, failed[2] = client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
-	if err := errors.Join(failed[:]...); err != nil {
+	service, err := newService(mgr, limits)
+	if err != nil {
 		return err
 	}
-	s.direct = converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(live, live), nil)
+	s := &server{address: address, certificate: certificate, service: service}
+	return errors.Join(mgr.Add(certificate), mgr.Add(s), mgr.AddReadyzCheck("listening", s.checkListening))
+}
 
-	mux, listening := http.NewServeMux(), make(chan struct{})
-	mux.Handle(rpc.NewRegistryHandler(s, connect.WithReadMaxBytes(maxRequest)))
-	server := &http.Server{
-		Handler: http.MaxBytesHandler(mux, 2*maxRequest), MaxHeaderBytes: 2 * maxRequest, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * maxTTL,
-		TLSConfig: &tls.Config{GetCertificate: certificate.GetCertificate},
+func newService(mgr manager.Manager, limits Limits) (*service, error) {
+	store, err := records.Setup(mgr)
+	if err != nil {
+		return nil, err
 	}
-	return errors.Join(mgr.Add(certificate),
-		mgr.AddReadyzCheck("listening", func(*http.Request) error {
-			select {
-			case <-listening:
-				return nil
-			default:
-				return errors.New("the cache is not full yet")
-			}
-		}),
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			listener, err := net.Listen("tcp", address)
-			if err != nil {
-				return err
-			}
-			s.closing = ctx
-			close(listening)
-			ended := make(chan error, 1)
-			go func() { ended <- server.ServeTLS(listener, "", "") }()
-			select {
-			case err := <-ended:
-				return err
-			case <-ctx.Done():
-				lastCalls, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-				defer cancel()
-				_ = server.Shutdown(lastCalls) // Callers that are cut off go to another replica.
-				return nil
-			}
-		})))
+	informer, err := mgr.GetCache().GetInformer(context.Background(), &v1alpha1.LeasedEndpoint{})
+	if err != nil {
+		return nil, err
+	}
+	live, err := client.New(mgr.GetConfig(),
+		client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return nil, err
+	}
+	// The manager has made its own clients from this config, so it is valid.
+	access, err := newAccessControl(kubernetes.NewForConfigOrDie(mgr.GetConfig()), limits.Rate)
+	return &service{
+		limits:   limits,
+		access:   access,
+		store:    store,
+		uncached: converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(live, live), nil),
+		informer: informer,
+	}, err
+}
+
+// server serves the service over TLS.
+type server struct {
+	address     string
+	certificate *certwatcher.CertWatcher
+	service     *service
+	listening   atomic.Bool
+}
+
+func (s *server) checkListening(*http.Request) error {
+	if !s.listening.Load() {
+		return errors.New("the cache is not full yet")
+	}
+	return nil
+}
+
+// Start implements manager.Runnable. The manager calls it once the cache is full, whereas it would start a bare
+// manager.Server before.
+func (s *server) Start(ctx context.Context) error {
+	listener, err := tls.Listen("tcp", s.address, &tls.Config{
+		GetCertificate: s.certificate.GetCertificate,
+		NextProtos:     []string{"h2", "http/1.1"}, // gRPC needs HTTP/2.
+	})
+	if err != nil {
+		return err
+	}
+	s.service.running = ctx
+	s.listening.Store(true)
+
+	mux := http.NewServeMux()
+	mux.Handle(rpc.NewRegistryHandler(s.service, connect.WithReadMaxBytes(maxRequest)))
+	return (&manager.Server{
+		Name: "registry",
+		Server: &http.Server{
+			Handler:           http.MaxBytesHandler(mux, 2*maxRequest),
+			MaxHeaderBytes:    2 * maxRequest,
+			ReadHeaderTimeout: 10 * time.Second,
+			IdleTimeout:       2 * maxTTL,
+		},
+		Listener:        listener,
+		ShutdownTimeout: new(shutdownTimeout),
+	}).Start(ctx)
 }

@@ -1,12 +1,13 @@
-// Package records caches the LeasedEndpoints, and reaps those that expire. Every
-// replica of the registry and of the member's controller does both. None holds a
-// timer that the others lack: each judges the stored expiry, and a renewal always wins.
+// Package records caches the LeasedEndpoints, and reaps those that expire. Every replica of the registry and of the
+// member's controller does both. None has a timer that the others lack: each goes by the stored expiry, and a renewal
+// always wins.
+//
+// It imports neither of the controllers that use it.
 package records
 
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -24,27 +25,29 @@ import (
 type Store struct {
 	*converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
 	byService kube.Index[*v1alpha1.LeasedEndpoint]
-	contact   *contact
+	apiServer *apiServerProbe
 }
 
 // Setup adds the cache and the reaper to mgr.
-func Setup(mgr manager.Manager) (_ *Store, err error) {
-	s := &Store{Writer: converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader()), nil)}
-	if s.byService, err = kube.AddIndex(mgr.GetCache(), &v1alpha1.LeasedEndpoint{}, "service", func(e *v1alpha1.LeasedEndpoint) []string {
-		return []string{ServiceOf(e).String(), types.NamespacedName{Namespace: e.Namespace}.String()}
-	}); err != nil {
+func Setup(mgr manager.Manager) (*Store, error) {
+	byService, err := kube.AddIndex(mgr.GetCache(), &v1alpha1.LeasedEndpoint{}, "service", indexKeys)
+	if err != nil {
 		return nil, err
 	}
-	s.contact = &contact{live: mgr.GetAPIReader(), needed: s.byService.Any}
+	s := &Store{
+		Writer:    converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader()), nil),
+		byService: byService,
+		apiServer: &apiServerProbe{live: mgr.GetAPIReader(), needed: byService.Any},
+	}
 	options := enqueue.EveryReplicaOptions()
 	options.MaxConcurrentReconciles = enqueue.ServiceWorkers
-	return s, errors.Join(mgr.Add(s.contact),
-		builder.ControllerManagedBy(mgr).Named("reaper").WithOptions(options).For(&v1alpha1.LeasedEndpoint{}).Complete(reconcile.Func(s.reap)))
+	reaper := builder.ControllerManagedBy(mgr).Named("reaper").WithOptions(options).For(&v1alpha1.LeasedEndpoint{})
+	return s, errors.Join(mgr.Add(s.apiServer), reaper.Complete(reconcile.Func(s.reap)))
 }
 
-// Find returns the cache's own records of a Service or, for no name, of a Namespace. Some may have expired.
-func (s *Store) Find(namespace, service string) []*v1alpha1.LeasedEndpoint {
-	return s.byService.Get(types.NamespacedName{Namespace: namespace, Name: service}.String())
+// indexKeys files a record under its Service, and under its Namespace with no name.
+func indexKeys(e *v1alpha1.LeasedEndpoint) []string {
+	return []string{ServiceOf(e).String(), types.NamespacedName{Namespace: e.Namespace}.String()}
 }
 
 // ServiceOf returns a record's Service.
@@ -52,20 +55,21 @@ func ServiceOf(e *v1alpha1.LeasedEndpoint) types.NamespacedName {
 	return types.NamespacedName{Namespace: e.Namespace, Name: e.Spec.Service}
 }
 
-// Changed reports whether an update is more than a renewal.
-func Changed(before, after *v1alpha1.LeasedEndpoint) bool {
-	return before.UID != after.UID || !before.DeletionTimestamp.Equal(after.DeletionTimestamp) || before.Spec.Service != after.Spec.Service ||
-		!slices.Equal(before.Spec.Addresses, after.Spec.Addresses) || !slices.Equal(before.Spec.Ports, after.Spec.Ports)
+// Find returns the cache's own records of a Service or, for no name, of a Namespace. Some may have expired.
+func (s *Store) Find(namespace, service string) []*v1alpha1.LeasedEndpoint {
+	return s.byService.Get(types.NamespacedName{Namespace: namespace, Name: service}.String())
 }
 
+// reap deletes a record that has expired, and requeues any other for its expiry.
 func (s *Store) reap(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	var wait time.Duration
-	_, err := s.Converge(ctx, req.NamespacedName, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
-		if wait = 0; current == nil || s.contact.outlasts(current.Spec.ExpiresAt.Time) {
+	kept, err := s.Converge(ctx, req.NamespacedName, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
+		if current == nil || s.apiServer.mayReap(current.Spec.ExpiresAt.Time) {
 			return nil
 		}
-		wait = max(time.Until(current.Spec.ExpiresAt.Time), probeInterval/2)
 		return current
 	})
-	return reconcile.Result{RequeueAfter: wait}, err
+	if kept == nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(kept.Spec.ExpiresAt.Time), probeInterval/2)}, err
 }
