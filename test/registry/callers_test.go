@@ -87,6 +87,7 @@ func protocols(t *testing.T) {
 			"namespace": "shop", "name": "speaking-2", "service": "speaking",
 			"addresses": ["192.0.2.2"], "ports": [{"port": 81, "protocol": "tcp"}]}}`))
 	k.Expect(response, err).To(HaveField("StatusCode", http.StatusOK))
+	k.Expect(response.ProtoMajor).To(Equal(2), "other gRPC clients than this one need HTTP/2")
 	defer response.Body.Close()
 	k.Expect(io.ReadAll(response.Body)).To(ContainSubstring(`"expiresAt"`))
 	k.Eventually(k.inSlices).Should(ConsistOf(address(1), address(2)))
