@@ -1,4 +1,5 @@
 // Package member puts a member's controllers together. Each job has a package below it.
+// It owns what they share: the options of the cache, and the gauges. Only cmd/atoll imports it.
 package member
 
 import (
@@ -29,7 +30,9 @@ import (
 
 // CacheOptions returns what the manager's cache must and must not hold.
 func CacheOptions(namespace string) cache.Options {
-	own := func() cache.ByObject { return cache.ByObject{Namespaces: map[string]cache.Config{namespace: {}}} }
+	// The cache fills in each map that it is given, so no two kinds may share one.
+	ownNamespace := func() map[string]cache.Config { return map[string]cache.Config{namespace: {}} }
+	ofAgents := converge.OwnedBy(v1alpha1.ManagedByAgent).AsSelector()
 	return cache.Options{
 		NewInformer:      kube.NewInformer,
 		DefaultTransform: cache.TransformStripManagedFields(),
@@ -38,11 +41,11 @@ func CacheOptions(namespace string) cache.Options {
 			&corev1.Namespace{}:           {Transform: importer.TrimNamespace},
 			&corev1.Service{}:             {Transform: origin.Trim},
 			&discoveryv1.EndpointSlice{}:  {Transform: origin.Trim},
-			&coordinationv1.Lease{}:       {Namespaces: own().Namespaces, Label: converge.OwnedBy(v1alpha1.ManagedByAgent).AsSelector()},
-			&corev1.Secret{}:              own(),
-			&v1alpha1.ClusterSet{}:        own(),
-			&v1alpha1.ClusterGateway{}:    own(),
-			&v1alpha1.ClusterInfoImport{}: own(),
+			&coordinationv1.Lease{}:       {Namespaces: ownNamespace(), Label: ofAgents},
+			&corev1.Secret{}:              {Namespaces: ownNamespace()},
+			&v1alpha1.ClusterSet{}:        {Namespaces: ownNamespace()},
+			&v1alpha1.ClusterGateway{}:    {Namespaces: ownNamespace()},
+			&v1alpha1.ClusterInfoImport{}: {Namespaces: ownNamespace()},
 		},
 	}
 }
@@ -58,5 +61,11 @@ func Setup(mgr manager.Manager, namespace string) error {
 		return err
 	}
 	registerMetrics(l)
-	return errors.Join(gateway.Setup(mgr, l), exporter.Setup(mgr, l, origins), importer.Setup(mgr, l, origins), portreadiness.Setup(mgr), leased.Setup(mgr))
+	return errors.Join(
+		gateway.Setup(mgr, l),
+		exporter.Setup(mgr, l, origins),
+		importer.Setup(mgr, l, origins),
+		portreadiness.Setup(mgr),
+		leased.Setup(mgr),
+	)
 }

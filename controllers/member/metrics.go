@@ -12,10 +12,10 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/network/tunnelstatus"
 	"atoll.dev/atoll/internal/serviceimport"
 )
 
@@ -25,33 +25,46 @@ type gauges struct{ *link.Link }
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
+// counter returns the values of one gauge, on a member that has joined a set.
+type counter func(context.Context, link.State) (kube.GaugeValues, error)
+
 func registerMetrics(l *link.Link) {
 	g := gauges{l}
-	gauge := func(name, help, label string, count func(context.Context, link.State) (kube.GaugeValues, error)) {
-		kube.RegisterGauge(name, help, label, func(ctx context.Context) kube.GaugeValues {
+	for _, gauge := range []struct {
+		name, label string
+		count       counter
+		help        string
+	}{
+		{"atoll_member_link_up", "", g.linkUp, "1 while this replica is connected to the leader."},
+		{"atoll_member_gateway_ready", "", g.gatewayReady, "1 while the member has a gateway that is ready."},
+		{"atoll_member_credential_expiry_timestamp_seconds", "credential", g.expiries,
+			"When the token, and the leader's CA, run out."},
+		{"atoll_member_peers", "state", g.peers, "Other members, as this one last knew them."},
+		{"atoll_member_service_exports", "state", g.exports, "ServiceExports."},
+		{"atoll_member_service_imports", "state", g.imports, "ServiceImports."},
+		{"atoll_member_slices", "traffic", g.slices, "Imported EndpointSlices, by the traffic that they get."},
+		{"atoll_member_tunnel_up", "peer", g.tunnelsUp, "1 while the tunnel to a peer answers its probes."},
+		{"atoll_member_tunnel_round_trip_seconds", "peer", g.roundTrips,
+			"The latest round trip through the tunnel to a peer."},
+	} {
+		kube.RegisterGauge(gauge.name, gauge.help, gauge.label, func(ctx context.Context) kube.GaugeValues {
 			if state, _ := l.State(ctx); state.Set != nil { // Without a Set the error does not matter.
-				if counts, err := count(ctx, state); err == nil {
+				if counts, err := gauge.count(ctx, state); err == nil {
 					return counts
 				}
 			}
 			return nil
 		})
 	}
-	gauge("atoll_member_link_up", "1 while this replica is connected to the leader.", "", func(_ context.Context, state link.State) (kube.GaugeValues, error) {
-		return kube.GaugeValues{"": kube.OneIf(state.Leader != nil)}, nil
-	})
-	gauge("atoll_member_gateway_ready", "1 while the member has a gateway that is ready.", "", func(_ context.Context, state link.State) (kube.GaugeValues, error) {
-		return kube.GaugeValues{"": kube.OneIf(meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady))}, nil
-	})
-	gauge("atoll_member_credential_expiry_timestamp_seconds", "When the token, and the leader's CA, run out.", "credential", g.expiries)
-	gauge("atoll_member_peers", "Other members, as this one last knew them.", "state", g.peers)
-	gauge("atoll_member_service_exports", "ServiceExports.", "state", g.exports)
-	gauge("atoll_member_service_imports", "ServiceImports.", "state", g.imports)
-	gauge("atoll_member_slices", "Imported EndpointSlices, by the traffic that they get.", "traffic", g.slices)
-	gauge("atoll_member_tunnel_up", "1 while the tunnel to a peer answers its probes.", "peer", g.tunnels(func(t *status.Tunnel) (float64, bool) { return kube.OneIf(t.Up), true }))
-	gauge("atoll_member_tunnel_round_trip_seconds", "The latest round trip through the tunnel to a peer.", "peer", g.tunnels(func(t *status.Tunnel) (float64, bool) {
-		return kube.OrNew(t.RoundTrip).Seconds(), t.RoundTrip != nil
-	}))
+}
+
+func (gauges) linkUp(_ context.Context, state link.State) (kube.GaugeValues, error) {
+	return kube.GaugeValues{"": kube.OneIf(state.Leader != nil)}, nil
+}
+
+func (gauges) gatewayReady(_ context.Context, state link.State) (kube.GaugeValues, error) {
+	isReady := meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady)
+	return kube.GaugeValues{"": kube.OneIf(isReady)}, nil
 }
 
 func (g gauges) expiries(ctx context.Context, state link.State) (kube.GaugeValues, error) {
@@ -66,7 +79,10 @@ func (g gauges) expiries(ctx context.Context, state link.State) (kube.GaugeValue
 }
 
 func (gauges) peers(_ context.Context, state link.State) (kube.GaugeValues, error) {
-	counts := kube.ZeroFor(v1alpha1.MemberPending, v1alpha1.MemberReady, v1alpha1.MemberUnreachable, v1alpha1.MemberEvicted, v1alpha1.MemberLeft)
+	counts := kube.ZeroFor(
+		v1alpha1.MemberPending, v1alpha1.MemberReady, v1alpha1.MemberUnreachable,
+		v1alpha1.MemberEvicted, v1alpha1.MemberLeft,
+	)
 	for _, peer := range state.Set.Status.Peers {
 		counts[string(peer.State)]++
 	}
@@ -89,7 +105,8 @@ func stateOf(conditions []metav1.Condition) string {
 
 func (g gauges) exports(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
 	var list mcs.ServiceExportList
-	counts, err := kube.ZeroFor(ready, notReady, conflict), g.Local.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	err := g.Local.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	counts := kube.ZeroFor(ready, notReady, conflict)
 	for i := range list.Items {
 		counts[stateOf(list.Items[i].Status.Conditions)]++
 	}
@@ -100,7 +117,8 @@ var ours = client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))
 
 func (g gauges) imports(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
 	var list mcs.ServiceImportList
-	counts, err := kube.ZeroFor(ready, notReady, conflict), g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
+	err := g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
+	counts := kube.ZeroFor(ready, notReady, conflict)
 	for i := range list.Items {
 		counts[stateOf(list.Items[i].Status.Conditions)]++
 	}
@@ -109,7 +127,8 @@ func (g gauges) imports(ctx context.Context, _ link.State) (kube.GaugeValues, er
 
 func (g gauges) slices(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
 	var list discoveryv1.EndpointSliceList
-	counts, err := kube.ZeroFor("all", "dns_only", "withheld"), g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
+	err := g.Local.List(ctx, &list, ours, client.UnsafeDisableDeepCopy)
+	counts := kube.ZeroFor("all", "dns_only", "withheld")
 	for i := range list.Items {
 		switch marks := serviceimport.MetaOf(&list.Items[i]); {
 		case marks.Routed:
@@ -123,20 +142,32 @@ func (g gauges) slices(ctx context.Context, _ link.State) (kube.GaugeValues, err
 	return counts, err
 }
 
-// tunnels has a series for each peer that is probed, so the size of the set bounds their number.
-func (g gauges) tunnels(measure func(*status.Tunnel) (float64, bool)) func(context.Context, link.State) (kube.GaugeValues, error) {
-	return func(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
-		gateway, err := kube.Peek[v1alpha1.ClusterGateway](ctx, g.Local, client.ObjectKey{Namespace: g.Namespace, Name: v1alpha1.ActiveGatewayName})
-		if gateway == nil {
-			return nil, err
-		}
-		tunnels, err := status.Tunnels(ctx, g.Local, gateway)
-		counts := kube.GaugeValues{}
-		for peer, tunnel := range tunnels {
-			if value, ok := measure(tunnel); ok {
-				counts[peer] = value
-			}
-		}
-		return counts, err
+func (g gauges) tunnelsUp(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
+	tunnels, err := g.tunnels(ctx)
+	up := kube.GaugeValues{}
+	for peer, tunnel := range tunnels {
+		up[peer] = kube.OneIf(tunnel.Up)
 	}
+	return up, err
+}
+
+func (g gauges) roundTrips(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
+	tunnels, err := g.tunnels(ctx)
+	seconds := kube.GaugeValues{}
+	for peer, tunnel := range tunnels {
+		if tunnel.RoundTrip != nil {
+			seconds[peer] = tunnel.RoundTrip.Seconds()
+		}
+	}
+	return seconds, err
+}
+
+// tunnels has one entry for each peer that is probed, so the size of the set bounds the number of series.
+func (g gauges) tunnels(ctx context.Context) (map[string]*tunnelstatus.Tunnel, error) {
+	key := client.ObjectKey{Namespace: g.Namespace, Name: v1alpha1.ActiveGatewayName}
+	gateway, err := kube.Peek[v1alpha1.ClusterGateway](ctx, g.Local, key)
+	if gateway == nil {
+		return nil, err
+	}
+	return tunnelstatus.Read(ctx, g.Local, gateway)
 }

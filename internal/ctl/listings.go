@@ -13,7 +13,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
-	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/network/tunnelstatus"
 )
 
 var (
@@ -66,7 +66,7 @@ var gateways = listing[*v1alpha1.ClusterGateway]{
 		if err != nil {
 			return err
 		}
-		tunnels, err := status.Tunnels(ctx, reader, g)
+		tunnels, err := tunnelstatus.Read(ctx, reader, g)
 		if err != nil || len(tunnels) == 0 {
 			return err
 		}

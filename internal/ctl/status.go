@@ -15,6 +15,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/network/tunnelstatus"
 )
 
 // mostProblems and mostMembers keep a set within 24 lines.
@@ -168,7 +169,7 @@ func printMembers(out io.Writer, set *status.Set, wide bool) error {
 	return err
 }
 
-func tunnelState(t *status.Tunnel) string {
+func tunnelState(t *tunnelstatus.Tunnel) string {
 	switch {
 	case t == nil:
 		return ""

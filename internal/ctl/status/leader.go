@@ -2,7 +2,6 @@ package status
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -10,60 +9,87 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
 )
 
 func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
+	s.Role = manifests.Leader
 	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConsulSynced) != nil {
-		if up, err := running(ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: names.ConsulElection}); err != nil {
+		up, err := isRenewed(ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: names.ConsulElection})
+		if err != nil {
 			return err
-		} else if !up {
-			s.note(stored, "ConsulSyncDown", fmt.Sprintf("no replica of the Consul sync is active, so the catalog may be out of date: "+
-				"see `kubectl -n %s get pods` or, if it is gone for good, run `atollctl undeploy consul-sync`", s.Namespace))
+		}
+		if !up {
+			s.addProblem(stored, "ConsulSyncDown",
+				"no replica of the Consul sync is active, so the catalog may be out of date: "+
+					"see `kubectl -n %s get pods` or, if it is gone for good, run `atollctl undeploy consul-sync`",
+				s.Namespace)
 		}
 	}
-	var members v1alpha1.MemberClusterList
-	var imports v1alpha1.ResourceImportList
-	var services v1alpha1.ResourceExportList
-	var leases coordinationv1.LeaseList
+
+	var (
+		members v1alpha1.MemberClusterList
+		leases  coordinationv1.LeaseList
+		imports v1alpha1.ResourceImportList
+		exports v1alpha1.ResourceExportList
+	)
 	own := client.InNamespace(s.Namespace)
-	if err := listAll(
-		lister(ctx, reader, &members, own),
-		lister(ctx, reader, &leases, own, client.HasLabels{v1alpha1.LabelClusterID}),
-		lister(ctx, reader, &imports, own, cached()),
-		lister(ctx, reader, &services, own, ofKind(v1alpha1.KindService), cached()),
-	); err != nil {
+	if err := (lists{
+		&members: {own},
+		&leases:  {own, client.HasLabels{v1alpha1.LabelClusterID}},
+		&imports: {own, fromWatchCache()},
+		&exports: {own, ofKind(v1alpha1.KindService), fromWatchCache()},
+	}).read(ctx, reader); err != nil {
 		return err
 	}
+	s.addLeaderMembers(members.Items, leases.Items, imports.Items)
+	s.addLeaderServices(exports.Items, imports.Items)
+	return nil
+}
+
+// addLeaderMembers adds a row for each MemberCluster, and a problem for each cluster that heartbeats without one.
+func (s *Set) addLeaderMembers(
+	members []v1alpha1.MemberCluster, leases []coordinationv1.Lease, imports []v1alpha1.ResourceImport,
+) {
 	gateways := map[string]*v1alpha1.ClusterInfo{}
-	for i := range imports.Items {
-		if gateways[imports.Items[i].Name] = imports.Items[i].Spec.ClusterInfo; imports.Items[i].Spec.Kind == v1alpha1.KindService {
+	for _, imported := range imports {
+		gateways[imported.Name] = imported.Spec.ClusterInfo
+	}
+	for _, member := range members {
+		s.addMember(
+			Member{ClusterID: member.Name, State: member.Status.State, Drained: member.Spec.Drained},
+			gateways[names.ClusterInfoImport(member.Name)],
+		)
+		s.addBadConditions(&member, member.Status.Conditions)
+	}
+	for _, lease := range leases {
+		admitted := slices.ContainsFunc(s.Members, func(m Member) bool { return m.ClusterID == lease.Name })
+		if membership.LeaseHolder(&lease) != "" && !admitted {
+			s.addProblem(&lease, "NotAdmitted",
+				"%s has joined, but has no MemberCluster, so nothing new of it is imported: "+
+					"run `atollctl create membertoken %[1]s --output-file FILE` to admit it, "+
+					"or `atollctl remove member %[1]s`",
+				lease.Name)
+		}
+	}
+}
+
+// addLeaderServices counts the exports and imports of Services, and adds their problems and conflicts.
+func (s *Set) addLeaderServices(exports []v1alpha1.ResourceExport, imports []v1alpha1.ResourceImport) {
+	for _, export := range exports {
+		if !export.Spec.Withdrawn {
+			s.Services.Exported++
+			s.addBadConditions(&export, export.Status.Conditions)
+		}
+	}
+	for _, imported := range imports {
+		if imported.Spec.Kind == v1alpha1.KindService {
 			s.Services.Imported++
 		}
-	}
-	for i := range members.Items {
-		member := &members.Items[i]
-		s.addMember(Member{ClusterID: member.Name, State: member.Status.State, Drained: member.Spec.Drained}, gateways[names.ClusterInfoImport(member.Name)])
-		s.noteBad(member, member.Status.Conditions)
-	}
-	for i := range leases.Items {
-		lease := &leases.Items[i]
-		if membership.LeaseHolder(lease) != "" && !slices.ContainsFunc(s.Members, func(m Member) bool { return m.ClusterID == lease.Name }) {
-			s.note(lease, "NotAdmitted", fmt.Sprintf("%s has joined, but has no MemberCluster, so nothing new of it is imported: "+
-				"run `atollctl create membertoken %[1]s --output-file FILE` to admit it, or `atollctl remove member %[1]s`", lease.Name))
+		for _, conflict := range imported.Spec.Conflicts {
+			s.addProblem(&imported, string(conflict.Reason), "%s", conflict.Message)
 		}
 	}
-	for i := range services.Items {
-		if export := &services.Items[i]; !export.Spec.Withdrawn {
-			s.Services.Exported++
-			s.noteBad(export, export.Status.Conditions)
-		}
-	}
-	for i := range imports.Items {
-		for _, conflict := range imports.Items[i].Spec.Conflicts {
-			s.note(&imports.Items[i], string(conflict.Reason), conflict.Message)
-		}
-	}
-	return nil
 }

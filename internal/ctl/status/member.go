@@ -5,37 +5,53 @@ import (
 	"errors"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/network/tunnelstatus"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
-	s.Leader, s.Connected = stored.Spec.Leader.Server, meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionConnected)
-	if slices.Contains(stored.Spec.ExcludedClusters, s.ClusterID) {
-		s.note(stored, "SelfExcluded", "this cluster sends no imported traffic to its own endpoints: undo that with `atollctl include "+s.ClusterID+"`")
-	}
+	s.Role = manifests.Member
+	s.Leader = stored.Spec.Leader.Server
 	s.Drained = stored.Status.Drained
-	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConnected) == nil {
-		s.note(stored, "Connecting", "the controller has not heard from the leader yet: look again in a moment")
+	if slices.Contains(stored.Spec.ExcludedClusters, s.ClusterID) {
+		s.addProblem(stored, "SelfExcluded",
+			"this cluster sends no imported traffic to its own endpoints: undo that with `atollctl include %s`",
+			s.ClusterID)
 	}
+	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConnected) == nil {
+		s.addProblem(stored, "Connecting", "the controller has not heard from the leader yet: look again in a moment")
+	}
+	if err := s.gatherPeers(ctx, reader, stored); err != nil {
+		return err
+	}
+	return errors.Join(s.gatherAgents(ctx, reader), s.gatherServices(ctx, reader))
+}
 
-	gateway, err := kube.Get[v1alpha1.ClusterGateway](ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.ActiveGatewayName})
+// gatherPeers adds the member's own gateway, and a row for each peer with its gateway and tunnel.
+func (s *Set) gatherPeers(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
+	gateway, err := kube.Get[v1alpha1.ClusterGateway](ctx, reader,
+		client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.ActiveGatewayName})
 	if err != nil {
 		return err
 	}
-	var tunnels map[string]*Tunnel
+	var tunnels map[string]*tunnelstatus.Tunnel
 	if gateway != nil {
 		s.Gateway = &gateway.Spec
-		s.noteBad(gateway, gateway.Status.Conditions)
-		if tunnels, err = Tunnels(ctx, reader, gateway); err != nil {
+		s.addBadConditions(gateway, gateway.Status.Conditions)
+		tunnels, err = tunnelstatus.Read(ctx, reader, gateway)
+		if err != nil {
 			return err
 		}
 	}
@@ -45,44 +61,68 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 		return err
 	}
 	gateways := map[string]*v1alpha1.ClusterInfo{}
-	for i := range imports.Items {
-		gateways[imports.Items[i].Name] = &imports.Items[i].Spec.ClusterInfo
-		s.noteBad(&imports.Items[i], imports.Items[i].Status.Conditions)
+	for _, imported := range imports.Items {
+		gateways[imported.Name] = &imported.Spec.ClusterInfo
+		s.addBadConditions(&imported, imported.Status.Conditions)
 	}
 	for _, id := range routing.Stranded(stored, gateway, imports.Items) {
-		s.Problems = append(s.Problems, Problem{Object: "MemberCluster " + id, Reason: "NoGateway",
-			Message: id + " has published no gateway, so its endpoints are withheld: run `atollctl status` there"})
+		s.addProblem(s.memberCluster(id), "NoGateway",
+			"%s has published no gateway, so its endpoints are withheld: run `atollctl status` there", id)
 	}
 	for _, peer := range stored.Status.Peers {
 		s.addMember(Member{
-			ClusterID: peer.ClusterID, State: peer.State, Drained: peer.Drained, HeldUntil: peer.HeldUntil,
-			Excluded: slices.Contains(stored.Spec.ExcludedClusters, peer.ClusterID), Tunnel: tunnels[peer.ClusterID],
+			ClusterID: peer.ClusterID,
+			State:     peer.State,
+			Drained:   peer.Drained,
+			HeldUntil: peer.HeldUntil,
+			Excluded:  slices.Contains(stored.Spec.ExcludedClusters, peer.ClusterID),
+			Tunnel:    tunnels[peer.ClusterID],
 		}, gateways[peer.ClusterID])
 	}
-	return errors.Join(s.gatherAgents(ctx, reader), s.gatherServices(ctx, reader))
+	return nil
+}
+
+func (s *Set) gatherAgents(ctx context.Context, reader client.Reader) error {
+	agents, err := kube.Get[appsv1.DaemonSet](ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: names.Agent})
+	if agents != nil && agents.Status.NumberUnavailable > 0 {
+		s.addProblem(agents, "AgentNotReady",
+			"%d of %d Nodes have no ready agent, and may not reach peers: "+
+				"see `kubectl -n %s get pods -o wide`, and their logs",
+			agents.Status.NumberUnavailable, agents.Status.DesiredNumberScheduled, s.Namespace)
+	}
+	return err
 }
 
 func (s *Set) gatherServices(ctx context.Context, reader client.Reader) error {
-	var exported mcs.ServiceExportList
-	var imported mcs.ServiceImportList
-	err := listAll(
-		lister(ctx, reader, &exported, cached()),
-		lister(ctx, reader, &imported, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember)), cached()),
+	var (
+		exports mcs.ServiceExportList
+		imports mcs.ServiceImportList
 	)
-	s.Services = ServiceCounts{Exported: len(exported.Items), Imported: len(imported.Items)}
-	for i := range exported.Items {
-		export := &exported.Items[i]
-		conditions := export.Status.Conditions
-		if valid := meta.FindStatusCondition(conditions, string(mcs.ServiceExportConditionValid)); valid != nil && report.Bad(*valid) {
-			conditions = []metav1.Condition{*valid} // The others follow from it.
-		}
-		s.noteBad(export, conditions)
+	err := lists{
+		&exports: {fromWatchCache()},
+		&imports: {client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember)), fromWatchCache()},
+	}.read(ctx, reader)
+	s.Services = ServiceCounts{Exported: len(exports.Items), Imported: len(imports.Items)}
+	for _, export := range exports.Items {
+		s.addBadConditions(&export, rootCauses(export.Status.Conditions))
 	}
-	for i := range imported.Items {
-		// A conflict is its exporters' to settle, and a missing IP family takes nothing away.
-		s.noteBad(&imported.Items[i], slices.DeleteFunc(imported.Items[i].Status.Conditions, func(c metav1.Condition) bool {
-			return c.Type == string(mcs.ServiceExportConditionConflict) || c.Type == v1alpha1.ConditionAllIPFamilies
-		}))
+	for _, imported := range imports.Items {
+		s.addBadConditions(&imported, slices.DeleteFunc(imported.Status.Conditions, isHarmlessToImporter))
 	}
 	return err
+}
+
+// rootCauses returns the conditions of a ServiceExport. If it is not valid, the others follow, and are left out.
+func rootCauses(conditions []metav1.Condition) []metav1.Condition {
+	valid := meta.FindStatusCondition(conditions, string(mcs.ServiceExportConditionValid))
+	if valid != nil && report.Bad(*valid) {
+		return []metav1.Condition{*valid}
+	}
+	return conditions
+}
+
+// isHarmlessToImporter is true of a conflict, which is its exporters' to settle,
+// and of a missing IP family, which takes nothing away.
+func isHarmlessToImporter(c metav1.Condition) bool {
+	return c.Type == string(mcs.ServiceExportConditionConflict) || c.Type == v1alpha1.ConditionAllIPFamilies
 }
