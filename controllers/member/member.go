@@ -30,22 +30,23 @@ import (
 
 // CacheOptions returns what the manager's cache must and must not hold.
 func CacheOptions(namespace string) cache.Options {
-	// The cache fills in each map that it is given, so no two kinds may share one.
-	ownNamespace := func() map[string]cache.Config { return map[string]cache.Config{namespace: {}} }
-	ofAgents := converge.OwnedBy(v1alpha1.ManagedByAgent).AsSelector()
+	own := map[string]cache.Config{namespace: {}}
 	return cache.Options{
 		NewInformer:      kube.NewInformer,
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Node{}:                {Transform: kube.TrimNode},
-			&corev1.Namespace{}:           {Transform: importer.TrimNamespace},
-			&corev1.Service{}:             {Transform: origin.Trim},
-			&discoveryv1.EndpointSlice{}:  {Transform: origin.Trim},
-			&coordinationv1.Lease{}:       {Namespaces: ownNamespace(), Label: ofAgents},
-			&corev1.Secret{}:              {Namespaces: ownNamespace()},
-			&v1alpha1.ClusterSet{}:        {Namespaces: ownNamespace()},
-			&v1alpha1.ClusterGateway{}:    {Namespaces: ownNamespace()},
-			&v1alpha1.ClusterInfoImport{}: {Namespaces: ownNamespace()},
+			&corev1.Node{}:               {Transform: kube.TrimNode},
+			&corev1.Namespace{}:          {Transform: importer.TrimNamespace},
+			&corev1.Service{}:            {Transform: origin.Trim},
+			&discoveryv1.EndpointSlice{}: {Transform: origin.Trim},
+			&coordinationv1.Lease{}: {
+				Namespaces: own,
+				Label:      converge.OwnedBy(v1alpha1.ManagedByAgent).AsSelector(),
+			},
+			&corev1.Secret{}:              {Namespaces: own},
+			&v1alpha1.ClusterSet{}:        {Namespaces: own},
+			&v1alpha1.ClusterGateway{}:    {Namespaces: own},
+			&v1alpha1.ClusterInfoImport{}: {Namespaces: own},
 		},
 	}
 }

@@ -63,8 +63,9 @@ func (gauges) linkUp(_ context.Context, state link.State) (kube.GaugeValues, err
 }
 
 func (gauges) gatewayReady(_ context.Context, state link.State) (kube.GaugeValues, error) {
-	isReady := meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady)
-	return kube.GaugeValues{"": kube.OneIf(isReady)}, nil
+	return kube.GaugeValues{
+		"": kube.OneIf(meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady)),
+	}, nil
 }
 
 func (g gauges) expiries(ctx context.Context, state link.State) (kube.GaugeValues, error) {
@@ -164,8 +165,8 @@ func (g gauges) roundTrips(ctx context.Context, _ link.State) (kube.GaugeValues,
 
 // tunnels has one entry for each peer that is probed, so the size of the set bounds the number of series.
 func (g gauges) tunnels(ctx context.Context) (map[string]*tunnelstatus.Tunnel, error) {
-	key := client.ObjectKey{Namespace: g.Namespace, Name: v1alpha1.ActiveGatewayName}
-	gateway, err := kube.Peek[v1alpha1.ClusterGateway](ctx, g.Local, key)
+	gateway, err := kube.Peek[v1alpha1.ClusterGateway](ctx, g.Local,
+		client.ObjectKey{Namespace: g.Namespace, Name: v1alpha1.ActiveGatewayName})
 	if gateway == nil {
 		return nil, err
 	}

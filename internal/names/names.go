@@ -1,6 +1,7 @@
 // Package names makes the name of every object that Atoll derives. Names on the
 // leader join DNS labels with dots, which no label contains, so they cannot
 // collide. Nothing parses a name: ownership is in labels and fields.
+// It imports nothing of Atoll's.
 package names
 
 import (
@@ -81,17 +82,18 @@ func PackedSlice(service, source string, n int) string {
 
 // DerivedService names the Service that holds an import's ClusterSet IPs.
 func DerivedService(service string) string {
-	if len(service)+len(suffix) <= validation.DNS1035LabelMaxLength {
-		return service + suffix
+	if len(service)+len(derivedSuffix) <= validation.DNS1035LabelMaxLength {
+		return service + derivedSuffix
 	}
-	tail := "-" + hash(service) + suffix
+	tail := "-" + hash(service) + derivedSuffix
 	return service[:validation.DNS1035LabelMaxLength-len(tail)] + tail
 }
 
 // MayBeDerived reports whether DerivedService could return name.
-func MayBeDerived(name string) bool { return strings.HasSuffix(name, suffix) }
+func MayBeDerived(name string) bool { return strings.HasSuffix(name, derivedSuffix) }
 
-const suffix = "-clusterset"
+// derivedSuffix ends the name of every derived Service.
+const derivedSuffix = "-clusterset"
 
 func hash(text string) string {
 	sum := sha256.Sum256([]byte(text))
@@ -116,10 +118,8 @@ func ValidateClusterID(id string) error {
 func CleanNamespaces(lists ...[]string) error {
 	for _, list := range lists {
 		for i := range list {
-			if list[i] = strings.ToLower(strings.TrimSpace(list[i])); list[i] == "*" {
-				continue
-			}
-			if err := ValidateLabel("Namespace", list[i]); err != nil {
+			list[i] = strings.ToLower(strings.TrimSpace(list[i]))
+			if err := ValidateLabel("Namespace", list[i]); err != nil && list[i] != "*" {
 				return err
 			}
 		}
@@ -127,10 +127,11 @@ func CleanNamespaces(lists ...[]string) error {
 	return nil
 }
 
-// ValidateLabel says why value, which is a what, is not a DNS label.
+// ValidateLabel says why value is not a DNS label. The message calls it what, such as "Namespace".
 func ValidateLabel(what, value string) error {
 	if len(validation.IsDNS1123Label(value)) > 0 {
-		return fmt.Errorf("the %s %.80q is not valid: use up to 63 lower-case letters, digits and inner hyphens", what, value)
+		return fmt.Errorf("the %s %.80q is not valid: use up to 63 lower-case letters, digits and inner hyphens",
+			what, value)
 	}
 	return nil
 }

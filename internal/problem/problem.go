@@ -1,6 +1,6 @@
 // Package problem is an error that a person can act on. It carries the reason
 // and the message of the condition that will report it, so the rule that fails
-// is also the one that explains.
+// is also the one that explains. It imports nothing of Atoll's.
 package problem
 
 import (
@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Problem is a lasting obstacle, as opposed to a failure worth retrying at once.
+// Problem is an error that lasts until someone acts, as opposed to a failure worth retrying at once.
 // A nil *Problem means that all is well.
 type Problem struct {
 	// Reason is one CamelCase word, part of the API.
@@ -61,21 +61,30 @@ func Join(problems ...*Problem) *Problem {
 	return &Problem{Reason: problems[0].Reason, Message: Few(messages, "; ")}
 }
 
+// maxListed is how many items Few names.
+const maxListed = 3
+
 // Few joins the first items of a list, and counts the rest.
 func Few(items []string, separator string) string {
-	const most = 3
-	if more := len(items) - most; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], separator), more)
+	if more := len(items) - maxListed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxListed], separator), more)
 	}
 	return strings.Join(items, separator)
 }
 
-// Condition returns a condition that is true, unless p stands in the way.
-func Condition[T ~string](of T, p *Problem) metav1.Condition {
-	conditionType := string(of)
+// Condition returns a condition that is true, unless there is a Problem.
+func Condition[T ~string](conditionType T, p *Problem) metav1.Condition {
 	if p == nil {
-		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: conditionType}
+		return metav1.Condition{
+			Type:   string(conditionType),
+			Status: metav1.ConditionTrue,
+			Reason: string(conditionType),
+		}
 	}
-	// A message may quote a server's answer, which has no limit of its own.
-	return metav1.Condition{Type: conditionType, Status: metav1.ConditionFalse, Reason: p.Reason, Message: fmt.Sprintf("%.2000s", p.Message)}
+	return metav1.Condition{
+		Type:    string(conditionType),
+		Status:  metav1.ConditionFalse,
+		Reason:  p.Reason,
+		Message: fmt.Sprintf("%.2000s", p.Message), // It may quote a server's answer, which has no limit of its own.
+	}
 }

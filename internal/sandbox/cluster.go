@@ -135,8 +135,10 @@ func (s *Sandbox) build(ctx context.Context, c *Cluster) error {
 	if err := c.startControlPlane(ctx, flags); err != nil {
 		return err
 	}
-	administrator := &clientcmdapi.AuthInfo{ClientCertificateData: c.Config.CertData, ClientKeyData: c.Config.KeyData}
-	if err := c.writeKubeconfig(c.Kubeconfig, administrator); err != nil {
+	if err := c.writeKubeconfig(c.Kubeconfig, &clientcmdapi.AuthInfo{
+		ClientCertificateData: c.Config.CertData,
+		ClientKeyData:         c.Config.KeyData,
+	}); err != nil {
 		return err
 	}
 	if err := s.install(ctx, c); err != nil {
@@ -164,7 +166,7 @@ func (s *Sandbox) install(ctx context.Context, c *Cluster) error {
 		}
 	}
 	if len(c.ConsulSyncs) > 0 {
-		if err := s.installConsulSync(ctx); err != nil {
+		if err := s.installConsulSync(ctx, c); err != nil {
 			return err
 		}
 	}

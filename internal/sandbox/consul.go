@@ -52,14 +52,13 @@ func (s *Sandbox) AddConsulSync(env []string, flags ...string) *Process {
 	return p
 }
 
-func (s *Sandbox) installConsulSync(ctx context.Context) error {
-	options := manifests.Options{Role: manifests.ConsulSync}
-	if err := s.Leader.Admin().DeployConsulSync(ctx, options, nil, nil); err != nil {
+func (s *Sandbox) installConsulSync(ctx context.Context, c *Cluster) error {
+	if err := c.Admin().DeployConsulSync(ctx, manifests.Options{Role: manifests.ConsulSync}, nil, nil); err != nil {
 		return err
 	}
 	// No file depends on another.
 	return errors.Join(
-		s.Leader.issueKubeconfig(ctx, manifests.ConsulSync),
+		c.issueKubeconfig(ctx, manifests.ConsulSync),
 		writeLine(s.Dir, "consul.addr", s.Catalog.Address),
 		writeLine(s.Dir, "consul-dns.addr", s.Catalog.DNS),
 	)

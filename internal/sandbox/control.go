@@ -75,30 +75,30 @@ func (s *Sandbox) handleControl(w http.ResponseWriter, r *http.Request) {
 	for _, p := range processes {
 		known = append(known, p.name)
 	}
-	i := slices.Index(known, r.FormValue("process"))
-	if i < 0 {
+	switch i := slices.Index(known, r.FormValue("process")); {
+	case i < 0:
 		http.Error(w,
 			fmt.Sprintf("the sandbox has no process %q: it has %s", r.FormValue("process"), strings.Join(known, ", ")),
 			http.StatusNotFound)
-		return
-	}
-	if Verb(r.FormValue("verb")) == Stop {
+	case Verb(r.FormValue("verb")) == Stop:
 		processes[i].Stop()
-	} else if err := processes[i].Start(r.Context()); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+	default:
+		if err := processes[i].Start(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
 	}
 }
 
 // Control starts or stops a process of the sandbox that runs in dir, and waits until that is so.
 func Control(ctx context.Context, dir string, verb Verb, process string) error {
-	c := &http.Client{Transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialControl(ctx, dir) },
-	}}
-	query := url.Values{"verb": {string(verb)}, "process": {process}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://sandbox/?"+query.Encode(), http.NoBody)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost,
+		"http://sandbox/?"+url.Values{"verb": {string(verb)}, "process": {process}}.Encode(), http.NoBody)
 	if err != nil {
 		return err
 	}
+	c := &http.Client{Transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialControl(ctx, dir) },
+	}}
 	response, err := c.Do(request)
 	if err != nil {
 		return fmt.Errorf("no sandbox is running in %s: give the --dir of `atollctl sandbox up`", dir)

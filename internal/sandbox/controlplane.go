@@ -28,6 +28,9 @@ printf '%s\n' "$@" ""
 while [ -e "$0" ] && kill -0 $PPID; do sleep 0.1; done
 `
 
+// writeExecutable is a shell command that writes its first argument to the path in its second.
+const writeExecutable = `printf %s "$0" > "$1" && chmod 700 "$1"`
+
 // launcher launches a Process with the arguments that stubScript prints.
 type launcher struct {
 	process *Process
@@ -53,8 +56,7 @@ func (c *Cluster) startControlPlane(ctx context.Context, flags map[string]string
 		return err
 	}
 	// Written by a child: a file that we hold open for writing while another goroutine forks cannot be run.
-	write := exec.CommandContext(ctx, "sh", "-c", `printf %s "$0" > "$1" && chmod 700 "$1"`, stubScript, stub)
-	if err := write.Run(); err != nil {
+	if err := exec.CommandContext(ctx, "sh", "-c", writeExecutable, stubScript, stub).Run(); err != nil {
 		return fmt.Errorf("the sandbox needs a POSIX shell: %w", err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = os.Remove(stub) })()
@@ -114,12 +116,11 @@ func (c *Cluster) configureAPIServer(stub string, flags map[string]string) *envt
 
 // connect makes the clients for Config, and waits until the API server is ready.
 func (c *Cluster) connect(ctx context.Context) (err error) {
-	probe := rest.CopyConfig(c.Config)
-	probe.Timeout = probeTimeout
-	c.APIServer.client, err = rest.HTTPClientFor(probe)
+	c.APIServer.client, err = rest.HTTPClientFor(c.Config)
 	if err != nil {
 		return err
 	}
+	c.APIServer.client.Timeout = probeTimeout
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: kube.Scheme})
 	if err != nil {
 		return err

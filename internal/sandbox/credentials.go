@@ -17,11 +17,11 @@ const secondsPerYear int64 = 365 * 24 * 60 * 60
 
 // Token returns a token of a ServiceAccount that lasts a year.
 func (c *Cluster) Token(ctx context.Context, namespace, account string) (string, error) {
-	owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}
 	request := &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(secondsPerYear)},
 	}
-	err := c.Client.SubResource("token").Create(ctx, owner, request)
+	err := c.Client.SubResource("token").Create(ctx,
+		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}, request)
 	return request.Status.Token, err
 }
 

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"atoll.dev/atoll/internal/kube"
 )
 
 const (
@@ -59,12 +61,7 @@ func (p *Process) Name() string { return p.name }
 func (p *Process) Log() string { return filepath.Join(p.dir, p.name+".log") }
 
 // Pid returns the process's ID, or 0 while it does not run.
-func (p *Process) Pid() int {
-	if running := p.running.Load(); running != nil {
-		return running.Pid
-	}
-	return 0
-}
+func (p *Process) Pid() int { return kube.OrNew(p.running.Load()).Pid }
 
 // Launch runs the process, unless it runs already.
 func (p *Process) Launch() {
@@ -82,7 +79,6 @@ func (p *Process) Launch() {
 	p.stop, p.done = stop, done
 	go func() {
 		defer close(done)
-		defer stop()
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if !p.run(ctx) {
 				stop()

@@ -9,10 +9,11 @@ import (
 	"path/filepath"
 )
 
+const getAssets = "set KUBEBUILDER_ASSETS to a directory that has etcd and kube-apiserver, " +
+	"or run `make assets` in Atoll's checkout"
+
 // findPrograms locates atoll, etcd and kube-apiserver. Its error names every one that is missing.
 func (s *Sandbox) findPrograms() error {
-	const getAssets = "set KUBEBUILDER_ASSETS to a directory that has etcd and kube-apiserver, " +
-		"or run `make assets` in Atoll's checkout"
 	var noAtoll, noEtcd, noAPIServer error
 	if s.Atoll == "" {
 		s.Atoll, noAtoll = findProgram("atoll", "", "put it beside atollctl, or on the PATH")

@@ -27,16 +27,21 @@ func (s *Sandbox) RegistryCA(c *Cluster) string { return filepath.Join(s.Dir, c.
 func (s *Sandbox) AddRegistry(c *Cluster, flags ...string) Registry {
 	address := freeAddress()
 	name := fmt.Sprint(c.Name, "-registry-", len(c.Registries))
-	flags = append([]string{"--cert-dir", c.state, "--bind-address", address}, flags...)
-	r := Registry{URL: "https://" + address, Process: s.newAtollProcess(c, manifests.Registry, name, flags)}
+	r := Registry{
+		URL: "https://" + address,
+		Process: s.newAtollProcess(c, manifests.Registry, name,
+			append([]string{"--cert-dir", c.state, "--bind-address", address}, flags...)),
+	}
 	c.Registries = append(c.Registries, r)
 	return r
 }
 
+// loopbackHosts are the names in the registry's certificate.
+var loopbackHosts = []string{"127.0.0.1", "localhost"}
+
 // installRegistry deploys the shipped manifests, and writes out the serving certificate as kubelet would mount it.
 func (s *Sandbox) installRegistry(ctx context.Context, c *Cluster) error {
-	hosts := []string{"127.0.0.1", "localhost"}
-	if err := c.Admin().DeployRegistry(ctx, manifests.Options{Role: manifests.Registry}, hosts); err != nil {
+	if err := c.Admin().DeployRegistry(ctx, manifests.Options{Role: manifests.Registry}, loopbackHosts); err != nil {
 		return err
 	}
 	var secret corev1.Secret

@@ -8,6 +8,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -120,10 +121,10 @@ func validateMembers(members []string) error {
 		return fmt.Errorf("a sandbox has at most %d members", maxMembers)
 	}
 	for i, name := range members {
-		if err := names.ValidateClusterID(name); err != nil {
+		switch err := names.ValidateClusterID(name); {
+		case err != nil:
 			return err
-		}
-		if name == LeaderName || slices.Contains(members[:i], name) {
+		case name == LeaderName || slices.Contains(members[:i], name):
 			return fmt.Errorf("two clusters would be named %q: choose another name for the member", name)
 		}
 	}
@@ -193,18 +194,17 @@ func (s *Sandbox) RebuildLeader(ctx context.Context) error {
 // settled reports whether every member is Ready and has imported the others' gateways.
 func (s *Sandbox) settled(ctx context.Context) (bool, error) {
 	for _, name := range s.Members {
-		var member v1alpha1.MemberCluster
-		key := client.ObjectKey{Namespace: v1alpha1.DefaultLeaderNamespace, Name: name}
-		if err := s.Leader.Client.Get(ctx, key, &member); err != nil {
-			return false, err
-		}
-		var imports v1alpha1.ClusterInfoImportList
-		if err := s.Cluster(name).Client.List(ctx, &imports); err != nil {
-			return false, err
-		}
+		var (
+			member  v1alpha1.MemberCluster
+			imports v1alpha1.ClusterInfoImportList
+		)
+		err := errors.Join(
+			s.Leader.Client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.DefaultLeaderNamespace, Name: name}, &member),
+			s.Cluster(name).Client.List(ctx, &imports),
+		)
 		hasPeers := s.Empty || len(imports.Items) >= len(s.Members)-1 // Without Nodes there are no gateways.
-		if member.Status.State != v1alpha1.MemberReady || !hasPeers {
-			return false, nil
+		if err != nil || member.Status.State != v1alpha1.MemberReady || !hasPeers {
+			return false, err
 		}
 	}
 	return true, nil

@@ -1,4 +1,5 @@
-// Package tokenfile reads a bearer token from a file, however it was saved.
+// Package tokenfile reads a bearer token from a file, in UTF-8 or, with a byte order mark, UTF-16.
+// It imports nothing of Atoll's.
 package tokenfile
 
 import (

@@ -1,4 +1,4 @@
-// Package version tells which build of Atoll is running.
+// Package version tells which build of Atoll is running. It imports nothing of Atoll's.
 package version
 
 import "runtime/debug"

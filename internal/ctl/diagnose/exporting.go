@@ -41,41 +41,57 @@ func (t *trace) service(_ context.Context, m *member) Finding {
 
 func (t *trace) endpoints(ctx context.Context, m *member) Finding {
 	var own discoveryv1.EndpointSliceList
-	if err := m.List(ctx, &own, client.InNamespace(t.key.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: t.key.Name}); err != nil {
+	if err := m.List(ctx, &own,
+		client.InNamespace(t.key.Namespace),
+		client.MatchingLabels{discoveryv1.LabelServiceName: t.key.Name},
+	); err != nil {
 		return failed(err)
 	}
-	var ready, total int
-	served := sets.New[string]()
-	for i := range own.Items {
-		ready, total = ready+export.CountReady(own.Items[i].Endpoints), total+len(own.Items[i].Endpoints)
-		for _, port := range own.Items[i].Ports {
-			served.Insert(ptr.Deref(port.Name, ""))
+	var all []discoveryv1.Endpoint
+	servedPorts := sets.New[string]()
+	for _, slice := range own.Items {
+		all = append(all, slice.Endpoints...)
+		for _, port := range slice.Ports {
+			servedPorts.Insert(ptr.Deref(port.Name, ""))
 		}
 	}
 	switch {
-	case total == 0:
-		return broken("it has no endpoint: see that its selector matches a running Pod, with `kubectl --context %s -n %s describe service %s`", m.context, t.key.Namespace, t.key.Name)
-	case ready == 0:
-		return broken("0 of %d ready: see whether the Pods are ending or fail their readiness probes, with `kubectl --context %s -n %s describe pods`", total, m.context, t.key.Namespace)
+	case len(all) == 0:
+		return broken("it has no endpoint: see that its selector matches a running Pod, "+
+			"with `kubectl --context %s -n %s describe service %s`",
+			m.context, t.key.Namespace, t.key.Name)
+	case export.CountReady(all) == 0:
+		return broken("0 of %d ready: see whether the Pods are ending or fail their readiness probes, "+
+			"with `kubectl --context %s -n %s describe pods`",
+			len(all), m.context, t.key.Namespace)
 	}
 	for _, port := range kube.OrNew(m.service).Spec.Ports {
-		if port.TargetPort.Type == intstr.String && !served.Has(port.Name) {
-			return broken("port %d has no endpoint: no Pod has a container port named %q, so name one or change the Service's targetPort", port.Port, port.TargetPort.StrVal)
+		if port.TargetPort.Type == intstr.String && !servedPorts.Has(port.Name) {
+			return broken("port %d has no endpoint: no Pod has a container port named %q, "+
+				"so name one or change the Service's targetPort",
+				port.Port, port.TargetPort.StrVal)
 		}
 	}
-	return fine("%d of %d ready", ready, total)
+	return fine("%d of %d ready", export.CountReady(all), len(all))
 }
 
 func (t *trace) export(_ context.Context, m *member) Finding {
 	if m.export == nil {
-		return broken("it is not exported: run `atollctl --context %s -n %s export service %s`", m.context, t.key.Namespace, t.key.Name)
+		return broken("it is not exported: run `atollctl --context %s -n %s export service %s`",
+			m.context, t.key.Namespace, t.key.Name)
 	}
-	conditions := m.export.Status.Conditions
-	if err := cmp.Or(m.link, firstBad(conditions, mcs.ServiceExportConditionValid, mcs.ServiceExportConditionReady, mcs.ServiceExportConditionConflict),
-		firstBad(conditions, v1alpha1.ConditionPreferenceValid)); err != nil {
-		return explained(err)
-	}
-	if !meta.IsStatusConditionTrue(conditions, string(mcs.ServiceExportConditionReady)) {
+	bad := firstBad(m.export.Status.Conditions,
+		mcs.ServiceExportConditionValid,
+		mcs.ServiceExportConditionReady,
+		mcs.ServiceExportConditionConflict,
+		v1alpha1.ConditionPreferenceValid,
+	)
+	switch {
+	case m.link != nil:
+		return failedWithFix(m.link)
+	case bad != nil:
+		return failedWithFix(bad)
+	case !meta.IsStatusConditionTrue(m.export.Status.Conditions, string(mcs.ServiceExportConditionReady)):
 		return broken("the controller has not published it yet: look again in a moment, and then see its log")
 	}
 	return fine("published")
@@ -88,45 +104,55 @@ func (t *trace) atLeader(ctx context.Context, sources []*member) Finding {
 	return t.merging(ctx, sources).of("leader", t.leader.context)
 }
 
+// merging checks that the leader runs, hears from each exporter, and has merged each export without a conflict.
 func (t *trace) merging(ctx context.Context, sources []*member) Finding {
-	if err := cmp.Or(t.unread, status.Controller(ctx, t.leader, t.leader.leader)); err != nil {
+	if err := cmp.Or(t.mergedErr, status.Controller(ctx, t.leader, t.leader.leader)); err != nil {
 		return failed(err)
 	}
-	var exporters []string
-	for _, contributor := range kube.OrNew(t.merged).Spec.Clusters {
-		exporters = append(exporters, contributor.ClusterID)
-		exporter, err := kube.Get[v1alpha1.MemberCluster](ctx, t.leader, client.ObjectKey{Namespace: t.merged.Namespace, Name: contributor.ClusterID})
-		if err != nil {
+	for _, id := range t.mergedFrom() {
+		key := client.ObjectKey{Namespace: t.merged.Namespace, Name: id}
+		switch exporter, err := kube.Get[v1alpha1.MemberCluster](ctx, t.leader, key); {
+		case err != nil:
 			return failed(err)
-		} else if kube.OrNew(exporter).Status.State == v1alpha1.MemberUnreachable {
-			return broken("%s exports it, but is Unreachable: run `atollctl status` there", contributor.ClusterID)
+		case kube.OrNew(exporter).Status.State == v1alpha1.MemberUnreachable:
+			return broken("%s exports it, but is Unreachable: run `atollctl status` there", id)
 		}
 	}
-	var offers v1alpha1.ResourceExportList
-	if err := t.leader.List(ctx, &offers, client.InNamespace(t.leader.leader.Namespace), client.MatchingFields{"spec.kind": string(v1alpha1.KindService)}); err != nil {
+	if err := t.refusal(ctx); err != nil {
 		return failed(err)
-	}
-	for i := range offers.Items {
-		if offer := &offers.Items[i]; offer.Spec.Key() == t.key && offer.Refusal() != nil {
-			return failed(problem.From(offer.Refusal()))
-		}
 	}
 	for _, m := range sources {
-		if m.export != nil && !slices.Contains(exporters, m.id) {
-			return broken("the export of %s has not arrived, or is not accepted: see `atollctl status` here and there", m.id)
+		if m.export != nil && !slices.Contains(t.mergedFrom(), m.id) {
+			return broken("the export of %s has not arrived, or is not accepted: see `atollctl status` here and there",
+				m.id)
 		}
 	}
-	if t.merged == nil {
-		return broken("no member exports it: run `atollctl -n %s export service %s` on one that has it", t.key.Namespace, t.key.Name)
+	switch {
+	case t.merged == nil:
+		return broken("no member exports it: run `atollctl -n %s export service %s` on one that has it",
+			t.key.Namespace, t.key.Name)
+	case len(t.merged.Spec.Conflicts) > 0:
+		return failedWithFix(problem.New(t.merged.Spec.Conflicts[0].Reason, "%s", t.merged.Spec.Conflicts[0].Message))
 	}
-	if conflicts := t.merged.Spec.Conflicts; len(conflicts) > 0 {
-		return explained(problem.New(conflicts[0].Reason, "%s", conflicts[0].Message))
-	}
-	return fine("merged from %s", problem.Few(exporters, ", "))
+	return fine("merged from %s", problem.Few(t.mergedFrom(), ", "))
 }
 
-// explained adds the fix to a conflict, whose message tells only what comes of it.
-func explained(err error) Finding {
+// refusal returns the Problem of the first export of the Service that the leader has refused, if any.
+func (t *trace) refusal(ctx context.Context) error {
+	var exports v1alpha1.ResourceExportList
+	err := t.leader.List(ctx, &exports,
+		client.InNamespace(t.leader.leader.Namespace),
+		client.MatchingFields{"spec.kind": string(v1alpha1.KindService)})
+	for _, published := range exports.Items {
+		if published.Spec.Key() == t.key && published.Refusal() != nil {
+			return problem.From(published.Refusal())
+		}
+	}
+	return err
+}
+
+// failedWithFix is failed, but adds the fix to a conflict, whose message tells only what comes of it.
+func failedWithFix(err error) Finding {
 	f := failed(err)
 	if p, _ := problem.Split(err); p != nil && strings.HasSuffix(p.Reason, "Conflict") {
 		f.Detail += ": make the Service the same in those clusters"

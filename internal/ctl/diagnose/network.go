@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -23,11 +22,16 @@ import (
 
 // The checks of a member's place in the network.
 
-// wayToLeader also returns the Pod CIDRs of the other members, if it has a credential with which to ask for them.
-func (in *installation) wayToLeader(ctx context.Context, credentials *join.Credentials) (Finding, map[string][]string) {
+// podCIDRsByCluster has the Pod CIDRs of some clusters, by their ID or, before they join, their context.
+type podCIDRsByCluster map[string][]string
+
+// leaderConnection checks the way to the leader. Given credentials, it also returns what the other members publish.
+func (in *installation) leaderConnection(
+	ctx context.Context, credentials *join.Credentials,
+) (Finding, podCIDRsByCluster) {
 	switch {
 	case credentials != nil:
-		published, err := in.greet(ctx, *credentials)
+		published, err := in.tryCredentials(ctx, *credentials)
 		if err != nil {
 			return failed(credentials.Explain(err)), nil
 		}
@@ -35,18 +39,22 @@ func (in *installation) wayToLeader(ctx context.Context, credentials *join.Crede
 	case in.member == nil:
 		return notVisible("the cluster has not joined: give its join file with -f"), nil
 	}
-	if err := cmp.Or(in.connected(ctx), firstBad(in.member.Status.Conditions, v1alpha1.ConditionCredentialFresh)); err != nil {
+	if err := cmp.Or(
+		in.connected(ctx),
+		firstBad(in.member.Status.Conditions, v1alpha1.ConditionCredentialFresh),
+	); err != nil {
 		return failed(err), nil
 	}
 	return fine("connected to %s", in.member.Spec.Leader.Server), nil
 }
 
-func (in *installation) greet(ctx context.Context, credentials join.Credentials) (map[string][]string, error) {
+// tryCredentials asks the leader whether this cluster may join, and for the Pod CIDRs of the other members.
+func (in *installation) tryCredentials(ctx context.Context, credentials join.Credentials) (podCIDRsByCluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	clusterUID, noUID := join.ClusterUID(ctx, in)
-	leader, err := credentials.Dial(ctx)
-	if err := errors.Join(noUID, err); err != nil {
+	clusterUID, uidErr := join.ClusterUID(ctx, in)
+	leader, dialErr := credentials.Dial(ctx)
+	if err := errors.Join(uidErr, dialErr); err != nil {
 		return nil, err
 	}
 	defer leader.Close()
@@ -54,78 +62,92 @@ func (in *installation) greet(ctx context.Context, credentials join.Credentials)
 		return nil, err
 	}
 	var exports v1alpha1.ResourceExportList
-	err = leader.Direct.List(ctx, &exports, client.InNamespace(credentials.Namespace), client.MatchingFields{"spec.kind": string(v1alpha1.KindClusterInfo)})
-	published := map[string][]string{}
-	for i := range exports.Items {
-		if spec := &exports.Items[i].Spec; spec.ClusterID != credentials.ClusterID {
-			published[spec.ClusterID] = kube.OrNew(spec.ClusterInfo).PodCIDRs
-		}
+	err := leader.Direct.List(ctx, &exports,
+		client.InNamespace(credentials.Namespace),
+		client.MatchingFields{"spec.kind": string(v1alpha1.KindClusterInfo)})
+	published := podCIDRsByCluster{}
+	for _, export := range exports.Items {
+		published[export.Spec.ClusterID] = kube.OrNew(export.Spec.ClusterInfo).PodCIDRs
 	}
+	delete(published, credentials.ClusterID)
 	return published, err
 }
 
 func (in *installation) podCIDRs(ctx context.Context) ([]string, error) {
-	var nodes corev1.NodeList
-	if err := in.List(ctx, &nodes); err != nil {
+	nodes, err := kube.ListNodes(ctx, in)
+	if err != nil {
 		return nil, err
 	}
-	found, unknown := network.PodCIDRs(kube.OrNew(in.member).Spec.PodCIDRs, nodes.Items)
+	found, unknown := network.PodCIDRs(kube.OrNew(in.member).Spec.PodCIDRs, nodes)
 	if unknown != nil {
 		return nil, unknown
 	}
 	return found, nil
 }
 
-// networks compares the member's Pod CIDRs with those of the other contexts, and of all peers that are known.
-func (in *installation) networks(ctx context.Context, all []*installation, others map[string][]string) Finding {
+// cidrs compares the member's Pod CIDRs with those that are published, its peers', and the other contexts'.
+func (in *installation) cidrs(ctx context.Context, all []*installation, published podCIDRsByCluster) Finding {
 	own, err := in.podCIDRs(ctx)
 	if err != nil {
 		return failed(err)
 	}
-	if others == nil {
-		others = map[string][]string{}
-	}
+	others := podCIDRsByCluster{}
+	maps.Copy(others, published)
 	if in.member != nil {
-		var peers v1alpha1.ClusterInfoImportList
-		gateway, err := kube.Get[v1alpha1.ClusterGateway](ctx, in, client.ObjectKey{Namespace: in.namespace, Name: v1alpha1.ActiveGatewayName})
-		if err := cmp.Or(err, in.List(ctx, &peers, client.InNamespace(in.namespace)), firstBad(in.member.Status.Conditions, v1alpha1.ConditionCIDRsKnown),
-			firstBad(kube.OrNew(gateway).Status.Conditions, v1alpha1.ConditionPublished)); err != nil {
+		if err := in.addPeers(ctx, others); err != nil {
 			return failed(err)
-		}
-		for i := range peers.Items {
-			others[peers.Items[i].Name] = peers.Items[i].Spec.PodCIDRs
 		}
 	}
 	for _, other := range all {
 		if other != in && other.role == manifests.Member {
-			others[cmp.Or(kube.OrNew(other.member).Spec.ClusterID, other.context)], _ = other.podCIDRs(ctx) // Its own check tells why it has none.
+			// Its own check tells why it has none.
+			others[cmp.Or(kube.OrNew(other.member).Spec.ClusterID, other.context)], _ = other.podCIDRs(ctx)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		if network.AddressSet(own).Overlaps(network.AddressSet(others[name])) {
-			return broken("its Pod CIDRs %s overlap those of %s, %s: one of the two needs another Pod network", problem.Few(own, ", "), name, problem.Few(others[name], ", "))
+			return broken("its Pod CIDRs %s overlap those of %s, %s: one of the two needs another Pod network",
+				problem.Few(own, ", "), name, problem.Few(others[name], ", "))
 		}
 	}
 	return fine("%s, compared with %s", problem.Few(own, ", "), count(len(others), "other cluster"))
 }
 
-func (in *installation) candidates(ctx context.Context) Finding {
-	var nodes corev1.NodeList
-	if err := in.List(ctx, &nodes); err != nil {
+// addPeers adds the Pod CIDRs that a member has imported. It also returns why the member's own are not published.
+func (in *installation) addPeers(ctx context.Context, others podCIDRsByCluster) error {
+	gateway, gatewayErr := kube.Get[v1alpha1.ClusterGateway](ctx, in,
+		client.ObjectKey{Namespace: in.namespace, Name: v1alpha1.ActiveGatewayName})
+	var peers v1alpha1.ClusterInfoImportList
+	peersErr := in.List(ctx, &peers, client.InNamespace(in.namespace))
+	for _, peer := range peers.Items {
+		others[peer.Name] = peer.Spec.PodCIDRs
+	}
+	return cmp.Or(
+		gatewayErr,
+		peersErr,
+		firstBad(in.member.Status.Conditions, v1alpha1.ConditionCIDRsKnown),
+		firstBad(kube.OrNew(gateway).Status.Conditions, v1alpha1.ConditionPublished),
+	)
+}
+
+func (in *installation) gatewayCandidates(ctx context.Context) Finding {
+	nodes, err := kube.ListNodes(ctx, in)
+	if err != nil {
 		return failed(err)
 	}
 	var ready []string
-	for _, c := range election.Candidates(nodes.Items, kube.OrNew(in.member).Spec.GatewayIPPrecedence) {
-		if c.Problem != nil {
+	for _, c := range election.Candidates(nodes, kube.OrNew(in.member).Spec.GatewayIPPrecedence) {
+		switch {
+		case c.Problem != nil:
 			return failed(c.Problem)
-		}
-		if c.Ready {
+		case c.Ready:
 			ready = append(ready, c.Spec.NodeName)
 		}
 	}
 	switch len(ready) {
 	case 0:
-		return broken("no ready Node is a candidate: run `kubectl label node NAME %s=true` for two of them", v1alpha1.GatewayCandidate)
+		return broken("no ready Node is a candidate: run `kubectl label node NAME %s=true` for two of them",
+			v1alpha1.GatewayCandidate)
 	case 1:
 		return fine("only %s is a ready candidate, so there is no failover", ready[0])
 	}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -10,7 +11,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/internal/problem"
 )
@@ -19,20 +19,26 @@ type access = authorizationv1.ResourceAttributes
 
 // permissions are yours before an install, and the controller's after it.
 func (in *installation) permissions(ctx context.Context) Finding {
-	needs, ask := in.toInstall(), in.mayI
-	who, fix := "you", "ask for cluster-admin, which an install needs"
-	if in.deployed {
-		needs, ask = in.toRun(), in.mayController
-		who, fix = "the controller", "run `atollctl deploy "+string(in.role)+"` to restore its roles"
+	if !in.deployed {
+		return reviewAccess(ctx, in.neededToInstall(), in.mayI,
+			"you", "ask for cluster-admin, which an install needs")
 	}
-	lacks := make([]string, len(needs))
+	return reviewAccess(ctx, in.neededToRun(), in.mayController,
+		"the controller", "run `atollctl deploy "+string(in.role)+"` to restore its roles")
+}
+
+// reviewAccess asks for each of needs whether who is allowed it.
+func reviewAccess(
+	ctx context.Context, needs []access, ask func(context.Context, *access) (bool, error), who, fix string,
+) Finding {
+	denied := make([]string, len(needs))
 	var reviews errgroup.Group
 	reviews.SetLimit(8)
 	for i, need := range needs {
 		reviews.Go(func() error {
 			allowed, err := ask(ctx, &need)
 			if !allowed {
-				lacks[i] = need.Verb + " " + path.Join(need.Resource, need.Subresource)
+				denied[i] = need.Verb + " " + path.Join(need.Resource, need.Subresource)
 			}
 			return err
 		})
@@ -40,60 +46,73 @@ func (in *installation) permissions(ctx context.Context) Finding {
 	if err := reviews.Wait(); err != nil {
 		return failed(err)
 	}
-	if lacks = slices.Compact(slices.DeleteFunc(lacks, func(lack string) bool { return lack == "" })); len(lacks) > 0 {
-		return broken("%s may not %s: %s", who, problem.Few(lacks, ", "), fix)
+	denied = slices.Compact(slices.DeleteFunc(denied, func(entry string) bool { return entry == "" }))
+	if len(denied) > 0 {
+		return broken("%s may not %s: %s", who, problem.Few(denied, ", "), fix)
 	}
 	return fine("%s may do all that is needed", who)
 }
 
-func (in *installation) toInstall() (needs []access) {
+func (in *installation) neededToInstall() (needs []access) {
 	for _, obj := range in.objects {
 		resource, _ := meta.UnsafeGuessKindToResource(obj.GetObjectKind().GroupVersionKind())
-		needs = append(needs, access{Verb: "create", Group: resource.Group, Resource: resource.Resource, Namespace: obj.GetNamespace()})
+		needs = append(needs, access{
+			Verb:      "create",
+			Group:     resource.Group,
+			Resource:  resource.Resource,
+			Namespace: obj.GetNamespace(),
+		})
 	}
 	return needs
 }
 
-func (in *installation) toRun() (needs []access) {
+// neededToRun returns what the shipped roles of the controller's ServiceAccount grant.
+func (in *installation) neededToRun() (needs []access) {
 	for _, obj := range in.objects {
-		if obj.GetName() != in.role.Account() {
-			continue
-		}
-		for _, rule := range rulesOf(obj) {
-			for _, name := range rule.Resources {
-				resource, subresource, _ := strings.Cut(name, "/")
-				for _, verb := range rule.Verbs {
-					need := access{Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource, Namespace: obj.GetNamespace()}
-					if len(rule.ResourceNames) > 0 {
-						need.Name = rule.ResourceNames[0]
-					}
-					needs = append(needs, need)
-				}
+		if obj.GetName() == in.role.Account() {
+			switch role := obj.(type) {
+			case *rbacv1.Role:
+				needs = append(needs, grantedBy(role.Rules, role.Namespace)...)
+			case *rbacv1.ClusterRole:
+				needs = append(needs, grantedBy(role.Rules, role.Namespace)...)
 			}
 		}
 	}
 	return needs
 }
 
-func rulesOf(obj client.Object) []rbacv1.PolicyRule {
-	switch obj := obj.(type) {
-	case *rbacv1.Role:
-		return obj.Rules
-	case *rbacv1.ClusterRole:
-		return obj.Rules
+// grantedBy returns each verb on each resource of rules. A rule's first API group and name stand for the rest.
+func grantedBy(rules []rbacv1.PolicyRule, namespace string) (granted []access) {
+	for _, rule := range rules {
+		for _, name := range rule.Resources {
+			resource, subresource, _ := strings.Cut(name, "/")
+			for _, verb := range rule.Verbs {
+				granted = append(granted, access{
+					Verb:        verb,
+					Group:       rule.APIGroups[0],
+					Resource:    resource,
+					Subresource: subresource,
+					Namespace:   namespace,
+					Name:        cmp.Or(rule.ResourceNames...),
+				})
+			}
+		}
 	}
-	return nil
+	return granted
 }
 
 func (in *installation) mayI(ctx context.Context, need *access) (bool, error) {
-	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: need}}
+	review := &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: need},
+	}
 	err := in.Create(ctx, review)
 	return review.Status.Allowed, err
 }
 
 func (in *installation) mayController(ctx context.Context, need *access) (bool, error) {
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		ResourceAttributes: need, User: "system:serviceaccount:" + in.namespace + ":" + in.role.Account(),
+		ResourceAttributes: need,
+		User:               "system:serviceaccount:" + in.namespace + ":" + in.role.Account(),
 	}}
 	err := in.Create(ctx, review)
 	return review.Status.Allowed, err

@@ -22,104 +22,142 @@ import (
 type trace struct {
 	key     types.NamespacedName
 	members []*member
-	// leader is nil if it is not among the contexts, and merged if it has no ResourceImport.
+	// leader is nil if it is not among the contexts.
 	leader *cluster
-	merged *v1alpha1.ResourceImport
-	unread error
+	// merged is the leader's ResourceImport. It is nil if there is none, or if reading it gave mergedErr.
+	merged    *v1alpha1.ResourceImport
+	mergedErr error
 }
 
-// member is what one has of the Service. Each object may be nil.
+// member is what one member has of the Service. Each object may be nil.
 type member struct {
 	*cluster
 	id      string
 	service *corev1.Service
 	export  *mcs.ServiceExport
-	// imported is the member's view of the import, if it has Atoll's.
+	// imported is nil unless the member has a ServiceImport of Atoll's.
 	imported *status.Service
-	// link is what connected returned.
+	// link is why the member's objects may be out of date, or nil.
 	link error
 }
 
 // Trace follows a Service from its Pods to its clients. The findings are in the order of the hops.
-func Trace(ctx context.Context, clients map[string]client.Client, key types.NamespacedName) (findings []Finding, err error) {
+func Trace(ctx context.Context, clients map[string]client.Client, key types.NamespacedName) ([]Finding, error) {
 	t := &trace{key: key}
-	for _, c := range survey(ctx, clients) {
+	ofContexts, err := t.read(ctx, clients)
+	if err != nil && len(t.members) == 0 && t.leader == nil {
+		return nil, err
+	}
+	sources, withoutContext := t.sources()
+	return slices.Concat(
+		ofContexts,
+		t.hop(ctx, "Service", sources, t.service),
+		t.hop(ctx, "endpoints", sources, t.endpoints),
+		t.hop(ctx, "export", sources, t.export),
+		unseenExports(withoutContext),
+		[]Finding{t.atLeader(ctx, sources)},
+		t.hop(ctx, "import", t.members, t.imported),
+		t.hop(ctx, "routing", t.members, t.routing),
+		t.hop(ctx, "DNS", t.members, t.dns),
+		t.hop(ctx, "tunnel", t.members, t.tunnels),
+	), nil
+}
+
+// read fills in the members and the leader. It returns a finding for each context that is of no use,
+// and the error of the last that cannot be read.
+func (t *trace) read(ctx context.Context, clients map[string]client.Client) (findings []Finding, err error) {
+	for _, c := range readClusters(ctx, clients) {
 		if c.err == nil && c.member != nil {
 			c.err = t.addMember(ctx, c)
 		}
 		switch {
 		case c.err != nil:
-			findings, err = append(findings, c.unreadable()), c.err
+			findings = append(findings, c.unreadable(c.err))
+			err = c.err
 		case c.leader != nil:
 			t.leader = c
-			t.merged, t.unread = kube.Get[v1alpha1.ResourceImport](ctx, c, client.ObjectKey{Namespace: c.leader.Namespace, Name: names.ServiceImport(key)})
+			t.merged, t.mergedErr = kube.Get[v1alpha1.ResourceImport](ctx, c,
+				client.ObjectKey{Namespace: c.leader.Namespace, Name: names.ServiceImport(t.key)})
 		case c.member == nil:
-			findings = append(findings, broken("it is in no set: run `atollctl join` there, or leave the context out").of("context", c.context))
+			findings = append(findings,
+				broken("it is in no set: run `atollctl join` there, or leave the context out").of("context", c.context))
 		}
 	}
-	if len(t.members) == 0 && t.leader == nil && err != nil {
-		return nil, err
-	}
-
-	sources, unseen := t.sources()
-	hop := func(subject string, members []*member, judge func(context.Context, *member) Finding) {
-		for _, m := range members {
-			findings = append(findings, judge(ctx, m).of(subject, m.context))
-		}
-		if len(members) == 0 {
-			findings = append(findings, notVisible("no context that can be read is that of %s", map[bool]string{true: "an exporter", false: "a member"}[len(t.members) > 0]).of(subject, ""))
-		}
-	}
-	hop("Service", sources, t.service)
-	hop("endpoints", sources, t.endpoints)
-	hop("export", sources, t.export)
-	for _, id := range unseen {
-		findings = append(findings, notVisible("%s exports it, but no context that can be read is its", id).of("export", id))
-	}
-	findings = append(findings, t.atLeader(ctx, sources))
-	hop("import", t.members, t.imported)
-	hop("routing", t.members, t.routing)
-	hop("DNS", t.members, t.dns)
-	hop("tunnel", t.members, t.tunnels)
-	return findings, nil
+	return findings, err
 }
 
 func (t *trace) addMember(ctx context.Context, c *cluster) error {
-	m := &member{cluster: c, id: c.member.Spec.ClusterID, link: c.connected(ctx)}
-	var failed [3]error
-	m.service, failed[0] = kube.Get[corev1.Service](ctx, c, t.key)
-	m.export, failed[1] = kube.Get[mcs.ServiceExport](ctx, c, t.key)
-	m.imported, failed[2] = status.Imported(ctx, c, t.key)
-	if err := errors.Join(failed[:]...); err != nil {
+	link := c.connected(ctx)
+	service, serviceErr := kube.Get[corev1.Service](ctx, c, t.key)
+	export, exportErr := kube.Get[mcs.ServiceExport](ctx, c, t.key)
+	imported, importErr := status.Imported(ctx, c, t.key)
+	if err := errors.Join(serviceErr, exportErr, importErr); err != nil {
 		return fmt.Errorf("cannot read Service %s: %w", t.key, err)
 	}
-	t.members = append(t.members, m)
+	t.members = append(t.members, &member{
+		cluster:  c,
+		id:       c.member.Spec.ClusterID,
+		service:  service,
+		export:   export,
+		imported: imported,
+		link:     link,
+	})
 	return nil
 }
 
+// hop checks one hop in each of members, or says why it cannot be seen.
+func (t *trace) hop(
+	ctx context.Context, subject string, members []*member, check func(context.Context, *member) Finding,
+) (findings []Finding) {
+	switch {
+	case len(t.members) == 0:
+		return []Finding{notVisible("no context that can be read is that of a member").of(subject, "")}
+	case len(members) == 0:
+		return []Finding{notVisible("no context that can be read is that of an exporter").of(subject, "")}
+	}
+	for _, m := range members {
+		findings = append(findings, check(ctx, m).of(subject, m.context))
+	}
+	return findings
+}
+
+func unseenExports(ids []string) (findings []Finding) {
+	for _, id := range ids {
+		findings = append(findings,
+			notVisible("%s exports it, but no context that can be read is its", id).of("export", id))
+	}
+	return findings
+}
+
 // sources returns the members that export the Service or were meant to, and the exporters that have no context.
-func (t *trace) sources() (sources []*member, unseen []string) {
-	others := sets.New[string]()
-	for _, contributor := range kube.OrNew(t.merged).Spec.Clusters {
-		others.Insert(contributor.ClusterID)
-	}
+func (t *trace) sources() (sources []*member, withoutContext []string) {
+	exporters, visible := sets.New(t.mergedFrom()...), sets.New[string]()
 	for _, m := range t.members {
+		visible.Insert(m.id)
 		for _, from := range kube.OrNew(m.imported).Clusters {
-			others.Insert(from.ClusterID)
+			exporters.Insert(from.ClusterID)
 		}
 	}
-	those := func(are func(*member) bool) []*member {
-		return slices.DeleteFunc(slices.Clone(t.members), func(m *member) bool { return !are(m) })
+	sources = t.membersWhere(func(m *member) bool { return m.export != nil || exporters.Has(m.id) })
+	if len(sources) > 0 || len(exporters) > 0 {
+		return sources, sets.List(exporters.Difference(visible))
 	}
-	sources = those(func(m *member) bool { return m.export != nil || others.Has(m.id) })
-	if len(sources) == 0 && len(others) == 0 {
-		// Nobody exports it, as far as can be seen. Only with every member in sight is it sure to exist nowhere.
-		if sources = those(func(m *member) bool { return m.service != nil }); len(sources) == 0 {
-			sources = those(func(m *member) bool { return len(m.member.Status.Peers) < len(t.members) })
-		}
+	// Nobody exports it, as far as can be seen, so those that have the Service were meant to.
+	if having := t.membersWhere(func(m *member) bool { return m.service != nil }); len(having) > 0 {
+		return having, nil
 	}
-	for _, m := range t.members {
-		others.Delete(m.id)
+	// Only with every member in sight is it sure to exist nowhere.
+	return t.membersWhere(func(m *member) bool { return len(m.member.Status.Peers) < len(t.members) }), nil
+}
+
+func (t *trace) membersWhere(keep func(*member) bool) []*member {
+	return slices.DeleteFunc(slices.Clone(t.members), func(m *member) bool { return !keep(m) })
+}
+
+// mergedFrom returns the IDs of the members whose exports the leader has merged.
+func (t *trace) mergedFrom() (ids []string) {
+	for _, contributor := range kube.OrNew(t.merged).Spec.Clusters {
+		ids = append(ids, contributor.ClusterID)
 	}
-	return sources, sets.List(others)
+	return ids
 }

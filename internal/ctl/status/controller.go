@@ -30,7 +30,7 @@ func Controller(ctx context.Context, reader client.Reader, set *v1alpha1.Cluster
 	if set.IsMember() {
 		role, election = manifests.Member, names.MemberElection
 	}
-	if up, err := isRenewed(ctx, reader, client.ObjectKey{Namespace: set.Namespace, Name: election}); up || err != nil {
+	if up, err := isRenewed(ctx, reader, set.Namespace, election); up || err != nil {
 		return err
 	}
 	return problem.New("ControllerDown",
@@ -40,10 +40,11 @@ func Controller(ctx context.Context, reader client.Reader, set *v1alpha1.Cluster
 }
 
 // isRenewed reports whether a replica holds an election Lease and keeps renewing it.
-func isRenewed(ctx context.Context, reader client.Reader, key client.ObjectKey) (bool, error) {
+func isRenewed(ctx context.Context, reader client.Reader, namespace, election string) (bool, error) {
 	var liveness membership.Liveness
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, renewalTimeout, true, func(context.Context) (bool, error) {
-		lease, err := kube.Get[coordinationv1.Lease](ctx, reader, key)
+		lease, err := kube.Get[coordinationv1.Lease](ctx, reader,
+			client.ObjectKey{Namespace: namespace, Name: election})
 		liveness = liveness.Observe(lease, time.Now())
 		renewed := kube.OrNew(lease).Spec.RenewTime
 		recent := renewed != nil && time.Since(renewed.Time).Abs() < recentRenewal

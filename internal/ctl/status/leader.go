@@ -17,11 +17,10 @@ import (
 func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
 	s.Role = manifests.Leader
 	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConsulSynced) != nil {
-		up, err := isRenewed(ctx, reader, client.ObjectKey{Namespace: s.Namespace, Name: names.ConsulElection})
-		if err != nil {
+		switch up, err := isRenewed(ctx, reader, s.Namespace, names.ConsulElection); {
+		case err != nil:
 			return err
-		}
-		if !up {
+		case !up:
 			s.addProblem(stored, "ConsulSyncDown",
 				"no replica of the Consul sync is active, so the catalog may be out of date: "+
 					"see `kubectl -n %s get pods` or, if it is gone for good, run `atollctl undeploy consul-sync`",

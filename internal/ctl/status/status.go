@@ -96,15 +96,15 @@ func Gather(ctx context.Context, reader client.Reader, namespaces []string) (Rep
 			if err != nil {
 				return all, err
 			}
-			all.Sets = append(all.Sets, set)
+			all.Sets = append(all.Sets, *set)
 		}
 	}
 	all.Healthy = !slices.ContainsFunc(all.Sets, func(s Set) bool { return len(s.Problems) > 0 })
 	return all, nil
 }
 
-func gatherSet(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) (Set, error) {
-	s := Set{
+func gatherSet(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) (*Set, error) {
+	s := &Set{
 		Name:      stored.Name,
 		Namespace: stored.Namespace,
 		ClusterID: stored.Spec.ClusterID,
@@ -116,13 +116,11 @@ func gatherSet(ctx context.Context, reader client.Reader, stored *v1alpha1.Clust
 		s.addProblem(stored, down.Reason, "%s", down.Message)
 	}
 	s.addBadConditions(stored, stored.Status.Conditions)
-	if stored.IsMember() {
-		err = errors.Join(err, s.gatherMember(ctx, reader, stored))
-		s.Connected = down == nil && meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionConnected)
-	} else {
-		err = errors.Join(err, s.gatherLeader(ctx, reader, stored))
+	if !stored.IsMember() {
+		return s, errors.Join(err, s.gatherLeader(ctx, reader, stored))
 	}
-	return s, err
+	s.Connected = down == nil && meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionConnected)
+	return s, errors.Join(err, s.gatherMember(ctx, reader, stored))
 }
 
 // addProblem names obj by its kind and its name, with its Namespace unless that is the set's.

@@ -25,12 +25,10 @@ type Tunnel struct {
 
 // Read returns the tunnels that the gateway's agent probes, by the peer's cluster ID.
 func Read(ctx context.Context, reader client.Reader, gateway *v1alpha1.ClusterGateway) (map[string]*Tunnel, error) {
-	leaseKey := client.ObjectKey{Namespace: gateway.Namespace, Name: names.AgentLease(gateway.Spec.NodeName)}
-	lease, leaseErr := kube.Get[coordinationv1.Lease](ctx, reader, leaseKey)
+	lease, leaseErr := kube.Get[coordinationv1.Lease](ctx, reader,
+		client.ObjectKey{Namespace: gateway.Namespace, Name: names.AgentLease(gateway.Spec.NodeName)})
 	var peers v1alpha1.ClusterInfoImportList
-	if err := errors.Join(leaseErr, reader.List(ctx, &peers, client.InNamespace(gateway.Namespace))); err != nil {
-		return nil, err
-	}
+	peersErr := reader.List(ctx, &peers, client.InNamespace(gateway.Namespace))
 	roundTrips := election.RoundTrips(kube.OrNew(lease))
 	tunnels := map[string]*Tunnel{}
 	for _, peer := range peers.Items {
@@ -41,5 +39,5 @@ func Read(ctx context.Context, reader client.Reader, gateway *v1alpha1.ClusterGa
 			}
 		}
 	}
-	return tunnels, nil
+	return tunnels, errors.Join(leaseErr, peersErr)
 }

@@ -1,4 +1,4 @@
-// Package probe is what the Pods of `atollctl verify` run.
+// Package probe is what the Pods of `atollctl verify` run. It imports nothing of Atoll's.
 package probe
 
 import (
@@ -27,18 +27,14 @@ const (
 	Bulk     = "bulk:"
 	bulkSize = 8 << 20
 
-	// patience covers the time that a new Service takes to arrive, and a cached "no such name" to go.
-	patience = 40 * time.Second
-	attempt  = 10 * time.Second
+	// targetTimeout covers the time that a new Service takes to arrive, and a cached "no such name" to go.
+	targetTimeout  = 40 * time.Second
+	attemptTimeout = 10 * time.Second
 )
 
 // Serve answers with the caller's address, and as many bytes as it was sent.
 func Serve(ctx context.Context) error {
-	server := &http.Server{Addr: ":" + strconv.Itoa(Port), ReadTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		sent, _ := io.Copy(io.Discard, io.LimitReader(r.Body, bulkSize))
-		w.Header().Set("Caller", r.RemoteAddr)
-		_, _ = w.Write(make([]byte, sent))
-	})}
+	server := &http.Server{Addr: ":" + strconv.Itoa(Port), ReadTimeout: time.Minute, Handler: http.HandlerFunc(answer)}
 	context.AfterFunc(ctx, func() { server.Close() })
 	if err := server.ListenAndServe(); ctx.Err() == nil {
 		return err
@@ -46,19 +42,22 @@ func Serve(ctx context.Context) error {
 	return nil
 }
 
-// Report calls each target, and leaves as the Pod's termination message a JSON list of what went wrong with each, or "".
+func answer(w http.ResponseWriter, r *http.Request) {
+	sent, _ := io.Copy(io.Discard, io.LimitReader(r.Body, bulkSize))
+	w.Header().Set("Caller", r.RemoteAddr)
+	_, _ = w.Write(make([]byte, sent))
+}
+
+// Report calls each target, and leaves as the Pod's termination message
+// a JSON list of what went wrong with each, or "".
 func Report(ctx context.Context, targets []string) error {
 	failures := make([]string, len(targets))
 	var all sync.WaitGroup
 	for i, target := range targets {
 		all.Go(func() {
-			_ = wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(context.Context) (bool, error) {
-				err := call(ctx, target)
-				if failures[i] = ""; err != nil {
-					failures[i] = fmt.Sprintf("%.200s", err) // A termination message holds 4 KiB.
-				}
-				return err == nil, nil
-			})
+			if err := callUntilAnswered(ctx, target); err != nil {
+				failures[i] = fmt.Sprintf("%.200s", err) // A termination message holds 4 KiB.
+			}
 		})
 	}
 	all.Wait()
@@ -69,6 +68,18 @@ func Report(ctx context.Context, targets []string) error {
 	return os.WriteFile(corev1.TerminationMessagePathDefault, message, 0o600)
 }
 
+// callUntilAnswered returns the error of the last attempt.
+func callUntilAnswered(ctx context.Context, target string) (last error) {
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, targetTimeout, true, func(context.Context) (bool, error) {
+		last = call(ctx, target)
+		return last == nil, nil
+	})
+	return last
+}
+
+// noKeepAlive makes a new connection for each attempt, and uses no proxy.
+var noKeepAlive = &http.Client{Timeout: attemptTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+
 func call(ctx context.Context, target string) error {
 	var body []byte
 	host, bulk := strings.CutPrefix(target, Bulk)
@@ -76,12 +87,15 @@ func call(ctx context.Context, target string) error {
 		body = make([]byte, bulkSize)
 	}
 	var own string
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { own, _, _ = net.SplitHostPort(c.Conn.LocalAddr().String()) }})
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+net.JoinHostPort(host, strconv.Itoa(Port)), bytes.NewReader(body))
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(c httptrace.GotConnInfo) { own, _, _ = net.SplitHostPort(c.Conn.LocalAddr().String()) },
+	})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost,
+		"http://"+net.JoinHostPort(host, strconv.Itoa(Port)), bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	response, err := (&http.Client{Timeout: attempt, Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
+	response, err := noKeepAlive.Do(request)
 	if err != nil {
 		return err
 	}
