@@ -1,5 +1,6 @@
 // Package corefile adds the stanza for clusterset.local to a cluster's CoreDNS
-// configuration, and takes it out again. All else stays, byte for byte. It is pure.
+// configuration, and takes it out again. All else stays, byte for byte.
+// It calls no cluster, and imports nothing else from Atoll.
 package corefile
 
 import (
@@ -15,16 +16,21 @@ import (
 // ConfigMap has the Corefile of a cluster that runs CoreDNS in the usual way, under Key.
 var ConfigMap = types.NamespacedName{Namespace: "kube-system", Name: "coredns"}
 
-// Key is the Corefile's.
+// Key is the Corefile's key in ConfigMap.
 const Key = "Corefile"
 
+// Patch puts its stanza between two marker lines.
 const (
 	begin = "# BEGIN atoll"
 	end   = "# END atoll"
+	// restOfLine may follow a marker. It rules out someone else's, such as "# BEGIN atoll-extras".
+	restOfLine = `(?:[: \t\r][^\n]*)?$`
 )
 
 var (
-	ours = regexp.MustCompile(`(?ms)^[ \t]*` + begin + `.*?` + end + `[^\n]*\n?`)
+	marker = regexp.MustCompile(`(?m)(?:` + begin + `|` + end + `)(?:[: \t\r]|$)`)
+	// ours finds a stanza with its two marker lines.
+	ours = regexp.MustCompile(`(?ms)^[ \t]*` + begin + restOfLine + `.*?` + end + restOfLine + `\n?`)
 	// served finds the zone outside comments.
 	served  = regexp.MustCompile(`(?im)^[^#\n]*\bclusterset\.local\b`)
 	reloads = regexp.MustCompile(`(?m)^[ \t]*reload\b`)
@@ -43,9 +49,7 @@ func Stanza(corefile, address string) string {
 }
 
 // Patched reports whether Patch has been applied.
-func Patched(corefile string) bool {
-	return strings.Contains(corefile, begin) || strings.Contains(corefile, end)
-}
+func Patched(corefile string) bool { return marker.MatchString(corefile) }
 
 // Serves reports whether corefile names the zone.
 func Serves(corefile string) bool { return served.MatchString(corefile) }
@@ -70,22 +74,24 @@ func Patch(corefile, address string) (string, error) {
 	if Serves(rest) {
 		return "", errors.New("it names clusterset.local already: take that out, if Atoll is to answer for the zone")
 	}
-	// A block may stand anywhere, but at the start it does not depend on how the file ends.
-	mark, rest := byteOrderMark(rest)
+	// A block may be anywhere, but at the start it does not depend on how the file ends.
+	mark, rest := splitByteOrderMark(rest)
 	return mark + begin + ": `atollctl undeploy dns` removes this\n" + Stanza(rest, address) + end + "\n" + rest, nil
 }
 
 // Revert undoes Patch.
 func Revert(corefile string) (string, error) {
-	mark, rest := byteOrderMark(corefile)
-	if rest = ours.ReplaceAllString(rest, ""); Patched(rest) {
-		return "", fmt.Errorf("it has only one of the lines %q and %q: take out what is left of that stanza", begin, end)
+	mark, rest := splitByteOrderMark(corefile)
+	// A begin line that has lost its end line would pair with a later one, and take the user's text with it.
+	if len(marker.FindAllString(rest, -1)) != 2*len(ours.FindAllString(rest, -1)) {
+		return "", fmt.Errorf("it has only one of the lines %q and %q: take out what is left of that stanza",
+			begin, end)
 	}
-	return mark + rest, nil
+	return mark + ours.ReplaceAllString(rest, ""), nil
 }
 
-// byteOrderMark splits off what CoreDNS accepts only at the very start.
-func byteOrderMark(text string) (mark, rest string) {
+// splitByteOrderMark splits off what CoreDNS accepts only at the very start.
+func splitByteOrderMark(text string) (mark, rest string) {
 	rest = strings.TrimPrefix(text, "\uFEFF")
 	return text[:len(text)-len(rest)], rest
 }

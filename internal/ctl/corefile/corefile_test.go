@@ -31,7 +31,8 @@ func TestAPatchIsRepeatableAndReversible(t *testing.T) {
 }
 
 func TestTheStanzaTakesThePortOfTheRootZone(t *testing.T) {
-	NewWithT(t).Expect(Stanza("example.org:54 {\n}\n  .:5353 {\n}", "fd00::a")).To(HavePrefix("clusterset.local:5353 {"))
+	stanza := Stanza("example.org:54 {\n}\n  .:5353 {\n}", "fd00::a")
+	NewWithT(t).Expect(stanza).To(HavePrefix("clusterset.local:5353 {"))
 }
 
 func TestWhatIsNotOursIsNotPatchedOver(t *testing.T) {
