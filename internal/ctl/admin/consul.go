@@ -6,11 +6,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
-	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/names"
 )
@@ -20,12 +18,14 @@ func (a Admin) DeployConsulSync(ctx context.Context, o manifests.Options, allow,
 	if err := names.CleanNamespaces(allow, deny); err != nil {
 		return err
 	}
-	switch {
-	case o.Image != "" && o.Env["CONSUL_HTTP_ADDR"] == "":
+	if o.Image != "" && o.Env["CONSUL_HTTP_ADDR"] == "" {
 		return errors.New("say where Consul is: --env CONSUL_HTTP_ADDR=https://consul.example.com:8501")
-	case o.Env["CONSUL_HTTP_TOKEN"] != "":
-		return errors.New("a Deployment is no place for a token: put it into the Secret atoll-consul, and give --env CONSUL_HTTP_TOKEN_FILE=/etc/consul/token")
-	case !a.DryRun:
+	}
+	if o.Env["CONSUL_HTTP_TOKEN"] != "" {
+		return errors.New("a Deployment is no place for a token: put it into the Secret atoll-consul, " +
+			"and give --env CONSUL_HTTP_TOKEN_FILE=/etc/consul/token")
+	}
+	if !a.DryRun {
 		if err := a.requireDeployed(ctx, manifests.Leader); err != nil {
 			return err
 		}
@@ -39,13 +39,13 @@ func (a Admin) DeployConsulSync(ctx context.Context, o manifests.Options, allow,
 	return a.Deploy(ctx, o)
 }
 
-// forgetConsul removes the condition of a sync that is gone, which nobody would bring up to date.
-func (a Admin) forgetConsul(ctx context.Context) error {
+// removeConsulCondition follows the sync's uninstall, after which nobody would keep the condition up to date.
+func (a Admin) removeConsulCondition(ctx context.Context) error {
 	set, err := clusterset.Leader(ctx, a.Client, a.Namespace)
 	if set == nil || a.DryRun {
 		return ignoreNoCRD(err)
 	}
-	_, err = converge.For[v1alpha1.ClusterSet](converge.NewCluster(a.Client, a.Client), nil).Status(ctx, client.ObjectKeyFromObject(set), func(set *v1alpha1.ClusterSet) {
+	_, err = writer[v1alpha1.ClusterSet](a.Client, nil).Status(ctx, a.key(set.Name), func(set *v1alpha1.ClusterSet) {
 		meta.RemoveStatusCondition(&set.Status.Conditions, v1alpha1.ConditionConsulSynced)
 	})
 	return err

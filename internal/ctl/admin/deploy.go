@@ -10,7 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -25,8 +25,9 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	if err := names.ValidateLabel("Namespace", a.Namespace); err != nil {
 		return err
 	}
-	o.Namespace, o.Image = a.Namespace, strings.TrimSpace(o.Image)
-	if err := a.settleWebhook(ctx, &o); err != nil {
+	o.Namespace = a.Namespace
+	o.Image = strings.TrimSpace(o.Image)
+	if err := a.completeWebhookURL(ctx, &o); err != nil {
 		return err
 	}
 	objects, err := manifests.For(o)
@@ -38,13 +39,31 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 			return err
 		}
 	}
+	if err := a.install(ctx, objects); err != nil {
+		return err
+	}
+	if o.Image == "" && o.Role != manifests.DNS {
+		a.sayf("No --image was given, so no controller was deployed: give one, or run `atoll %s` yourself.", o.Role)
+	}
+	return a.await(ctx, "the installation to be ready", func(ctx context.Context) (string, error) {
+		for _, obj := range objects {
+			if reason, err := a.pendingRollout(ctx, obj); reason != "" || err != nil {
+				return reason, err
+			}
+		}
+		return "", nil
+	})
+}
+
+// install applies objects, except an MCS CRD of which the cluster has a version at least as good.
+func (a Admin) install(ctx context.Context, objects []client.Object) error {
 	for _, obj := range objects {
-		if crd, ok := obj.(*apiextensionsv1.CustomResourceDefinition); ok && crd.Spec.Group == mcs.GroupName && !a.DryRun {
-			standing, err := kube.Get[apiextensionsv1.CustomResourceDefinition](ctx, a.Client, client.ObjectKeyFromObject(crd))
+		if crd, ok := obj.(*extv1.CustomResourceDefinition); ok && crd.Spec.Group == mcs.GroupName && !a.DryRun {
+			existing, err := kube.Get[extv1.CustomResourceDefinition](ctx, a.Client, client.ObjectKeyFromObject(crd))
 			if err != nil {
 				return err
 			}
-			if standing != nil && !manifests.Supersedes(crd, standing) {
+			if existing != nil && !manifests.Supersedes(crd, existing) {
 				a.sayf("Kept %s", describe(crd))
 				continue
 			}
@@ -54,50 +73,54 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 		}
 		a.donef("Applied %s", describe(obj))
 	}
-	if o.Image == "" && o.Role != manifests.DNS {
-		a.sayf("No --image was given, so no controller was deployed: give one, or run `atoll %s` yourself.", o.Role)
-	}
-	return a.await(ctx, "the installation to be ready", func(ctx context.Context) (string, error) {
-		for _, obj := range objects {
-			if obstacle, err := a.unready(ctx, obj); obstacle != "" || err != nil {
-				return obstacle, err
-			}
-		}
-		return "", nil
-	})
+	return nil
 }
 
-// settleWebhook keeps a webhook outside the cluster where it is, until an image brings one inside.
-func (a Admin) settleWebhook(ctx context.Context, o *manifests.Options) error {
+// completeWebhookURL keeps a webhook that runs outside the cluster where it is, until an image brings one inside.
+func (a Admin) completeWebhookURL(ctx context.Context, o *manifests.Options) error {
 	if o.WebhookURL != "" && !strings.HasPrefix(o.WebhookURL, "https://") {
 		return errors.New("--webhook-url must begin with https://")
 	}
 	if o.Role != manifests.Member || o.WebhookURL != "" || o.Image != "" || a.DryRun {
 		return nil
 	}
-	standing, err := kube.Get[admissionv1.ValidatingWebhookConfiguration](ctx, a.Client, client.ObjectKey{Name: names.Webhook})
-	if standing != nil && len(standing.Webhooks) > 0 {
-		o.WebhookURL, _ = path.Split(ptr.Deref(standing.Webhooks[0].ClientConfig.URL, ""))
+	existing, err := kube.Get[admissionv1.ValidatingWebhookConfiguration](ctx, a.Client,
+		client.ObjectKey{Name: names.Webhook})
+	if existing != nil && len(existing.Webhooks) > 0 {
+		o.WebhookURL, _ = path.Split(ptr.Deref(existing.Webhooks[0].ClientConfig.URL, ""))
 	}
 	return err
 }
 
-func (a Admin) unready(ctx context.Context, obj client.Object) (string, error) {
-	switch obj := obj.(type) {
-	case *apiextensionsv1.CustomResourceDefinition:
-		if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil || !apihelpers.IsCRDConditionTrue(obj, apiextensionsv1.Established) {
-			return fmt.Sprintf("%s is not established: see `kubectl describe crd %s`", describe(obj), obj.Name), err
-		}
-	case *appsv1.DaemonSet:
+// pendingRollout is for await: it reads a CRD or a workload again, and is "" once that is ready.
+func (a Admin) pendingRollout(ctx context.Context, obj client.Object) (string, error) {
+	switch obj.(type) {
+	case *extv1.CustomResourceDefinition, *appsv1.DaemonSet, *appsv1.Deployment:
 		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
-		if s := obj.Status; err != nil || s.ObservedGeneration < obj.Generation || min(s.UpdatedNumberScheduled, s.NumberAvailable) < s.DesiredNumberScheduled {
-			return fmt.Sprintf("%s is not available on every Node: see `kubectl -n %s describe pods`", describe(obj), obj.Namespace), err
-		}
-	case *appsv1.Deployment:
-		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
-		if s := obj.Status; err != nil || s.ObservedGeneration < obj.Generation || s.Replicas != s.UpdatedReplicas || s.AvailableReplicas < *obj.Spec.Replicas {
-			return fmt.Sprintf("%s is not available: see `kubectl -n %s describe pods`", describe(obj), obj.Namespace), err
-		}
+		return whyUnready(obj), err
 	}
 	return "", nil
+}
+
+func whyUnready(obj client.Object) string {
+	switch obj := obj.(type) {
+	case *extv1.CustomResourceDefinition:
+		if !apihelpers.IsCRDConditionTrue(obj, extv1.Established) {
+			return fmt.Sprintf("%s is not established: see `kubectl describe crd %s`", describe(obj), obj.Name)
+		}
+	case *appsv1.DaemonSet:
+		if obj.Status.ObservedGeneration < obj.Generation ||
+			obj.Status.UpdatedNumberScheduled < obj.Status.DesiredNumberScheduled ||
+			obj.Status.NumberAvailable < obj.Status.DesiredNumberScheduled {
+			return fmt.Sprintf("%s is not available on every Node: see `kubectl -n %s describe pods`",
+				describe(obj), obj.Namespace)
+		}
+	case *appsv1.Deployment:
+		if obj.Status.ObservedGeneration < obj.Generation ||
+			obj.Status.UpdatedReplicas != obj.Status.Replicas ||
+			obj.Status.AvailableReplicas < *obj.Spec.Replicas {
+			return fmt.Sprintf("%s is not available: see `kubectl -n %s describe pods`", describe(obj), obj.Namespace)
+		}
+	}
+	return ""
 }

@@ -12,7 +12,6 @@ import (
 	"atoll.dev/atoll/internal/ctl/corefile"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/kube/converge"
 )
 
 // DeployDNS installs the CoreDNS for clusterset.local. With patch the cluster's own
@@ -20,7 +19,8 @@ import (
 func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) error {
 	o.ClusterIP = strings.TrimSpace(o.ClusterIP)
 	if _, err := netip.ParseAddr(o.ClusterIP); o.ClusterIP != "" && err != nil {
-		return fmt.Errorf("--cluster-ip is %.64q: give a free address of the Service CIDR, such as 10.96.0.53", o.ClusterIP)
+		return fmt.Errorf("--cluster-ip is %.64q: give a free address of the Service CIDR, such as 10.96.0.53",
+			o.ClusterIP)
 	}
 	if a.DryRun {
 		err := a.Deploy(ctx, o)
@@ -30,15 +30,19 @@ func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) e
 	if err := a.requireDeployed(ctx, manifests.Member); err != nil {
 		return err
 	}
-	standing, err := kube.Get[corev1.ConfigMap](ctx, a.Client, corefile.ConfigMap)
+	// Someone who does not ask for the patch need not be allowed to read the Corefile.
+	configMap, err := kube.Get[corev1.ConfigMap](ctx, a.Client, corefile.ConfigMap)
 	if err != nil && patch {
 		return err
 	}
-	text := kube.OrNew(standing).Data[corefile.Key]
-	if patch = patch || corefile.Patched(text); patch && text == "" {
-		return fmt.Errorf("this cluster has no Corefile in the ConfigMap %s: leave out --patch-corefile, and give the printed stanza to its DNS", corefile.ConfigMap)
-	} else if _, err := corefile.Patch(text, o.ClusterIP); patch && err != nil {
-		return fmt.Errorf("cannot change the Corefile in %s, since %w", corefile.ConfigMap, err)
+	text := kube.OrNew(configMap).Data[corefile.Key]
+	patch = patch || corefile.Patched(text)
+	if patch && text == "" {
+		return fmt.Errorf("this cluster has no Corefile in the ConfigMap %s: "+
+			"leave out --patch-corefile, and give the printed stanza to its DNS", corefile.ConfigMap)
+	}
+	if _, err := corefile.Patch(text, o.ClusterIP); patch && err != nil {
+		return fmt.Errorf(corefileRefused, corefile.ConfigMap, err)
 	}
 
 	if err := a.Deploy(ctx, o); err != nil {
@@ -48,15 +52,23 @@ func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) e
 	if err := a.Client.Get(ctx, a.key(o.Role.Account()), &service); err != nil {
 		return err
 	}
-	if !patch {
-		a.printStanza(text, service.Spec.ClusterIP)
-		return nil
+	if patch {
+		return a.patchCorefile(ctx, service.Spec.ClusterIP, corefile.Reloads(text))
 	}
-	if err := a.editCorefile(ctx, func(text string) (string, error) { return corefile.Patch(text, service.Spec.ClusterIP) }); err != nil {
+	a.printStanza(text, service.Spec.ClusterIP)
+	return nil
+}
+
+const corefileRefused = "cannot change the Corefile in %s, since %w"
+
+func (a Admin) patchCorefile(ctx context.Context, address string, reloads bool) error {
+	if err := a.editCorefile(ctx, func(text string) (string, error) {
+		return corefile.Patch(text, address)
+	}); err != nil {
 		return err
 	}
-	a.sayf("The Corefile in %s forwards clusterset.local to %s.", corefile.ConfigMap, service.Spec.ClusterIP)
-	if corefile.Reloads(text) {
+	a.sayf("The Corefile in %s forwards clusterset.local to %s.", corefile.ConfigMap, address)
+	if reloads {
 		a.sayf("The cluster's CoreDNS reloads it by itself, usually within two minutes.")
 	} else {
 		a.sayf("It has no reload plugin: run `kubectl -n kube-system rollout restart deployment coredns`.")
@@ -72,25 +84,26 @@ func (a Admin) printStanza(text, address string) {
 }
 
 // editCorefile changes the cluster's Corefile, if it has one.
-func (a Admin) editCorefile(ctx context.Context, edit func(string) (string, error)) error {
-	var refused error
-	writer := converge.For[corev1.ConfigMap](converge.NewCluster(a.Client, a.Client), nil)
-	_, err := writer.Converge(ctx, corefile.ConfigMap, func(current *corev1.ConfigMap) *corev1.ConfigMap {
-		var edited string
-		if text := kube.OrNew(current).Data[corefile.Key]; text == "" {
+func (a Admin) editCorefile(ctx context.Context, change func(string) (string, error)) error {
+	var refusal error
+	_, err := writer[corev1.ConfigMap](a.Client, nil).Converge(ctx, corefile.ConfigMap,
+		func(current *corev1.ConfigMap) *corev1.ConfigMap {
+			text := kube.OrNew(current).Data[corefile.Key]
+			if text == "" {
+				return current
+			}
+			switch changed, err := change(text); {
+			case err != nil:
+				refusal = err
+			case changed != text && a.DryRun:
+				a.sayf("would change the Corefile in %s", corefile.ConfigMap)
+			default:
+				current.Data[corefile.Key] = changed
+			}
 			return current
-		} else if edited, refused = edit(text); refused != nil || edited == text {
-			return current
-		}
-		if a.DryRun {
-			a.sayf("would change the Corefile in %s", corefile.ConfigMap)
-		} else {
-			current.Data[corefile.Key] = edited
-		}
-		return current
-	})
-	if refused != nil {
-		return fmt.Errorf("cannot change the Corefile in %s, since %w", corefile.ConfigMap, refused)
+		})
+	if refusal != nil {
+		return fmt.Errorf(corefileRefused, corefile.ConfigMap, refusal)
 	}
 	return err
 }

@@ -3,25 +3,19 @@ package admin
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/membership/join"
-	"atoll.dev/atoll/internal/problem"
 )
 
 // Leave takes this cluster out of its set. It needs neither the leader nor the
@@ -35,39 +29,40 @@ func (a Admin) Leave(ctx context.Context) error {
 		a.sayf("This cluster is no member of a set in Namespace %s.", a.Namespace)
 		return a.removeDerived(ctx)
 	}
-	credentials, unusable := join.LoadCredentials(ctx, a.Client, set)
+	credentials, leaderErr := join.LoadCredentials(ctx, a.Client, set)
 	// The ClusterSet goes first: that stops the heartbeat, which would take the Lease again.
 	if err := a.remove(ctx, set); err != nil {
 		return err
 	}
-	if unusable == nil && !a.DryRun {
-		unusable = a.signOff(ctx, credentials)
+	if leaderErr == nil && !a.DryRun {
+		leaderErr = a.tellLeader(ctx, credentials)
 	}
 	if err := a.removeDerived(ctx); err != nil {
 		return err
 	}
 
 	a.donef("This cluster has left the set %s.", set.Name)
-	if unusable == nil {
+	if leaderErr == nil {
 		return nil
 	}
-	if why := credentials.Explain(unusable); why.Reason != v1alpha1.ReasonClusterIDTaken {
+	// If another cluster has the ID, the advice would remove that one.
+	if why := credentials.Explain(leaderErr); why.Reason != v1alpha1.ReasonClusterIDTaken {
 		a.sayf("The leader was not told (%s). To finish, run this on the leader:\n  atollctl remove member %s -n %s",
 			why.Reason, set.Spec.ClusterID, set.Spec.Leader.Namespace)
 	}
 	return nil
 }
 
-// signOff releases the Lease, unless another cluster holds it.
-func (a Admin) signOff(ctx context.Context, credentials join.Credentials) error {
-	leader, clusterUID, err := a.greet(ctx, credentials)
+// tellLeader releases the member's Lease, unless another cluster holds it, and waits for the leader to notice.
+func (a Admin) tellLeader(ctx context.Context, credentials join.Credentials) error {
+	leader, err := a.connect(ctx, credentials)
 	if err != nil {
 		return err
 	}
 	defer leader.Close()
 	bounded, cancel := context.WithTimeout(ctx, leaderTimeout)
 	defer cancel()
-	if err := release(bounded, leader.Direct, leader.Key(credentials.ClusterID), clusterUID); err != nil {
+	if err := releaseLease(bounded, leader.Direct, leader.Key(credentials.ClusterID), leader.clusterUID); err != nil {
 		return err
 	}
 	if err := a.await(ctx, "the leader to mark this member Left", func(ctx context.Context) (string, error) {
@@ -82,13 +77,16 @@ func (a Admin) signOff(ctx context.Context, credentials join.Credentials) error 
 	return nil
 }
 
-// release empties a Lease that holder has, or that anyone has if holder is "". It
-// leaves one behind even where there was none, so that a heartbeat under way loses.
-func release(ctx context.Context, c client.Client, key client.ObjectKey, holder string) error {
-	_, err := converge.For[coordinationv1.Lease](converge.NewCluster(c, c), export.OwnerLabels(key.Name)).Converge(ctx, key,
+// anyHolder makes releaseLease release a Lease whoever holds it.
+const anyHolder = ""
+
+// releaseLease empties a member's Lease if holder has it. It leaves an empty Lease
+// even where there was none, so that a heartbeat in flight cannot create one.
+func releaseLease(ctx context.Context, c client.Client, key client.ObjectKey, holder string) error {
+	_, err := writer[coordinationv1.Lease](c, export.OwnerLabels(key.Name)).Converge(ctx, key,
 		func(current *coordinationv1.Lease) *coordinationv1.Lease {
 			lease := kube.OrNew(current)
-			if holder == "" || membership.LeaseHolder(lease) == holder {
+			if holder == anyHolder || membership.LeaseHolder(lease) == holder {
 				lease.Spec.HolderIdentity = nil
 			}
 			return lease
@@ -98,77 +96,25 @@ func release(ctx context.Context, c client.Client, key client.ObjectKey, holder 
 
 // removeDerived deletes what the controller made, as it would itself, and the credential.
 func (a Admin) removeDerived(ctx context.Context) error {
-	own, derived := client.InNamespace(a.Namespace), client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))
-	// Imports lie in every Namespace. With a wrong -n they could be those of a membership that stands.
 	member, err := clusterset.AnyMember(ctx, a.Client)
-	if err = ignoreNoCRD(err); err != nil {
+	if ignoreNoCRD(err) != nil {
 		return err
 	}
-	if member == nil || a.DryRun && member.Namespace == a.Namespace {
-		err = errors.Join(a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, derived), a.removeAll(ctx, &corev1.ServiceList{}, derived),
-			a.removeAll(ctx, &mcs.ServiceImportList{}, derived))
+	// Imports are in every Namespace. With a wrong -n they could belong to a membership that still exists.
+	var importsErr error
+	if member == nil || (a.DryRun && member.Namespace == a.Namespace) {
+		importsErr = errors.Join(
+			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByMember)),
+			a.removeAll(ctx, &corev1.ServiceList{}, managedBy(v1alpha1.ManagedByMember)),
+			a.removeAll(ctx, &mcs.ServiceImportList{}, managedBy(v1alpha1.ManagedByMember)),
+		)
 	}
-	return errors.Join(err,
-		a.removeAll(ctx, &v1alpha1.ClusterGatewayList{}, own, derived),
-		a.removeAll(ctx, &v1alpha1.ClusterInfoImportList{}, own, derived),
-		a.removeAll(ctx, &coordinationv1.LeaseList{}, own, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent))),
-		a.removeAll(ctx, &corev1.SecretList{}, own, client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByCLI))),
+	here := client.InNamespace(a.Namespace)
+	return errors.Join(
+		importsErr,
+		a.removeAll(ctx, &v1alpha1.ClusterGatewayList{}, here, managedBy(v1alpha1.ManagedByMember)),
+		a.removeAll(ctx, &v1alpha1.ClusterInfoImportList{}, here, managedBy(v1alpha1.ManagedByMember)),
+		a.removeAll(ctx, &coordinationv1.LeaseList{}, here, managedBy(v1alpha1.ManagedByAgent)),
+		a.removeAll(ctx, &corev1.SecretList{}, here, managedBy(v1alpha1.ManagedByCLI)),
 	)
-}
-
-// RemoveMember takes a member out of the set. It needs nothing from that member,
-// nor the leader's controller.
-func (a Admin) RemoveMember(ctx context.Context, clusterID string) error {
-	if _, err := a.leaderSet(ctx); err != nil {
-		return err
-	}
-	hadAccess, err := a.revoke(ctx, clusterID)
-	if err != nil {
-		return err
-	}
-	member, err := kube.Get[v1alpha1.MemberCluster](ctx, a.Client, a.key(clusterID))
-	if err != nil {
-		return err
-	}
-	// Peers may be holding a member of whom a rebuilt leader has never heard. They too must see it go as Left.
-	dismissed := &v1alpha1.MemberCluster{ObjectMeta: a.meta(clusterID)}
-	if member == nil && !a.DryRun {
-		if err := a.Client.Create(ctx, dismissed); client.IgnoreAlreadyExists(err) != nil {
-			return err
-		}
-	}
-	if err := retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error { return a.dismiss(ctx, dismissed) }); err != nil {
-		return err
-	}
-	owned := []client.ListOption{client.InNamespace(a.Namespace), client.MatchingLabels(export.OwnerLabels(clusterID))}
-	if err := errors.Join(a.removeAll(ctx, &v1alpha1.ResourceExportList{}, owned...), a.removeAll(ctx, &coordinationv1.LeaseList{}, owned...)); err != nil {
-		return err
-	}
-	if member == nil && !hadAccess {
-		a.sayf("The set has no member %s, and connected members were told so. `atollctl get members` lists those that it has.", clusterID)
-		return nil
-	}
-	a.donef("%s is removed from the set. If that cluster still runs, clean it up with `atollctl leave` there.", clusterID)
-	return nil
-}
-
-// dismiss deletes a MemberCluster only as Left. Peers then drop the member at
-// once, whereas one that merely vanishes may have been deleted by mistake.
-func (a Admin) dismiss(ctx context.Context, member *v1alpha1.MemberCluster) error {
-	if a.DryRun {
-		return a.remove(ctx, member)
-	}
-	key := client.ObjectKeyFromObject(member)
-	if _, err := problem.Split(release(ctx, a.Client, key, "")); err != nil {
-		return fmt.Errorf("cannot release the Lease: %w", err)
-	}
-	left, err := converge.For[v1alpha1.MemberCluster](converge.NewCluster(a.Client, a.Client), nil).Status(ctx, key, func(m *v1alpha1.MemberCluster) {
-		if m.Status.State != v1alpha1.MemberLeft {
-			m.Status.State, m.Status.Since, m.Status.JoinedAt = v1alpha1.MemberLeft, new(metav1.Now()), nil
-		}
-	})
-	if left == nil {
-		return err
-	}
-	return a.remove(ctx, left, client.Preconditions{ResourceVersion: &left.ResourceVersion})
 }

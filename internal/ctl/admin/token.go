@@ -7,16 +7,17 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
-	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/names"
 )
 
-// minTokenLife is the API server's.
+// minTokenLife is the shortest that the API server accepts.
 const minTokenLife = 10 * time.Minute
 
 // Invitation is what goes into a join file besides the token.
@@ -30,66 +31,67 @@ type Invitation struct {
 // CreateToken admits a member and returns its join file, which is empty in a
 // dry run. Tokens that were made earlier stay valid.
 func (a Admin) CreateToken(ctx context.Context, in Invitation) (join.File, error) {
-	var none join.File
 	if in.TTL < minTokenLife {
-		return none, fmt.Errorf("a token lives at least %s: raise --ttl", minTokenLife)
+		return join.File{}, fmt.Errorf("a token lives at least %s: raise --ttl", minTokenLife)
 	}
 	if err := errors.Join(names.ValidateClusterID(in.ClusterID), join.ValidateLeader(in.Server, in.CA)); err != nil {
-		return none, err
+		return join.File{}, err
 	}
 	set, err := a.leaderSet(ctx)
 	if err != nil {
-		return none, err
+		return join.File{}, err
 	}
 	account, rights := manifests.Access(a.Namespace, in.ClusterID)
 	if err := a.claim(ctx, append(rights, account)...); err != nil {
-		return none, err
+		return join.File{}, err
 	}
-	for _, obj := range append([]client.Object{&v1alpha1.MemberCluster{ObjectMeta: a.meta(in.ClusterID)}, account}, rights...) {
-		if err := a.apply(ctx, obj); err != nil {
-			return none, err
-		}
+	member := &v1alpha1.MemberCluster{ObjectMeta: a.meta(in.ClusterID)}
+	if err := a.apply(ctx, append([]client.Object{member, account}, rights...)...); err != nil {
+		return join.File{}, err
 	}
 	if a.DryRun {
 		a.sayf("A dry run makes no token and writes no join file.")
-		return none, nil
+		return join.File{}, nil
 	}
 
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(in.TTL.Seconds()))}}
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(in.TTL.Seconds()))},
+	}
 	if err := a.Client.SubResource("token").Create(ctx, account, request); err != nil {
-		return none, fmt.Errorf("cannot get a token for %s: %w", describe(account), err)
+		return join.File{}, fmt.Errorf("cannot get a token for %s: %w", describe(account), err)
 	}
 	// The API server may grant less than was asked for.
 	expiresAt := request.Status.ExpirationTimestamp.UTC().Format(time.RFC3339)
 	before := client.MergeFrom(account.DeepCopy())
-	account.Annotations = kube.OrEmpty(account.Annotations)
-	account.Annotations[v1alpha1.AnnotationTokenExpiresAt] = expiresAt
+	metav1.SetMetaDataAnnotation(&account.ObjectMeta, v1alpha1.AnnotationTokenExpiresAt, expiresAt)
 	return join.File{
 		ClusterSet: set.Name, ClusterID: in.ClusterID, Server: in.Server, Namespace: a.Namespace,
 		CA: in.CA, Token: request.Status.Token, ExpiresAt: expiresAt,
 	}, a.Client.Patch(ctx, account, before)
 }
 
-// DeleteToken voids every token of a member, which itself stays in the set.
+// DeleteToken revokes every token of a member, which itself stays in the set.
 func (a Admin) DeleteToken(ctx context.Context, clusterID string) error {
-	if _, err := a.leaderSet(ctx); err != nil {
-		return err
-	}
 	found, err := a.revoke(ctx, clusterID)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !found:
-		a.sayf("%s has no token. `atollctl get membertoken` lists those that do.", clusterID)
-	default:
-		a.donef("Every token of %s is void. To reconnect it, run `atollctl create membertoken %[1]s --output-file FILE`, and `atollctl join` there.", clusterID)
 	}
+	if !found {
+		a.sayf("%s has no token. `atollctl get membertoken` lists those that do.", clusterID)
+		return nil
+	}
+	a.donef("Every token of %s is void. To reconnect it, "+
+		"run `atollctl create membertoken %[1]s --output-file FILE`, and `atollctl join` there.", clusterID)
 	return nil
 }
 
-// revoke deletes the rights first: that bites at once, while the API server
-// remembers a token for some seconds after its account has gone.
+// revoke ends a member's access to the set that this Namespace leads, and reports whether it had any.
+// The rights go first: that takes effect at once, whereas the API server accepts a token
+// for some seconds after its account has gone.
 func (a Admin) revoke(ctx context.Context, clusterID string) (found bool, err error) {
+	if _, err := a.leaderSet(ctx); err != nil {
+		return false, err
+	}
 	if err := names.ValidateClusterID(clusterID); err != nil {
 		return false, err
 	}
@@ -98,10 +100,12 @@ func (a Admin) revoke(ctx context.Context, clusterID string) (found bool, err er
 		return false, err
 	}
 	for _, obj := range append(rights, account) {
-		if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); client.IgnoreNotFound(err) != nil {
-			return found, err
-		} else if err != nil {
+		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
+		if apierrors.IsNotFound(err) {
 			continue
+		}
+		if err != nil {
+			return found, err
 		}
 		found = true
 		if err := a.remove(ctx, obj); err != nil {

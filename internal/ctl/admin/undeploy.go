@@ -11,14 +11,13 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/corefile"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -26,7 +25,7 @@ import (
 // uninstall that was begun some other way. The CRDs stay, since the other role or
 // another project may use them, and so does a Namespace that is not the default.
 func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
-	if err := a.retire(ctx, role); err != nil {
+	if err := a.beforeUninstall(ctx, role); err != nil {
 		return err
 	}
 	objects, err := manifests.For(manifests.Options{Role: role, Namespace: a.Namespace, Image: "any"})
@@ -36,7 +35,7 @@ func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
 	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
 		_, isCRD := obj.(*apiextensionsv1.CustomResourceDefinition)
 		_, isNamespace := obj.(*corev1.Namespace)
-		return isCRD || isNamespace && a.Namespace != role.Namespace()
+		return isCRD || (isNamespace && a.Namespace != role.Namespace())
 	})
 	for _, obj := range slices.Backward(objects) {
 		if err := a.remove(ctx, obj); err != nil {
@@ -45,7 +44,7 @@ func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
 	}
 	if err := a.await(ctx, "the installation to go", func(ctx context.Context) (string, error) {
 		for _, obj := range objects {
-			if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); client.IgnoreNotFound(err) != nil || err == nil {
+			if err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); !apierrors.IsNotFound(err) {
 				return describe(obj) + " is still being deleted: see its finalizers and conditions", err
 			}
 		}
@@ -53,25 +52,15 @@ func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
 	}); err != nil {
 		return err
 	}
-	if role == manifests.Member {
-		// With the controller gone, these would keep dead endpoints for ever.
-		for _, source := range []string{v1alpha1.ManagedByReadiness, v1alpha1.ManagedByRegistry} {
-			if err := a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, client.MatchingLabels(converge.OwnedBy(source))); err != nil {
-				return err
-			}
-		}
-	}
-	if role == manifests.ConsulSync {
-		if err := a.forgetConsul(ctx); err != nil {
-			return err
-		}
+	if err := a.afterUninstall(ctx, role); err != nil {
+		return err
 	}
 	a.donef("The %s is uninstalled from Namespace %s.", role, a.Namespace)
 	return nil
 }
 
-// retire does what must come before a role's manifests go.
-func (a Admin) retire(ctx context.Context, role manifests.Role) error {
+// beforeUninstall does what must come before a role's manifests go.
+func (a Admin) beforeUninstall(ctx context.Context, role manifests.Role) error {
 	// Cluster-wide objects have fixed names, so with a wrong -n they would be those of an installation that stays.
 	binding, err := kube.Get[rbacv1.ClusterRoleBinding](ctx, a.Client, client.ObjectKey{Name: role.Account()})
 	if err != nil {
@@ -100,26 +89,35 @@ func (a Admin) retire(ctx context.Context, role manifests.Role) error {
 	return nil
 }
 
+// afterUninstall removes what the role's controller would have written again while it ran.
+func (a Admin) afterUninstall(ctx context.Context, role manifests.Role) error {
+	switch role {
+	case manifests.Member:
+		// With the controller gone, these slices would keep dead endpoints for ever.
+		if err := a.removeAll(ctx, &discoveryv1.EndpointSliceList{},
+			managedBy(v1alpha1.ManagedByReadiness)); err != nil {
+			return err
+		}
+		return a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByRegistry))
+	case manifests.ConsulSync:
+		return a.removeConsulCondition(ctx)
+	}
+	return nil
+}
+
 // removeAgents waits for them, since each cleans its Node as it ends, and needs its rights until then.
 func (a Admin) removeAgents(ctx context.Context) error {
-	agents := &appsv1.DaemonSet{ObjectMeta: a.meta(names.Agent)}
-	if err := a.remove(ctx, agents); err != nil {
+	if err := a.remove(ctx, &appsv1.DaemonSet{ObjectMeta: a.meta(names.Agent)}); err != nil {
 		return err
 	}
 	return a.await(ctx, "the agents to clean their Nodes", func(ctx context.Context) (string, error) {
 		var pods corev1.PodList
-		err := a.Client.List(ctx, &pods, client.InNamespace(a.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "atoll", "app.kubernetes.io/component": "agent"})
+		err := a.Client.List(ctx, &pods, client.InNamespace(a.Namespace),
+			client.MatchingLabels{"app.kubernetes.io/name": "atoll", "app.kubernetes.io/component": "agent"})
 		if len(pods.Items) == 0 {
 			return "", err
 		}
-		return fmt.Sprintf("the agent on Node %s has not ended: if that Node is down, run this again with --wait=false", pods.Items[0].Spec.NodeName), err
+		return fmt.Sprintf("the agent on Node %s has not ended: "+
+			"if that Node is down, run this again with --wait=false", pods.Items[0].Spec.NodeName), err
 	})
-}
-
-// ignoreNoCRD takes a kind whose CRD is gone for one that has no objects.
-func ignoreNoCRD(err error) error {
-	if meta.IsNoMatchError(err) {
-		return nil
-	}
-	return err
 }

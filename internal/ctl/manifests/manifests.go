@@ -1,5 +1,5 @@
 // Package manifests turns the shipped manifests into the objects of one
-// installation. It is pure.
+// installation. It calls no cluster. It may import apis, config, names and kube's scheme.
 package manifests
 
 import (
@@ -76,32 +76,42 @@ type Options struct {
 }
 
 // For returns the objects of an installation, in an order in which they can be applied.
-func For(o Options) ([]client.Object, error) {
-	var documents [][]byte
-	if o.Role == Member {
-		documents = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
+func For(o Options) (objects []client.Object, _ error) {
+	shipped, err := Decode(bytes.Join(o.documents(), []byte("\n---\n")))
+	if err != nil {
+		return nil, err
 	}
-	if o.Role == Leader || o.Role == Member {
-		documents = append(documents, files("crd")...)
-	}
-	if documents = append(documents, files(string(o.Role))...); o.hasAgent() {
-		documents = append(documents, files("agent")...)
-	}
-	objects, err := Decode(bytes.Join(documents, []byte("\n---\n")))
+	// Workloads come last, so that their Pods find their rights and configuration.
 	var workloads []client.Object
-	objects = slices.DeleteFunc(objects, func(obj client.Object) bool {
+	for _, obj := range shipped {
 		o.adapt(obj)
 		switch obj.(type) {
 		case *appsv1.Deployment, *appsv1.DaemonSet, *policyv1.PodDisruptionBudget:
 			workloads = append(workloads, obj)
-			return true
+		default:
+			objects = append(objects, obj)
 		}
-		return false
-	})
-	if o.Image == "" && o.Role != DNS {
-		return objects, err
 	}
-	return append(objects, workloads...), err
+	if o.Image == "" && o.Role != DNS {
+		return objects, nil
+	}
+	return append(objects, workloads...), nil
+}
+
+var mcsCRDs = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
+
+// documents returns the shipped manifests that the installation needs.
+func (o Options) documents() [][]byte {
+	if o.hasAgent() {
+		return slices.Concat(mcsCRDs, files("crd"), files("member"), files("agent"))
+	}
+	if o.Role == Member {
+		return slices.Concat(mcsCRDs, files("crd"), files("member"))
+	}
+	if o.Role == Leader {
+		return slices.Concat(files("crd"), files("leader"))
+	}
+	return files(string(o.Role))
 }
 
 func (o Options) hasAgent() bool { return o.Role == Member && !o.NoAgent }
@@ -118,20 +128,20 @@ func files(dir string) (contents [][]byte) {
 	return contents
 }
 
-// Supersedes reports whether ours, an MCS CRD, should replace the one that stands. Others may
+// Supersedes reports whether ours, an MCS CRD, should replace the existing one. Others may
 // use those CRDs, so none is downgraded, and one of no known release only if Atoll cannot work with it.
-func Supersedes(ours, standing *apiextensionsv1.CustomResourceDefinition) bool {
+func Supersedes(ours, existing *apiextensionsv1.CustomResourceDefinition) bool {
 	release := func(crd *apiextensionsv1.CustomResourceDefinition) (*version.Version, int) {
 		v, _ := version.ParseSemantic(crd.Labels[mcscrd.ReleaseVersionLabel])
 		revision, _ := strconv.Atoi(crd.Labels[mcscrd.CustomResourceDefinitionSchemaRevisionLabel])
 		return v, revision
 	}
 	mine, myRevision := release(ours)
-	theirs, theirRevision := release(standing)
+	theirs, theirRevision := release(existing)
 	if theirs == nil {
-		return !apihelpers.HasServedCRDVersion(standing, mcs.GroupVersion.Version)
+		return !apihelpers.HasServedCRDVersion(existing, mcs.GroupVersion.Version)
 	}
-	return theirs.LessThan(mine) || theirs.EqualTo(mine) && theirRevision < myRevision
+	return theirs.LessThan(mine) || (theirs.EqualTo(mine) && theirRevision < myRevision)
 }
 
 // Decode returns the objects in a YAML stream.
@@ -141,7 +151,8 @@ func Decode(data []byte) (objects []client.Object, err error) {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
 			return objects, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if content, _ := yaml.ToJSON(document); string(content) == "null" {
@@ -162,7 +173,8 @@ func (o Options) adapt(obj client.Object) {
 	switch obj := obj.(type) {
 	case *corev1.Namespace:
 		if obj.Name != o.Namespace {
-			obj.Name, obj.Labels = o.Namespace, nil // It may hold other Pods, which our Pod Security level would shut out.
+			obj.Name = o.Namespace
+			obj.Labels = nil // It may have other Pods, which our Pod Security level would shut out.
 		} else if o.hasAgent() {
 			obj.Labels["pod-security.kubernetes.io/enforce"] = "privileged"
 		}
@@ -171,10 +183,12 @@ func (o Options) adapt(obj client.Object) {
 	case *rbacv1.RoleBinding:
 		obj.Subjects[0].Namespace = o.Namespace
 	case *rbacv1.ClusterRoleBinding:
-		obj.Name, obj.Subjects[0].Namespace = o.rename(obj.Name), o.Namespace
+		obj.Name = o.rename(obj.Name)
+		obj.Subjects[0].Namespace = o.Namespace
 	case *appsv1.Deployment:
 		container := &obj.Spec.Template.Spec.Containers[0]
-		container.Image, container.Args = cmp.Or(o.Image, container.Image), append(container.Args, o.Args...)
+		container.Image = cmp.Or(o.Image, container.Image)
+		container.Args = append(container.Args, o.Args...)
 		for _, name := range slices.Sorted(maps.Keys(o.Env)) {
 			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: o.Env[name]})
 		}
@@ -199,6 +213,8 @@ func (o Options) adaptWebhook(webhook *admissionv1.ValidatingWebhook) {
 	service := webhook.ClientConfig.Service
 	service.Namespace = o.Namespace
 	if o.WebhookURL != "" {
-		webhook.ClientConfig = admissionv1.WebhookClientConfig{URL: new(strings.TrimSuffix(o.WebhookURL, "/") + *service.Path)}
+		webhook.ClientConfig = admissionv1.WebhookClientConfig{
+			URL: new(strings.TrimSuffix(o.WebhookURL, "/") + *service.Path),
+		}
 	}
 }

@@ -13,7 +13,10 @@ func TestNoMCSCRDIsDowngraded(t *testing.T) {
 	g := NewWithT(t)
 	crd := func(release, revision, served string) *apiextensionsv1.CustomResourceDefinition {
 		c := &apiextensionsv1.CustomResourceDefinition{}
-		c.Labels = map[string]string{mcscrd.ReleaseVersionLabel: release, mcscrd.CustomResourceDefinitionSchemaRevisionLabel: revision}
+		c.Labels = map[string]string{
+			mcscrd.ReleaseVersionLabel:                         release,
+			mcscrd.CustomResourceDefinitionSchemaRevisionLabel: revision,
+		}
 		c.Spec.Versions = []apiextensionsv1.CustomResourceDefinitionVersion{{Name: served, Served: true}}
 		return c
 	}

@@ -18,6 +18,9 @@ import (
 	"atoll.dev/atoll/internal/serviceimport"
 )
 
+// pendingMember does not name Atoll's Namespace, which someone who exports a Service may not know.
+const pendingMember = "the member's controller has not acted: see `atollctl status`"
+
 // Export offers a Service to the set. Here the Admin's Namespace is the Service's.
 func (a Admin) Export(ctx context.Context, name string) error {
 	serviceExport := &mcs.ServiceExport{ObjectMeta: a.meta(name)}
@@ -42,17 +45,10 @@ func (a Admin) Export(ctx context.Context, name string) error {
 		return err
 	}
 	if err := a.await(ctx, "the leader to accept it", func(ctx context.Context) (string, error) {
-		err := a.Client.Get(ctx, a.key(name), serviceExport)
-		switch ready := meta.FindStatusCondition(serviceExport.Status.Conditions, string(mcs.ServiceExportConditionReady)); {
-		case ready == nil || ready.ObservedGeneration != serviceExport.Generation || !meta.IsStatusConditionTrue(serviceExport.Status.Conditions, string(mcs.ServiceExportConditionValid)):
-			return "the member's controller has not acted: see `atollctl status`", err
-		case ready.Status == metav1.ConditionTrue:
+		if err := a.Client.Get(ctx, a.key(name), serviceExport); err != nil {
 			return "", err
-		case ready.Reason == string(mcs.ServiceExportReasonFailed):
-			return "", fmt.Errorf("%s stands, but is refused: %s", describe(serviceExport), ready.Message)
-		default:
-			return ready.Message, err
 		}
+		return pendingExport(serviceExport)
 	}); err != nil {
 		return err
 	}
@@ -60,32 +56,57 @@ func (a Admin) Export(ctx context.Context, name string) error {
 	if !set.Imports(a.Namespace) {
 		a.sayf("This cluster does not import it itself: its spec.importNamespaces lacks %s.", a.Namespace)
 	}
-	if c := meta.FindStatusCondition(serviceExport.Status.Conditions, string(mcs.ServiceExportConditionConflict)); c != nil && c.Status == metav1.ConditionTrue {
+	if c := conditionOf(serviceExport, mcs.ServiceExportConditionConflict); c.Status == metav1.ConditionTrue {
 		a.sayf("It conflicts with another cluster's: %s.", c.Message)
 	}
 	return nil
 }
 
+// pendingExport is for await: it is "" once the export is Ready, and an error if the leader refuses it.
+func pendingExport(serviceExport *mcs.ServiceExport) (string, error) {
+	ready := conditionOf(serviceExport, mcs.ServiceExportConditionReady)
+	if ready.Status == "" ||
+		ready.ObservedGeneration != serviceExport.Generation ||
+		conditionOf(serviceExport, mcs.ServiceExportConditionValid).Status != metav1.ConditionTrue {
+		return pendingMember, nil
+	}
+	if ready.Status == metav1.ConditionTrue {
+		return "", nil
+	}
+	if ready.Reason == string(mcs.ServiceExportReasonFailed) {
+		return "", fmt.Errorf("%s stands, but is refused: %s", describe(serviceExport), ready.Message)
+	}
+	return ready.Message, nil
+}
+
+// conditionOf returns an empty condition for one that is absent.
+func conditionOf(serviceExport *mcs.ServiceExport, conditionType mcs.ServiceExportConditionType) *metav1.Condition {
+	return kube.OrNew(meta.FindStatusCondition(serviceExport.Status.Conditions, string(conditionType)))
+}
+
 // Unexport takes a Service back. Here the Admin's Namespace is the Service's.
 func (a Admin) Unexport(ctx context.Context, name string) error {
-	export, err := kube.Get[mcs.ServiceExport](ctx, a.Client, a.key(name))
-	if export == nil {
-		if err == nil {
-			a.sayf("Service %s is not exported from this cluster. `atollctl get services` shows those that export it.", a.key(name))
-		}
+	serviceExport, err := kube.Get[mcs.ServiceExport](ctx, a.Client, a.key(name))
+	if err != nil {
 		return err
 	}
-	set, err := a.anyMembership(ctx)
-	if removed := a.remove(ctx, export); removed != nil || err != nil {
-		if removed == nil {
-			a.donef("Deleted %s.", describe(export))
-		}
-		return removed // A cluster that is no member has nothing to wait for.
+	if serviceExport == nil {
+		a.sayf("Service %s is not exported from this cluster. `atollctl get services` shows those that export it.",
+			a.key(name))
+		return nil
+	}
+	set, membershipErr := a.anyMembership(ctx)
+	if err := a.remove(ctx, serviceExport); err != nil {
+		return err
+	}
+	if membershipErr != nil {
+		a.donef("Deleted %s.", describe(serviceExport))
+		return nil // A cluster that is no member has nothing to wait for.
 	}
 	if err := a.await(ctx, "the import to lose this cluster", func(ctx context.Context) (string, error) {
 		imported, err := kube.Get[mcs.ServiceImport](ctx, a.Client, a.key(name))
 		if serviceimport.RecordedAgreement(kube.OrNew(imported).Annotations).Contributors()[set.Spec.ClusterID] != nil {
-			return "the member's controller has not acted: see `atollctl status`", err
+			return pendingMember, err
 		}
 		return "", err
 	}); err != nil {
@@ -101,11 +122,11 @@ func (a Admin) Unexport(ctx context.Context, name string) error {
 // anyMembership returns this cluster's ClusterSet as a member, in whichever Namespace.
 func (a Admin) anyMembership(ctx context.Context) (*v1alpha1.ClusterSet, error) {
 	set, err := clusterset.AnyMember(ctx, a.Client)
-	switch {
-	case apierrors.IsForbidden(err):
+	if apierrors.IsForbidden(err) {
 		// Those who may export their own Services need not be able to see Atoll's Namespace.
 		return &v1alpha1.ClusterSet{}, nil
-	case set == nil && err == nil:
+	}
+	if set == nil && err == nil {
 		return nil, errors.New("this cluster is not a member of a set: check --context, or run `atollctl join`")
 	}
 	return set, err
