@@ -1,9 +1,8 @@
-// Package ctl is atollctl: flags in, text out. What the commands do is in admin,
-// overview and sandbox.
+// Package ctl is atollctl: it parses flags and prints results. What the commands do is in the packages
+// beneath it, and in sandbox. It may import apis, registrar and internal, but no controller.
 package ctl
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -29,7 +27,7 @@ import (
 // errReported ends a command with status 1 after it has said why.
 var errReported = errors.New("reported")
 
-// cli is what every command has.
+// cli is what every command has: the streams and the global flags.
 type cli struct {
 	genericiooptions.IOStreams
 	flags *genericclioptions.ConfigFlags
@@ -41,7 +39,13 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	c := &cli{IOStreams: streams, flags: &genericclioptions.ConfigFlags{
 		KubeConfig: new(""), Context: new(""), Namespace: new(""), Timeout: new("10s"), Impersonate: new(""),
 	}}
-	root := &cobra.Command{Use: "atollctl", Short: "Join Kubernetes clusters into a ClusterSet", Version: version.String(), SilenceUsage: true, SilenceErrors: true}
+	root := &cobra.Command{
+		Use:           "atollctl",
+		Short:         "Join Kubernetes clusters into a ClusterSet",
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
 	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl atoll"}
 	}
@@ -49,29 +53,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(
-		group("deploy", "Install CRDs, RBAC and the controller", c.deploy(manifests.Leader), c.deploy(manifests.Member), c.deployDNS(), c.deployRegistry(), c.deployConsulSync()),
-		group("undeploy", "Uninstall all but the CRDs",
-			c.undeploy(manifests.Leader, "End the set, which must have no members left, and uninstall the leader and its Consul sync"),
-			c.undeploy(manifests.Member, "Leave the set, and uninstall the member, its DNS and its registry"),
-			c.undeploy(manifests.Registry, "Uninstall the leased registry; its records then expire"),
-			c.undeploy(manifests.ConsulSync, "Uninstall the Consul sync; its entries stay until `atoll consul-sync --purge`"),
-			c.undeploy(manifests.DNS, "Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
-		c.initSet(), c.join(), c.leave(), c.destroy(), c.status(), c.get(), c.check(), c.verify(), c.register(),
-		group("trace", "Find where the way of a Service is broken", c.traceService()),
-		group("create", "Create a member's token", c.createToken()),
-		group("delete", "Void a member's tokens", c.deleteToken()),
-		group("remove", "Remove a member from the set", c.removeMember()),
-		c.onService("export", "Offer a Service to the set", admin.Admin.Export),
-		c.onService("unexport", "Take a Service back from the set", admin.Admin.Unexport),
-		c.onMember("drain", "On the leader, take ClusterSet IP traffic off a member", admin.Admin.Drain),
-		c.onMember("undrain", "On the leader, give a drained member its traffic back", admin.Admin.Undrain),
-		c.onPeer("exclude", "On a member, withhold all endpoints of a cluster, with or without the leader", admin.Admin.Exclude),
-		c.onPeer("include", "On a member, use an excluded cluster again", admin.Admin.Include),
-		c.sandbox(),
-	)
+	root.AddCommand(c.commands()...)
 	root.SetArgs(args[1:])
-	root.SetIn(c.In)
 	root.SetOut(c.Out)
 	root.SetErr(c.ErrOut)
 
@@ -88,64 +71,63 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	return 1
 }
 
+func (c *cli) commands() []*cobra.Command {
+	return []*cobra.Command{
+		// Installing.
+		group("deploy", "Install CRDs, RBAC and the controller",
+			c.deploy(manifests.Leader), c.deploy(manifests.Member),
+			c.deployDNS(), c.deployRegistry(), c.deployConsulSync()),
+		group("undeploy", "Uninstall all but the CRDs",
+			c.undeploy(manifests.Leader,
+				"End the set, which must have no members left, and uninstall the leader and its Consul sync"),
+			c.undeploy(manifests.Member, "Leave the set, and uninstall the member, its DNS and its registry"),
+			c.undeploy(manifests.Registry, "Uninstall the leased registry; its records then expire"),
+			c.undeploy(manifests.ConsulSync,
+				"Uninstall the Consul sync; its entries stay until `atoll consul-sync --purge`"),
+			c.undeploy(manifests.DNS,
+				"Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
+
+		// Membership.
+		c.initSet(),
+		group("create", "Create a member's token", c.createToken()),
+		group("delete", "Revoke a member's tokens", c.onMember("membertoken",
+			"On the leader, revoke every token of a member, which stays in the set", admin.Admin.DeleteToken)),
+		c.join(),
+		c.onCluster(manifests.Member, "leave", "Take this cluster out of its set", admin.Admin.Leave),
+		group("remove", "Remove a member from the set", c.onMember("member",
+			"On the leader, revoke a member's access and remove all that it exported", admin.Admin.RemoveMember)),
+		c.onCluster(manifests.Leader, "destroy",
+			"On the leader, end a set that has no members left", admin.Admin.Destroy),
+
+		// Services and their traffic.
+		c.onService("export", "Offer a Service to the set", admin.Admin.Export),
+		c.onService("unexport", "Take a Service back from the set", admin.Admin.Unexport),
+		c.onMember("drain", "On the leader, take ClusterSet IP traffic off a member", admin.Admin.Drain),
+		c.onMember("undrain", "On the leader, give a drained member its traffic back", admin.Admin.Undrain),
+		c.onPeer("exclude",
+			"On a member, withhold all endpoints of a cluster, with or without the leader", admin.Admin.Exclude),
+		c.onPeer("include", "On a member, use an excluded cluster again", admin.Admin.Include),
+		c.register(),
+
+		// Inspecting and trying out.
+		c.status(),
+		c.get(),
+		c.check(),
+		group("trace", "Find where a Service's path is broken", c.traceService()),
+		c.verify(),
+		sandboxCommand(),
+	}
+}
+
 // explain adds the next step to the errors that any command can meet.
 func explain(err error) string {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Sprintf("cannot reach the cluster's API server (%v): check --kubeconfig and --context, and that it is up", failed)
+		return fmt.Sprintf("cannot reach the cluster's API server (%v): "+
+			"check --kubeconfig and --context, and that it is up", failed)
 	}
 	if meta.IsNoMatchError(err) {
-		return "Atoll is not installed in this cluster: check --context, or run `atollctl deploy leader` or `atollctl deploy member`"
+		return "Atoll is not installed in this cluster: " +
+			"check --context, or run `atollctl deploy leader` or `atollctl deploy member`"
 	}
 	return err.Error()
-}
-
-// group returns a command that only has subcommands, and fails without one.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true}}
-	cmd.AddCommand(commands...)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var known []string
-		for _, sub := range cmd.Commands() {
-			known = append(known, strings.TrimSuffix(sub.Use, " [NAME...]"))
-		}
-		return fmt.Errorf("`%s` takes one of: %s", cmd.CommandPath(), strings.Join(known, ", "))
-	}
-	return cmd
-}
-
-// takes requires one argument, and names it.
-func takes(what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("`%s` takes one argument, %s", cmd.CommandPath(), what)
-		}
-		return nil
-	}
-}
-
-// namespace is the one given with -n. The context's is for workloads, and is not Atoll's.
-func (c *cli) namespace(role manifests.Role) string {
-	return cmp.Or(*c.flags.Namespace, role.Namespace())
-}
-
-// changing completes a command that changes a cluster with the flags that all such have.
-func (c *cli) changing(cmd *cobra.Command, role manifests.Role, run func(context.Context, admin.Admin, []string) error) *cobra.Command {
-	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing, and print the manifests that would be applied")
-	wait := cmd.Flags().Bool("wait", true, "wait until the result is true")
-	timeout := cmd.Flags().Duration("timeout", time.Minute, "how long to wait")
-	if cmd.Args == nil {
-		cmd.Args = cobra.NoArgs
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		a := admin.Admin{Namespace: c.namespace(role), Proxies: c.proxies(), Out: c.Out, DryRun: *dryRun}
-		if *wait {
-			a.Wait = *timeout
-		}
-		// The manifests of an installation depend on no cluster.
-		if a.Client, err = c.client(); err != nil && (!*dryRun || cmd.Parent().Name() != "deploy") {
-			return err
-		}
-		return run(cmd.Context(), a, args)
-	}
-	return cmd
 }

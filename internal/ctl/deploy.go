@@ -10,47 +10,66 @@ import (
 	"atoll.dev/atoll/internal/ctl/manifests"
 )
 
+const atollImageUsage = "Atoll's image; without one, all but the Deployment is installed"
+
+// deployCommand returns `deploy ROLE`, and the options that its flags fill in.
+func deployCommand(role manifests.Role, short, imageUsage string) (*cobra.Command, *manifests.Options) {
+	cmd := &cobra.Command{Use: string(role), Short: short}
+	o := &manifests.Options{Role: role}
+	cmd.Flags().StringVar(&o.Image, "image", "", imageUsage)
+	return cmd, o
+}
+
 func (c *cli) deploy(role manifests.Role) *cobra.Command {
-	o := manifests.Options{Role: role}
-	cmd := &cobra.Command{Use: string(role), Short: fmt.Sprintf("Install or upgrade the %s, in Namespace %s by default", role, role.Namespace())}
-	cmd.Flags().StringVar(&o.Image, "image", "", "the controller's image; without one, all but the controller is installed")
+	cmd, o := deployCommand(role,
+		fmt.Sprintf("Install or upgrade the %s, in Namespace %s by default", role, role.Namespace()),
+		"the controller's image; without one, all but the controller is installed")
 	agent := true
 	if role == manifests.Member {
-		cmd.Flags().BoolVar(&agent, "agent", true, "run the DaemonSet that carries traffic between members; false removes it")
-		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "", "where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
+		cmd.Flags().BoolVar(&agent, "agent", true,
+			"run the DaemonSet that carries traffic between members; false removes it")
+		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "",
+			"where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
 	}
 	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error {
 		o.NoAgent = !agent
-		return a.Deploy(ctx, o)
+		return a.Deploy(ctx, *o)
 	})
 }
 
 func (c *cli) deployDNS() *cobra.Command {
-	o := manifests.Options{Role: manifests.DNS}
-	cmd := &cobra.Command{Use: string(o.Role), Short: "On a member, run a CoreDNS that answers for clusterset.local"}
-	cmd.Flags().StringVar(&o.Image, "image", "", "another image of CoreDNS, 1.12.2 or later")
-	cmd.Flags().StringVar(&o.ClusterIP, "cluster-ip", "", "a fixed address for its Service, so that the stanza which forwards to it can be written beforehand")
-	patch := cmd.Flags().Bool("patch-corefile", false, "add that stanza to the ConfigMap kube-system/coredns; undeploy takes it out again")
-	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.DeployDNS(ctx, o, *patch) })
+	cmd, o := deployCommand(manifests.DNS,
+		"On a member, run a CoreDNS that answers for clusterset.local", "another image of CoreDNS, 1.12.2 or later")
+	cmd.Flags().StringVar(&o.ClusterIP, "cluster-ip", "",
+		"a fixed address for its Service, so that the stanza which forwards to it can be written beforehand")
+	patch := cmd.Flags().Bool("patch-corefile", false,
+		"add that stanza to the ConfigMap kube-system/coredns; undeploy takes it out again")
+	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
+		return a.DeployDNS(ctx, *o, *patch)
+	})
 }
 
 func (c *cli) deployRegistry() *cobra.Command {
-	o := manifests.Options{Role: manifests.Registry}
-	cmd := &cobra.Command{Use: string(o.Role), Short: "Beside a member's controller, run the leased registry"}
-	cmd.Flags().StringVar(&o.Image, "image", "", "Atoll's image; without one, all but the Deployment is installed")
-	hosts := cmd.Flags().StringSlice("hosts", nil, "names and addresses, besides its Service's name, for the certificate that is made if the Secret atoll-registry-tls is missing")
-	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error { return a.DeployRegistry(ctx, o, *hosts) })
+	cmd, o := deployCommand(manifests.Registry,
+		"Beside a member's controller, run the leased registry", atollImageUsage)
+	hosts := cmd.Flags().StringSlice("hosts", nil,
+		"names and addresses, besides its Service's name, "+
+			"for the certificate that is made if the Secret atoll-registry-tls is missing")
+	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
+		return a.DeployRegistry(ctx, *o, *hosts)
+	})
 }
 
 func (c *cli) deployConsulSync() *cobra.Command {
-	o := manifests.Options{Role: manifests.ConsulSync}
-	cmd := &cobra.Command{Use: string(o.Role), Short: "Beside the leader, keep a Consul catalog equal to the set's exported Services"}
-	cmd.Flags().StringVar(&o.Image, "image", "", "Atoll's image; without one, all but the Deployment is installed")
-	cmd.Flags().StringToStringVar(&o.Env, "env", nil, "variables of Consul's, such as CONSUL_HTTP_ADDR=consul:8500; the Secret atoll-consul, if there is one, is at /etc/consul")
+	cmd, o := deployCommand(manifests.ConsulSync,
+		"Beside the leader, keep a Consul catalog equal to the set's exported Services", atollImageUsage)
+	cmd.Flags().StringToStringVar(&o.Env, "env", nil,
+		"Consul's environment variables, such as CONSUL_HTTP_ADDR=consul:8500; "+
+			"the Secret atoll-consul, if there is one, is at /etc/consul")
 	allow := cmd.Flags().StringSlice("allow-namespaces", nil, "sync only the Services of these Namespaces")
 	deny := cmd.Flags().StringSlice("deny-namespaces", nil, "sync no Service of these Namespaces")
 	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
-		return a.DeployConsulSync(ctx, o, *allow, *deny)
+		return a.DeployConsulSync(ctx, *o, *allow, *deny)
 	})
 }
 

@@ -3,6 +3,7 @@ package ctl
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -10,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -32,40 +32,58 @@ type listing[T client.Object] struct {
 	// headers and row are the columns between the name and the age.
 	headers []string
 	row     func(T) []string
-	// more prints, below the table, what else there is to say of an object.
-	more func(context.Context, *cli, T) error
+	// footer, unless nil, prints more about an object, below the table.
+	footer func(context.Context, *cli, T) error
 }
 
 func (c *cli) get() *cobra.Command {
-	return group("get", "List Atoll's objects", clusterSets.command(c), members.command(c), memberTokens.command(c),
-		gateways.command(c), clusterInfoImports.command(c), resourceExports.command(c), resourceImports.command(c), c.getServices())
+	return group("get", "List Atoll's objects",
+		clusterSets.command(c),
+		members.command(c),
+		memberTokens.command(c),
+		gateways.command(c),
+		clusterInfoImports.command(c),
+		resourceExports.command(c),
+		resourceImports.command(c),
+		c.getServices(),
+	)
 }
 
 func (l listing[T]) command(c *cli) *cobra.Command {
-	cmd := &cobra.Command{Use: l.names[0] + " [NAME...]", Aliases: l.names[1:], Short: l.short, ValidArgsFunction: l.complete(c)}
+	cmd := &cobra.Command{
+		Use:               l.names[0] + " [NAME...]",
+		Aliases:           l.names[1:],
+		Short:             l.short,
+		ValidArgsFunction: l.complete(c),
+	}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
 	format := outputFlag(cmd, "wide", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, wanted []string) error {
 		namespaces := c.namespaces(*everywhere, l.roles...)
-		items, err := l.list(cmd.Context(), c, namespaces)
+		all, err := l.list(cmd.Context(), c, namespaces)
 		if err != nil {
 			return err
 		}
-		if items, err = pick(items, l.nameOf, wanted, l.names[0]+" "+where(namespaces)); err != nil {
+		items, err := pick(all, l.nameOf, wanted, l.names[0]+" "+where(namespaces))
+		if err != nil {
 			return err
 		}
-		switch {
-		case *format == "json" || *format == "yaml":
-			return printObjects(c, *format, items, len(wanted) == 1)
-		case len(items) == 0:
+		if *format == "json" || *format == "yaml" {
+			return printObjects(c.Out, *format, items, len(wanted) == 1)
+		}
+		if len(items) == 0 {
 			fmt.Fprintf(c.ErrOut, "No %s found %s.\n", l.names[0], where(namespaces))
 			return nil
 		}
-		err = l.printTable(c, items, *format == "wide", *everywhere)
-		for i := 0; i < len(items) && l.more != nil && err == nil; i++ {
-			err = l.more(cmd.Context(), c, items[i])
+		if err := l.printTable(c.Out, items, *format == "wide", *everywhere); err != nil || l.footer == nil {
+			return err
 		}
-		return err
+		for _, item := range items {
+			if err := l.footer(cmd.Context(), c, item); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	return cmd
 }
@@ -81,7 +99,7 @@ func (c *cli) namespaces(everywhere bool, roles ...manifests.Role) (namespaces [
 	return slices.Compact(namespaces)
 }
 
-// where tells of a search that found nothing.
+// where ends the message about a search that found nothing.
 func where(namespaces []string) string {
 	if namespaces[0] == metav1.NamespaceAll {
 		return "in any Namespace: check --context"
@@ -99,12 +117,11 @@ func (l listing[T]) list(ctx context.Context, c *cli, namespaces []string) (item
 		if err := reader.List(ctx, list, append(slices.Clip(l.options), client.InNamespace(namespace))...); err != nil {
 			return nil, err
 		}
-		found, err := meta.ExtractList(list)
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range found {
+		if err := meta.EachListItem(list, func(item runtime.Object) error {
 			items = append(items, item.(T))
+			return nil
+		}); err != nil {
+			return nil, err
 		}
 	}
 	return items, nil
@@ -119,7 +136,7 @@ func (l listing[T]) nameOf(item T) string {
 
 func (l listing[T]) complete(c *cli) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		items, _ := l.list(cmd.Context(), c, c.namespaces(false, l.roles...)) // With an error there is nothing to offer.
+		items, _ := l.list(cmd.Context(), c, c.namespaces(false, l.roles...)) // An error leaves nothing to offer.
 		for _, item := range items {
 			names = append(names, l.nameOf(item))
 		}
@@ -127,24 +144,25 @@ func (l listing[T]) complete(c *cli) cobra.CompletionFunc {
 	}
 }
 
-func (l listing[T]) printTable(c *cli, items []T, wide, everywhere bool) error {
-	first := 1
+func (l listing[T]) printTable(out io.Writer, items []T, wide, everywhere bool) error {
+	firstColumn := 1 // The Namespace is shown only where it can differ.
 	if everywhere || items[0].GetNamespace() != items[len(items)-1].GetNamespace() {
-		first = 0
+		firstColumn = 0
 	}
 	var rows [][]string
 	for _, item := range items {
-		rows = append(rows, slices.Concat([]string{item.GetNamespace(), l.nameOf(item)}, l.row(item), []string{age(new(item.GetCreationTimestamp()))})[first:])
+		rows = append(rows, slices.Concat(
+			[]string{item.GetNamespace(), l.nameOf(item)},
+			l.row(item),
+			[]string{age(new(item.GetCreationTimestamp()))},
+		)[firstColumn:])
 	}
-	return printTable(c.Out, wide, slices.Concat([]string{"Namespace", "Name"}, l.headers, []string{"Age"})[first:], rows)
+	headers := slices.Concat([]string{"Namespace", "Name"}, l.headers, []string{"Age"})
+	return printTable(out, wide, headers[firstColumn:], rows)
 }
 
 // printObjects prints as kubectl does: a List, unless one object was asked for by name.
-func printObjects[T client.Object](c *cli, format string, items []T, single bool) error {
-	printer, err := genericclioptions.NewJSONYamlPrintFlags().ToPrinter(format)
-	if err != nil {
-		return err
-	}
+func printObjects[T client.Object](out io.Writer, format string, items []T, single bool) error {
 	list := &metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []runtime.RawExtension{}}
 	for _, item := range items {
 		kind, err := apiutil.GVKForObject(item, kube.Scheme)
@@ -156,7 +174,7 @@ func printObjects[T client.Object](c *cli, format string, items []T, single bool
 		list.Items = append(list.Items, runtime.RawExtension{Object: item})
 	}
 	if single && len(items) == 1 {
-		return printer.PrintObj(items[0], c.Out)
+		return printValue(out, format, items[0])
 	}
-	return printer.PrintObj(list, c.Out)
+	return printValue(out, format, list)
 }

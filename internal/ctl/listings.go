@@ -13,6 +13,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/network/tunnelstatus"
 )
 
@@ -23,28 +24,52 @@ var (
 )
 
 var clusterSets = listing[*v1alpha1.ClusterSet]{
-	names: []string{"clusterset", "clustersets", "cset"}, short: "List the sets that this cluster leads or is a member of", roles: onBoth,
+	names:   []string{"clusterset", "clustersets", "cset"},
+	short:   "List the sets that this cluster leads or is a member of",
+	roles:   onBoth,
 	newList: func() client.ObjectList { return &v1alpha1.ClusterSetList{} },
 	headers: []string{"Role", "Cluster", "Ready", "Leader+", "Lease+"},
 	row: func(s *v1alpha1.ClusterSet) []string {
 		if s.IsMember() {
-			return []string{string(manifests.Member), s.Spec.ClusterID, verdict(s.Status.Conditions, v1alpha1.ConditionConnected), s.Spec.Leader.Server, s.Status.Lease().String()}
+			return []string{
+				string(manifests.Member),
+				s.Spec.ClusterID,
+				conditionCell(s.Status.Conditions, v1alpha1.ConditionConnected),
+				s.Spec.Leader.Server,
+				s.Status.Lease().String(),
+			}
 		}
-		return []string{string(manifests.Leader), s.Spec.ClusterID, verdict(s.Status.Conditions, v1alpha1.ConditionReady), "", s.Spec.Lease().String()}
+		return []string{
+			string(manifests.Leader),
+			s.Spec.ClusterID,
+			conditionCell(s.Status.Conditions, v1alpha1.ConditionReady),
+			"",
+			s.Spec.Lease().String(),
+		}
 	},
 }
 
 var members = listing[*v1alpha1.MemberCluster]{
-	names: []string{"members", "member", "memberclusters", "membercluster"}, short: "On the leader, list the members", roles: onLeader,
+	names:   []string{"members", "member", "memberclusters", "membercluster"},
+	short:   "On the leader, list the members",
+	roles:   onLeader,
 	newList: func() client.ObjectList { return &v1alpha1.MemberClusterList{} },
 	headers: []string{"State", "Drained", "Since", "Namespaces+", "Refused+"},
 	row: func(m *v1alpha1.MemberCluster) []string {
-		return []string{string(m.Status.State), strconv.FormatBool(m.Spec.Drained), age(m.Status.Since), cmp.Or(few(m.Spec.Namespaces), "<all>"), reason(m.Refusal())}
+		return []string{
+			string(m.Status.State),
+			strconv.FormatBool(m.Spec.Drained),
+			age(m.Status.Since),
+			cmp.Or(few(m.Spec.Namespaces), "<all>"),
+			kube.OrNew(m.Refusal()).Reason,
+		}
 	},
 }
 
 var memberTokens = listing[*corev1.ServiceAccount]{
-	names: []string{"membertoken", "membertokens"}, short: "On the leader, list the members that have access; no token is ever shown", roles: onLeader,
+	names:   []string{"membertoken", "membertokens"},
+	short:   "On the leader, list the members that have access; no token is ever shown",
+	roles:   onLeader,
 	newList: func() client.ObjectList { return &corev1.ServiceAccountList{} },
 	options: []client.ListOption{client.HasLabels{v1alpha1.LabelClusterID}},
 	name:    func(a *corev1.ServiceAccount) string { return a.Labels[v1alpha1.LabelClusterID] },
@@ -55,32 +80,43 @@ var memberTokens = listing[*corev1.ServiceAccount]{
 }
 
 var gateways = listing[*v1alpha1.ClusterGateway]{
-	names: []string{"gateway", "gateways", "clustergateway", "clustergateways", "cgw"}, short: "On a member, show its gateway", roles: onMember,
+	names:   []string{"gateway", "gateways", "clustergateway", "clustergateways", "cgw"},
+	short:   "On a member, show its gateway",
+	roles:   onMember,
 	newList: func() client.ObjectList { return &v1alpha1.ClusterGatewayList{} },
 	headers: []string{"Node", "Gateway", "Internal IP+", "Published"},
 	row: func(g *v1alpha1.ClusterGateway) []string {
-		return []string{g.Spec.NodeName, gatewayAddresses(g.Spec.Gateway), g.Spec.InternalIP, verdict(g.Status.Conditions, v1alpha1.ConditionPublished)}
+		return []string{
+			g.Spec.NodeName,
+			gatewayAddresses(g.Spec.Gateway),
+			g.Spec.InternalIP,
+			conditionCell(g.Status.Conditions, v1alpha1.ConditionPublished),
+		}
 	},
-	more: func(ctx context.Context, c *cli, g *v1alpha1.ClusterGateway) error {
-		reader, err := c.client()
-		if err != nil {
-			return err
-		}
-		tunnels, err := tunnelstatus.Read(ctx, reader, g)
-		if err != nil || len(tunnels) == 0 {
-			return err
-		}
-		var rows [][]string
-		for _, id := range slices.Sorted(maps.Keys(tunnels)) {
-			rows = append(rows, []string{id, tunnelState(tunnels[id])})
-		}
-		fmt.Fprintln(c.Out)
-		return printTable(c.Out, false, []string{"Peer", "Tunnel"}, rows)
-	},
+	footer: printTunnels,
+}
+
+func printTunnels(ctx context.Context, c *cli, gateway *v1alpha1.ClusterGateway) error {
+	reader, err := c.client()
+	if err != nil {
+		return err
+	}
+	tunnels, err := tunnelstatus.Read(ctx, reader, gateway)
+	if err != nil || len(tunnels) == 0 {
+		return err
+	}
+	var rows [][]string
+	for _, id := range slices.Sorted(maps.Keys(tunnels)) {
+		rows = append(rows, []string{id, tunnelState(tunnels[id])})
+	}
+	fmt.Fprintln(c.Out)
+	return printTable(c.Out, false, []string{"Peer", "Tunnel"}, rows)
 }
 
 var clusterInfoImports = listing[*v1alpha1.ClusterInfoImport]{
-	names: []string{"clusterinfoimports", "clusterinfoimport", "cii"}, short: "On a member, list its peers' gateways", roles: onMember,
+	names:   []string{"clusterinfoimports", "clusterinfoimport", "cii"},
+	short:   "On a member, list its peers' gateways",
+	roles:   onMember,
 	newList: func() client.ObjectList { return &v1alpha1.ClusterInfoImportList{} },
 	headers: []string{"Gateway", "Pod CIDRs", "Service CIDRs+"},
 	row: func(i *v1alpha1.ClusterInfoImport) []string {
@@ -89,25 +125,34 @@ var clusterInfoImports = listing[*v1alpha1.ClusterInfoImport]{
 }
 
 var resourceExports = listing[*v1alpha1.ResourceExport]{
-	names: []string{"resourceexports", "resourceexport", "rex"}, short: "On the leader, list what the members offer", roles: onLeader,
+	names:   []string{"resourceexports", "resourceexport", "rex"},
+	short:   "On the leader, list what the members offer",
+	roles:   onLeader,
 	newList: func() client.ObjectList { return &v1alpha1.ResourceExportList{} },
 	headers: []string{"Cluster", "Kind", "State", "Source generation+"},
 	row: func(e *v1alpha1.ResourceExport) []string {
-		state := "Published"
-		switch {
-		case e.Spec.Withdrawn:
-			state = "Withdrawn"
-		case e.DeletionTimestamp != nil:
-			state = "Terminating"
-		case e.Refusal() != nil:
-			state = "Refused (" + e.Refusal().Reason + ")"
+		return []string{
+			e.Spec.ClusterID, string(e.Spec.Kind), exportState(e), strconv.FormatInt(e.Spec.SourceGeneration, 10),
 		}
-		return []string{e.Spec.ClusterID, string(e.Spec.Kind), state, strconv.FormatInt(e.Spec.SourceGeneration, 10)}
 	},
 }
 
+func exportState(e *v1alpha1.ResourceExport) string {
+	switch {
+	case e.Spec.Withdrawn:
+		return "Withdrawn"
+	case e.DeletionTimestamp != nil:
+		return "Terminating"
+	case e.Refusal() != nil:
+		return "Refused (" + e.Refusal().Reason + ")"
+	}
+	return "Published"
+}
+
 var resourceImports = listing[*v1alpha1.ResourceImport]{
-	names: []string{"resourceimports", "resourceimport", "rim"}, short: "On the leader, list what the set agrees on", roles: onLeader,
+	names:   []string{"resourceimports", "resourceimport", "rim"},
+	short:   "On the leader, list what the set agrees on",
+	roles:   onLeader,
 	newList: func() client.ObjectList { return &v1alpha1.ResourceImportList{} },
 	headers: []string{"Kind", "Clusters"},
 	row: func(i *v1alpha1.ResourceImport) []string {

@@ -26,9 +26,11 @@ import (
 // outputFlag adds -o. Its value is checked before the command runs.
 func outputFlag(cmd *cobra.Command, formats ...string) *string {
 	format := cmd.Flags().StringP("output", "o", "", "one of: "+strings.Join(formats, ", "))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *format = strings.ToLower(*format); *format != "" && !slices.Contains(formats, *format) {
+		*format = strings.ToLower(*format)
+		if *format != "" && !slices.Contains(formats, *format) {
 			return fmt.Errorf("there is no output format %q: use one of %s", *format, strings.Join(formats, ", "))
 		}
 		return nil
@@ -38,7 +40,7 @@ func outputFlag(cmd *cobra.Command, formats ...string) *string {
 
 // printTable aligns rows under their headers. A header that ends in + shows only when wide.
 func printTable(out io.Writer, wide bool, headers []string, rows [][]string) error {
-	var table metav1.Table
+	table := metav1.Table{Rows: make([]metav1.TableRow, len(rows))}
 	for _, header := range headers {
 		name, extra := strings.CutSuffix(header, "+")
 		column := metav1.TableColumnDefinition{Name: name}
@@ -47,7 +49,6 @@ func printTable(out io.Writer, wide bool, headers []string, rows [][]string) err
 		}
 		table.ColumnDefinitions = append(table.ColumnDefinitions, column)
 	}
-	table.Rows = make([]metav1.TableRow, len(rows))
 	for i, row := range rows {
 		for _, cell := range row {
 			table.Rows[i].Cells = append(table.Rows[i].Cells, cmp.Or(cell, "<none>"))
@@ -59,7 +60,8 @@ func printTable(out io.Writer, wide bool, headers []string, rows [][]string) err
 // bad and good colour text, but only on a terminal, and not if NO_COLOR is set.
 var bad, good = color.New(color.FgRed).Sprint, color.New(color.FgGreen).Sprint
 
-// printColoured is printTable with some rows marked as bad. It colours whole lines, since a colour's code would count towards a cell's width.
+// printColoured is printTable with some rows marked as bad.
+// It colours whole lines, since a colour's code would count towards a cell's width.
 func printColoured(out io.Writer, wide bool, headers []string, rows [][]string, isBad func(row int) bool) error {
 	var table strings.Builder
 	err := printTable(&table, wide, headers, rows)
@@ -99,35 +101,31 @@ func gatewayAddresses(gateways ...v1alpha1.Gateway) string {
 	return few(addresses)
 }
 
-// verdict is "True" for a condition that holds, and otherwise why it does not.
-func verdict(conditions []metav1.Condition, conditionType string) string {
-	switch c := meta.FindStatusCondition(conditions, conditionType); {
-	case c == nil:
-		return string(metav1.ConditionUnknown)
-	case c.Status == metav1.ConditionTrue:
-		return string(c.Status)
-	default:
-		return fmt.Sprintf("%s (%s)", c.Status, c.Reason)
-	}
-}
-
-func reason(c *metav1.Condition) string {
+// conditionCell is a condition's status and, unless that is True, its reason.
+func conditionCell(conditions []metav1.Condition, conditionType string) string {
+	c := meta.FindStatusCondition(conditions, conditionType)
 	if c == nil {
-		return ""
+		return string(metav1.ConditionUnknown)
 	}
-	return c.Reason
+	if c.Status == metav1.ConditionTrue {
+		return string(c.Status)
+	}
+	return fmt.Sprintf("%s (%s)", c.Status, c.Reason)
 }
 
-// printValue prints what is not an API object, as JSON or as YAML.
+// printValue prints a value as JSON or as YAML, laid out as kubectl does.
 func printValue[T any](out io.Writer, format string, value T) error {
-	text, err := json.MarshalIndent(value, "", "    ")
-	if text = append(text, '\n'); format == "yaml" && err == nil {
-		text, err = yaml.JSONToYAML(text)
+	if format == "yaml" {
+		text, err := yaml.Marshal(value)
+		fmt.Fprintf(out, "%s", text)
+		return err
 	}
-	fmt.Fprintf(out, "%s", text)
-	return err
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "    ")
+	return encoder.Encode(value)
 }
 
+// when returns text if condition is true, and otherwise "".
 func when(condition bool, text string) string {
 	if condition {
 		return text

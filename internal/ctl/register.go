@@ -19,81 +19,100 @@ import (
 	"atoll.dev/atoll/registrar"
 )
 
+type registerOptions struct {
+	*cli
+	registry registrar.Config
+	record   rpc.Record
+	ports    []string
+	ttl      time.Duration
+}
+
 func (c *cli) register() *cobra.Command {
-	var config registrar.Config
-	record := &rpc.Record{}
+	o := &registerOptions{cli: c}
 	cmd := &cobra.Command{
-		Use: "register NAME [-- COMMAND...]", Short: "Keep a leased endpoint alive until interrupted, or while a command runs",
+		Use:   "register NAME [-- COMMAND...]",
+		Short: "Keep a leased endpoint alive until interrupted, or while a command runs",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				args = args[:dash]
 			}
 			return takes("the record's name")(cmd, args)
 		},
+		RunE: o.run,
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&record.Service, "service", "", "the Service that it is a backend of")
-	flags.StringSliceVar(&record.Addresses, "address", nil, "its IP addresses")
-	ports := flags.StringSlice("port", nil, "its ports, such as 8080, http=8080 or dns=53/UDP; the default is the Service's target ports")
-	ttl := flags.Duration("ttl", 30*time.Second, "how long it outlives its last renewal, from 2s to 1h")
-	flags.StringSliceVar(&config.Servers, "server", nil, "the registry's addresses")
-	flags.StringVar(&config.TLS.CAFile, "certificate-authority", "", "the file of the registry's CA; the default is the system's roots")
-	flags.StringVar(&config.TLS.ServerName, "tls-server-name", "", "the name to expect in its certificate, if not the one in --server")
-	flags.StringVar(&config.TokenFile, "token-file", "", "the file of a Kubernetes token; it is read again for each renewal")
-	require(cmd, "service", "address", "server", "token-file")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		record.Namespace, record.Name = cmp.Or(*c.flags.Namespace, metav1.NamespaceDefault), args[0]
-		if record.Ports, err = parsePorts(*ports); err != nil {
-			return err
-		}
-		if *ttl < 2*time.Second || *ttl > time.Hour {
-			return errors.New("--ttl must be from 2s to 1h")
-		}
-		for i, server := range config.Servers {
-			if config.Servers[i] = "https://" + strings.TrimPrefix(strings.TrimSpace(server), "https://"); strings.Count(config.Servers[i], "://") > 1 {
-				return fmt.Errorf("--server is %q: the registry speaks only https", server)
-			}
-		}
-		r, err := registrar.New(config)
-		if err != nil {
-			return err
-		}
-		return c.keep(cmd.Context(), r, record, *ttl, args[1:])
-	}
+	cmd.Flags().StringVar(&o.record.Service, "service", "", "the Service that it is a backend of")
+	cmd.Flags().StringSliceVar(&o.record.Addresses, "address", nil, "its IP addresses")
+	cmd.Flags().StringSliceVar(&o.ports, "port", nil,
+		"its ports, such as 8080, http=8080 or dns=53/UDP; the default is the Service's target ports")
+	cmd.Flags().DurationVar(&o.ttl, "ttl", 30*time.Second, "how long it outlives its last renewal, from 2s to 1h")
+	cmd.Flags().StringSliceVar(&o.registry.Servers, "server", nil, "the registry's addresses")
+	cmd.Flags().StringVar(&o.registry.TLS.CAFile, "certificate-authority", "",
+		"the file of the registry's CA; the default is the system's roots")
+	cmd.Flags().StringVar(&o.registry.TLS.ServerName, "tls-server-name", "",
+		"the name to expect in its certificate, if not the one in --server")
+	cmd.Flags().StringVar(&o.registry.TokenFile, "token-file", "",
+		"the file of a Kubernetes token; it is read again for each renewal")
+	requireFlags(cmd, "service", "address", "server", "token-file")
 	return cmd
 }
 
-func (c *cli) keep(ctx context.Context, r *registrar.Registrar, record *rpc.Record, ttl time.Duration, command []string) error {
-	keeping, stop := context.WithCancel(ctx)
-	defer stop()
+func (o *registerOptions) run(cmd *cobra.Command, args []string) (err error) {
+	o.record.Namespace, o.record.Name = cmp.Or(*o.flags.Namespace, metav1.NamespaceDefault), args[0]
+	o.record.Ports, err = parsePorts(o.ports)
+	if err != nil {
+		return err
+	}
+	if o.ttl < 2*time.Second || o.ttl > time.Hour {
+		return errors.New("--ttl must be from 2s to 1h")
+	}
+	for i, server := range o.registry.Servers {
+		address := strings.TrimPrefix(strings.TrimSpace(server), "https://")
+		if strings.Contains(address, "://") {
+			return fmt.Errorf("--server is %q: the registry speaks only https", server)
+		}
+		o.registry.Servers[i] = "https://" + address
+	}
+	r, err := registrar.New(o.registry)
+	if err != nil {
+		return err
+	}
+	return o.keepAlive(cmd.Context(), r, args[1:])
+}
+
+// keepAlive renews the record until ctx ends or the command, if there is one, exits.
+func (o *registerOptions) keepAlive(ctx context.Context, r *registrar.Registrar, command []string) error {
+	renewCtx, stopRenewing := context.WithCancel(ctx)
+	defer stopRenewing()
 	// An interrupt removes the record first, and only then ends the command.
-	running, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
-	var child errgroup.Group
-	var last *string
-	err := r.Keep(keeping, record, ttl, func(stored *rpc.Record, err error) {
-		state, line := stored.GetUid(), fmt.Sprintf("Registered %s/%s, and renewing it.", record.GetNamespace(), record.GetName())
-		if err != nil {
-			line = fmt.Sprintf("Cannot register, and will keep trying: %v", err)
+	childCtx, stopChild := context.WithCancel(context.WithoutCancel(ctx))
+	var (
+		child errgroup.Group
+		// lastUID is nil before the first attempt, and empty after one that failed.
+		lastUID *string
+	)
+	err := r.Keep(renewCtx, &o.record, o.ttl, func(stored *rpc.Record, err error) {
+		changed := lastUID == nil || *lastUID != stored.GetUid()
+		if changed && err != nil {
+			fmt.Fprintf(o.ErrOut, "Cannot register, and will keep trying: %v\n", err)
+		} else if changed {
+			fmt.Fprintf(o.ErrOut, "Registered %s/%s, and renewing it.\n", o.record.GetNamespace(), o.record.GetName())
 		}
-		if last == nil || *last != state {
-			fmt.Fprintln(c.ErrOut, line)
-		}
-		// A refusal starts nothing, but a registry that is down does not hold the command up.
-		if last == nil && len(command) > 0 {
+		// A refusal starts nothing, but a registry that is down does not delay the command.
+		if lastUID == nil && len(command) > 0 {
 			child.Go(func() error {
-				defer stop()
-				return c.runChild(running, command)
+				defer stopRenewing()
+				return o.runChild(childCtx, command)
 			})
 		}
-		last = &state
+		lastUID = new(stored.GetUid())
 	})
-	if end(); err != nil {
-		err = errors.New(err.Error()) // It is the registry that cannot be reached, not an API server.
+	stopChild()
+	if err != nil {
+		err = errors.New(err.Error()) // Otherwise explain would blame an API server for the registry's URL error.
 	}
 	// systemd signals the command too, which is then no failure.
-	if failed := child.Wait(); ctx.Err() == nil {
-		return errors.Join(err, failed)
+	if childErr := child.Wait(); ctx.Err() == nil {
+		return errors.Join(err, childErr)
 	}
 	return err
 }
@@ -101,7 +120,8 @@ func (c *cli) keep(ctx context.Context, r *registrar.Registrar, record *rpc.Reco
 func (c *cli) runChild(ctx context.Context, command []string) error {
 	child := exec.CommandContext(ctx, command[0], command[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = c.In, c.Out, c.ErrOut
-	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, time.Minute
+	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
+	child.WaitDelay = time.Minute
 	if err := child.Run(); err != nil {
 		return fmt.Errorf("%s: %w", command[0], err)
 	}

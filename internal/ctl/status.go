@@ -1,12 +1,12 @@
 package ctl
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,13 +18,25 @@ import (
 	"atoll.dev/atoll/internal/network/tunnelstatus"
 )
 
-// mostProblems and mostMembers keep a set within 24 lines.
-const mostProblems, mostMembers = 5, 10
+// These keep a set within 24 lines, unless the output is wide.
+const (
+	maxProblems = 5
+	maxMembers  = 10
+)
+
+const clearScreen = "\x1b[H\x1b[2J"
+
+// separators go between two states of a watch that is not on a terminal, by output format.
+var separators = map[string]string{"": "\n", "wide": "\n", "yaml": "---\n"}
 
 func (c *cli) status() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show this cluster's part in its set, problems first; exit 1 when something is wrong", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show this cluster's part in its set, problems first; exit 1 when something is wrong",
+		Args:  cobra.NoArgs,
+	}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
-	follow := cmd.Flags().BoolP("watch", "w", false, "show it again whenever it changes, until interrupted")
+	watch := cmd.Flags().BoolP("watch", "w", false, "show it again whenever it changes, until interrupted")
 	format := outputFlag(cmd, "wide", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reader, err := c.client()
@@ -38,15 +50,16 @@ func (c *cli) status() *cobra.Command {
 				return err
 			}
 			if len(report.Sets) == 0 {
-				return fmt.Errorf("this cluster has no ClusterSet %s, or run `atollctl init` or `atollctl join`", where(namespaces))
+				return fmt.Errorf("this cluster has no ClusterSet %s, or run `atollctl init` or `atollctl join`",
+					where(namespaces))
 			}
 			if err := printReport(out, report, *format); err != nil || report.Healthy {
 				return err
 			}
 			return errReported
 		}
-		if *follow {
-			c.follow(cmd.Context(), *format, show)
+		if *watch {
+			c.watch(cmd.Context(), *format, show)
 			return nil
 		}
 		return show(c.Out)
@@ -54,26 +67,26 @@ func (c *cli) status() *cobra.Command {
 	return cmd
 }
 
-// follow outlasts errors, since an outage is when one watches. A terminal is redrawn, and anything else gets each new state.
-func (c *cli) follow(ctx context.Context, format string, show func(io.Writer) error) {
-	separator := map[string]string{"": "\n", "wide": "\n", "yaml": "---\n"}[format]
-	var last bytes.Buffer
+// watch goes on after errors, since an outage is when one watches.
+// It redraws a terminal, and appends each new state to any other output.
+func (c *cli) watch(ctx context.Context, format string, show func(io.Writer) error) {
+	var previous string
 	for ctx.Err() == nil {
-		var now bytes.Buffer
+		var current strings.Builder
 		began := time.Now()
-		if err := show(&now); err != nil && !errors.Is(err, errReported) {
-			fmt.Fprintln(&now, "error:", explain(err))
+		if err := show(&current); err != nil && !errors.Is(err, errReported) {
+			fmt.Fprintln(&current, "error:", explain(err))
 		}
-		if ctx.Err() == nil && !bytes.Equal(now.Bytes(), last.Bytes()) {
+		if ctx.Err() == nil && current.String() != previous {
 			if printers.IsTerminal(c.Out) {
-				fmt.Fprint(c.Out, "\x1b[H\x1b[2J")
-			} else if last.Len() > 0 {
-				fmt.Fprint(c.Out, separator)
+				fmt.Fprint(c.Out, clearScreen)
+			} else if previous != "" {
+				fmt.Fprint(c.Out, separators[format])
 			}
-			fmt.Fprint(c.Out, now.String())
-			last = now
+			previous = current.String()
+			fmt.Fprint(c.Out, previous)
 		}
-		// Each look lists every Service, so a large set is looked at less often.
+		// Each poll lists every Service, so a large set is polled less often.
 		select {
 		case <-ctx.Done():
 		case <-time.After(max(time.Second, 2*time.Since(began))):
@@ -98,21 +111,23 @@ func printReport(out io.Writer, report status.Report, format string) error {
 }
 
 func printSummary(out io.Writer, set *status.Set, wide bool) {
-	fmt.Fprintf(out, "ClusterSet:  %s (this cluster is the %s %q%s)\n", set.Name, set.Role, set.ClusterID, when(set.Drained, ", drained"))
+	fmt.Fprintf(out, "ClusterSet:  %s (this cluster is the %s %q%s)\n",
+		set.Name, set.Role, set.ClusterID, when(set.Drained, ", drained"))
 	if len(set.Problems) == 0 {
 		fmt.Fprintln(out, "Problems:   ", good("none"))
 	} else {
 		fmt.Fprintln(out, "Problems:   ", bad(len(set.Problems)))
 	}
 	for i, p := range set.Problems {
-		if i == mostProblems && !wide {
+		if i == maxProblems && !wide {
 			fmt.Fprintf(out, "  and %d more: see -o wide\n", len(set.Problems)-i)
 			break
 		}
 		fmt.Fprintf(out, "  %s: %s: %s\n", p.Object, bad(p.Reason), oneLine(p.Message))
 	}
 	if set.Role == manifests.Leader {
-		fmt.Fprintf(out, "Services:    %d, from %d export%s\n", set.Services.Imported, set.Services.Exported, when(set.Services.Exported != 1, "s"))
+		fmt.Fprintf(out, "Services:    %d, from %d export%s\n",
+			set.Services.Imported, set.Services.Exported, when(set.Services.Exported != 1, "s"))
 		return
 	}
 	gateway := "<none>"
@@ -124,47 +139,59 @@ func printSummary(out io.Writer, set *status.Set, wide bool) {
 	fmt.Fprintf(out, "Services:    %d exported, %d imported\n", set.Services.Exported, set.Services.Imported)
 }
 
-// How much a member deserves a row.
+// The order of the table's rows: members that need attention come first.
 const (
-	ailing = iota
-	unusual
-	plain
+	rankUnhealthy = iota
+	rankUnusual
+	rankReady
 )
 
-func interest(m status.Member) int {
+func rank(m status.Member) int {
 	switch {
-	case m.State == v1alpha1.MemberUnreachable || m.State == v1alpha1.MemberEvicted || m.HeldUntil != nil || m.Tunnel != nil && !m.Tunnel.Up:
-		return ailing
-	case m.State != v1alpha1.MemberReady || m.Drained || m.Excluded:
-		return unusual
+	case m.State == v1alpha1.MemberUnreachable,
+		m.State == v1alpha1.MemberEvicted,
+		m.HeldUntil != nil,
+		m.Tunnel != nil && !m.Tunnel.Up:
+		return rankUnhealthy
+	case m.State != v1alpha1.MemberReady, m.Drained, m.Excluded:
+		return rankUnusual
 	}
-	return plain
+	return rankReady
 }
 
 func printMembers(out io.Writer, set *status.Set, wide bool) error {
 	if len(set.Members) == 0 {
 		return nil
 	}
-	shown := slices.SortedStableFunc(slices.Values(set.Members), func(a, b status.Member) int { return interest(a) - interest(b) })
+	shown := slices.SortedStableFunc(slices.Values(set.Members), func(a, b status.Member) int {
+		return rank(a) - rank(b)
+	})
 	var rest []status.Member
-	if len(shown) > mostMembers && !wide {
-		shown, rest = shown[:mostMembers], shown[mostMembers:]
+	if len(shown) > maxMembers && !wide {
+		shown, rest = shown[:maxMembers], shown[maxMembers:]
 	}
 	var rows [][]string
 	for _, m := range shown {
-		state := string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded")
-		rows = append(rows, []string{m.ClusterID, state, gatewayAddresses(m.Gateways...), few(m.PodCIDRs), few(m.ServiceCIDRs), tunnelState(m.Tunnel)})
+		rows = append(rows, []string{
+			m.ClusterID,
+			string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded"),
+			gatewayAddresses(m.Gateways...),
+			few(m.PodCIDRs),
+			few(m.ServiceCIDRs),
+			tunnelState(m.Tunnel),
+		})
 	}
-	first := "Member"
+	nameHeader := "Member"
 	if set.Role == manifests.Member {
-		first = "Peer"
+		nameHeader = "Peer"
 	}
 	probed := slices.ContainsFunc(shown, func(m status.Member) bool { return m.Tunnel != nil })
 	fmt.Fprintln(out)
-	err := printColoured(out, wide, []string{first, "State", "Gateway", "Pod CIDRs", "Service CIDRs+", "Tunnel" + when(!probed, "+")}, rows,
-		func(row int) bool { return interest(shown[row]) == ailing })
+	err := printColoured(out, wide,
+		[]string{nameHeader, "State", "Gateway", "Pod CIDRs", "Service CIDRs+", "Tunnel" + when(!probed, "+")},
+		rows, func(row int) bool { return rank(shown[row]) == rankUnhealthy })
 	if len(rest) > 0 {
-		fmt.Fprintf(out, "and %d more%s: see -o wide\n", len(rest), when(interest(rest[0]) == plain, ", all Ready"))
+		fmt.Fprintf(out, "and %d more%s: see -o wide\n", len(rest), when(rank(rest[0]) == rankReady, ", all Ready"))
 	}
 	return err
 }

@@ -17,12 +17,18 @@ import (
 )
 
 func (c *cli) createToken() *cobra.Command {
-	var in admin.Invitation
-	cmd := &cobra.Command{Use: "membertoken ID --output-file FILE", Short: "On the leader, admit a member and write its join file", Args: takes("the member's cluster ID")}
+	cmd := &cobra.Command{
+		Use:   "membertoken ID --output-file FILE",
+		Short: "On the leader, admit a member and write its join file",
+		Args:  takes("the member's cluster ID"),
+	}
 	path := cmd.Flags().String("output-file", "", "where to write the join file, with mode 0600")
-	caFile := cmd.Flags().String("certificate-authority", "", "a PEM file with the CA that members should trust; the default is the kubeconfig's")
-	cmd.Flags().StringVar(&in.Server, "server", "", "the URL at which members reach the leader; the default is the kubeconfig's")
-	cmd.Flags().DurationVar(&in.TTL, "ttl", join.TokenLife, "how long the token lives; a member that has joined renews its own")
+	caFile := cmd.Flags().String("certificate-authority", "",
+		"a PEM file with the CA that members should trust; the default is the kubeconfig's")
+	server := cmd.Flags().String("server", "",
+		"the URL at which members reach the leader; the default is the kubeconfig's")
+	ttl := cmd.Flags().Duration("ttl", join.TokenLife,
+		"how long the token lives; a member that has joined renews its own")
 	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, args []string) error {
 		config, err := c.config()
 		if err != nil {
@@ -34,7 +40,9 @@ func (c *cli) createToken() *cobra.Command {
 		if err := rest.LoadTLSFiles(config); err != nil {
 			return fmt.Errorf("cannot read the CA (%w): give a PEM file with --certificate-authority", err)
 		}
-		in.ClusterID, in.Server, in.CA = args[0], cmp.Or(in.Server, config.Host), string(config.CAData)
+		in := admin.Invitation{
+			ClusterID: args[0], Server: cmp.Or(*server, config.Host), CA: string(config.CAData), TTL: *ttl,
+		}
 		if a.DryRun {
 			_, err := a.CreateToken(ctx, in)
 			return err
@@ -44,9 +52,11 @@ func (c *cli) createToken() *cobra.Command {
 }
 
 // writeJoinFile opens the file before it asks for the token, so that a bad path
-// admits nobody. The rename gives a file that was there the new mode too.
+// admits nobody. It renames a temporary file, so that an existing file gets
+// the mode 0600 too.
 func (c *cli) writeJoinFile(ctx context.Context, a admin.Admin, in admin.Invitation, path string) error {
-	if info, err := os.Lstat(path); path == "" || path == "-" || err == nil && !info.Mode().IsRegular() {
+	info, err := os.Lstat(path)
+	if irregular := err == nil && !info.Mode().IsRegular(); irregular || path == "" || path == "-" {
 		return errors.New("--output-file must name a regular file, such as " + in.ClusterID + ".join.yaml")
 	}
 	out, err := os.CreateTemp(filepath.Dir(path), ".join-")
@@ -61,19 +71,17 @@ func (c *cli) writeJoinFile(ctx context.Context, a admin.Admin, in admin.Invitat
 		return err
 	}
 	text, err := file.Marshal()
-	if err == nil {
-		_, err = out.Write(text)
+	if err != nil {
+		return err
 	}
+	_, err = out.Write(text)
 	if err := errors.Join(err, out.Close()); err != nil {
 		return err
 	}
 	if err := os.Rename(out.Name(), path); err != nil {
 		return err
 	}
-	fmt.Fprintf(c.Out, "Wrote %s, which is good until %s and points at %s.\nOn the member, run: atollctl join -f %[1]s\n", path, file.ExpiresAt, file.Server)
+	fmt.Fprintf(c.Out, "Wrote %s, which is good until %s and points at %s.\n"+
+		"On the member, run: atollctl join -f %[1]s\n", path, file.ExpiresAt, file.Server)
 	return nil
-}
-
-func (c *cli) deleteToken() *cobra.Command {
-	return c.onMember("membertoken", "On the leader, void every token of a member, which stays in the set", admin.Admin.DeleteToken)
 }

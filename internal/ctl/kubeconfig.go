@@ -12,14 +12,17 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
 )
 
 func (c *cli) config() (*rest.Config, error) {
 	config, err := c.flags.ToRESTConfig()
-	if clientcmd.IsEmptyConfig(err) || err == nil && config.Host == clientcmd.ClusterDefaults.Server {
+	// Without a kubeconfig, client-go may fall back to a default server instead of failing.
+	if clientcmd.IsEmptyConfig(err) || (err == nil && config.Host == clientcmd.ClusterDefaults.Server) {
 		return nil, errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	config.QPS = -1
@@ -34,7 +37,7 @@ func (c *cli) client() (client.Client, error) {
 	return client.New(config, client.Options{Scheme: kube.Scheme})
 }
 
-// proxies returns the kubeconfig's, so that a member's commands reach the leader the way that kubectl does.
+// proxies returns the kubeconfig's proxies by server, so that a member's commands reach the leader as kubectl does.
 func (c *cli) proxies() map[string]*url.URL {
 	proxies := map[string]*url.URL{}
 	kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig() // Making the client says what is wrong with it.
@@ -48,11 +51,13 @@ func (c *cli) proxies() map[string]*url.URL {
 
 // in returns the cli for another context.
 func (c *cli) in(context string) *cli {
-	return &cli{flags: &genericclioptions.ConfigFlags{KubeConfig: c.flags.KubeConfig, Context: &context, Timeout: c.flags.Timeout, Impersonate: c.flags.Impersonate}}
+	return &cli{flags: &genericclioptions.ConfigFlags{
+		KubeConfig: c.flags.KubeConfig, Context: &context, Timeout: c.flags.Timeout, Impersonate: c.flags.Impersonate,
+	}}
 }
 
-// clients returns one for each context, by its name. With none it is that of the current context.
-func (c *cli) clients(contexts []string) (_ map[string]client.Client, err error) {
+// clients returns a client for each context, by its name. No contexts means the current one.
+func (c *cli) clients(contexts []string) (map[string]client.Client, error) {
 	if len(contexts) == 0 {
 		kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig() // Making the client says what is wrong with it.
 		contexts = []string{cmp.Or(*c.flags.Context, kubeconfig.CurrentContext)}
@@ -60,11 +65,19 @@ func (c *cli) clients(contexts []string) (_ map[string]client.Client, err error)
 	clients := map[string]client.Client{}
 	for _, name := range contexts {
 		name = strings.TrimSpace(name)
-		if clients[name], err = c.in(name).client(); err != nil && name != "" {
+		cluster, err := c.in(name).client()
+		if err != nil && name != "" {
 			return nil, fmt.Errorf("context %q: %w", name, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
+		clients[name] = cluster
 	}
 	return clients, nil
+}
+
+// namespace is the one given with -n, or the role's default. The context's Namespace is for workloads, not for Atoll.
+func (c *cli) namespace(role manifests.Role) string {
+	return cmp.Or(*c.flags.Namespace, role.Namespace())
 }
