@@ -13,55 +13,73 @@ import (
 	"atoll.dev/atoll/internal/names"
 )
 
-func consulCommand() *cobra.Command {
-	var own consul.Options
-	cmd := &cobra.Command{
-		Use: "consul-sync", Short: "Keep a Consul catalog equal to the set's exported Services", Args: cobra.NoArgs,
-		Long: "Keep a Consul catalog equal to the set's exported Services. It runs beside the leader, and finds Consul by\n" +
-			"the variables of Consul's own CLI: CONSUL_HTTP_ADDR, CONSUL_HTTP_TOKEN_FILE, CONSUL_CACERT and so on.",
-	}
-	o, flags := addElectedOptions(cmd, v1alpha1.DefaultLeaderNamespace), cmd.Flags()
-	flags.StringSliceVar(&own.Allow, "allow-namespaces", nil, "sync only the Services of these Namespaces; empty or * is all")
-	flags.StringSliceVar(&own.Deny, "deny-namespaces", nil, "sync no Service of these Namespaces, even if they are allowed")
-	dryRun := flags.Bool("dry-run", false, "print the plan, change nothing, and end")
-	purge := flags.Bool("purge", false, "remove all of this set's from the catalog, and end; stop the sync first")
-	set := flags.String("clusterset", "", "with --purge, the set's name; the leader is then not needed")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		ctx, out := cmd.Context(), cmd.OutOrStdout()
-		if *set != "" && !*purge {
-			return errors.New("--clusterset goes only with --purge: a sync takes the name from the leader")
-		}
-		if err := names.CleanNamespaces(own.Allow, own.Deny); err != nil {
-			return err
-		}
-		own.Namespace = o.namespace
-		if own.Consul, err = remote.New(api.DefaultConfig()); err != nil {
-			return err
-		}
-		if !*purge && !*dryRun {
-			mgr, err := o.newManager(names.ConsulElection, manager.Options{})
-			if err != nil {
-				return err
-			}
-			if err := consul.Setup(mgr, own); err != nil {
-				return err
-			}
-			return mgr.Start(ctx)
-		}
+type consulOptions struct {
+	options
+	sync    consul.Options
+	dryRun  bool
+	purge   bool
+	setName string
+}
 
-		if *set == "" {
-			config, err := o.complete(&manager.Options{})
-			if err != nil {
-				return err
-			}
-			if !*purge {
-				return consul.DryRun(ctx, config, own, out, cmd.ErrOrStderr())
-			}
-			if *set, err = consul.SetName(ctx, config, o.namespace); err != nil {
-				return err
-			}
-		}
-		return consul.Purge(ctx, own.Consul, *set, *dryRun, out)
+func consulCommand() *cobra.Command {
+	var o consulOptions
+	cmd := &cobra.Command{
+		Use:   "consul-sync",
+		Short: "Keep a Consul catalog equal to the set's exported Services",
+		Long: "Keep a Consul catalog equal to the set's exported Services. " +
+			"It runs beside the leader, and finds Consul by\n" +
+			"the variables of Consul's own CLI: CONSUL_HTTP_ADDR, CONSUL_HTTP_TOKEN_FILE, CONSUL_CACERT and so on.",
+		Args: cobra.NoArgs,
+		RunE: o.runConsul,
 	}
+	o.addElectedFlags(cmd, v1alpha1.DefaultLeaderNamespace)
+	cmd.Flags().StringSliceVar(&o.sync.Allow, "allow-namespaces", nil,
+		"sync only the Services of these Namespaces; empty or * is all")
+	cmd.Flags().StringSliceVar(&o.sync.Deny, "deny-namespaces", nil,
+		"sync no Service of these Namespaces, even if they are allowed")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "print the plan, change nothing, and end")
+	cmd.Flags().BoolVar(&o.purge, "purge", false,
+		"remove all of this set's entries from the catalog, and end; stop the sync first")
+	cmd.Flags().StringVar(&o.setName, "clusterset", "", "with --purge, the set's name; the leader is then not needed")
 	return cmd
+}
+
+func (o *consulOptions) runConsul(cmd *cobra.Command, _ []string) (err error) {
+	if o.setName != "" && !o.purge {
+		return errors.New("--clusterset goes only with --purge: a sync takes the name from the leader")
+	}
+	if err := names.CleanNamespaces(o.sync.Allow, o.sync.Deny); err != nil {
+		return err
+	}
+	o.sync.Consul, err = remote.New(api.DefaultConfig())
+	if err != nil {
+		return err
+	}
+	o.sync.Namespace = o.namespace
+
+	if o.setName != "" {
+		return consul.Purge(cmd.Context(), o.sync.Consul, o.setName, o.dryRun, cmd.OutOrStdout())
+	}
+	if o.purge || o.dryRun {
+		return o.runOnce(cmd)
+	}
+	return o.runElected(cmd.Context(), names.ConsulElection, manager.Options{}, func(mgr manager.Manager) error {
+		return consul.Setup(mgr, o.sync)
+	})
+}
+
+// runOnce reads the leader without a manager, and then prints the plan or purges the catalog.
+func (o *consulOptions) runOnce(cmd *cobra.Command) error {
+	restConfig, err := o.loadConfig()
+	if err != nil {
+		return err
+	}
+	if !o.purge {
+		return consul.DryRun(cmd.Context(), restConfig, o.sync, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	}
+	setName, err := consul.SetName(cmd.Context(), restConfig, o.namespace)
+	if err != nil {
+		return err
+	}
+	return consul.Purge(cmd.Context(), o.sync.Consul, setName, o.dryRun, cmd.OutOrStdout())
 }

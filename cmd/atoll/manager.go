@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"time"
@@ -22,7 +23,7 @@ import (
 	"atoll.dev/atoll/internal/kube"
 )
 
-// options are the flags that every role has.
+// options are the flags that the roles share.
 type options struct {
 	namespace     string
 	replica       string
@@ -33,72 +34,98 @@ type options struct {
 	log           zap.Options
 }
 
-func addOptions(cmd *cobra.Command, namespace string) *options {
-	o, flags := &options{}, cmd.Flags()
+// addFlags adds the flags of every role. A role with no default Namespace gets no --namespace.
+func (o *options) addFlags(cmd *cobra.Command, namespace string) {
+	flags := cmd.Flags()
 	if namespace != "" {
 		flags.StringVarP(&o.namespace, "namespace", "n", namespace, "Namespace that holds the ClusterSet")
 	}
-	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "", "address of /healthz and /readyz; empty serves neither")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "",
+		"address of /healthz and /readyz; empty serves neither")
 	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "", "address of /debug/pprof; empty does not serve it")
 	flags.StringVar(&o.metrics.BindAddress, "metrics-bind-address", "", "address of /metrics; empty does not serve it")
-	flags.BoolVar(&o.metrics.SecureServing, "metrics-secure", true, "serve /metrics over TLS, and only to those whom RBAC lets get that URL")
-	flags.StringVar(&o.metrics.CertDir, "metrics-cert-dir", "", "directory of tls.crt and tls.key for /metrics; without one the certificate is self-signed")
+	flags.BoolVar(&o.metrics.SecureServing, "metrics-secure", true,
+		"serve /metrics over TLS, and only to those whom RBAC lets get that URL")
+	flags.StringVar(&o.metrics.CertDir, "metrics-cert-dir", "",
+		"directory of tls.crt and tls.key for /metrics; without one the certificate is self-signed")
 
 	goFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	config.RegisterFlags(goFlags)
 	o.log.BindFlags(goFlags)
 	flags.AddGoFlagSet(goFlags)
-	return o
 }
 
-// addElectedOptions is addOptions for a role whose replicas elect one.
-func addElectedOptions(cmd *cobra.Command, namespace string) *options {
-	o, flags := addOptions(cmd, namespace), cmd.Flags()
-	flags.StringVar(&o.replica, "replica-name", "", "a name that no other running replica has, such as the Pod's; with it a restart need not wait for its own old election Lease")
-	flags.DurationVar(&o.electionLease, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for an elected replica that has gone silent")
-	return o
+// addElectedFlags is addFlags for a role whose replicas elect one.
+func (o *options) addElectedFlags(cmd *cobra.Command, namespace string) {
+	o.addFlags(cmd, namespace)
+	cmd.Flags().StringVar(&o.replica, "replica-name", "",
+		"a name that no other running replica has, such as the Pod's; "+
+			"with it a restart need not wait for its own old election Lease")
+	cmd.Flags().DurationVar(&o.electionLease, "leader-elect-lease-duration", 15*time.Second,
+		"how long a standby waits for an elected replica that has gone silent")
 }
 
-// complete sets up the log, and adds to a role's own options those that all roles share.
-func (o *options) complete(role *manager.Options) (*rest.Config, error) {
+// loadConfig sets up the log, and returns the way to the role's own cluster.
+func (o *options) loadConfig() (*rest.Config, error) {
 	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
 	klog.SetLogger(log.Log)
-	role.Scheme = kube.Scheme
-	role.Metrics = o.metrics
-	if role.Metrics.BindAddress = cmp.Or(o.metrics.BindAddress, "0"); o.metrics.SecureServing {
-		role.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
-	}
-	role.HealthProbeBindAddress, role.PprofBindAddress = o.probeAddress, o.pprofAddress
 	return config.GetConfig()
 }
 
-// renewal is the time between two renewals of the election Lease, and two looks at it by a standby.
-func (o *options) renewal() time.Duration { return o.electionLease / 15 }
-
-// newManager returns the manager of a role whose replicas elect one.
-func (o *options) newManager(election string, role manager.Options) (manager.Manager, error) {
-	if o.electionLease < time.Second {
-		return nil, errors.New("--leader-elect-lease-duration must be at least 1s")
+// managerOptions adds, to a role's own options, those that all roles share.
+func (o *options) managerOptions(role manager.Options) manager.Options {
+	role.Scheme = kube.Scheme
+	role.HealthProbeBindAddress = o.probeAddress
+	role.PprofBindAddress = o.pprofAddress
+	role.Metrics = o.metrics
+	role.Metrics.BindAddress = cmp.Or(o.metrics.BindAddress, "0") // "0" turns the server off.
+	if o.metrics.SecureServing {
+		role.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
 	}
-	restConfig, err := o.complete(&role)
+	return role
+}
+
+// retryPeriod is how often the elected replica renews the election Lease, and a standby polls it.
+func (o *options) retryPeriod() time.Duration { return o.electionLease / 15 }
+
+// runElected runs, until ctx ends, the manager of a role whose replicas elect one. setup adds its controllers.
+func (o *options) runElected(
+	ctx context.Context, election string, role manager.Options, setup func(manager.Manager) error,
+) error {
+	if o.electionLease < time.Second {
+		return errors.New("--leader-elect-lease-duration must be at least 1s")
+	}
+	restConfig, err := o.loadConfig()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	renewDeadline := o.electionLease * 2 / 3
-	lock := &kube.LeaderLock{}
-	lock.Interface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.namespace, election,
+	lease, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, o.namespace, election,
 		resourcelock.ResourceLockConfig{Identity: cmp.Or(o.replica, string(uuid.NewUUID()))}, restConfig, renewDeadline)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	lock := &kube.LeaderLock{Interface: lease}
 	role.LeaderElectionResourceLockInterface, role.BaseContext = lock, lock.Context
 	role.LeaderElection, role.LeaderElectionID, role.LeaderElectionReleaseOnCancel = true, election, true
-	role.LeaseDuration, role.RenewDeadline, role.RetryPeriod = &o.electionLease, &renewDeadline, new(o.renewal())
+	role.LeaseDuration, role.RenewDeadline, role.RetryPeriod = &o.electionLease, &renewDeadline, new(o.retryPeriod())
 
-	mgr, err := manager.New(restConfig, role)
+	return o.run(ctx, restConfig, role, func(mgr manager.Manager) error {
+		// No probe looks at another cluster: its outage must not restart this Pod or make it unready.
+		return errors.Join(setup(mgr), mgr.AddReadyzCheck("ping", healthz.Ping))
+	})
+}
+
+// run runs a role's manager until ctx ends. setup adds its controllers.
+func (o *options) run(
+	ctx context.Context, restConfig *rest.Config, role manager.Options, setup func(manager.Manager) error,
+) error {
+	mgr, err := manager.New(restConfig, o.managerOptions(role))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// Neither probe looks at another cluster: its outage must not restart or unready us.
-	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+	if err := errors.Join(setup(mgr), mgr.AddHealthzCheck("ping", healthz.Ping)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
 }
