@@ -33,7 +33,7 @@ type ClusterInfoImportSpec struct {
 	ClusterInfo `json:",inline"`
 }
 
-// ClusterInfoImportStatus is the health of the tunnel to the peer, as this member's gateway finds it.
+// ClusterInfoImportStatus is the health of the tunnel to the peer, as probed by this member's gateway.
 type ClusterInfoImportStatus struct {
 	// +optional
 	// +listType=map

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // The settings of a set whose leader gives none.
@@ -54,14 +55,14 @@ type ClusterSetSpec struct {
 	// +optional
 	Leader *LeaderReference `json:"leader,omitempty"`
 
-	// PodCIDRs are a member's Pod networks. The default is what its Nodes tell.
+	// PodCIDRs are a member's Pod networks. By default they are read from its Nodes.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	PodCIDRs []CIDR `json:"podCIDRs,omitempty"`
 
-	// ServiceCIDRs are a member's Service networks. The default is what the
-	// ServiceCIDR API tells.
+	// ServiceCIDRs are a member's Service networks. By default they are read from
+	// the ServiceCIDR API.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
@@ -77,7 +78,7 @@ type ClusterSetSpec struct {
 	// +optional
 	Network DNSLabel `json:"network,omitempty"`
 
-	// ExcludedClusters get no traffic from this member, whatever else holds.
+	// ExcludedClusters get no traffic from this member, not even as a last resort.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
@@ -116,10 +117,7 @@ type Settings struct {
 
 // Lease returns LeaseDuration, or its default.
 func (s Settings) Lease() time.Duration {
-	if s.LeaseDuration == nil {
-		return DefaultLeaseDuration
-	}
-	return s.LeaseDuration.Duration
+	return ptr.Deref(s.LeaseDuration, metav1.Duration{Duration: DefaultLeaseDuration}).Duration
 }
 
 // Heartbeat returns the time between two heartbeats of a member.
@@ -127,13 +125,10 @@ func (s Settings) Heartbeat() time.Duration { return s.Lease() / 3 }
 
 // Eviction returns EvictAfter, or its default.
 func (s Settings) Eviction() time.Duration {
-	if s.EvictAfter == nil {
-		return DefaultEvictAfter
-	}
-	return s.EvictAfter.Duration
+	return ptr.Deref(s.EvictAfter, metav1.Duration{Duration: DefaultEvictAfter}).Duration
 }
 
-// LeaderReference is where the leader is, and which credential opens it. All of it may change.
+// LeaderReference is where the leader is, and which credential to use. Every field may change.
 type LeaderReference struct {
 	// Server is the URL of the leader's API server.
 	// +kubebuilder:validation:MaxLength=2048
@@ -163,8 +158,8 @@ const (
 	PrecedenceExternal GatewayIPPrecedence = "External"
 )
 
-// ClusterSetStatus holds, on a member, the last that it knew of the set. That
-// is what it works from while the leader is out of reach.
+// ClusterSetStatus is, on a member, the last known state of the set. The member
+// works from it while the leader is unreachable.
 type ClusterSetStatus struct {
 	// +optional
 	// +listType=map
@@ -200,7 +195,7 @@ type ClusterSetStatus struct {
 	Peers []Peer `json:"peers,omitempty"`
 }
 
-// Peer is what a member last knew of another.
+// Peer is the last known state of another member.
 type Peer struct {
 	ClusterID ClusterID   `json:"clusterID"`
 	State     MemberState `json:"state"`
@@ -208,8 +203,8 @@ type Peer struct {
 	// +optional
 	Drained bool `json:"drained,omitempty"`
 
-	// HeldUntil is set while a rebuilt leader does not know this peer. It keeps
-	// its state until it rejoins, or until this time.
+	// HeldUntil is set while a rebuilt leader does not know this peer. The peer
+	// is retained, in its last state, until it rejoins or until this time.
 	// +optional
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
 }
@@ -219,12 +214,15 @@ func (c *ClusterSet) IsMember() bool { return c.Spec.Leader != nil }
 
 // Reserves reports whether a member neither exports from a Namespace nor imports into it.
 func (c *ClusterSet) Reserves(namespace string) bool {
-	return namespace == metav1.NamespaceSystem || namespace == c.Namespace || c.IsMember() && namespace == c.Spec.Leader.Namespace
+	return namespace == metav1.NamespaceSystem ||
+		namespace == c.Namespace ||
+		(c.IsMember() && namespace == c.Spec.Leader.Namespace)
 }
 
 // Imports reports whether a member imports Services into a Namespace.
 func (c *ClusterSet) Imports(namespace string) bool {
-	return !c.Reserves(namespace) && (len(c.Spec.ImportNamespaces) == 0 || slices.Contains(c.Spec.ImportNamespaces, namespace))
+	selected := len(c.Spec.ImportNamespaces) == 0 || slices.Contains(c.Spec.ImportNamespaces, namespace)
+	return selected && !c.Reserves(namespace)
 }
 
 // Conditions returns the conditions, for reading and writing.

@@ -27,16 +27,17 @@ const (
 	ReasonClusterIDTaken    = "ClusterIDTaken"
 )
 
-// ConditionCredentialFresh is on a member's ClusterSet: neither its token nor the leader's CA is about to run out.
+// ConditionCredentialFresh is on a member's ClusterSet: neither its token nor the leader's CA expires soon.
 const ConditionCredentialFresh = "CredentialFresh"
 
-// What is about to run out.
+// What expires soon.
 const (
 	ReasonTokenExpiring = "TokenExpiring"
 	ReasonCAExpiring    = "CAExpiring"
 )
 
-// ConditionPreferenceValid is on a ServiceExport or a ServiceImport, and false, while its list of preferred clusters is mistyped.
+// ConditionPreferenceValid is on a ServiceExport or a ServiceImport, and false,
+// while its list of preferred clusters is invalid.
 const ConditionPreferenceValid = "PreferenceValid"
 
 // ReasonInvalidPreference says that the list is ignored.
@@ -82,12 +83,12 @@ const (
 	ReasonIPFamilyMismatch = "IPFamilyMismatch"
 )
 
-// ConditionGatewaysImported is on a member's ClusterSet: nothing is in the way
-// of its ClusterInfoImports.
+// ConditionGatewaysImported is on a member's ClusterSet: all of its
+// ClusterInfoImports can be written.
 const ConditionGatewaysImported = "GatewaysImported"
 
 // ConditionServicesImported is on a member's ClusterSet: no ServiceImport that
-// is someone else's, or is being deleted, is in the way of one of Atoll's.
+// is someone else's, or is being deleted, blocks one of Atoll's.
 const ConditionServicesImported = "ServicesImported"
 
 // ConditionAllIPFamilies is on a ServiceImport, and false, while this cluster lacks one of its IP families.
@@ -107,10 +108,10 @@ const (
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
 )
 
-// ConditionConsulSynced is on the leader's ClusterSet, once a Consul sync has run: the catalog has all that it should.
+// ConditionConsulSynced is on the leader's ClusterSet, once a Consul sync has run: the catalog is up to date.
 const ConditionConsulSynced = "ConsulSynced"
 
-// Why it has not. NameTaken, Rejected and InvalidAnnotation are reasons too.
+// Why the catalog is not up to date. NameTaken, Rejected and InvalidAnnotation are reasons too.
 const (
 	ReasonConsulUnreachable = "ConsulUnreachable"
 	ReasonPermissionDenied  = "PermissionDenied"
@@ -124,7 +125,7 @@ const ReasonNoMatchingPort = "NoMatchingPort"
 
 // Why an object cannot be written. Any condition about a write may give these.
 const (
-	// ReasonTerminating says that the old object is being deleted, and a finalizer holds it.
+	// ReasonTerminating says that the old object is being deleted, and waits for a finalizer.
 	ReasonTerminating = "Terminating"
 	// ReasonNameTaken says that someone else's object has the wanted name.
 	ReasonNameTaken = "NameTaken"

@@ -26,7 +26,8 @@ type LeasedEndpoint struct {
 
 // LeasedEndpointSpec is where a backend is, and until when.
 type LeasedEndpointSpec struct {
-	// Service is in the same Namespace. It gets its records as EndpointSlices if it is annotated atoll.dev/leased-endpoints=true.
+	// Service is in the same Namespace. It gets its records as EndpointSlices
+	// if it is annotated atoll.dev/leased-endpoints=true.
 	Service DNSLabel `json:"service"`
 
 	// +listType=atomic

@@ -37,7 +37,7 @@ type MemberClusterSpec struct {
 	Namespaces []DNSLabel `json:"namespaces,omitempty"`
 }
 
-// MemberState is the leader's verdict on a member.
+// MemberState is a member's state, as decided by the leader.
 //
 // +kubebuilder:validation:Enum=Pending;Ready;Unreachable;Evicted;Left
 type MemberState string
@@ -46,9 +46,9 @@ type MemberState string
 const (
 	// MemberPending is admitted, but has not joined yet.
 	MemberPending MemberState = "Pending"
-	// MemberReady heartbeats.
+	// MemberReady sends heartbeats.
 	MemberReady MemberState = "Ready"
-	// MemberUnreachable has been silent for leaseDuration.
+	// MemberUnreachable has sent no heartbeat for leaseDuration.
 	MemberUnreachable MemberState = "Unreachable"
 	// MemberEvicted has been Unreachable for evictAfter. Its records are gone, but it may come back.
 	MemberEvicted MemberState = "Evicted"
@@ -69,7 +69,7 @@ type MemberClusterStatus struct {
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 
-	// JoinedAt is when the leader first heard from the member. Of two members
+	// JoinedAt is when the leader saw the member's first heartbeat. Of two members
 	// whose Pod CIDRs overlap, the later one is left out.
 	// +optional
 	JoinedAt *metav1.MicroTime `json:"joinedAt,omitempty"`

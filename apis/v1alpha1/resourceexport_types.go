@@ -48,7 +48,7 @@ type ResourceExportSpec struct {
 	ServiceName `json:",inline"`
 
 	// Withdrawn is how the owner takes an export back. An export that is merely
-	// deleted is not withdrawn: readers keep what they derived from it.
+	// deleted is not withdrawn: readers retain what they derived from it.
 	// +optional
 	Withdrawn bool `json:"withdrawn,omitempty"`
 
@@ -115,7 +115,7 @@ type ResourceExportStatus struct {
 // Conditions returns the conditions, for reading and writing.
 func (e *ResourceExport) Conditions() *[]metav1.Condition { return &e.Status.Conditions }
 
-// Refusal returns the condition with which the leader refuses the export as it now is, or nil.
+// Refusal returns the condition with which the leader refuses the export's current generation, or nil.
 func (e *ResourceExport) Refusal() *metav1.Condition {
 	if c := refusal(e.Status.Conditions); c != nil && c.ObservedGeneration == e.Generation {
 		return c

@@ -62,7 +62,7 @@ type Contributor struct {
 	ExportGeneration int64 `json:"exportGeneration,omitempty"`
 }
 
-// Merged reports whether the leader has seen export as it now is.
+// Merged reports whether the leader has merged the current generation of export.
 func (c *Contributor) Merged(export *ResourceExport) bool {
 	return c != nil && export != nil && c.ExportUID == export.UID && c.ExportGeneration == export.Generation
 }

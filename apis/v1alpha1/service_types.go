@@ -93,7 +93,7 @@ type Shard struct {
 type EndpointGroup struct {
 	EndpointState `json:",inline"`
 
-	// Addresses has an entry for each endpoint. The rare one with several addresses has them apart by spaces.
+	// Addresses has an entry for each endpoint. If an endpoint has several addresses, spaces separate them.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Addresses []string `json:"addresses"`

@@ -2,7 +2,7 @@ package v1alpha1
 
 import "cmp"
 
-// The settings of a tunnel that the leader leaves out.
+// The defaults for the tunnel settings that the leader's ClusterSet leaves out.
 const (
 	DefaultTunnelPort = 4871
 	// DefaultTunnelMTU leaves room for WireGuard over IPv6 on a network of 1,460 bytes.

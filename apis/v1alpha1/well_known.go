@@ -17,7 +17,8 @@ const (
 	// AnnotationPrefer orders the clusters behind a ClusterSet IP: "local,west,*". On a
 	// ServiceExport it is for the whole set; on a ServiceImport it overrides that in one member.
 	AnnotationPrefer = "atoll.dev/prefer"
-	// AnnotationPodSelector, on a Service without a selector, is a label selector. Each port of those Pods is then ready by itself.
+	// AnnotationPodSelector, on a Service without a selector, is a label selector.
+	// Each port of those Pods is then ready by itself.
 	AnnotationPodSelector = "atoll.dev/pod-selector"
 	// AnnotationLeasedEndpoints, with the value "true", gives a Service its LeasedEndpoints as EndpointSlices.
 	AnnotationLeasedEndpoints = "atoll.dev/leased-endpoints"
@@ -33,7 +34,7 @@ const (
 	// LabelService names the imported Service that a derived Service or an EndpointSlice belongs to.
 	LabelService = "atoll.dev/service"
 	// AnnotationAgreement, on a ServiceImport and its derived Service, is what the
-	// member last accepted from the leader. It works from that while the leader is out of reach.
+	// member last accepted from the leader. It works from that while the leader is unreachable.
 	AnnotationAgreement = "atoll.dev/agreement"
 	// AnnotationShard, on an imported EndpointSlice, names its ResourceExport.
 	AnnotationShard = "atoll.dev/shard"
@@ -41,22 +42,24 @@ const (
 	AnnotationSource = "atoll.dev/source"
 	// AnnotationExportedPrefer, on a ServiceImport, is the AnnotationPrefer of the oldest ServiceExport that has one.
 	AnnotationExportedPrefer = "atoll.dev/exported-prefer"
-	// AnnotationVouch, on a member's Lease, counts how often it has vouched for its exports.
+	// AnnotationVouch, on a member's Lease, counts how often the member has confirmed its exports.
 	AnnotationVouch = "atoll.dev/vouch"
-	// AnnotationRoster, beside it, tells which exports the member then wanted.
+	// AnnotationRoster, on a member's Lease, lists the exports that the member wanted at its last confirmation.
 	AnnotationRoster = "atoll.dev/roster"
 	// AnnotationPublicKey, on an agent's Lease, is its Node's WireGuard key.
 	AnnotationPublicKey = "atoll.dev/public-key"
-	// AnnotationRoundTrips, on the Lease of the gateway's agent, is the round-trip time to each peer: "east=1.2ms,north=31ms".
+	// AnnotationRoundTrips, on the Lease of the gateway's agent, is the round-trip time to each peer:
+	// "east=1.2ms,north=31ms".
 	AnnotationRoundTrips = "atoll.dev/round-trips"
-	// AnnotationPublishedAt is when the owner last changed a shard, in RFC 3339 and by the owner's clock. Only metrics use it.
+	// AnnotationPublishedAt is when the owner last changed a shard, in RFC 3339 and by the owner's clock.
+	// Only metrics use it.
 	AnnotationPublishedAt = "atoll.dev/published-at"
 
 	// AnnotationWithdrawnAt is when the owner withdrew a ResourceExport, in
 	// RFC 3339 and by the owner's clock.
 	AnnotationWithdrawnAt = "atoll.dev/withdrawn-at"
 	// AnnotationTokenExpiresAt, on a member's ServiceAccount, is when the token
-	// of its newest join file runs out.
+	// of its newest join file expires.
 	AnnotationTokenExpiresAt = "atoll.dev/token-expires-at"
 )
 
