@@ -1,4 +1,6 @@
 // Package registrar keeps a record in Atoll's leased registry alive, at whichever replica answers.
+// Programs outside Atoll import it, so its exported API is stable. Of Atoll it imports only the registry's RPC
+// interface and internal/tokenfile.
 package registrar
 
 import (
@@ -19,11 +21,21 @@ import (
 	"atoll.dev/atoll/internal/tokenfile"
 )
 
+// Both are well within the grace period that the registry gives to expired records after an outage.
 const (
-	// Both are well within the grace that reapers give after an outage.
-	longestCall = 2 * time.Second
-	pause       = 250 * time.Millisecond
+	callTimeout = 2 * time.Second
+	// retryPause follows each round in which every replica has failed.
+	retryPause = 250 * time.Millisecond
 )
+
+// refusals are the answers that no retry will change.
+var refusals = []connect.Code{
+	connect.CodeInvalidArgument,
+	connect.CodeUnauthenticated,
+	connect.CodePermissionDenied,
+	connect.CodeNotFound,
+	connect.CodeUnimplemented,
+}
 
 // Config says how to reach the registry.
 type Config struct {
@@ -40,7 +52,7 @@ type Registrar struct {
 	Replicas []rpc.RegistryClient
 }
 
-// New makes no call.
+// New returns a Registrar for the given servers. It does not call them.
 func New(c Config) (*Registrar, error) {
 	if len(c.Servers) == 0 {
 		return nil, errors.New("no server of the registry was given")
@@ -71,48 +83,66 @@ func (f tokenFile) Token() (*oauth2.Token, error) {
 }
 
 // Keep registers a record, renews it every third of its TTL until ctx ends, and then removes it.
-// It gives up only if the first registration is refused. told, unless nil, hears the outcome of each attempt.
-func (r *Registrar) Keep(ctx context.Context, record *rpc.Record, ttl time.Duration, told func(*rpc.Record, error)) error {
-	request, at := &rpc.RegisterRequest{Record: record, Ttl: durationpb.New(ttl)}, rand.IntN(len(r.Replicas))
-	var registered bool
-	for granted, failures := 3*longestCall, 0; ctx.Err() == nil; {
+// It gives up only if the first registration is refused. report, unless nil, gets the outcome of each attempt.
+func (r *Registrar) Keep(
+	ctx context.Context, record *rpc.Record, ttl time.Duration, report func(*rpc.Record, error),
+) error {
+	request := &rpc.RegisterRequest{Record: record, Ttl: durationpb.New(ttl)}
+	var (
+		replica    = rand.IntN(len(r.Replicas))
+		interval   = callTimeout // Between renewals. It only bounds the calls until a TTL is granted.
+		registered bool
+		failures   int
+	)
+	for ctx.Err() == nil {
 		began := time.Now()
-		// A renewal that was cut short could arrive after the removal, and bring the record back.
-		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(granted/3, longestCall))
-		response, err := r.Replicas[at%len(r.Replicas)].Register(call, request)
-		if cancel(); !registered && refused(err) {
+		// The call outlives ctx: a renewal that was cancelled could arrive after the removal, and undo it.
+		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(interval, callTimeout))
+		response, err := r.Replicas[replica].Register(call, request)
+		cancel()
+		if !registered && refused(err) {
 			return err
-		} else if told != nil {
-			told(response.GetRecord(), err)
 		}
-		var wait time.Duration
+		if report != nil {
+			report(response.GetRecord(), err)
+		}
 		if err == nil {
-			registered, granted, failures = true, response.GetTtl().AsDuration(), 0
-			wait = granted/3 - time.Since(began)
-		} else if at, failures = at+1, failures+1; failures%len(r.Replicas) == 0 {
-			wait = pause
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
+			registered, failures = true, 0
+			interval = response.GetTtl().AsDuration() / 3
+			sleep(ctx, interval-time.Since(began))
+		} else {
+			replica = (replica + 1) % len(r.Replicas)
+			failures++
+			if failures%len(r.Replicas) == 0 {
+				sleep(ctx, retryPause)
+			}
 		}
 	}
-	return r.remove(context.WithoutCancel(ctx), record, at)
+	return r.remove(context.WithoutCancel(ctx), record, replica)
 }
 
+// sleep returns early if ctx ends.
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+// remove tries each replica in turn, starting at first, and returns the last one's error.
 func (r *Registrar) remove(ctx context.Context, record *rpc.Record, first int) (err error) {
-	for i := range r.Replicas {
-		call, cancel := context.WithTimeout(ctx, longestCall)
-		_, err = r.Replicas[(first+i)%len(r.Replicas)].Unregister(call, &rpc.UnregisterRequest{Namespace: record.GetNamespace(), Name: record.GetName()})
-		if cancel(); err == nil {
-			break
+	request := &rpc.UnregisterRequest{Namespace: record.GetNamespace(), Name: record.GetName()}
+	for _, replica := range slices.Concat(r.Replicas[first:], r.Replicas[:first]) {
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		_, err = replica.Unregister(call, request)
+		cancel()
+		if err == nil {
+			return nil
 		}
 	}
 	return err
 }
 
 func refused(err error) bool {
-	return slices.Contains([]connect.Code{
-		connect.CodeInvalidArgument, connect.CodeUnauthenticated, connect.CodePermissionDenied, connect.CodeNotFound, connect.CodeUnimplemented,
-	}, connect.CodeOf(err)) || errors.As(err, new(*tls.CertificateVerificationError))
+	return slices.Contains(refusals, connect.CodeOf(err)) || errors.As(err, new(*tls.CertificateVerificationError))
 }

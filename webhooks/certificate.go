@@ -30,7 +30,9 @@ type Certificate struct {
 // Configure serves the certificate straight from the cached Secret, so that a
 // new one is in use at once, and not when the kubelet next refreshes a volume.
 func (c *Certificate) Configure(config *tls.Config) {
-	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return c.load(hello.Context()) }
+	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return c.load(hello.Context())
+	}
 }
 
 // Ready is a readiness check. It passes once there is a certificate.
@@ -51,37 +53,45 @@ func (c *Certificate) load(ctx context.Context) (*tls.Certificate, error) {
 // Setup starts the rotation. The certificate is good for the webhook's Service,
 // and for hosts. scratch is a writable directory.
 func (c *Certificate) Setup(mgr manager.Manager, namespace, scratch string, hosts []string) error {
-	c.reader, c.secret = mgr.GetClient(), client.ObjectKey{Namespace: namespace, Name: names.Webhook}
+	c.reader = mgr.GetClient()
+	c.secret = client.ObjectKey{Namespace: namespace, Name: names.Webhook}
 
 	// The rotator stops the manager unless a file shows that its Secret is mounted.
 	if err := os.WriteFile(filepath.Join(scratch, corev1.TLSCertKey), nil, 0o600); err != nil {
 		return err
 	}
-	return rotator.AddRotator(frugalManager{mgr}, &rotator.CertRotator{
-		SecretKey: c.secret, CertDir: scratch, CAName: "atoll-webhook-ca", CAOrganization: "Atoll",
-		DNSName: names.Webhook + "." + namespace + ".svc", ExtraDNSNames: hosts,
-		Webhooks: []rotator.WebhookInfo{{Name: names.Webhook, Type: rotator.Validating}},
-		IsReady:  make(chan struct{}),
+	return rotator.AddRotator(noOpSkippingManager{mgr}, &rotator.CertRotator{
+		SecretKey:      c.secret,
+		CertDir:        scratch,
+		CAName:         "atoll-webhook-ca",
+		CAOrganization: "Atoll",
+		DNSName:        names.Webhook + "." + namespace + ".svc",
+		ExtraDNSNames:  hosts,
+		Webhooks:       []rotator.WebhookInfo{{Name: names.Webhook, Type: rotator.Validating}},
+		IsReady:        make(chan struct{}),
 	})
 }
 
-// frugalManager gives the rotator a client that drops updates which change
+// noOpSkippingManager gives the rotator a client that drops updates which change
 // nothing. By itself it rewrites the webhook's configuration at every start.
-type frugalManager struct{ manager.Manager }
+type noOpSkippingManager struct{ manager.Manager }
 
-func (m frugalManager) GetClient() client.Client {
-	return frugalClient{Client: m.Manager.GetClient(), live: m.GetAPIReader()}
+func (m noOpSkippingManager) GetClient() client.Client {
+	return noOpSkippingClient{Client: m.Manager.GetClient(), live: m.GetAPIReader()}
 }
 
-type frugalClient struct {
+type noOpSkippingClient struct {
 	client.Client
 	live client.Reader
 }
 
-func (c frugalClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
+func (c noOpSkippingClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
 	stored := obj.DeepCopyObject().(client.Object)
-	if err := c.live.Get(ctx, client.ObjectKeyFromObject(obj), stored); err != nil || equality.Semantic.DeepEqual(stored, obj) {
+	if err := c.live.Get(ctx, client.ObjectKeyFromObject(obj), stored); err != nil {
 		return err
+	}
+	if equality.Semantic.DeepEqual(stored, obj) {
+		return nil
 	}
 	return c.Client.Update(ctx, obj, opts...)
 }

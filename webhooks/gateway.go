@@ -1,4 +1,5 @@
 // Package webhooks has the member's admission webhook, and the certificate that it is served with.
+// It may import apis and internal, but no controller.
 package webhooks
 
 import (
@@ -37,21 +38,28 @@ type gatewayValidator struct {
 
 // ValidateCreate admits only one name in one Namespace. Counting gateways would
 // be a race; this way the API server's uniqueness of names does the rest.
-func (v *gatewayValidator) ValidateCreate(ctx context.Context, gateway *v1alpha1.ClusterGateway) (admission.Warnings, error) {
+func (v *gatewayValidator) ValidateCreate(
+	ctx context.Context, gateway *v1alpha1.ClusterGateway,
+) (admission.Warnings, error) {
 	only := client.ObjectKey{Namespace: v.namespace, Name: v1alpha1.ActiveGatewayName}
 	active, err := kube.Get[v1alpha1.ClusterGateway](ctx, v.reader, only)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case active != nil:
-		return nil, fmt.Errorf("a cluster has one active gateway, and that is %s on Node %s: to move it, change its spec.nodeName", only, active.Spec.NodeName)
-	case client.ObjectKeyFromObject(gateway) != only:
-		return nil, fmt.Errorf("a cluster has one active gateway, which must be %s: label a Node %s=true, and Atoll creates it", only, v1alpha1.GatewayCandidate)
+	}
+	if active != nil {
+		return nil, fmt.Errorf("a cluster has one active gateway, and that is %s on Node %s: "+
+			"to move it, change its spec.nodeName", only, active.Spec.NodeName)
+	}
+	if client.ObjectKeyFromObject(gateway) != only {
+		return nil, fmt.Errorf("a cluster has one active gateway, which must be %s: "+
+			"label a Node %s=true, and Atoll creates it", only, v1alpha1.GatewayCandidate)
 	}
 	return nil, v.requireCandidate(ctx, gateway.Spec.NodeName)
 }
 
-func (v *gatewayValidator) ValidateUpdate(ctx context.Context, _, gateway *v1alpha1.ClusterGateway) (admission.Warnings, error) {
+func (v *gatewayValidator) ValidateUpdate(
+	ctx context.Context, _, gateway *v1alpha1.ClusterGateway,
+) (admission.Warnings, error) {
 	return nil, v.requireCandidate(ctx, gateway.Spec.NodeName)
 }
 
@@ -69,7 +77,8 @@ func (v *gatewayValidator) requireCandidate(ctx context.Context, name string) er
 	}
 	candidate, ok := election.Consider(node, "")
 	if !ok {
-		return fmt.Errorf("the Node %s is not a gateway candidate: run `kubectl label node %[1]s %s=true` first", name, v1alpha1.GatewayCandidate)
+		return fmt.Errorf("the Node %s is not a gateway candidate: run `kubectl label node %[1]s %s=true` first",
+			name, v1alpha1.GatewayCandidate)
 	}
 	if candidate.Problem != nil {
 		return candidate.Problem

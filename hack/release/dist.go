@@ -14,18 +14,21 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"atoll.dev/atoll/hack/build"
 )
 
-func (r release) dist(ctx context.Context, platforms []string) error {
+// dist writes an archive for each platform, and a file of their checksums.
+func (r *release) dist(cmd *cobra.Command, _ []string) error {
 	var sums bytes.Buffer
-	for _, text := range platforms {
-		goos, goarch, _ := strings.Cut(text, "/")
-		file, data, err := r.archive(ctx, build.Platform{OS: goos, Arch: goarch})
-		if err == nil {
-			err = os.WriteFile(filepath.Join(r.out, file), data, 0o644)
-		}
+	for _, platform := range r.platforms {
+		goos, goarch, _ := strings.Cut(platform, "/")
+		file, data, err := r.archive(cmd.Context(), build.Platform{OS: goos, Arch: goarch})
 		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(r.out, file), data, 0o644); err != nil {
 			return err
 		}
 		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(data), file)
@@ -35,7 +38,7 @@ func (r release) dist(ctx context.Context, platforms []string) error {
 }
 
 // archive returns the name and the content of one platform's archive. It has atoll too, which the sandbox runs.
-func (r release) archive(ctx context.Context, p build.Platform) (string, []byte, error) {
+func (r *release) archive(ctx context.Context, p build.Platform) (string, []byte, error) {
 	work, err := os.MkdirTemp("", "atoll-dist-")
 	if err != nil {
 		return "", nil, err

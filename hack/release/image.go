@@ -14,12 +14,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/spf13/cobra"
 
 	"atoll.dev/atoll/hack/build"
 )
 
-func (r release) image(ctx context.Context, reference string, arches []string, push bool) error {
-	tag, err := name.NewTag(reference, name.WithDefaultTag(r.version))
+// image builds Atoll's image for each architecture, and pushes it or writes it to archives.
+func (r *release) image(cmd *cobra.Command, args []string) error {
+	tag, err := name.NewTag(args[0], name.WithDefaultTag(r.version))
 	if err != nil {
 		return err
 	}
@@ -30,18 +32,20 @@ func (r release) image(ctx context.Context, reference string, arches []string, p
 	defer os.RemoveAll(work)
 
 	images := map[string]v1.Image{}
-	for _, arch := range arches {
-		if err := build.Programs(ctx, ".", work, build.Platform{OS: "linux", Arch: arch}, r.version, "./cmd/atoll"); err != nil {
+	for _, arch := range r.arches {
+		platform := build.Platform{OS: "linux", Arch: arch}
+		if err := build.Programs(cmd.Context(), ".", work, platform, r.version, "./cmd/atoll"); err != nil {
 			return err
 		}
-		if images[arch], err = build.AtollImage(filepath.Join(work, "atoll"), arch, r.version); err != nil {
+		images[arch], err = build.AtollImage(filepath.Join(work, "atoll"), arch, r.version)
+		if err != nil {
 			return err
 		}
 	}
-	if push {
-		return pushIndex(ctx, tag, arches, images)
+	if r.push {
+		return pushIndex(cmd.Context(), tag, r.arches, images)
 	}
-	for _, arch := range arches {
+	for _, arch := range r.arches {
 		path := filepath.Join(r.out, fmt.Sprintf("atoll-image_%s_%s.tar", r.version, arch))
 		if err := tarball.WriteToFile(path, tag, images[arch]); err != nil {
 			return err
@@ -58,7 +62,9 @@ func pushIndex(ctx context.Context, tag name.Tag, arches []string, images map[st
 			Add: images[arch], Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}},
 		})
 	}
-	if err := remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	if err := remote.WriteIndex(tag, index,
+		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
+	); err != nil {
 		return fmt.Errorf("cannot push %s: %w", tag, err)
 	}
 	digest, err := index.Digest()

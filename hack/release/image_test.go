@@ -23,7 +23,9 @@ func TestAPushedImageIsPulledByArchitectureAndIsNotRoot(t *testing.T) {
 	tag, err := name.NewTag(server.Listener.Addr().String() + "/atoll:v1")
 	g.Expect(err).NotTo(HaveOccurred())
 
-	arches, images, program := []string{"amd64", "arm64"}, map[string]v1.Image{}, t.TempDir()+"/atoll"
+	arches := []string{"amd64", "arm64"}
+	images := map[string]v1.Image{}
+	program := t.TempDir() + "/atoll"
 	for _, arch := range arches {
 		g.Expect(os.WriteFile(program, []byte(arch), 0o600)).To(Succeed())
 		images[arch], err = build.AtollImage(program, arch, "v1")
