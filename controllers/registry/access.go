@@ -17,7 +17,9 @@ import (
 	tokenreview "k8s.io/apiserver/plugin/pkg/authenticator/token/webhook"
 	accessreview "k8s.io/apiserver/plugin/pkg/authorizer/webhook"
 	"k8s.io/apiserver/plugin/pkg/authorizer/webhook/metrics"
-	"k8s.io/client-go/kubernetes"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -44,7 +46,7 @@ var noRetry = wait.Backoff{Steps: 1}
 
 // accessControl delegates authentication and authorization to the API server, and limits the rate of calls.
 type accessControl struct {
-	cluster    kubernetes.Interface
+	tokens     authenticationclient.AuthenticationV1Interface
 	authorizer *accessreview.WebhookAuthorizer
 	userRate   int
 	// allowed has the user name for each permission. It takes the place of k8s.io/apiserver's own caches, which do
@@ -67,11 +69,13 @@ type (
 	userKey    string
 )
 
-func newAccessControl(cluster kubernetes.Interface, userRate int) (*accessControl, error) {
-	delegate, err := accessreview.NewFromInterface(cluster.AuthorizationV1(), noCache, noCache, noRetry,
-		authorizer.DecisionNoOpinion, metrics.NoopAuthorizerMetrics{}, nil)
+// newAccessControl takes a config that the manager has made clients from, so it is valid. It makes just the two
+// clients that it needs: a whole clientset would add 12 MB to the binary.
+func newAccessControl(config *rest.Config, userRate int) (*accessControl, error) {
+	delegate, err := accessreview.NewFromInterface(authorizationclient.NewForConfigOrDie(config), noCache, noCache,
+		noRetry, authorizer.DecisionNoOpinion, metrics.NoopAuthorizerMetrics{}, nil)
 	return &accessControl{
-		cluster:    cluster,
+		tokens:     authenticationclient.NewForConfigOrDie(config),
 		authorizer: delegate,
 		userRate:   userRate,
 		allowed:    cache.NewLRUExpireCache(cacheSize),
@@ -146,7 +150,7 @@ func (a *accessControl) authenticate(ctx context.Context, token string) (user.In
 		RecordRequestTotal:   func(_ context.Context, status string) { reviewed = strings.HasPrefix(status, "2") },
 		RecordRequestLatency: func(context.Context, string, float64) {},
 	}
-	authenticator, err := tokenreview.NewFromInterface(a.cluster.AuthenticationV1(), nil, noRetry, 0, hooks)
+	authenticator, err := tokenreview.NewFromInterface(a.tokens, nil, noRetry, 0, hooks)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 	"connectrpc.com/connect"
 	. "github.com/onsi/gomega"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -68,7 +67,7 @@ func (s *apiServer) seen() (requests int, asked authorizationv1.SubjectAccessRev
 func (s *apiServer) start(t *testing.T) (review func(verb string) (string, error), _ *accessControl) {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
-	access, err := newAccessControl(kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), 1)
+	access, err := newAccessControl(&rest.Config{Host: server.URL, QPS: -1}, 1)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return func(verb string) (string, error) {
 		from := connect.Peer{Addr: "192.0.2.1:1234"}

@@ -11,7 +11,6 @@ import (
 
 	"connectrpc.com/connect"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -64,8 +63,7 @@ func newService(mgr manager.Manager, limits Limits) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The manager has made its own clients from this config, so it is valid.
-	access, err := newAccessControl(kubernetes.NewForConfigOrDie(mgr.GetConfig()), limits.Rate)
+	access, err := newAccessControl(mgr.GetConfig(), limits.Rate)
 	return &service{
 		limits:   limits,
 		access:   access,
