@@ -138,6 +138,16 @@ STEPS ?= 200
 chaos: assets bin/consul ## Mix user actions with faults, and check the promise: make chaos SEED=n STEPS=n.
 	go test -tags slow -count=1 -timeout 0 -v ./test/chaos -seed $(SEED) -steps $(STEPS)
 
+COMPAT := go test -tags compat -count=1 -timeout 0
+
+.PHONY: compat
+compat: compat-quick ## Also upgrade a set that each release has made, and watch that it loses nothing.
+	$(COMPAT) ./test/compat -ginkgo.label-filter slow $(ARGS)
+
+.PHONY: compat-quick
+compat-quick: assets bin/consul bin/buf ## Check that all that each release offers its users is still there.
+	$(COMPAT) ./test/compat/... -ginkgo.label-filter '!slow' $(ARGS)
+
 .PHONY: mutants
 mutants: assets bin/consul ## Take out one guard at a time, and see the chaos suite fail.
 	hack/mutants
