@@ -1,6 +1,9 @@
-// Package agent runs on every Node of a member, and keeps its kernel as package
-// datapath plans it. On a gateway candidate it also holds a Lease, and on the
-// gateway it probes the peers. It talks only to its own cluster.
+// Package agent runs on every Node of a member, and talks only to that cluster. It has four jobs:
+//
+//   - datapath_linux.go keeps the kernel as package datapath plans it.
+//   - lease_linux.go renews the agent Lease of a gateway candidate, which package election reads.
+//   - prober_linux.go pings the peers from the gateway, and conditions_linux.go reports the result as TunnelReady.
+//   - uninstall_linux.go cleans up when Atoll is uninstalled.
 package agent
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch

@@ -68,8 +68,7 @@ func cover(configured, found []string, whyNone, field, flag string) (cidrs []str
 // IPFamilies returns the IP families of some CIDRs.
 func IPFamilies(cidrs []string) (families []corev1.IPFamily) {
 	for _, cidr := range cidrs {
-		family := corev1.IPFamily("IPv" + utilnet.IPFamilyOfCIDRString(cidr))
-		if !slices.Contains(families, family) {
+		if family := corev1.IPFamily("IPv" + utilnet.IPFamilyOfCIDRString(cidr)); !slices.Contains(families, family) {
 			families = append(families, family)
 		}
 	}

@@ -132,7 +132,7 @@ func TestOthersAreLeftAlone(t *testing.T) {
 	n := newNode(t)
 	_, err := n.Apply(datapath.Make(west(gateway, v1alpha1.TunnelVXLAN)))
 	n.Expect(err).To(MatchError(ContainSubstring("someone else's device")))
-	n.Expect(n.Sealed()).To(ContainElement(HaveField("String()", "10.101.0.0/16")))
+	n.Expect(n.Blackholes()).To(ContainElement(HaveField("String()", "10.101.0.0/16")))
 }
 
 func TestALargeSetFits(t *testing.T) {

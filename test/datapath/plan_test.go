@@ -26,7 +26,7 @@ func TestThePlan(t *testing.T) {
 	const pod = "10.101.3.4"
 	type facts = datapath.Facts
 	claim := func(cidr string) func(*facts) { return func(f *facts) { f.Imports[0].Spec.PodCIDRs = []string{cidr} } }
-	lose := func(f *facts) { f.Imports, f.Sealed = nil, []netip.Prefix{netip.MustParsePrefix("10.101.0.0/16")} }
+	lose := func(f *facts) { f.Imports, f.Blackholes = nil, []netip.Prefix{netip.MustParsePrefix("10.101.0.0/16")} }
 	for sentence, c := range map[string]struct {
 		node     int
 		mode     v1alpha1.TunnelMode

@@ -18,7 +18,7 @@ import (
 // agentLeases feeds the watch of the agents' Leases to an election.AgentMonitor, and guards it for concurrent use.
 type agentLeases struct {
 	mu      sync.Mutex
-	monitor election.AgentMonitor
+	monitor *election.AgentMonitor
 }
 
 // stateChanges shows every event to the monitor, and passes only those that change the state of an agent.

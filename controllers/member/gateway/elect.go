@@ -35,6 +35,9 @@ var failovers = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpt
 	Help: "Moves of the gateway to another Node that this replica made.",
 })
 
+// ofAgents selects the agent Leases.
+var ofAgents = client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent))
+
 // elector keeps the ClusterGateway as election.Choose decides.
 type elector struct {
 	*link.Link
@@ -42,7 +45,7 @@ type elector struct {
 }
 
 func setupElector(mgr manager.Manager, l *link.Link) error {
-	e := &elector{Link: l}
+	e := &elector{Link: l, agents: agentLeases{monitor: election.NewAgentMonitor()}}
 	return newController(mgr, l, "gateway-election").
 		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(e.agents.stateChanges())).
 		Complete(e)
@@ -100,7 +103,6 @@ func (e *elector) gather(
 	}
 	var leases coordinationv1.LeaseList
 	if live {
-		ofAgents := client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent))
 		if err := e.Local.Live.List(ctx, &leases, client.InNamespace(e.Namespace), ofAgents); err != nil {
 			return facts, err
 		}

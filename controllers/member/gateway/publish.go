@@ -34,6 +34,8 @@ type publisher struct {
 	hasServiceCIDRs bool
 }
 
+var serviceCIDRKind = networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
+
 func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	b := newController(mgr, l, "gateway-export").
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton,
@@ -41,8 +43,7 @@ func setupPublisher(mgr manager.Manager, l *link.Link) error {
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton))
 	l.Ledger.Expect(enqueue.SingletonRequest)
 
-	kind := networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
-	_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	_, err := mgr.GetRESTMapper().RESTMapping(serviceCIDRKind.GroupKind(), serviceCIDRKind.Version)
 	if err == nil {
 		b = b.Watches(&networkingv1.ServiceCIDR{}, enqueue.Singleton)
 	} else if !meta.IsNoMatchError(err) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"net/netip"
-	"slices"
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
@@ -47,6 +46,7 @@ func vxlanRemote(endpoint netip.AddrPort, hop netip.Addr, ipv6 bool) Remote {
 	return r
 }
 
+// hop returns the next hop of a route to the Remote. With WireGuard there is none.
 func (r Remote) hop(to netip.Prefix) netip.Addr {
 	switch {
 	case len(r.Hops) == 0:
@@ -57,14 +57,24 @@ func (r Remote) hop(to netip.Prefix) netip.Addr {
 	return r.Hops[len(r.Hops)-1]
 }
 
-// sources returns an address in each of a Node's Pod CIDRs that no Pod gets. Peers
+// senders returns the addresses of the device's remotes.
+func (d Device) senders() *netipx.IPSet {
+	var all netipx.IPSetBuilder
+	for _, remote := range d.Remotes {
+		all.Add(remote.Endpoint.Addr())
+	}
+	return built(&all)
+}
+
+// hostSources returns an address in each of a Node's Pod CIDRs that no Pod gets. Peers
 // have a way back to those, and none to the Node's own, so clients on the host network use them.
-func sources(node *corev1.Node, own *netipx.IPSet) (addresses []netip.Addr) {
+func hostSources(node *corev1.Node, own *netipx.IPSet) (addresses []netip.Addr) {
 	for _, prefix := range intersect(network.AddressSet(node.Spec.PodCIDRs), own).Prefixes() {
 		if prefix.Addr().Is4() {
 			addresses = append(addresses, prefix.Addr())
 		} else {
-			addresses = append(addresses, netipx.PrefixLastIP(prefix)) // The first is the routers' anycast address.
+			// The first is the routers' anycast address.
+			addresses = append(addresses, netipx.PrefixLastIP(prefix))
 		}
 	}
 	return addresses
@@ -82,26 +92,4 @@ func internalIPs(node *corev1.Node) (ips []netip.Addr) {
 		}
 	}
 	return ips
-}
-
-// like returns the first of addresses that has the family of another, if any.
-func like(other netip.Addr, addresses []netip.Addr) netip.Addr {
-	if i := slices.IndexFunc(addresses, func(a netip.Addr) bool { return a.BitLen() == other.BitLen() }); i >= 0 {
-		return addresses[i]
-	}
-	return netip.Addr{}
-}
-
-func single(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
-
-func built(b *netipx.IPSetBuilder) *netipx.IPSet {
-	set, _ := b.IPSet() // An invalid address is left out.
-	return set
-}
-
-func intersect(a, b *netipx.IPSet) *netipx.IPSet {
-	var both netipx.IPSetBuilder
-	both.AddSet(a)
-	both.Intersect(b)
-	return built(&both)
 }

@@ -16,57 +16,76 @@ import (
 type peer struct {
 	Tunnel
 	id, publicKey string
-	prefixes      []netip.Prefix
+	podCIDRs      []netip.Prefix
+	// destinations are podCIDRs and the tunnel's Address.
+	destinations []netip.Prefix
 }
 
-// peers gives each the part of its Pod CIDRs that is in one of our families, and
-// is neither ours nor another's: an import is input, and must not take our own addresses.
-func (p *planner) peers() (peers []peer) {
-	imports := slices.SortedFunc(slices.Values(p.Imports), func(a, b v1alpha1.ClusterInfoImport) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
+// peers gives each peer the part of its Pod CIDRs that is in one of our IP families, and is neither ours nor that of an
+// older import: an import is input, and must not take our own addresses. It also returns the addresses that are left.
+func (p *planner) peers() (peers []peer, unclaimed *netipx.IPSet) {
 	var free netipx.IPSetBuilder
 	for _, prefix := range p.own.Prefixes() {
-		free.AddPrefix(netip.PrefixFrom(prefix.Addr(), 0).Masked())
+		free.AddPrefix(wholeFamily(prefix.Addr()))
 	}
 	free.RemoveSet(network.AddressSet(p.Set.Status.PodCIDRs, p.Set.Status.ServiceCIDRs))
-	keys := map[string]bool{"": true}
-	for i := range imports {
-		info := &imports[i].Spec.ClusterInfo
+
+	for _, imported := range slices.SortedFunc(slices.Values(p.Imports), byAge) {
+		info := &imported.Spec.ClusterInfo
 		claimed := intersect(network.AddressSet(info.PodCIDRs), built(&free))
-		if free.RemoveSet(claimed); p.Set.SharesNetwork(info) || len(info.Gateways) == 0 {
+		free.RemoveSet(claimed)
+		if p.Set.SharesNetwork(info) || len(info.Gateways) == 0 {
 			continue
 		}
-		next := peer{id: imports[i].Name, publicKey: info.Gateways[0].PublicKey, prefixes: claimed.Prefixes()}
-		next.Address, next.Endpoint = TunnelAddress(next.id), endpointOf(info.Gateways[0], p.tunnel)
-		switch {
-		case p.tunnel.Mode == v1alpha1.TunnelWireGuard && keys[next.publicKey]:
-			next.Obstacle = problem.New(v1alpha1.ReasonNoPublicKey,
-				"the gateway of %s has no WireGuard key of its own: run `atollctl status` there, and see that its agents run", next.id)
-		case p.tunnel.Mode == v1alpha1.TunnelVXLAN && next.Endpoint.Addr().Is4() != p.endpoint.Addr().Is4():
-			next.Obstacle = problem.New(v1alpha1.ReasonIPFamilyMismatch,
-				"VXLAN cannot join the gateway of %s to one of another IP family: annotate the Nodes of one with %s, or use WireGuard", next.id, v1alpha1.AnnotationGatewayIP)
+		next := peer{
+			Tunnel: Tunnel{
+				Address:  TunnelAddress(imported.Name),
+				Endpoint: endpointOf(info.Gateways[0], p.tunnel),
+			},
+			id:           imported.Name,
+			publicKey:    info.Gateways[0].PublicKey,
+			podCIDRs:     claimed.Prefixes(),
+			destinations: append(claimed.Prefixes(), single(TunnelAddress(imported.Name))),
 		}
-		keys[next.publicKey], peers = true, append(peers, next)
+		next.Problem = p.tunnelProblem(next, peers)
+		peers = append(peers, next)
 	}
-	if p.someoneIsMissing() {
-		// Its endpoints may still be imported, and packets for them would leave by the default route.
-		var sealed netipx.IPSetBuilder
-		for _, prefix := range p.Sealed {
-			sealed.AddPrefix(prefix)
-		}
-		p.orphaned = intersect(built(&sealed), built(&free)).Prefixes()
-	}
-	return peers
+	return peers, built(&free)
 }
 
-// someoneIsMissing reports whether a member that is in the set has no import.
-func (p *planner) someoneIsMissing() bool {
-	imported := map[string]bool{}
-	for i := range p.Imports {
-		imported[p.Imports[i].Name] = true
+func byAge(a, b v1alpha1.ClusterInfoImport) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+}
+
+// tunnelProblem says why there can be no tunnel to a peer, or returns nil.
+func (p *planner) tunnelProblem(to peer, older []peer) *problem.Problem {
+	switch {
+	case p.tunnel.Mode == v1alpha1.TunnelWireGuard && (to.publicKey == "" || slices.ContainsFunc(older, to.sharesKey)):
+		return problem.New(v1alpha1.ReasonNoPublicKey,
+			"the gateway of %s has no WireGuard key of its own: "+
+				"run `atollctl status` there, and see that its agents run", to.id)
+	case p.tunnel.Mode == v1alpha1.TunnelVXLAN && to.Endpoint.Addr().Is4() != p.endpoint.Addr().Is4():
+		return problem.New(v1alpha1.ReasonIPFamilyMismatch,
+			"VXLAN cannot join the gateway of %s to one of another IP family: "+
+				"annotate the Nodes of one with %s, or use WireGuard", to.id, v1alpha1.AnnotationGatewayIP)
 	}
-	return slices.ContainsFunc(p.Set.Status.Peers, func(known v1alpha1.Peer) bool {
-		return !imported[known.ClusterID] && (known.State == v1alpha1.MemberReady || known.State == v1alpha1.MemberUnreachable)
-	})
+	return nil
+}
+
+func (p peer) sharesKey(other peer) bool { return p.publicKey == other.publicKey }
+
+// orphaned returns the blackholes to keep while a member that is in the set has no import, as when it has lost its
+// gateway. Its endpoints may still be imported, and packets for them would leave by the default route.
+func (p *planner) orphaned(unclaimed *netipx.IPSet) []netip.Prefix {
+	for _, member := range p.Set.Status.Peers {
+		inSet := member.State == v1alpha1.MemberReady || member.State == v1alpha1.MemberUnreachable
+		if inSet && !p.hasImport(member.ClusterID) {
+			return intersect(setOf(p.Blackholes), unclaimed).Prefixes()
+		}
+	}
+	return nil
+}
+
+func (p *planner) hasImport(clusterID string) bool {
+	return slices.ContainsFunc(p.Imports, func(i v1alpha1.ClusterInfoImport) bool { return i.Name == clusterID })
 }

@@ -1,5 +1,3 @@
-// Package datapath decides what a Node's kernel must hold for its Pods to reach
-// those of peers: Pod, own gateway, remote gateway, Pod. It is pure. Package kernel applies it.
 package datapath
 
 import (
@@ -28,7 +26,14 @@ const (
 	TablePeers
 )
 
-// Plan is all of Atoll's on one Node. The zero value is a clean Node.
+// The priorities of the routing rules. They come before those of common CNIs.
+const (
+	priorityOutbound = 70 + iota
+	priorityInbound
+	priorityPeers
+)
+
+// Plan is all that Atoll puts on one Node. The zero value is a clean Node.
 type Plan struct {
 	Devices  []Device
 	Routes   []Route
@@ -44,8 +49,8 @@ type Tunnel struct {
 	// Address is where the peer's gateway answers probes.
 	Address  netip.Addr
 	Endpoint netip.AddrPort
-	// Obstacle is set if there can be no tunnel.
-	Obstacle *problem.Problem
+	// Problem is set if there can be no tunnel.
+	Problem *problem.Problem
 }
 
 // Device is one end of a tunnel.
@@ -61,8 +66,10 @@ type Device struct {
 	Underlay netip.Addr
 	MAC      MAC
 
-	// WireGuard is set if it is not VXLAN. An Active one greets its remotes, and does not wait for traffic.
-	WireGuard, Active bool
+	// WireGuard is set if it is not VXLAN.
+	WireGuard bool
+	// Active makes WireGuard start a handshake with each remote, without waiting for traffic.
+	Active bool
 }
 
 // MAC is an Ethernet address.
@@ -108,7 +115,7 @@ const (
 type Rule struct {
 	Priority, Table int
 	IPv6            bool
-	// Device and From limit it to packets that came in by one, or from the other.
+	// Device and From limit it to packets that came in by that device, or from those addresses.
 	Device string
 	From   netip.Prefix
 }
@@ -117,7 +124,8 @@ type Rule struct {
 type Firewall struct {
 	// Own and Peers are the addresses on the two sides of the tunnels. Transit is the part of Own on other Nodes.
 	Own, Peers, Transit *netipx.IPSet
-	// Sources replace that of a packet to Peers which is not from Own. Only a gateway with no tunnel has them: elsewhere the routes see to it.
+	// Sources replace that of a packet to Peers which is not from Own. Only a gateway with no tunnel has them:
+	// elsewhere the routes see to it.
 	Sources []netip.Addr
 	// Senders may send to a VXLAN device's port, by the device's name.
 	Senders map[string]*netipx.IPSet

@@ -47,19 +47,18 @@ func firstUsable(node *corev1.Node, kind corev1.NodeAddressType) string {
 
 // parseGateway reads an IP address with an optional port.
 func parseGateway(value string) (v1alpha1.Gateway, error) {
-	var port uint16
-	ip, err := netip.ParseAddr(value)
-	if err != nil {
-		withPort, err := netip.ParseAddrPort(value)
-		if err != nil || withPort.Port() == 0 {
+	endpoint, err := netip.ParseAddrPort(value)
+	if err != nil || endpoint.Port() == 0 {
+		ip, err := netip.ParseAddr(value)
+		if err != nil {
 			return v1alpha1.Gateway{}, errors.New("is not an IP address with an optional port")
 		}
-		ip, port = withPort.Addr(), withPort.Port()
+		endpoint = netip.AddrPortFrom(ip, 0)
 	}
-	if !usable(ip) {
+	if !usable(endpoint.Addr()) {
 		return v1alpha1.Gateway{}, errors.New("is not an address that another cluster could reach")
 	}
-	return v1alpha1.Gateway{GatewayIP: ip.Unmap().String(), Port: int32(port)}, nil
+	return v1alpha1.Gateway{GatewayIP: endpoint.Addr().Unmap().String(), Port: int32(endpoint.Port())}, nil
 }
 
 // usable admits private and unique local addresses too.

@@ -28,7 +28,7 @@ type AgentState struct {
 
 // AgentMonitor follows the Leases of one cluster's agents. Its clock is their renewals: an agent is silent only when
 // another has renewed several times since it did. So an outage of the API server, or of the monitor's way to it, makes
-// no agent silent. The zero value is ready.
+// no agent silent.
 type AgentMonitor struct {
 	// agents are by the name of their Lease.
 	agents map[string]*agent
@@ -37,6 +37,9 @@ type AgentMonitor struct {
 	// graceUntil follows an outage. No renewal before it counts against anyone.
 	graceUntil time.Time
 }
+
+// NewAgentMonitor returns one that knows of no agent.
+func NewAgentMonitor() *AgentMonitor { return &AgentMonitor{agents: map[string]*agent{}} }
 
 type agent struct {
 	lease *coordinationv1.Lease
@@ -49,34 +52,33 @@ type agent struct {
 
 // Observe takes in a version of a Lease, and reports whether the state of any agent changed in more than Missed.
 func (m *AgentMonitor) Observe(lease *coordinationv1.Lease, now time.Time) (changed bool) {
-	if m.agents == nil {
-		m.agents = map[string]*agent{}
-	}
 	before := m.states(now)
-	due := now.Add(requestedGrace(lease))
-	if a := m.agents[lease.Name]; a == nil {
-		m.agents[lease.Name] = &agent{lease: lease, due: due}
-	} else {
-		if a.isRenewedBy(lease) {
-			m.recordRenewal(a, due, now)
-		}
+	switch a := m.agents[lease.Name]; {
+	case a == nil:
+		m.agents[lease.Name] = &agent{lease: lease, due: now.Add(requestedGrace(lease))}
+	case a.isRenewedBy(lease):
+		m.recordRenewal(a, lease, now)
+	default:
 		a.lease, a.deleted = lease, false
 	}
 	maps.DeleteFunc(m.agents, func(name string, a *agent) bool { return a.deleted && m.State(name, now).Silent })
-	return !maps.Equal(before, m.states(now))
+	return !maps.EqualFunc(before, m.states(now), sameButForMissed)
 }
 
 func (a *agent) isRenewedBy(lease *coordinationv1.Lease) bool {
 	return !a.lease.Spec.RenewTime.Equal(lease.Spec.RenewTime)
 }
 
-func (m *AgentMonitor) recordRenewal(a *agent, due, now time.Time) {
+func (m *AgentMonitor) recordRenewal(a *agent, lease *coordinationv1.Lease, now time.Time) {
 	if now.Sub(m.lastRenewal) > leaseDuration/2 {
 		m.graceUntil = now.Add(leaseDuration) // After an outage, not all agents come back at the same moment.
 	}
 	m.lastRenewal = now
-	a.due = due
-	a.renewals = append(a.renewals[max(len(a.renewals)-missedRenewalsLimit+1, 0):], now)
+	*a = agent{
+		lease:    lease,
+		due:      now.Add(requestedGrace(lease)),
+		renewals: append(a.renewals[max(len(a.renewals)-missedRenewalsLimit+1, 0):], now),
+	}
 }
 
 // ObserveDeletion notes that a Lease was deleted. That may be a mistake, so its agent has the usual time to write it
@@ -124,13 +126,15 @@ func (m *AgentMonitor) LatestState(name string, live []coordinationv1.Lease, now
 	return m.State(name, now)
 }
 
-// states returns every agent's, without Missed. The empty name stands for a Node that has no Lease.
+// states returns every agent's. The empty name stands for a Node that has no Lease.
 func (m *AgentMonitor) states(now time.Time) map[string]AgentState {
 	all := map[string]AgentState{}
 	for _, name := range append(slices.Collect(maps.Keys(m.agents)), "") {
-		state := m.State(name, now)
-		state.Missed = 0
-		all[name] = state
+		all[name] = m.State(name, now)
 	}
 	return all
+}
+
+func sameButForMissed(a, b AgentState) bool {
+	return a.PublicKey == b.PublicKey && a.Resigned == b.Resigned && a.Silent == b.Silent
 }

@@ -11,10 +11,12 @@ import (
 
 // cluster shows the Leases of the agents a and b to an AgentMonitor.
 type cluster struct {
-	AgentMonitor
+	*AgentMonitor
 	now     time.Time
 	changes int
 }
+
+func newCluster() *cluster { return &cluster{AgentMonitor: NewAgentMonitor(), now: time.Unix(0, 0)} }
 
 func (c *cluster) renew(report AgentReport) {
 	lease := &coordinationv1.Lease{}
@@ -90,7 +92,7 @@ func TestWhenAnAgentIsSilent(t *testing.T) {
 		}},
 	} {
 		t.Run(sentence, func(t *testing.T) {
-			played := &cluster{now: time.Unix(0, 0)}
+			played := newCluster()
 			played.run(time.Minute, "b", "a")
 			c.events(played)
 			NewWithT(t).Expect(played.State("a", played.now).Silent).To(Equal(c.silent))
@@ -100,7 +102,7 @@ func TestWhenAnAgentIsSilent(t *testing.T) {
 
 func TestOnlyAChangeOfStateIsReported(t *testing.T) {
 	g := NewWithT(t)
-	c := &cluster{now: time.Unix(0, 0)}
+	c := newCluster()
 	c.run(time.Minute, "a", "b")
 	c.changes = 0
 	c.run(time.Minute, "a", "b")
@@ -111,7 +113,7 @@ func TestOnlyAChangeOfStateIsReported(t *testing.T) {
 
 func TestAKeyOutlivesItsLeaseOnlyBriefly(t *testing.T) {
 	g := NewWithT(t)
-	c := &cluster{now: time.Unix(0, 0)}
+	c := newCluster()
 	key := strings.Repeat("k", 43) + "="
 	c.renew(AgentReport{Node: "a", PublicKey: key})
 	c.ObserveDeletion("a")

@@ -58,21 +58,18 @@ func Consider(node *corev1.Node, precedence v1alpha1.GatewayIPPrecedence) (Candi
 
 // isMarked reads the label and the annotation that make a Node a candidate.
 func isMarked(node *corev1.Node) (bool, error) {
-	var yes, no bool
+	seen := map[string]bool{}
 	for _, marks := range []map[string]string{node.Labels, node.Annotations} {
 		value, ok := marks[v1alpha1.GatewayCandidate]
-		switch word := strings.ToLower(strings.TrimSpace(value)); {
-		case word == "true":
-			yes = true
-		case word == "false":
-			no = true
-		case ok:
+		if mark := strings.ToLower(strings.TrimSpace(value)); mark == "true" || mark == "false" {
+			seen[mark] = true
+		} else if ok {
 			return false, fmt.Errorf("has %s=%.64q: set it to true or false", v1alpha1.GatewayCandidate, value)
 		}
 	}
-	if yes && no {
+	if seen["true"] && seen["false"] {
 		return false, fmt.Errorf("has a label and an annotation %s that disagree: remove one",
 			v1alpha1.GatewayCandidate)
 	}
-	return yes, nil
+	return seen["true"], nil
 }

@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
+	"slices"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
 	"k8s.io/client-go/util/retry"
 
 	"atoll.dev/atoll/internal/network/datapath"
@@ -29,25 +33,26 @@ type Kernel struct {
 	endpoints map[string]netip.AddrPort
 }
 
-// run is one Apply. A failure does not end it: what cannot be built must still be sealed.
+// run is one Apply. A failure does not end it: a tunnel that cannot be built still needs its blackholes.
 type run struct {
 	*Kernel
 	changes []string
 	err     error
-	// indexes are those of the devices that stand, by name.
+	// indexes are those of the devices that are up, by name.
 	indexes map[string]int
-	// removals wait until all has been added.
+	// removals wait until all has been added, and then run last to first.
 	removals []func()
 }
 
-// did notes a write, and reports whether it worked.
-func (r *run) did(err error, what string) bool {
+// wrote notes the result of a write, and reports whether it worked.
+func (r *run) wrote(err error, what string) bool {
 	if r.ok(err, what) {
 		r.changes = append(r.changes, what)
 	}
 	return err == nil
 }
 
+// ok notes an error, and reports whether there was none.
 func (r *run) ok(err error, what string) bool {
 	if err != nil {
 		r.err = errors.Join(r.err, fmt.Errorf("cannot %s: %w", what, err))
@@ -55,28 +60,29 @@ func (r *run) ok(err error, what string) bool {
 	return err == nil
 }
 
-func (r *run) later(what string, remove func() error) {
-	r.removals = append(r.removals, func() { r.did(remove(), what) })
+func (r *run) removeLater(what string, remove func() error) {
+	r.removals = append(r.removals, func() { r.wrote(remove(), what) })
 }
 
 // Apply returns the changes that it made.
 func (k *Kernel) Apply(plan datapath.Plan) (changes []string, err error) {
 	r := &run{Kernel: k, indexes: map[string]int{}}
-	if r.firewall(plan); r.err == nil { // An unguarded tunnel would let anyone in.
-		r.devices(plan.Devices)
+	r.syncFirewall(plan)
+	if r.err == nil { // An unguarded tunnel would let anyone in.
+		r.syncDevices(plan.Devices)
 	}
-	r.routes(plan.Routes)
-	r.rules(plan.Rules)
-	for i := range r.removals {
-		r.removals[len(r.removals)-1-i]()
+	r.syncRoutes(plan.Routes)
+	r.syncRules(plan.Rules)
+	for _, remove := range slices.Backward(r.removals) {
+		remove()
 	}
 	return r.changes, r.err
 }
 
-// Cleanup removes all of Atoll's from the Node, its key too.
+// Cleanup removes all that Atoll has put on the Node, its key too.
 func (k *Kernel) Cleanup() (changes []string, err error) {
 	changes, err = k.Apply(datapath.Plan{})
-	return changes, errors.Join(err, k.removeKey())
+	return changes, errors.Join(err, os.RemoveAll(k.keyFile()))
 }
 
 // InUserspace reports whether a tunnel ends with this process.
@@ -87,11 +93,21 @@ func addrOf(ip net.IP) netip.Addr {
 	return address.Unmap()
 }
 
+// execute sends a request for which the library has no call, and waits for the kernel's answer.
+func execute(verb, flags int, parts ...nl.NetlinkRequestData) error {
+	request := nl.NewNetlinkRequest(verb, flags|unix.NLM_F_ACK)
+	request.Data = parts
+	_, err := request.Execute(unix.NETLINK_ROUTE, 0)
+	return err
+}
+
 // dump repeats a listing that a change by someone else has interrupted.
 func dump[T any](list func() ([]T, error)) (items []T, err error) {
-	err = retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, netlink.ErrDumpInterrupted) }, func() (err error) {
+	err = retry.OnError(retry.DefaultRetry, isInterrupted, func() (err error) {
 		items, err = list()
 		return err
 	})
 	return items, err
 }
+
+func isInterrupted(err error) bool { return errors.Is(err, netlink.ErrDumpInterrupted) }

@@ -15,11 +15,14 @@ func (k *Kernel) keyFile() string { return filepath.Join(k.StateDir, "wireguard.
 // privateKey makes one if the file is missing or damaged. Peers learn of it as of a failover.
 func (k *Kernel) privateKey() (wgtypes.Key, error) {
 	text, err := os.ReadFile(k.keyFile())
-	if key, damaged := wgtypes.ParseKey(strings.TrimSpace(string(text))); damaged == nil || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return key, err
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return wgtypes.Key{}, err
 	}
-	key, err := wgtypes.GeneratePrivateKey()
-	if err = errors.Join(err, os.MkdirAll(k.StateDir, 0o700)); err != nil {
+	if key, err := wgtypes.ParseKey(strings.TrimSpace(string(text))); err == nil {
+		return key, nil
+	}
+	key, keyErr := wgtypes.GeneratePrivateKey()
+	if err := errors.Join(keyErr, os.MkdirAll(k.StateDir, 0o700)); err != nil {
 		return key, err
 	}
 	return key, os.WriteFile(k.keyFile(), []byte(key.String()+"\n"), 0o600)
@@ -33,5 +36,3 @@ func (k *Kernel) PublicKey() (string, error) {
 	}
 	return key.PublicKey().String(), nil
 }
-
-func (k *Kernel) removeKey() error { return os.RemoveAll(k.keyFile()) }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/nftables/expr"
 	"github.com/google/nftables/userdata"
 	"github.com/mdlayher/netlink"
+	"go4.org/netipx"
 
 	"atoll.dev/atoll/internal/network/datapath"
 )
@@ -27,14 +28,43 @@ type set struct {
 	elements []nftables.SetElement
 }
 
-func (t *ruleset) chain(name string, kind nftables.ChainType, hook *nftables.ChainHook, priority nftables.ChainPriority) *nftables.Chain {
-	t.chains = append(t.chains, &nftables.Chain{Table: table, Name: name, Type: kind, Hooknum: hook, Priority: &priority, Policy: new(nftables.ChainPolicyAccept)})
-	return t.chains[len(t.chains)-1]
+func newChain(
+	name string, kind nftables.ChainType, hook *nftables.ChainHook, priority nftables.ChainPriority,
+) *nftables.Chain {
+	return &nftables.Chain{
+		Table:    table,
+		Name:     name,
+		Type:     kind,
+		Hooknum:  hook,
+		Priority: &priority,
+		Policy:   new(nftables.ChainPolicyAccept),
+	}
 }
 
-// rule adds one. It is known again by its comment, so that must change whenever the rule does.
-func (t *ruleset) rule(chain *nftables.Chain, comment string, expressions []expr.Any) {
-	t.rules = append(t.rules, &nftables.Rule{Table: table, Chain: chain, Exprs: expressions, UserData: userdata.AppendString(nil, userdata.TypeComment, comment)})
+// addRule adds one for the packets of a family. It is known again by its comment, so that must change whenever the
+// rule does.
+func (t *ruleset) addRule(f family, chain *nftables.Chain, comment string, parts ...[]expr.Any) {
+	t.rules = append(t.rules, &nftables.Rule{
+		Table:    table,
+		Chain:    chain,
+		Exprs:    append(meta(expr.MetaKeyNFPROTO, f.protocol), slices.Concat(parts...)...),
+		UserData: userdata.AppendString(nil, userdata.TypeComment, "IPv"+f.name+": "+comment),
+	})
+}
+
+// addSet adds the addresses of one family, and returns the set's name.
+func (t *ruleset) addSet(f family, name string, addresses *netipx.IPSet) string {
+	s := set{Set: &nftables.Set{Table: table, Name: name + f.name, KeyType: f.address, Interval: true}}
+	for _, span := range addresses.Ranges() {
+		if f.has(span.From()) {
+			s.elements = append(s.elements, nftables.SetElement{Key: span.From().AsSlice()})
+			if end := span.To().Next(); end.IsValid() {
+				s.elements = append(s.elements, nftables.SetElement{Key: end.AsSlice(), IntervalEnd: true})
+			}
+		}
+	}
+	t.sets = append(t.sets, s)
+	return s.Name
 }
 
 // outline returns lines that are equal for equal tables, and none for no table.
@@ -57,49 +87,56 @@ func (t *ruleset) outline() (lines []string) {
 	return append(lines, "table")
 }
 
-// firewall replaces the table if it differs. That is one transaction, so no packet meets a half.
-func (r *run) firewall(plan datapath.Plan) {
+// socketBuffer must hold a whole transaction, which is one message.
+const socketBuffer = 16 << 20
+
+// syncFirewall replaces the table if it differs. That is one transaction, so no packet meets half a table.
+func (r *run) syncFirewall(plan datapath.Plan) {
 	connection, err := nftables.New(nftables.WithSockOptions(func(c *netlink.Conn) error {
-		const buffer = 16 << 20 // A transaction is one message.
-		return errors.Join(c.SetWriteBuffer(buffer), c.SetReadBuffer(buffer))
+		return errors.Join(c.SetWriteBuffer(socketBuffer), c.SetReadBuffer(socketBuffer))
 	}))
 	if !r.ok(err, "reach nftables") {
 		return
 	}
-	standing, err := read(connection)
+	existing, err := readTable(connection)
 	if !r.ok(err, "read the nftables table") {
 		return
 	}
 	if plan.Firewall == nil {
-		if standing != nil {
-			r.later("remove the nftables table", func() error { return write(connection, nil) })
+		if existing != nil {
+			r.removeLater("remove the nftables table", func() error { return writeTable(connection, nil) })
 		}
-	} else if wanted := compose(plan); !slices.Equal(standing.outline(), wanted.outline()) {
-		r.did(write(connection, wanted), "write the nftables table")
+	} else if wanted := compose(plan); !slices.Equal(existing.outline(), wanted.outline()) {
+		r.wrote(writeTable(connection, wanted), "write the nftables table")
 	}
 }
 
-func read(c *nftables.Conn) (*ruleset, error) {
+// readTable returns nil if there is no table.
+func readTable(c *nftables.Conn) (*ruleset, error) {
 	tables, err := c.ListTablesOfFamily(table.Family)
 	if !slices.ContainsFunc(tables, func(t *nftables.Table) bool { return t.Name == table.Name }) {
 		return nil, err
 	}
-	chains, noChains := c.ListChainsOfTableFamily(table.Family)
-	sets, noSets := c.GetSets(table)
-	t, err := &ruleset{chains: slices.DeleteFunc(chains, func(c *nftables.Chain) bool { return c.Table.Name != table.Name })}, errors.Join(noChains, noSets)
+	chains, chainsErr := c.ListChainsOfTableFamily(table.Family)
+	sets, setsErr := c.GetSets(table)
+	err = errors.Join(chainsErr, setsErr)
+	t := &ruleset{chains: slices.DeleteFunc(chains, func(c *nftables.Chain) bool { return c.Table.Name != table.Name })}
 	for _, chain := range t.chains {
-		rules, failed := c.GetRules(table, chain)
-		t.rules, err = append(t.rules, rules...), errors.Join(err, failed)
+		rules, rulesErr := c.GetRules(table, chain)
+		t.rules = append(t.rules, rules...)
+		err = errors.Join(err, rulesErr)
 	}
 	for _, s := range sets {
-		elements, failed := c.GetSetElements(s)
-		t.sets, err = append(t.sets, set{s, elements}), errors.Join(err, failed)
+		elements, elementsErr := c.GetSetElements(s)
+		t.sets = append(t.sets, set{s, elements})
+		err = errors.Join(err, elementsErr)
 	}
 	return t, err
 }
 
-func write(c *nftables.Conn, t *ruleset) (err error) {
-	c.DelTable(c.AddTable(table))
+// writeTable replaces the table, or with nil removes it.
+func writeTable(c *nftables.Conn, t *ruleset) (err error) {
+	c.DelTable(c.AddTable(table)) // Deleting one that does not exist would fail the transaction.
 	if t == nil {
 		return c.Flush()
 	}

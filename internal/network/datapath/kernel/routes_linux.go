@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 
@@ -12,80 +11,100 @@ import (
 	"atoll.dev/atoll/internal/network/datapath"
 )
 
-var routeTypes = map[datapath.RouteKind]int{datapath.Forward: unix.RTN_UNICAST, datapath.Throw: unix.RTN_THROW, datapath.Blackhole: unix.RTN_BLACKHOLE}
+var routeTypes = map[datapath.RouteKind]int{
+	datapath.Forward:   unix.RTN_UNICAST,
+	datapath.Throw:     unix.RTN_THROW,
+	datapath.Blackhole: unix.RTN_BLACKHOLE,
+}
 
-// place is what the kernel knows a route by.
-type place struct {
+// routeKey is what the kernel knows a route by.
+type routeKey struct {
 	table, metric int
 	to            netip.Prefix
 }
 
-func (p place) String() string {
-	return fmt.Sprintf("the route to %s in table %d, metric %d", p.to, p.table, p.metric)
+func (k routeKey) String() string {
+	return fmt.Sprintf("the route to %s in table %d, metric %d", k.to, k.table, k.metric)
 }
 
-func placeOf(route *netlink.Route) place {
+func keyOf(route *netlink.Route) routeKey {
 	to, _ := netipx.FromStdIPNet(route.Dst)
-	return place{route.Table, route.Priority, to}
+	return routeKey{route.Table, route.Priority, to}
 }
 
-func standingRoutes() (map[place]netlink.Route, error) {
+// existingRoutes returns those that have Atoll's protocol and are in its tables.
+func existingRoutes() (map[routeKey]netlink.Route, error) {
 	routes, err := dump(func() ([]netlink.Route, error) {
-		return netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: protocol}, netlink.RT_FILTER_PROTOCOL|netlink.RT_FILTER_TABLE)
+		return netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Protocol: protocol},
+			netlink.RT_FILTER_PROTOCOL|netlink.RT_FILTER_TABLE)
 	})
-	standing := map[place]netlink.Route{}
+	existing := map[routeKey]netlink.Route{}
 	for _, route := range routes {
 		if route.Table >= datapath.TableWAN && route.Table <= datapath.TablePeers {
-			standing[placeOf(&route)] = route
+			existing[keyOf(&route)] = route
 		}
 	}
-	return standing, err
+	return existing, err
 }
 
-// Sealed returns the Blackholes that stand.
-func (*Kernel) Sealed() (prefixes []netip.Prefix, err error) {
-	standing, err := standingRoutes()
-	for at, route := range standing {
+// Blackholes returns the destinations of the Blackhole routes that exist.
+func (*Kernel) Blackholes() (prefixes []netip.Prefix, err error) {
+	existing, err := existingRoutes()
+	for key, route := range existing {
 		if route.Type == unix.RTN_BLACKHOLE {
-			prefixes = append(prefixes, at.to)
+			prefixes = append(prefixes, key.to)
 		}
 	}
 	return prefixes, err
 }
 
-func (r *run) routes(routes []datapath.Route) {
-	standing, err := standingRoutes()
+func (r *run) syncRoutes(routes []datapath.Route) {
+	existing, err := existingRoutes()
 	if !r.ok(err, "read the routes") {
 		return
 	}
-	wanted := map[place]*netlink.Route{}
+	wanted := map[routeKey]*netlink.Route{}
 	for _, route := range routes {
-		converted := r.route(route)
-		wanted[placeOf(converted)] = converted
+		converted := r.convertRoute(route)
+		wanted[keyOf(converted)] = converted
 	}
-	for at, route := range wanted {
-		// A device that could not be set up has said why, and what stands is left to it.
-		if old, ok := standing[at]; (!ok || !sameRoute(&old, route)) && (route.Type != unix.RTN_UNICAST || route.LinkIndex != 0) {
-			r.did(netlink.RouteReplace(route), "set "+at.String())
+	for key, route := range wanted {
+		// A device that could not be set up has said why, and any existing route stays.
+		lacksDevice := route.Type == unix.RTN_UNICAST && route.LinkIndex == 0
+		if old, ok := existing[key]; !lacksDevice && (!ok || !sameRoute(&old, route)) {
+			r.wrote(netlink.RouteReplace(route), "set "+key.String())
 		}
 	}
-	for at, route := range standing {
-		if wanted[at] == nil {
-			r.later("remove "+at.String(), func() error {
-				return netlink.RouteDel(&netlink.Route{Table: at.table, Priority: at.metric, Dst: route.Dst, Protocol: protocol, Scope: netlink.SCOPE_NOWHERE})
-			})
+	for key, route := range existing {
+		if wanted[key] == nil {
+			r.removeLater("remove "+key.String(), func() error { return deleteRoute(route) })
 		}
 	}
 }
 
-func (r *run) route(route datapath.Route) *netlink.Route {
+func deleteRoute(route netlink.Route) error {
+	return netlink.RouteDel(&netlink.Route{
+		Protocol: protocol,
+		Table:    route.Table,
+		Dst:      route.Dst,
+		Priority: route.Priority,
+		Scope:    netlink.SCOPE_NOWHERE,
+	})
+}
+
+func (r *run) convertRoute(route datapath.Route) *netlink.Route {
 	converted := &netlink.Route{
-		Protocol: protocol, Table: route.Table, Dst: netipx.PrefixIPNet(route.To), Type: routeTypes[route.Kind], Priority: 1,
-		LinkIndex: r.indexes[route.Device], Src: route.Source.AsSlice(),
+		Protocol:  protocol,
+		Table:     route.Table,
+		Dst:       netipx.PrefixIPNet(route.To),
+		Priority:  1,
+		Type:      routeTypes[route.Kind],
+		LinkIndex: r.indexes[route.Device],
+		Src:       route.Source.AsSlice(),
 	}
 	switch {
 	case route.Kind == datapath.Blackhole:
-		converted.Priority = 2
+		converted.Priority = 2 // Beneath the route to the same destination.
 	case route.Via.Is4():
 		converted.Gw, converted.Flags = route.Via.AsSlice(), unix.RTNH_F_ONLINK
 	case route.Via.Is6() && route.To.Addr().Is4():
@@ -97,46 +116,10 @@ func (r *run) route(route datapath.Route) *netlink.Route {
 }
 
 func sameRoute(a, b *netlink.Route) bool {
-	return a.Type == b.Type && (a.Type != unix.RTN_UNICAST ||
-		a.LinkIndex == b.LinkIndex && a.Gw.Equal(b.Gw) && a.Src.Equal(b.Src) && (a.Via == b.Via || a.Via != nil && a.Via.Equal(b.Via)))
+	return a.Type == b.Type && (a.Type != unix.RTN_UNICAST || sameNextHop(a, b))
 }
 
-func (r *run) rules(wanted []datapath.Rule) {
-	standing := map[datapath.Rule]bool{}
-	for _, family := range []int{netlink.FAMILY_V4, netlink.FAMILY_V6} {
-		rules, err := dump(func() ([]netlink.Rule, error) { return netlink.RuleList(family) })
-		if !errors.Is(err, unix.EAFNOSUPPORT) && !r.ok(err, "read the rules") {
-			return
-		}
-		for _, rule := range rules {
-			found := datapath.Rule{Priority: rule.Priority, Table: rule.Table, IPv6: family == netlink.FAMILY_V6, Device: rule.IifName}
-			if rule.Src != nil {
-				found.From, _ = netipx.FromStdIPNet(rule.Src)
-			}
-			if rule.Protocol == protocol {
-				standing[found] = true
-			}
-		}
-	}
-	for _, rule := range wanted {
-		if !standing[rule] {
-			r.did(netlink.RuleAdd(convertRule(rule)), fmt.Sprintf("add the rule %+v", rule))
-		}
-		delete(standing, rule)
-	}
-	for rule := range standing {
-		r.later(fmt.Sprintf("remove the rule %+v", rule), func() error { return netlink.RuleDel(convertRule(rule)) })
-	}
-}
-
-func convertRule(rule datapath.Rule) *netlink.Rule {
-	converted := netlink.NewRule()
-	converted.Protocol, converted.Priority, converted.Table, converted.IifName, converted.Family = protocol, rule.Priority, rule.Table, rule.Device, netlink.FAMILY_V4
-	if rule.IPv6 {
-		converted.Family = netlink.FAMILY_V6
-	}
-	if rule.From.IsValid() {
-		converted.Src = netipx.PrefixIPNet(rule.From)
-	}
-	return converted
+func sameNextHop(a, b *netlink.Route) bool {
+	sameVia := a.Via == b.Via || (a.Via != nil && a.Via.Equal(b.Via))
+	return sameVia && a.LinkIndex == b.LinkIndex && a.Gw.Equal(b.Gw) && a.Src.Equal(b.Src)
 }

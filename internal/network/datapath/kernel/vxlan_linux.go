@@ -20,7 +20,12 @@ const vni = 4871
 func addVXLAN(d datapath.Device) error {
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.Group, attrs.MTU, attrs.HardwareAddr = d.Name, group, d.MTU, d.MAC[:]
-	return netlink.LinkAdd(&netlink.Vxlan{LinkAttrs: attrs, VxlanId: vni, Port: int(d.Port), SrcAddr: d.Underlay.AsSlice()})
+	return netlink.LinkAdd(&netlink.Vxlan{
+		LinkAttrs: attrs,
+		VxlanId:   vni,
+		Port:      int(d.Port),
+		SrcAddr:   d.Underlay.AsSlice(),
+	})
 }
 
 func sameVXLAN(link *netlink.Vxlan, d datapath.Device) bool {
@@ -39,57 +44,77 @@ type neighbour struct {
 	mac     datapath.MAC
 }
 
-// neighbours tells the device of its remotes, so that it never has to flood or learn.
-func (r *run) neighbours(link netlink.Link, d datapath.Device) {
-	index := link.Attrs().Index
-	hops, noHops := dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(index, netlink.FAMILY_ALL) })
-	endpoints, noEndpoints := dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(index, unix.AF_BRIDGE) })
-	if !r.ok(errors.Join(noHops, noEndpoints), "read the neighbours of "+d.Name) {
-		return
-	}
-	standing := map[neighbour]netlink.Neigh{}
+// existingNeighbours returns the permanent entries of a device.
+func existingNeighbours(index int) (map[neighbour]netlink.Neigh, error) {
+	hops, hopsErr := dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(index, netlink.FAMILY_ALL) })
+	endpoints, fdbErr := dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(index, unix.AF_BRIDGE) })
+	existing := map[neighbour]netlink.Neigh{}
 	for _, n := range append(hops, endpoints...) {
 		if n.State&netlink.NUD_PERMANENT != 0 && len(n.HardwareAddr) == len(datapath.MAC{}) {
-			standing[neighbour{n.Family == unix.AF_BRIDGE, addrOf(n.IP), datapath.MAC(n.HardwareAddr)}] = n
+			existing[neighbour{n.Family == unix.AF_BRIDGE, addrOf(n.IP), datapath.MAC(n.HardwareAddr)}] = n
 		}
 	}
-	// A write replaces the entry of the same hop, or of the same MAC address.
+	return existing, errors.Join(hopsErr, fdbErr)
+}
+
+// syncNeighbours tells the device of its remotes, so that it never has to flood or learn.
+func (r *run) syncNeighbours(index int, d datapath.Device) {
+	existing, err := existingNeighbours(index)
+	if !r.ok(err, "read the neighbours of "+d.Name) {
+		return
+	}
+	// A write replaces the entry of the same hop, or of the same MAC address, so only that is the key here.
 	wanted := map[neighbour]bool{}
 	for _, remote := range d.Remotes {
 		wanted[neighbour{fdb: true, mac: remote.MAC}] = true
-		if _, ok := standing[neighbour{true, remote.Endpoint.Addr(), remote.MAC}]; !ok {
-			r.did(setEndpoint(index, remote), fmt.Sprintf("add the endpoint %s to %s", remote.Endpoint, d.Name))
+		if _, ok := existing[neighbour{fdb: true, address: remote.Endpoint.Addr(), mac: remote.MAC}]; !ok {
+			r.wrote(setEndpoint(index, remote), fmt.Sprintf("add the endpoint %s to %s", remote.Endpoint, d.Name))
 		}
 		for _, hop := range remote.Hops {
 			wanted[neighbour{address: hop}] = true
-			if _, ok := standing[neighbour{false, hop, remote.MAC}]; !ok {
-				r.did(netlink.NeighSet(&netlink.Neigh{LinkIndex: index, State: netlink.NUD_PERMANENT, IP: hop.AsSlice(), HardwareAddr: remote.MAC[:]}),
-					fmt.Sprintf("add the hop %s to %s", hop, d.Name))
+			if _, ok := existing[neighbour{address: hop, mac: remote.MAC}]; !ok {
+				r.wrote(setHop(index, hop, remote.MAC), fmt.Sprintf("add the hop %s to %s", hop, d.Name))
 			}
 		}
 	}
-	for key, n := range standing {
+	for key, n := range existing {
 		if key.fdb && !wanted[neighbour{fdb: true, mac: key.mac}] {
-			r.later(fmt.Sprintf("remove the endpoint %s from %s", key.address, d.Name), func() error { return fdb(unix.RTM_DELNEIGH, 0, index, key.mac) })
+			r.removeLater(fmt.Sprintf("remove the endpoint %s from %s", key.address, d.Name),
+				func() error { return deleteEndpoint(index, key.mac) })
 		} else if !key.fdb && !wanted[neighbour{address: key.address}] {
-			r.later(fmt.Sprintf("remove the hop %s from %s", key.address, d.Name), func() error { return netlink.NeighDel(&n) })
+			r.removeLater(fmt.Sprintf("remove the hop %s from %s", key.address, d.Name),
+				func() error { return netlink.NeighDel(&n) })
 		}
 	}
 }
 
-func setEndpoint(index int, remote datapath.Remote) error {
-	return fdb(unix.RTM_NEWNEIGH, unix.NLM_F_CREATE|unix.NLM_F_REPLACE, index, remote.MAC,
-		nl.NewRtAttr(netlink.NDA_DST, remote.Endpoint.Addr().AsSlice()),
-		nl.NewRtAttr(netlink.NDA_PORT, binary.BigEndian.AppendUint16(nil, remote.Endpoint.Port())))
+func setHop(index int, hop netip.Addr, mac datapath.MAC) error {
+	return netlink.NeighSet(&netlink.Neigh{
+		LinkIndex:    index,
+		State:        netlink.NUD_PERMANENT,
+		IP:           hop.AsSlice(),
+		HardwareAddr: mac[:],
+	})
 }
 
-// fdb writes an entry of the forwarding database. The library's own call has no port, which a peer behind a NAT needs.
-func fdb(verb, flags, index int, mac datapath.MAC, attributes ...*nl.RtAttr) error {
-	request := nl.NewNetlinkRequest(verb, flags|unix.NLM_F_ACK)
-	request.AddData(&netlink.Ndmsg{Family: unix.AF_BRIDGE, Index: uint32(index), State: netlink.NUD_PERMANENT, Flags: netlink.NTF_SELF})
-	for _, attribute := range append(attributes, nl.NewRtAttr(netlink.NDA_LLADDR, mac[:])) {
-		request.AddData(attribute)
+// setEndpoint writes an entry of the forwarding database. The library's own call has no port, which a peer behind a NAT
+// needs.
+func setEndpoint(index int, remote datapath.Remote) error {
+	return execute(unix.RTM_NEWNEIGH, unix.NLM_F_CREATE|unix.NLM_F_REPLACE, fdbHeader(index),
+		nl.NewRtAttr(netlink.NDA_DST, remote.Endpoint.Addr().AsSlice()),
+		nl.NewRtAttr(netlink.NDA_PORT, binary.BigEndian.AppendUint16(nil, remote.Endpoint.Port())),
+		nl.NewRtAttr(netlink.NDA_LLADDR, remote.MAC[:]))
+}
+
+func deleteEndpoint(index int, mac datapath.MAC) error {
+	return execute(unix.RTM_DELNEIGH, 0, fdbHeader(index), nl.NewRtAttr(netlink.NDA_LLADDR, mac[:]))
+}
+
+func fdbHeader(index int) *netlink.Ndmsg {
+	return &netlink.Ndmsg{
+		Family: unix.AF_BRIDGE,
+		Index:  uint32(index),
+		State:  netlink.NUD_PERMANENT,
+		Flags:  netlink.NTF_SELF,
 	}
-	_, err := request.Execute(unix.NETLINK_ROUTE, 0)
-	return err
 }

@@ -30,6 +30,7 @@ type userspace struct {
 	socket net.Listener
 }
 
+// addWireGuard makes the kernel's device, or one in userspace where the kernel has no WireGuard.
 func (k *Kernel) addWireGuard(d datapath.Device) error {
 	attrs := netlink.NewLinkAttrs()
 	attrs.Name, attrs.Group, attrs.MTU = d.Name, group, d.MTU
@@ -48,19 +49,27 @@ func (k *Kernel) addWireGuard(d datapath.Device) error {
 	}
 	packets, err := tun.CreateTUN(d.Name, d.MTU)
 	if err != nil {
-		return errors.Join(fmt.Errorf("the kernel has no WireGuard, and no TUN device can stand in: %w", err), socket.Close())
+		return errors.Join(
+			fmt.Errorf("the kernel has no WireGuard, and no TUN device can stand in: %w", err),
+			socket.Close())
 	}
-	u := &userspace{device.NewDevice(packets, conn.NewDefaultBind(), device.NewLogger(device.LogLevelSilent, "")), socket}
-	go func() {
-		for caller, err := socket.Accept(); err == nil; caller, err = socket.Accept() {
-			go u.device.IpcHandle(caller)
-		}
-	}()
-	k.userspace = u
-	if err = errors.Join(netlink.LinkSetGroup(&netlink.Device{LinkAttrs: attrs}, group), u.device.Up()); err != nil {
+	k.userspace = &userspace{
+		device: device.NewDevice(packets, conn.NewDefaultBind(), device.NewLogger(device.LogLevelSilent, "")),
+		socket: socket,
+	}
+	go k.userspace.serve()
+	err = errors.Join(netlink.LinkSetGroup(&netlink.Device{LinkAttrs: attrs}, group), k.userspace.device.Up())
+	if err != nil {
 		k.stopUserspace()
 	}
 	return err
+}
+
+// serve answers wgctrl until the socket is closed.
+func (u *userspace) serve() {
+	for caller, err := u.socket.Accept(); err == nil; caller, err = u.socket.Accept() {
+		go u.device.IpcHandle(caller)
+	}
 }
 
 func (k *Kernel) stopUserspace() {
@@ -71,7 +80,7 @@ func (k *Kernel) stopUserspace() {
 	}
 }
 
-func (r *run) wireGuard(d datapath.Device) {
+func (r *run) syncWireGuard(d datapath.Device) {
 	key, err := r.privateKey()
 	if !r.ok(err, "get the private key") {
 		return
@@ -81,19 +90,20 @@ func (r *run) wireGuard(d datapath.Device) {
 		return
 	}
 	defer control.Close()
-	standing, err := control.Device(d.Name)
+	existing, err := control.Device(d.Name)
 	if !r.ok(err, "read "+d.Name) {
 		return
 	}
-	config := wgtypes.Config{Peers: r.peerChanges(standing.Peers, d)}
-	if standing.PrivateKey != key {
+	config := wgtypes.Config{Peers: r.peerChanges(existing.Peers, d)}
+	if existing.PrivateKey != key {
 		config.PrivateKey = &key
 	}
-	if standing.ListenPort != int(d.Port) {
+	if existing.ListenPort != int(d.Port) {
 		config.ListenPort = new(int(d.Port))
 	}
 	if len(config.Peers) > 0 || config.PrivateKey != nil || config.ListenPort != nil {
-		if !r.did(control.ConfigureDevice(d.Name, config), fmt.Sprintf("configure %s on port %d, and %d of its peers", d.Name, d.Port, len(config.Peers))) {
+		what := fmt.Sprintf("configure %s on port %d, and %d of its peers", d.Name, d.Port, len(config.Peers))
+		if !r.wrote(control.ConfigureDevice(d.Name, config), what) {
 			return
 		}
 	}
@@ -103,10 +113,11 @@ func (r *run) wireGuard(d datapath.Device) {
 	}
 }
 
+// peerChanges returns what turns the existing peers into the remotes of d.
 func (k *Kernel) peerChanges(peers []wgtypes.Peer, d datapath.Device) (changes []wgtypes.PeerConfig) {
-	standing := map[wgtypes.Key]wgtypes.Peer{}
+	existing := map[wgtypes.Key]wgtypes.Peer{}
 	for _, peer := range peers {
-		standing[peer.PublicKey] = peer
+		existing[peer.PublicKey] = peer
 	}
 	var interval time.Duration
 	if d.Active {
@@ -114,26 +125,40 @@ func (k *Kernel) peerChanges(peers []wgtypes.Peer, d datapath.Device) (changes [
 	}
 	for _, remote := range d.Remotes {
 		key, _ := wgtypes.ParseKey(remote.PublicKey) // An API server has validated it.
-		peer, allowed := standing[key], sets.New[netip.Prefix]()
-		delete(standing, key)
-		for _, network := range peer.AllowedIPs {
-			prefix, _ := netipx.FromStdIPNet(&network)
-			allowed.Insert(prefix)
-		}
-		// WireGuard follows a peer to the address that a NAT gives it. That is no drift.
-		there := peer.Endpoint != nil && (k.endpoints[remote.PublicKey] == remote.Endpoint ||
-			netip.AddrPortFrom(addrOf(peer.Endpoint.IP), uint16(peer.Endpoint.Port)) == remote.Endpoint)
-		if there && peer.PersistentKeepaliveInterval == interval && allowed.Equal(sets.New(remote.Prefixes...)) {
+		peer := existing[key]
+		delete(existing, key)
+		if k.hasEndpoint(peer, remote) && peer.PersistentKeepaliveInterval == interval && hasPrefixes(peer, remote) {
 			continue
 		}
-		change := wgtypes.PeerConfig{PublicKey: key, Endpoint: net.UDPAddrFromAddrPort(remote.Endpoint), PersistentKeepaliveInterval: &interval, ReplaceAllowedIPs: true}
+		change := wgtypes.PeerConfig{
+			PublicKey:                   key,
+			Endpoint:                    net.UDPAddrFromAddrPort(remote.Endpoint),
+			PersistentKeepaliveInterval: &interval,
+			ReplaceAllowedIPs:           true,
+		}
 		for _, prefix := range remote.Prefixes {
 			change.AllowedIPs = append(change.AllowedIPs, *netipx.PrefixIPNet(prefix))
 		}
 		changes = append(changes, change)
 	}
-	for key := range standing {
+	for key := range existing {
 		changes = append(changes, wgtypes.PeerConfig{PublicKey: key, Remove: true})
 	}
 	return changes
+}
+
+// hasEndpoint reports whether peer has the endpoint of remote, or was last given it. WireGuard follows a peer to the
+// address that a NAT gives it, and that is no drift.
+func (k *Kernel) hasEndpoint(peer wgtypes.Peer, remote datapath.Remote) bool {
+	return peer.Endpoint != nil && (k.endpoints[remote.PublicKey] == remote.Endpoint ||
+		netip.AddrPortFrom(addrOf(peer.Endpoint.IP), uint16(peer.Endpoint.Port)) == remote.Endpoint)
+}
+
+func hasPrefixes(peer wgtypes.Peer, remote datapath.Remote) bool {
+	allowed := sets.New[netip.Prefix]()
+	for _, network := range peer.AllowedIPs {
+		prefix, _ := netipx.FromStdIPNet(&network)
+		allowed.Insert(prefix)
+	}
+	return allowed.Equal(sets.New(remote.Prefixes...))
 }

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/network/election"
+)
+
+const (
+	// resignAfter is how long the kernel may refuse a plan before the agent resigns.
+	resignAfter = 3 * time.Second
+	// handoverTimeout is the longest that a gateway which shuts down waits for its successor.
+	handoverTimeout = 3 * time.Second
+	// peerDelay is how much later than this Node the peers learn of the successor.
+	peerDelay = time.Second
+)
+
+// leaseRenewer keeps the agent Lease.
+type leaseRenewer struct {
+	*agent
+	leases *converge.Writer[coordinationv1.Lease, *coordinationv1.Lease]
+
+	mu sync.Mutex
+	// stopped is set by the last renewal.
+	stopped bool
+	// failing keeps an outage to one line of the log.
+	failing bool
+}
+
+func newLeaseRenewer(mgr manager.Manager, a *agent) (*leaseRenewer, error) {
+	// With HTTP/2 a request that times out leaves its connection to the next, and a dead one would outlast the Lease.
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.NextProtos = []string{"http/1.1"}
+	options := client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}
+	live, liveErr := client.New(config, options)
+	options.Cache = &client.CacheOptions{Reader: mgr.GetCache()}
+	cached, cachedErr := client.New(config, options)
+	return &leaseRenewer{agent: a, leases: agentLeases(converge.NewCluster(cached, live))},
+		errors.Join(liveErr, cachedErr)
+}
+
+func agentLeases(cluster converge.Cluster) *converge.Writer[coordinationv1.Lease, *coordinationv1.Lease] {
+	return converge.For[coordinationv1.Lease](cluster, converge.OwnedBy(v1alpha1.ManagedByAgent))
+}
+
+// Start implements manager.Runnable.
+func (r *leaseRenewer) Start(ctx context.Context) error {
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) { r.renew(ctx, false) }, election.RenewInterval)
+	return nil
+}
+
+// renew writes nothing until the kernel is set up, so that no Node is elected before it can serve.
+func (r *leaseRenewer) renew(ctx context.Context, last bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	o := r.applied.Load()
+	if o == nil || r.stopped {
+		return
+	}
+	r.stopped = last
+
+	ctx, cancel := context.WithTimeout(ctx, 2*election.RenewInterval)
+	defer cancel()
+	_, err := r.leases.Converge(ctx, r.key(names.AgentLease(r.Node)),
+		func(current *coordinationv1.Lease) *coordinationv1.Lease { return r.wantedLease(current, o, last) })
+	if err != nil && !r.failing && !errors.Is(err, context.Canceled) {
+		log.Log.Error(err, "Cannot renew the Lease")
+	}
+	r.failing = err != nil
+}
+
+// wantedLease returns the Lease as renewed, or nil on a Node that needs none.
+func (r *leaseRenewer) wantedLease(current *coordinationv1.Lease, o *outcome, last bool) *coordinationv1.Lease {
+	if !o.MayBeGateway() {
+		return nil
+	}
+	lease := kube.OrNew(current)
+	lease.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "Node", Name: o.Node.Name, UID: o.Node.UID},
+	}
+	tunnelEnds := last && o.userspace
+	kernelFails := o.err != nil && time.Since(o.failingSince) > resignAfter
+	election.AgentReport{
+		Node:       r.Node,
+		PublicKey:  o.publicKey,
+		Resigned:   tunnelEnds || kernelFails,
+		Restarting: last && !o.userspace,
+		RoundTrips: r.prober.roundTrips(),
+	}.Write(lease, time.Now())
+	return lease
+}
+
+// shutDown makes the last renewal. A gateway whose tunnel ends with the process then waits for another to take over.
+func (r *leaseRenewer) shutDown(ctx context.Context) {
+	o := r.applied.Load()
+	r.renew(ctx, true)
+	if o == nil || !o.userspace || !o.IsGateway() {
+		return
+	}
+	var lastAsGateway time.Time
+	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, handoverTimeout, true,
+		func(context.Context) (handedOver bool, _ error) {
+			if r.applied.Load().IsGateway() {
+				lastAsGateway = time.Now()
+			}
+			return !lastAsGateway.IsZero() && time.Since(lastAsGateway) > peerDelay, nil
+		})
+}

@@ -1,0 +1,47 @@
+package datapath
+
+import (
+	"net/netip"
+
+	"go4.org/netipx"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/network"
+)
+
+// planLocal leads from this Node to the gateway and, on a candidate, back to every Node.
+func (p *planner) planLocal(peers []peer) {
+	ownIPs := internalIPs(p.Node)
+	if len(ownIPs) == 0 {
+		return
+	}
+	device := p.newDevice(Local, v1alpha1.NodeTunnelPort)
+	device.Underlay = ownIPs[0]
+	device.MAC = macOf(netip.AddrPortFrom(device.Underlay, device.Port))
+
+	var transit netipx.IPSetBuilder
+	reachesAll := p.MayBeGateway()
+	for _, node := range p.Nodes {
+		ip := sameFamily(device.Underlay, internalIPs(&node))
+		// Every candidate is a remote, since it may know sooner than we do that it is the gateway.
+		needed := reachesAll || p.mayBeGateway(&node)
+		if !needed || !ip.IsValid() || node.Name == p.Node.Name {
+			continue
+		}
+		remote := vxlanRemote(netip.AddrPortFrom(ip, device.Port), ip, p.ipv6)
+		device.Remotes = append(device.Remotes, remote)
+		if reachesAll {
+			pods := intersect(network.AddressSet(node.Spec.PodCIDRs), p.own)
+			transit.AddSet(pods)
+			p.addRoutes(TableNodes, Local, remote, pods.Prefixes())
+		}
+		if p.isGateway(&node) {
+			for _, peer := range peers {
+				p.addRoutes(TablePeers, Local, remote, peer.podCIDRs)
+			}
+		}
+	}
+	p.Devices = append(p.Devices, device)
+	p.Firewall.Transit = built(&transit)
+	p.Firewall.Senders[Local] = device.senders()
+}

@@ -1,0 +1,122 @@
+package datapath
+
+import (
+	"net/netip"
+	"slices"
+
+	"go4.org/netipx"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/network"
+)
+
+// planner builds one Plan. All its other fields follow from the Facts, and do not change.
+type planner struct {
+	Plan
+	Facts
+	tunnel v1alpha1.Tunnel
+	// own are the member's Pod addresses.
+	own  *netipx.IPSet
+	ipv6 bool
+	// self is the member's TunnelAddress.
+	self netip.Addr
+	// endpoint is where peers reach this Node as their gateway.
+	endpoint netip.AddrPort
+	// sources are the Node's hostSources.
+	sources []netip.Addr
+}
+
+func newPlanner(f Facts) *planner {
+	tunnel := f.Set.Status.Tunnel.OrDefaults()
+	own := network.AddressSet(f.Set.Status.PodCIDRs)
+	return &planner{
+		Facts:    f,
+		tunnel:   tunnel,
+		own:      own,
+		ipv6:     own.OverlapsPrefix(wholeFamily(netip.IPv6Unspecified())),
+		self:     TunnelAddress(f.Set.Spec.ClusterID),
+		endpoint: endpointOf(f.asGateway(), tunnel),
+		sources:  hostSources(f.Node, own),
+	}
+}
+
+// Make returns the Plan for a Node.
+func Make(f Facts) Plan {
+	if f.Set == nil {
+		return Plan{}
+	}
+	p := newPlanner(f)
+	peers, unclaimed := p.peers()
+	orphaned := p.orphaned(unclaimed)
+	if len(peers) == 0 && len(orphaned) == 0 {
+		return Plan{}
+	}
+
+	var theirs []netip.Prefix
+	for _, peer := range peers {
+		theirs = append(theirs, peer.destinations...)
+	}
+	for _, prefix := range slices.Concat(orphaned, theirs) {
+		p.Routes = append(p.Routes, Route{Table: TablePeers, To: prefix, Kind: Blackhole})
+	}
+	p.Firewall = &Firewall{
+		Own:     setOf(append(p.own.Prefixes(), single(p.self))),
+		Peers:   setOf(theirs),
+		Transit: &netipx.IPSet{},
+		Senders: map[string]*netipx.IPSet{},
+	}
+	p.addRule(Rule{Priority: priorityPeers, Table: TablePeers})
+	p.planLocal(peers)
+	if p.MayBeGateway() && p.endpoint.IsValid() {
+		p.planWAN(peers)
+	}
+	p.exemptUnderlay()
+	return p.Plan
+}
+
+// exemptUnderlay keeps the addresses that carry the tunnels, and the leader's, out of them.
+func (p *planner) exemptUnderlay() {
+	addresses := slices.Clone(p.Leader)
+	for i := range p.Nodes {
+		addresses = append(addresses, internalIPs(&p.Nodes[i])...)
+	}
+	for i := range p.Imports {
+		for _, gateway := range p.Imports[i].Spec.Gateways {
+			addresses = append(addresses, endpointOf(gateway, p.tunnel).Addr())
+		}
+	}
+	var rest netipx.IPSetBuilder
+	rest.AddSet(p.Firewall.Peers)
+	for _, address := range addresses {
+		if ip := address.Unmap(); p.Firewall.Peers.Contains(ip) {
+			rest.Remove(ip)
+			p.Routes = append(p.Routes, Route{Table: TablePeers, To: single(ip), Kind: Throw})
+		}
+	}
+	p.Firewall.Peers = built(&rest)
+}
+
+func (p *planner) newDevice(name string, port uint16) Device {
+	return Device{Name: name, Port: port, MTU: int(p.tunnel.MTU), Addresses: append(slices.Clip(p.sources), p.self)}
+}
+
+// addRoutes leads some destinations through a device to one of its remotes.
+func (p *planner) addRoutes(table int, device string, to Remote, destinations []netip.Prefix) {
+	for _, prefix := range destinations {
+		source := sameFamily(prefix.Addr(), p.sources)
+		if prefix.IsSingleIP() && IsTunnelAddress(prefix.Addr()) {
+			source = p.self
+		}
+		p.Routes = append(p.Routes,
+			Route{Table: table, To: prefix, Device: device, Via: to.hop(prefix), Source: source})
+	}
+}
+
+// addRule adds one for each IP family. IPv4 always has one, for the probes.
+func (p *planner) addRule(r Rule) {
+	p.Rules = append(p.Rules, r)
+	if p.ipv6 {
+		r.IPv6 = true
+		p.Rules = append(p.Rules, r)
+	}
+}
