@@ -20,8 +20,10 @@ func TestMain(m *testing.M) {
 	if os.Getenv("ATOLL_ISOLATED") != "" {
 		os.Exit(m.Run())
 	}
-	cmd := exec.Command("unshare", append([]string{"--net", "--mount", "sh", "-ec", `mount -t tmpfs run /run; ip link set lo up; exec "$@"`, "sh"}, os.Args...)...)
-	cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), "ATOLL_ISOLATED=1")
+	const script = `mount -t tmpfs run /run; ip link set lo up; exec "$@"`
+	cmd := exec.Command("unshare", append([]string{"--net", "--mount", "sh", "-ec", script, "sh"}, os.Args...)...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), "ATOLL_ISOLATED=1")
 	if err := cmd.Run(); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
@@ -53,28 +55,55 @@ func (n node) sh(script string) string {
 
 // state is what the usual tools show, but for what the kernel chooses or is slow to settle.
 func (n node) state() string {
-	return n.sh(`{ ip -o link | cut -d' ' -f2,4,5; ip -o address | grep -v fe80 | cut -d' ' -f2- | tr -s ' '; ip rule; ip -6 rule; ip route show table all proto 171
-		ip -6 route show table all proto 171; ip neighbour show nud permanent; bridge fdb | grep dst; } 2>&1 | sort; nft list ruleset`)
+	return n.sh(`{
+			ip -o link | cut -d' ' -f2,4,5
+			ip -o address | grep -v fe80 | cut -d' ' -f2- | tr -s ' '
+			ip rule
+			ip -6 rule
+			ip route show table all proto 171
+			ip -6 route show table all proto 171
+			ip neighbour show nud permanent
+			bridge fdb | grep dst
+		} 2>&1 | sort
+		nft list ruleset`)
 }
 
+// settle applies the plan, and checks that applying it again writes nothing.
 func (n node) settle(f datapath.Facts) {
 	_, err := n.Apply(datapath.Make(f))
 	n.Expect(err).NotTo(HaveOccurred())
 	n.Expect(n.Apply(datapath.Make(f))).To(BeEmpty())
 }
 
+// reconfigured is the gateway with another port, another MTU and other peers.
+func reconfigured(mode v1alpha1.TunnelMode) datapath.Facts {
+	f := west(gateway, mode)
+	f.Set.Status.Tunnel.Port = 5000
+	f.Set.Status.Tunnel.MTU = 1300
+	f.Imports = []v1alpha1.ClusterInfoImport{
+		peer("east", "198.51.100.2", "10.101.0.0/17"),
+		peer("north", "203.0.113.1", "203.0.113.0/24"),
+	}
+	f.Imports[0].Spec.Gateways[0].Port = 4500
+	return f
+}
+
+// overIPv6 is the gateway where Nodes and gateways have only IPv6 addresses.
+func overIPv6(mode v1alpha1.TunnelMode) datapath.Facts {
+	f := west(gateway, mode)
+	f.Gateway.Spec.GatewayIP = "2001:db8::11"
+	f.Imports[0].Spec.Gateways[0].GatewayIP = "2001:db8:1::1"
+	for i := range f.Nodes {
+		f.Nodes[i].Status.Addresses[0].Address = fmt.Sprint("2001:db8::1", i)
+	}
+	return f
+}
+
 func TestAnyPlanFollowsAnyOther(t *testing.T) {
 	var all []datapath.Facts
 	for _, mode := range []v1alpha1.TunnelMode{v1alpha1.TunnelVXLAN, v1alpha1.TunnelWireGuard, v1alpha1.TunnelNone} {
-		moved, overIPv6 := west(gateway, mode), west(gateway, mode)
-		moved.Set.Status.Tunnel.Port, moved.Set.Status.Tunnel.MTU = 5000, 1300
-		moved.Imports = []v1alpha1.ClusterInfoImport{peer("east", "198.51.100.2", "10.101.0.0/17"), peer("north", "203.0.113.1", "203.0.113.0/24")}
-		moved.Imports[0].Spec.Gateways[0].Port = 4500
-		overIPv6.Gateway.Spec.GatewayIP, overIPv6.Imports[0].Spec.Gateways[0].GatewayIP = "2001:db8::11", "2001:db8:1::1"
-		for i := range overIPv6.Nodes {
-			overIPv6.Nodes[i].Status.Addresses[0].Address = fmt.Sprint("2001:db8::1", i)
-		}
-		all = append(all, west(worker, mode), west(standby, mode), west(gateway, mode), moved, overIPv6)
+		all = append(all,
+			west(worker, mode), west(standby, mode), west(gateway, mode), reconfigured(mode), overIPv6(mode))
 	}
 	n := newNode(t)
 	for _, f := range all {
@@ -90,21 +119,32 @@ func TestAnyPlanFollowsAnyOther(t *testing.T) {
 }
 
 func TestARestartWritesNothing(t *testing.T) {
-	n, f := newNode(t), west(gateway, v1alpha1.TunnelVXLAN)
+	n := newNode(t)
+	f := west(gateway, v1alpha1.TunnelVXLAN)
 	n.settle(f)
 	n.Expect((&kernel.Kernel{StateDir: n.StateDir}).Apply(datapath.Make(f))).To(BeEmpty())
 }
 
 func TestDriftIsRepaired(t *testing.T) {
 	for _, mode := range []v1alpha1.TunnelMode{v1alpha1.TunnelVXLAN, v1alpha1.TunnelWireGuard} {
-		n, f := newNode(t), west(gateway, mode)
+		n := newNode(t)
+		f := west(gateway, mode)
 		n.settle(f)
 		want := n.state()
 		for _, drift := range []string{
-			"ip link delete atoll-wan", "ip link set atoll-local down", "ip link set atoll-wan mtu 1300", "ip address flush dev atoll-wan",
-			"ip link set atoll-local address 02:00:00:00:00:01", "ip neighbour flush dev atoll-local nud permanent",
-			"ip route flush table 4872", "ip route replace 10.101.0.0/16 dev lo table 4872 metric 1", "ip rule delete priority 72",
-			"nft flush ruleset", "nft flush chain inet atoll leave", "nft insert rule inet atoll arrive drop", "nft flush set inet atoll peers4",
+			"ip link delete atoll-wan",
+			"ip link set atoll-local down",
+			"ip link set atoll-wan mtu 1300",
+			"ip address flush dev atoll-wan",
+			"ip link set atoll-local address 02:00:00:00:00:01",
+			"ip neighbour flush dev atoll-local nud permanent",
+			"ip route flush table 4872",
+			"ip route replace 10.101.0.0/16 dev lo table 4872 metric 1",
+			"ip rule delete priority 72",
+			"nft flush ruleset",
+			"nft flush chain inet atoll leave",
+			"nft insert rule inet atoll arrive drop",
+			"nft flush set inet atoll peers4",
 		} {
 			n.sh(drift)
 			n.settle(f)
@@ -124,10 +164,16 @@ func TestNothingLeavesWhenTheTunnelIsGone(t *testing.T) {
 }
 
 func TestOthersAreLeftAlone(t *testing.T) {
-	NewWithT(t).Expect(exec.Command("bash", "-ec", `ip link add atoll-wan type bridge; ip rule add priority 72 to 10.9.0.0/16 lookup 4872
-		ip route add blackhole 10.9.0.0/16 table 4872; nft add table inet other`).Run()).To(Succeed())
+	someoneElse := node{WithT: NewWithT(t)}
+	someoneElse.sh(`ip link add atoll-wan type bridge
+		ip rule add priority 72 to 10.9.0.0/16 lookup 4872
+		ip route add blackhole 10.9.0.0/16 table 4872
+		nft add table inet other`)
 	t.Cleanup(func() {
-		node{WithT: NewWithT(t)}.sh("ip link delete atoll-wan; ip rule delete priority 72; ip route delete 10.9.0.0/16 table 4872; nft delete table inet other")
+		someoneElse.sh(`ip link delete atoll-wan
+			ip rule delete priority 72
+			ip route delete 10.9.0.0/16 table 4872
+			nft delete table inet other`)
 	})
 	n := newNode(t)
 	_, err := n.Apply(datapath.Make(west(gateway, v1alpha1.TunnelVXLAN)))
@@ -136,7 +182,8 @@ func TestOthersAreLeftAlone(t *testing.T) {
 }
 
 func TestALargeSetFits(t *testing.T) {
-	n, f := newNode(t), west(gateway, v1alpha1.TunnelWireGuard)
+	n := newNode(t)
+	f := west(gateway, v1alpha1.TunnelWireGuard)
 	for i := range 200 {
 		var cidrs []string
 		for j := range 20 {

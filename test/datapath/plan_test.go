@@ -10,51 +10,110 @@ import (
 	"atoll.dev/atoll/internal/network/datapath"
 )
 
-// way tells where a Node's own packet for an address goes.
-func way(plan datapath.Plan, address string) string {
+// Where a packet goes, if not into a device.
+const (
+	usualRoutes = "the Node's usual routes"
+	nowhere     = "nowhere"
+)
+
+// nextStop tells where a Node's own packet for an address goes.
+func nextStop(plan datapath.Plan, address string) string {
 	best := datapath.Route{Kind: datapath.Throw}
 	for _, r := range plan.Routes {
-		if r.Table == datapath.TablePeers && r.To.Contains(netip.MustParseAddr(address)) &&
-			(r.To.Bits() > best.To.Bits() || r.To == best.To && r.Kind != datapath.Blackhole) {
+		if r.Table != datapath.TablePeers || !r.To.Contains(netip.MustParseAddr(address)) {
+			continue
+		}
+		moreSpecific := r.To.Bits() > best.To.Bits()
+		aboveBlackhole := r.To == best.To && r.Kind != datapath.Blackhole
+		if moreSpecific || aboveBlackhole {
 			best = r
 		}
 	}
-	return map[datapath.RouteKind]string{datapath.Forward: best.Device, datapath.Throw: "as ever", datapath.Blackhole: "nowhere"}[best.Kind]
+	return map[datapath.RouteKind]string{
+		datapath.Forward:   best.Device,
+		datapath.Throw:     usualRoutes,
+		datapath.Blackhole: nowhere,
+	}[best.Kind]
 }
 
-func TestThePlan(t *testing.T) {
+func peerClaims(cidr string) func(*datapath.Facts) {
+	return func(f *datapath.Facts) { f.Imports[0].Spec.PodCIDRs = []string{cidr} }
+}
+
+func peerLosesItsGateway(f *datapath.Facts) {
+	f.Imports = nil
+	f.Blackholes = []netip.Prefix{netip.MustParsePrefix("10.101.0.0/16")}
+}
+
+func peerSharesOurNetwork(f *datapath.Facts) {
+	f.Set.Spec.Network, f.Imports[0].Spec.Network = "flat", "flat"
+}
+
+func TestWhereAPacketGoes(t *testing.T) {
 	const pod = "10.101.3.4"
-	type facts = datapath.Facts
-	claim := func(cidr string) func(*facts) { return func(f *facts) { f.Imports[0].Spec.PodCIDRs = []string{cidr} } }
-	lose := func(f *facts) { f.Imports, f.Blackholes = nil, []netip.Prefix{netip.MustParsePrefix("10.101.0.0/16")} }
 	for sentence, c := range map[string]struct {
 		node     int
 		mode     v1alpha1.TunnelMode
-		change   func(*facts)
+		change   func(*datapath.Facts)
 		to, want string
 	}{
-		"a worker sends to the gateway":         {node: worker, to: pod, want: datapath.Local},
-		"IPv6 too":                              {node: worker, to: "fd00:101::5", want: datapath.Local},
-		"so does a standby":                     {node: standby, to: pod, want: datapath.Local},
-		"the gateway sends into the tunnel":     {node: gateway, to: pod, want: datapath.WAN},
-		"or with None into the network":         {node: gateway, mode: v1alpha1.TunnelNone, to: pod, want: "as ever"},
-		"nothing leaves without a gateway":      {change: func(f *facts) { f.Gateway = nil }, to: pod, want: "nowhere"},
-		"nor for a peer without a key":          {node: gateway, change: func(f *facts) { f.Imports[0].Spec.Gateways[0].PublicKey = "" }, to: pod, want: "nowhere"},
-		"nor for one that has lost its gateway": {change: lose, to: pod, want: "nowhere"},
-		"until it has left the set":             {change: func(f *facts) { lose(f); f.Set.Status.Peers = nil }, to: pod, want: "as ever"},
+		"a worker sends to the gateway":      {node: worker, to: pod, want: datapath.Local},
+		"a worker sends IPv6 to the gateway": {node: worker, to: "fd00:101::5", want: datapath.Local},
+		"a standby sends to the gateway":     {node: standby, to: pod, want: datapath.Local},
+		"the gateway sends into the tunnel":  {node: gateway, to: pod, want: datapath.WAN},
+		"in mode None the gateway sends into the network": {
+			node: gateway, mode: v1alpha1.TunnelNone, to: pod, want: usualRoutes,
+		},
+		"nothing leaves without a gateway": {
+			change: func(f *datapath.Facts) { f.Gateway = nil },
+			to:     pod, want: nowhere,
+		},
+		"nothing leaves for a peer without a key": {
+			change: func(f *datapath.Facts) { f.Imports[0].Spec.Gateways[0].PublicKey = "" },
+			node:   gateway, to: pod, want: nowhere,
+		},
+		"nothing leaves for a peer that has lost its gateway": {
+			change: peerLosesItsGateway,
+			to:     pod, want: nowhere,
+		},
+		"a peer that has left the set is forgotten": {
+			change: func(f *datapath.Facts) {
+				peerLosesItsGateway(f)
+				f.Set.Status.Peers = nil
+			},
+			to: pod, want: usualRoutes,
+		},
 		"VXLAN does not span IP families": {
-			node: gateway, mode: v1alpha1.TunnelVXLAN, change: func(f *facts) { f.Imports[0].Spec.Gateways[0].GatewayIP = "2001:db8::1" }, to: pod, want: "nowhere",
+			change: func(f *datapath.Facts) { f.Imports[0].Spec.Gateways[0].GatewayIP = "2001:db8::1" },
+			node:   gateway, mode: v1alpha1.TunnelVXLAN, to: pod, want: nowhere,
 		},
 		"a peer on our network is reached directly": {
-			change: func(f *facts) { f.Set.Spec.Network, f.Imports[0].Spec.Network = "flat", "flat" }, to: pod, want: "as ever",
+			change: peerSharesOurNetwork,
+			to:     pod, want: usualRoutes,
 		},
-		"the leader never enters a tunnel": {change: func(f *facts) { f.Leader = []netip.Addr{netip.MustParseAddr(pod)} }, to: pod, want: "as ever"},
-		"nor does a gateway":               {change: claim("198.51.100.0/24"), to: "198.51.100.1", want: "as ever"},
-		"nor a Node":                       {change: claim("192.0.2.0/24"), to: "192.0.2.12", want: "as ever"},
-		"a peer cannot claim our Pods":     {change: claim("10.0.0.0/8"), to: "10.102.1.5", want: "as ever"},
-		"or our Services":                  {change: claim("10.0.0.0/8"), to: "10.96.0.1", want: "as ever"},
+		"the leader's address never enters a tunnel": {
+			change: func(f *datapath.Facts) { f.Leader = []netip.Addr{netip.MustParseAddr(pod)} },
+			to:     pod, want: usualRoutes,
+		},
+		"a gateway's address never enters a tunnel": {
+			change: peerClaims("198.51.100.0/24"),
+			to:     "198.51.100.1", want: usualRoutes,
+		},
+		"a Node's address never enters a tunnel": {
+			change: peerClaims("192.0.2.0/24"),
+			to:     "192.0.2.12", want: usualRoutes,
+		},
+		"a peer cannot claim our Pods": {
+			change: peerClaims("10.0.0.0/8"),
+			to:     "10.102.1.5", want: usualRoutes,
+		},
+		"a peer cannot claim our Services": {
+			change: peerClaims("10.0.0.0/8"),
+			to:     "10.96.0.1", want: usualRoutes,
+		},
 		"a family that we lack is left out": {
-			change: func(f *facts) { f.Set.Status.PodCIDRs = f.Set.Status.PodCIDRs[:1] }, to: "fd00:101::5", want: "as ever",
+			change: func(f *datapath.Facts) { f.Set.Status.PodCIDRs = f.Set.Status.PodCIDRs[:1] },
+			to:     "fd00:101::5", want: usualRoutes,
 		},
 	} {
 		t.Run(sentence, func(t *testing.T) {
@@ -62,20 +121,21 @@ func TestThePlan(t *testing.T) {
 			if c.change != nil {
 				c.change(&f)
 			}
-			NewWithT(t).Expect(way(datapath.Make(f), c.to)).To(Equal(c.want))
+			NewWithT(t).Expect(nextStop(datapath.Make(f), c.to)).To(Equal(c.want))
 		})
 	}
 }
 
 func TestANodeWithNoTunnelIsLeftAlone(t *testing.T) {
 	f := west(gateway, "")
-	f.Set.Spec.Network, f.Imports[0].Spec.Network = "flat", "flat"
+	peerSharesOurNetwork(&f)
 	NewWithT(t).Expect(datapath.Make(f)).To(BeZero())
 }
 
 // Gateways of different releases must find each other.
 func TestTheDerivedAddressesNeverChange(t *testing.T) {
-	g, plan := NewWithT(t), datapath.Make(west(gateway, v1alpha1.TunnelVXLAN))
+	g := NewWithT(t)
+	plan := datapath.Make(west(gateway, v1alpha1.TunnelVXLAN))
 	g.Expect(plan.Tunnels["east"].Address.String()).To(Equal("243.219.38.43"))
 	g.Expect(plan.Devices[1].Remotes[0].MAC).To(Equal(datapath.MAC{2, 0xc2, 0xb7, 0x0f, 0xee, 0x13}))
 }

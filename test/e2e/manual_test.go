@@ -33,17 +33,18 @@ func follow(heading string) string {
 
 func expectNothingLeft() {
 	GinkgoHelper()
+	const kinds = "namespaces,services,endpointslices,clusterroles,clusterrolebindings," +
+		"validatingwebhookconfigurations,validatingadmissionpolicies"
 	for _, c := range l.Clusters() {
-		Eventually(try("kubectl --context " + c.Name + ` get -A -o name \
-			namespaces,services,endpointslices,clusterroles,clusterrolebindings,validatingwebhookconfigurations,validatingadmissionpolicies`)).
+		Eventually(try("kubectl --context " + c.Name + " get -A -o name " + kinds)).
 			ShouldNot(Or(ContainSubstring("atoll"), ContainSubstring("cart-clusterset"), ContainSubstring("cart.east")))
-		Expect(sh("kubectl --context " + c.Name + " -n kube-system get configmap coredns -o yaml")).NotTo(ContainSubstring("clusterset"))
+		Expect(kubectl(c, "-n kube-system get configmap coredns -o yaml")).NotTo(ContainSubstring("clusterset"))
 	}
 	for _, c := range l.Members() {
 		for _, n := range c.Nodes {
 			Eventually(n.Run).WithArguments(ctx, leftovers).Should(BeEmpty())
 		}
-		Expect(sh("kubectl --context " + c.Name + " get serviceimports -A -o name")).To(BeEmpty())
+		Expect(kubectl(c, "get serviceimports -A -o name")).To(BeEmpty())
 	}
 	Expect(sh("kubectl --context east -n shop get serviceexports -o name")).To(ContainSubstring("cart"))
 }
@@ -92,7 +93,8 @@ var _ = Describe("The installation manual", Ordered, Label("manual"), func() {
 
 	It("leaves the MCS CRDs that Helm installed", func() {
 		sh(`kubectl --context west delete -k config/mcs
-			helm --kube-context west -n atoll-system install atoll config/chart --create-namespace --set role=member,image=` + lab.AtollImage + `
+			helm --kube-context west -n atoll-system install atoll config/chart --create-namespace \
+				--set role=member,image=` + lab.AtollImage + `
 			helm --kube-context west -n atoll-system upgrade atoll config/chart --reuse-values --wait
 			helm --kube-context west -n atoll-system uninstall atoll
 			kubectl --context west get serviceexports,serviceimports -A`)

@@ -14,8 +14,8 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// openShop runs and exports the Service shop/cart in a member.
-func openShop(member string) {
+// exportCart runs and exports the Service shop/cart in a member.
+func exportCart(member string) {
 	GinkgoHelper()
 	sh(fmt.Sprintf(`
 		sed s/CLUSTER/%[1]s/ test/e2e/testdata/cart.yaml | kubectl --context %[1]s apply -f -
@@ -33,8 +33,8 @@ func startCaller(node, host string) caller {
 	GinkgoHelper()
 	callers++
 	c := caller{"west", fmt.Sprint("caller-", callers)}
-	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab --overrides '{"spec": {"nodeName": "%s"}}' -- \
-		shop call http://%s`, "west", c.pod, node, host))
+	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab \
+		--overrides '{"spec": {"nodeName": "%s"}}' -- shop call http://%s`, c.member, c.pod, node, host))
 	c.settle()
 	return c
 }
@@ -44,6 +44,8 @@ type call struct {
 	began, ended time.Time
 	from, rest   string
 }
+
+func (c call) failed() bool { return c.from == "failed" }
 
 // callTimeout is the caller's. Every call that is older has ended.
 const callTimeout = 3 * time.Second
@@ -84,9 +86,15 @@ func (c caller) settle() (calls []call) {
 	return calls
 }
 
+// settledSources returns the clusters that answer once no call fails.
+func (c caller) settledSources() []string {
+	GinkgoHelper()
+	return sources(c.settle())
+}
+
 func failures(calls []call) (failed []string) {
 	for _, c := range calls {
-		if c.from == "failed" {
+		if c.failed() {
 			failed = append(failed, c.began.Format(time.StampMilli)+" "+c.rest)
 		}
 	}
@@ -106,7 +114,7 @@ func sources(calls []call) (clusters []string) {
 // outage returns how long after a time the last call began that failed.
 func outage(calls []call, since time.Time) time.Duration {
 	for _, c := range slices.Backward(calls) {
-		if c.from == "failed" {
+		if c.failed() {
 			return c.began.Sub(since).Round(10 * time.Millisecond)
 		}
 	}
@@ -116,7 +124,8 @@ func outage(calls []call, since time.Time) time.Duration {
 // recovery returns how long after a failure the calls were answered again.
 func (c caller) recovery(failed time.Time) time.Duration {
 	GinkgoHelper()
-	calls := c.upTo(failed.Add(time.Second / 2)) // By then the failure is whole.
-	first := slices.MinFunc(slices.DeleteFunc(calls, func(c call) bool { return c.from == "failed" }), func(a, b call) int { return a.ended.Compare(b.ended) })
+	calls := c.upTo(failed.Add(time.Second / 2)) // By then the failure has taken effect.
+	answered := slices.DeleteFunc(calls, call.failed)
+	first := slices.MinFunc(answered, func(a, b call) int { return a.ended.Compare(b.ended) })
 	return first.ended.Sub(failed).Round(10 * time.Millisecond)
 }

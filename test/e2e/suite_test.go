@@ -63,6 +63,33 @@ func sh(script string) string {
 	return printed
 }
 
+// kubectl runs it against a cluster, and it must succeed.
+func kubectl(c *lab.Cluster, arguments string) string {
+	GinkgoHelper()
+	return sh("kubectl --context " + c.Name + " " + arguments)
+}
+
+// inWest runs a script in west's tools Pod.
+func inWest(script string) func() (string, error) {
+	return try("kubectl --context west -n shop exec tools -- sh -ec '" + script + "'")
+}
+
+// on runs a script on a node, which must succeed.
+func on(n *lab.Node, script string) string {
+	GinkgoHelper()
+	printed, err := n.Run(ctx, script)
+	Expect(err).NotTo(HaveOccurred())
+	return printed
+}
+
+// fabric runs a script in the network between the nodes, which must succeed.
+func fabric(script string) string {
+	GinkgoHelper()
+	printed, err := l.Fabric(ctx, script)
+	Expect(err).NotTo(HaveOccurred())
+	return printed
+}
+
 func expectHealthy(contexts ...string) {
 	GinkgoHelper()
 	for _, name := range contexts {

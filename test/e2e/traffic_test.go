@@ -15,7 +15,8 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 	const (
 		lease = 10 * time.Second
 		// imports shows every write to what west has imported.
-		imports = "kubectl --context west -n shop get endpointslices,services,serviceimports -l atoll.dev/service -o jsonpath='{.items[*].metadata.resourceVersion}'"
+		imports = "kubectl --context west -n shop get endpointslices,services,serviceimports -l atoll.dev/service " +
+			"-o jsonpath='{.items[*].metadata.resourceVersion}'"
 	)
 	var (
 		client caller
@@ -25,10 +26,10 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 	BeforeAll(func() {
 		Expect(l.Install(ctx)).To(Succeed())
 		sh("atollctl --context leader init --clusterset prod --cluster-id leader --lease-duration " + lease.String())
-		openShop("east")
-		openShop("west")
+		exportCart("east")
+		exportCart("west")
 		client = startCaller("west-2", "cart.shop.svc.clusterset.local")
-		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east", "west"))
+		Eventually(client.settledSources).Should(ConsistOf("east", "west"))
 		since = time.Now()
 	})
 	// Each check takes over where the last one ended, so no call goes unseen.
@@ -48,13 +49,15 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 			kubectl --context east -n shop rollout status deployment cart
 			kubectl --context east -n shop wait --for delete --timeout 2m $old`)
 		expectNoFailure()
-		Expect(sources(client.settle())).To(ContainElement("east"))
+		Expect(client.settledSources()).To(ContainElement("east"))
 	})
 
 	It("loses none, and no import is written, while Atoll is upgraded", func() {
 		before := sh(imports)
 		sh(`atollctl --context leader deploy leader --timeout 5m --image ` + lab.NextAtollImage + `
-			for member in east west; do atollctl --context $member deploy member --timeout 5m --image ` + lab.NextAtollImage + `; done`)
+			for member in east west; do
+				atollctl --context $member deploy member --timeout 5m --image ` + lab.NextAtollImage + `
+			done`)
 		expectHealthy("leader", "east", "west")
 		expectNoFailure()
 		Expect(sh(imports)).To(And(Not(BeEmpty()), Equal(before)))
@@ -64,7 +67,9 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 		sh(`churn() {
 				for pod in $(kubectl --context $1 -n $2 get pods -o name); do
 					kubectl --context $1 -n $2 delete --ignore-not-found $pod
-					for workload in $(kubectl --context $1 -n $2 get deployments,daemonsets -o name); do kubectl --context $1 -n $2 rollout status $workload; done
+					for workload in $(kubectl --context $1 -n $2 get deployments,daemonsets -o name); do
+						kubectl --context $1 -n $2 rollout status $workload
+					done
 				done
 			}
 			churn leader atoll-leader; churn east atoll-system; churn west atoll-system`)
@@ -86,15 +91,17 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 	It("loses none while traffic is taken off east, and given back", func() {
 		for off, back := range map[string]string{"leader drain": "leader undrain", "west exclude": "west include"} {
 			sh("atollctl --context " + off + " east")
-			Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("west"))
+			Eventually(client.settledSources).Should(ConsistOf("west"))
 			sh("atollctl --context " + back + " east")
-			Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east", "west"))
+			Eventually(client.settledSources).Should(ConsistOf("east", "west"))
 		}
 		expectNoFailure()
 	})
 
 	It("has a webhook behind its Service that refuses a second gateway", func() {
-		Expect(try(`kubectl --context west -n atoll-system get clustergateway active -o json | sed 's/"active"/"second"/' | kubectl --context west create -f -`)()).
+		const createSecond = `kubectl --context west -n atoll-system get clustergateway active -o json |
+			sed 's/"active"/"second"/' | kubectl --context west create -f -`
+		Expect(try(createSecond)()).
 			Error().To(MatchError(And(ContainSubstring("denied the request"), ContainSubstring("west-2"))))
 	})
 
@@ -107,9 +114,10 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 		for _, n := range l.East.Nodes {
 			Expect(n.PowerOff()).To(Succeed())
 		}
-		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("west"))
+		Eventually(client.settledSources).Should(ConsistOf("west"))
 		settled := time.Now()
-		Consistently(func() []string { return sources(client.upTo(settled.Add(-time.Second))) }, lease).Should(ConsistOf("west"))
+		Consistently(func() []string { return sources(client.upTo(settled.Add(-time.Second))) }, lease).
+			Should(ConsistOf("west"))
 		AddReportEntry("calls failed for, with a lease of "+lease.String(), outage(client.upTo(died), died))
 	})
 })

@@ -17,12 +17,13 @@ import (
 var kills = flag.Int("kills", 10, "how often to kill a gateway")
 
 // leftovers prints what a node has of Atoll's.
-const leftovers = `{ ip link; nft list tables; ls /var/lib/atoll 2>/dev/null; ip rule; ip -6 rule; ip route show table all; } | grep -E 'atoll|487[0-2]|wireguard' || true`
+const leftovers = `{ ip link; nft list tables; ls /var/lib/atoll 2>/dev/null; ip rule; ip -6 rule
+	ip route show table all; } | grep -E 'atoll|487[0-2]|wireguard' || true`
 
 func expectTunnels() {
 	GinkgoHelper()
 	for _, c := range l.Members() {
-		sh("kubectl --context " + c.Name + " -n atoll-system rollout status daemonset atoll-agent --timeout 3m")
+		kubectl(c, "-n atoll-system rollout status daemonset atoll-agent --timeout 3m")
 		Eventually(try("atollctl status --context " + c.Name)).Should(MatchRegexp(`Up \([\d.]+[µm]s\)`))
 	}
 }
@@ -37,7 +38,45 @@ func useTunnel(mode, device string) {
 
 func restart(c *lab.Cluster, workload string) {
 	GinkgoHelper()
-	sh(fmt.Sprintf(`kubectl --context %[1]s -n atoll-system rollout restart %[2]s; kubectl --context %[1]s -n atoll-system rollout status %[2]s --timeout 3m`, c.Name, workload))
+	sh(fmt.Sprintf(`kubectl --context %[1]s -n atoll-system rollout restart %[2]s
+		kubectl --context %[1]s -n atoll-system rollout status %[2]s --timeout 3m`, c.Name, workload))
+}
+
+// expectTraffic is what every mode must do.
+func expectTraffic() {
+	GinkgoHelper()
+	Expect(sh("atollctl verify --contexts east,west")).
+		To(And(ContainSubstring("(gateway)"), ContainSubstring("fd00:101:"), ContainSubstring("Bulk")))
+	Expect(sh("for c in east west; do kubectl --context $c get namespaces; done")).NotTo(ContainSubstring("verify"))
+	for _, ip := range clusterSetIPs("bulk-east") {
+		expectBulk(ip)
+	}
+	By("calling from the host network")
+	for _, n := range l.West.Nodes {
+		for _, ip := range clusterSetIPs("cart") {
+			Expect(on(n, `printf 'GET / HTTP/1.0\r\n\r\n' | nc -w 3 `+ip+" 80")).To(ContainSubstring("east"))
+		}
+	}
+}
+
+// drainGateways drains each member's gateway in turn, under a connection that must survive.
+func drainGateways() {
+	GinkgoHelper()
+	for _, c := range l.Members() {
+		old := gatewayOf(c)
+		AddReportEntry("lost while the gateway of "+c.Name+" was drained", lostDuring(func() {
+			established := make(chan error, 1)
+			go func(host string) {
+				_, err := transfer(host, "--time 8 --bitrate 1M --length 1K")
+				established <- err
+			}(clusterSetIPs("bulk-east")[0])
+			Eventually(inWest("netstat -tn")).Should(MatchRegexp(`(?s)(:5201 +ESTABLISHED.*){2}`))
+			kubectl(c, "drain --ignore-daemonsets --delete-emptydir-data "+old.Name)
+			Expect(gatewayOf(c).Name).NotTo(Equal(old.Name))
+			Expect(<-established).To(Succeed())
+		}))
+		kubectl(c, "uncordon "+old.Name)
+	}
 }
 
 var _ = Describe("Members with only gateways between them", Ordered, ContinueOnFailure, Label("tunnels"), func() {
@@ -48,7 +87,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		for _, c := range l.Members() {
 			// What is measured runs on the Node that is never killed.
 			sh(fmt.Sprintf("kubectl --context %[1]s taint node %[1]s-2 %[1]s-3 gateway:NoSchedule", c.Name))
-			openShop(c.Name)
+			exportCart(c.Name)
 			sh(fmt.Sprintf(`sed s/CLUSTER/%[1]s/ test/e2e/testdata/tools.yaml | kubectl --context %[1]s apply -f -
 				kubectl --context %[1]s -n shop wait pod tools --for condition=Ready
 				kubectl --context %[1]s taint node %[1]s-2 %[1]s-3 gateway-`, c.Name))
@@ -56,42 +95,8 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		sh("atollctl --context west -n shop unexport service cart")
 		expectTunnels()
 		client = startCaller("west-1", clusterSetIPs("cart")[0])
-		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east"))
+		Eventually(client.settledSources).Should(ConsistOf("east"))
 	})
-
-	// expectTraffic is what every mode must do.
-	expectTraffic := func() {
-		GinkgoHelper()
-		Expect(sh("atollctl verify --contexts east,west")).To(And(ContainSubstring("(gateway)"), ContainSubstring("fd00:101:"), ContainSubstring("Bulk")))
-		Expect(sh("for c in east west; do kubectl --context $c get namespaces; done")).NotTo(ContainSubstring("verify"))
-		for _, ip := range clusterSetIPs("bulk-east") {
-			expectBulk(ip)
-		}
-		By("calling from the host network")
-		for _, n := range l.West.Nodes {
-			for _, ip := range clusterSetIPs("cart") {
-				Expect(on(n, `printf 'GET / HTTP/1.0\r\n\r\n' | nc -w 3 `+ip+" 80")).To(ContainSubstring("east"))
-			}
-		}
-	}
-	drain := func() {
-		GinkgoHelper()
-		for _, c := range l.Members() {
-			old := gatewayOf(c)
-			AddReportEntry("lost while the gateway of "+c.Name+" was drained", lostDuring(func() {
-				established := make(chan error, 1)
-				go func(host string) {
-					_, err := transfer(host, "--time 8 --bitrate 1M --length 1K")
-					established <- err
-				}(clusterSetIPs("bulk-east")[0])
-				Eventually(inWest("netstat -tn")).Should(MatchRegexp(`(?s)(:5201 +ESTABLISHED.*){2}`))
-				sh("kubectl --context " + c.Name + " drain --ignore-daemonsets --delete-emptydir-data " + old.Name)
-				Expect(gatewayOf(c).Name).NotTo(Equal(old.Name))
-				Expect(<-established).To(Succeed())
-			}))
-			sh("kubectl --context " + c.Name + " uncordon " + old.Name)
-		}
-	}
 
 	It("carry traffic over WireGuard, and show no payload", Label("quick"), func() {
 		expectTraffic()
@@ -100,7 +105,9 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 	})
 
 	It("write nothing but Leases while nothing changes", func() {
-		const versions = "for c in east west; do kubectl --context $c -n atoll-system get atoll -o jsonpath='{.items[*].metadata.resourceVersion}'; done"
+		const versions = `for c in east west; do
+			kubectl --context $c -n atoll-system get atoll -o jsonpath='{.items[*].metadata.resourceVersion}'
+		done`
 		Consistently(try(versions), 5*time.Second).Should(Equal(sh(versions)))
 	})
 
@@ -108,7 +115,8 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		var outages []time.Duration
 		for i := range *kills {
 			c := l.Members()[i%2]
-			old, killed := gatewayOf(c), time.Now()
+			old := gatewayOf(c)
+			killed := time.Now()
 			Expect(old.PowerOff()).To(Succeed())
 			Eventually(func() string { return gatewayOf(c).Name }).ShouldNot(Equal(old.Name))
 			client.settle()
@@ -120,7 +128,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		AddReportEntry("time until calls succeeded again", fmt.Sprint(outages, ", at worst ", slices.Max(outages)))
 	})
 
-	It("hand over when the gateway is drained, and keep connections", Label("quick"), drain)
+	It("hand over when the gateway is drained, and keep connections", Label("quick"), drainGateways)
 
 	It("move no gateway when the API server is away", func() {
 		before, since := gatewayOf(l.East).Name, time.Now()
@@ -134,13 +142,14 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		const routes = "ip route show table 4872"
 		old := gatewayOf(l.East)
 		before := on(old, routes)
-		on(old, "nft 'add table ip cut { chain cut { type filter hook prerouting priority 0; tcp sport 6443 drop; }; }'")
-		mend := func() { on(old, "nft add table ip cut; nft delete table ip cut") }
-		DeferCleanup(mend)
+		on(old, "nft 'add table ip cut { chain cut { "+
+			"type filter hook prerouting priority 0; tcp sport 6443 drop; }; }'")
+		reconnect := func() { on(old, "nft add table ip cut; nft delete table ip cut") }
+		DeferCleanup(reconnect)
 		Eventually(func() string { return gatewayOf(l.East).Name }).ShouldNot(Equal(old.Name))
 		client.settle()
 		Expect(on(old, routes)).To(Equal(before))
-		mend()
+		reconnect()
 		Eventually(old.Run).WithArguments(ctx, routes).Should(ContainSubstring("atoll-local"))
 		expectTunnels()
 	})
@@ -154,11 +163,14 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 	})
 
 	It("get through a restart of wireguard-go", func() {
-		AddReportEntry("lost while east's agents restarted", lostDuring(func() { restart(l.East, "daemonset/atoll-agent") }))
-		other := l.East.Nodes[4-gatewayOf(l.East).Index]
-		sh("kubectl --context east cordon " + other.Name + "; kubectl --context east label --overwrite node " + other.Name + " atoll.dev/gateway=false")
-		AddReportEntry("lost with no other candidate", lostDuring(func() { restart(l.East, "daemonset/atoll-agent") }))
-		sh("kubectl --context east uncordon " + other.Name + "; kubectl --context east label --overwrite node " + other.Name + " atoll.dev/gateway=true")
+		restartAgents := func() { restart(l.East, "daemonset/atoll-agent") }
+		AddReportEntry("lost while east's agents restarted", lostDuring(restartAgents))
+		other := l.East.Nodes[4-gatewayOf(l.East).Index] // The candidates are east-2 and east-3.
+		kubectl(l.East, "cordon "+other.Name)
+		kubectl(l.East, "label --overwrite node "+other.Name+" atoll.dev/gateway=false")
+		AddReportEntry("lost with no other candidate", lostDuring(restartAgents))
+		kubectl(l.East, "uncordon "+other.Name)
+		kubectl(l.East, "label --overwrite node "+other.Name+" atoll.dev/gateway=true")
 		expectTunnels()
 	})
 
@@ -178,13 +190,14 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		Expect(gatewayOf(l.East).Name).To(Equal(before))
 	})
 
-	It("hand over with VXLAN too", drain)
+	It("hand over with VXLAN too", drainGateways)
 
 	It("carry traffic with no tunnel, where the network routes Pods to gateways", func() {
 		useTunnel("none", "does not exist")
 		routes := func(verb string) {
 			for _, c := range l.Members() {
-				fabric(fmt.Sprintf("ip route %[1]s %[2]s via %[3]s; ip route %[1]s %[4]s via %[5]s", verb, c.PodCIDR(), gatewayOf(c).IP(), c.PodCIDR6(), gatewayOf(c).IP6()))
+				fabric(fmt.Sprintf("ip route %[1]s %[2]s via %[3]s; ip route %[1]s %[4]s via %[5]s",
+					verb, c.PodCIDR(), gatewayOf(c).IP(), c.PodCIDR6(), gatewayOf(c).IP6()))
 			}
 		}
 		routes("add")
@@ -194,7 +207,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		expectTraffic()
 	})
 
-	It("leave nothing on a Node without the agent, and are about as fast as tunnels made by hand", Label("throughput"), func() {
+	It("leave nothing without the agent, and are about as fast as tunnels made by hand", Label("throughput"), func() {
 		rates := map[string]float64{}
 		useTunnel("vxlan", "vxlan id")
 		expectTunnels()
@@ -213,26 +226,31 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		baselines := map[string]float64{}
 		baselines["VXLAN"], baselines["WireGuard"] = byHand()
 		for mode, baseline := range baselines {
-			AddReportEntry(mode, fmt.Sprintf("%.2f Gbit/s, and by hand %.2f: %.2f of it", rates[mode], baseline, rates[mode]/baseline))
+			AddReportEntry(mode, fmt.Sprintf("%.2f Gbit/s, and by hand %.2f: %.2f of it",
+				rates[mode], baseline, rates[mode]/baseline))
 		}
 	})
 
 	It("withhold a peer that loses power, with no help from the leader", Label("quick"), func() {
 		expectTunnels()
 		sh("atollctl --context west -n shop export service cart")
-		Eventually(func() []string { return sources(client.settle()) }).Should(ConsistOf("east", "west"))
+		Eventually(client.settledSources).Should(ConsistOf("east", "west"))
 		Expect(l.Leader.Nodes[0].PowerOff()).To(Succeed())
-		Expect(try("atollctl verify --contexts east,west --timeout 15s")()).Error().To(MatchError(ContainSubstring("gave up waiting")))
+		Expect(try("atollctl verify --contexts east,west --timeout 15s")()).
+			Error().To(MatchError(ContainSubstring("gave up waiting")))
 
-		east, died := append([]*lab.Node{gatewayOf(l.East)}, l.East.Nodes...), time.Now()
+		east := append([]*lab.Node{gatewayOf(l.East)}, l.East.Nodes...)
+		died := time.Now()
 		for _, n := range east {
 			Expect(n.PowerOff()).To(Succeed())
 		}
-		Eventually(try("kubectl --context west -n shop get endpointslices -o name -l multicluster.kubernetes.io/source-cluster=east,kubernetes.io/service-name=cart-clusterset")).
+		const fromEast = "multicluster.kubernetes.io/source-cluster=east,kubernetes.io/service-name=cart-clusterset"
+		Eventually(try("kubectl --context west -n shop get endpointslices -o name -l " + fromEast)).
 			WithPolling(50 * time.Millisecond).Should(BeEmpty())
 		AddReportEntry("withheld after", time.Since(died).Round(10*time.Millisecond))
-		Expect(sources(client.settle())).To(ConsistOf("west"))
-		Expect(try("atollctl --context west status")()).Error().To(MatchError(And(ContainSubstring("ProbeFailed"), ContainSubstring("Down"))))
+		Expect(client.settledSources()).To(ConsistOf("west"))
+		Expect(try("atollctl --context west status")()).
+			Error().To(MatchError(And(ContainSubstring("ProbeFailed"), ContainSubstring("Down"))))
 	})
 
 	It("leave nothing on a Node after leaving the set", Label("quick"), func() {

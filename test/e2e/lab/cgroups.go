@@ -39,23 +39,34 @@ func cgroupName(node string) string { return fmt.Sprintf("atoll-lab-%d-%s", os.G
 
 func joinCgroups(node string, pid int) error {
 	for _, parent := range cgroupParents() {
-		dir := filepath.Join(parent, cgroupName(node))
-		err := os.Mkdir(dir, 0o755)
-		// A new v1 cpuset is empty, and takes no process.
-		for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
-			if inherited, absent := os.ReadFile(filepath.Join(parent, file)); absent == nil {
-				err = errors.Join(err, os.WriteFile(filepath.Join(dir, file), inherited, 0))
-			}
-		}
-		if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0)); err != nil {
+		if err := joinCgroup(parent, cgroupName(node), pid); err != nil {
 			return fmt.Errorf("cannot make the cgroup of %s: %w", node, err)
 		}
 	}
 	return nil
 }
 
-// removeCgroups removes a node's cgroups, children first. One is busy for a moment after its last process has gone.
-func removeCgroups(name string) (err error) {
+// joinCgroup makes a cgroup, and moves a process into it.
+func joinCgroup(parent, name string, pid int) error {
+	dir := filepath.Join(parent, name)
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	// A new v1 cpuset is empty, and takes no process.
+	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
+		inherited, err := os.ReadFile(filepath.Join(parent, file))
+		if err != nil {
+			continue // This hierarchy has no cpuset.
+		}
+		if err := os.WriteFile(filepath.Join(dir, file), inherited, 0); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0)
+}
+
+// removeCgroups removes a node's cgroups, children first.
+func removeCgroups(name string) error {
 	var dirs []string
 	for _, parent := range cgroupParents() {
 		_ = filepath.WalkDir(filepath.Join(parent, name), func(path string, entry fs.DirEntry, err error) error {
@@ -66,14 +77,21 @@ func removeCgroups(name string) (err error) {
 		})
 	}
 	for _, dir := range slices.Backward(dirs) {
-		if wait.PollUntilContextTimeout(context.Background(), 20*time.Millisecond, 10*time.Second, true, func(context.Context) (bool, error) {
-			err = os.Remove(dir)
-			return err == nil, nil
-		}) != nil {
+		if err := removeCgroup(dir); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// removeCgroup tries for a while: a cgroup is busy for a moment after its last process has gone.
+func removeCgroup(dir string) (last error) {
+	_ = wait.PollUntilContextTimeout(context.Background(), 20*time.Millisecond, 10*time.Second, true,
+		func(context.Context) (bool, error) {
+			last = os.Remove(dir)
+			return last == nil, nil
+		})
+	return last
 }
 
 // sweepCgroups removes the empty cgroups of labs that were killed.
@@ -82,7 +100,8 @@ func sweepCgroups() {
 		stale, _ := filepath.Glob(filepath.Join(parent, "atoll-lab-*"))
 		for _, dir := range stale {
 			var pid int
-			if _, err := fmt.Sscanf(filepath.Base(dir), "atoll-lab-%d-", &pid); err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			_, err := fmt.Sscanf(filepath.Base(dir), "atoll-lab-%d-", &pid)
+			if err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
 				_ = removeCgroups(filepath.Base(dir))
 			}
 		}

@@ -40,7 +40,7 @@ type Cluster struct {
 	Certificate, Key, AccountKey, Token string
 }
 
-func (l *Lab) plan(name string, index, nodes int) *Cluster {
+func (l *Lab) newCluster(name string, index, nodes int) *Cluster {
 	c := &Cluster{Lab: l, Name: name, Index: index, Token: rand.Text()}
 	for n := 1; n <= nodes; n++ {
 		c.Nodes = append(c.Nodes, &Node{Cluster: c, Name: fmt.Sprintf("%s-%d", name, n), Index: n})
@@ -90,7 +90,9 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	for _, obj := range objects {
 		group.Go(func() error {
-			return await(ctx, func(ctx context.Context) error { return client.IgnoreAlreadyExists(c.Client.Create(ctx, obj)) })
+			return await(ctx, func(ctx context.Context) error {
+				return client.IgnoreAlreadyExists(c.Client.Create(ctx, obj))
+			})
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -99,9 +101,12 @@ func (c *Cluster) start(ctx context.Context) error {
 	return c.AwaitReady(ctx)
 }
 
-// object is the Node as it stands before its kubelet first reports: with its share of the Pod network.
+// object is the Node as it is before its kubelet first reports: with its share of the Pod network.
 func (n *Node) object() *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}, Spec: corev1.NodeSpec{PodCIDRs: []string{n.PodCIDR(), n.PodCIDR6()}}}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name},
+		Spec:       corev1.NodeSpec{PodCIDRs: []string{n.PodCIDR(), n.PodCIDR6()}},
+	}
 	if n.ControlPlane() {
 		node.Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
 	}
@@ -109,20 +114,33 @@ func (n *Node) object() *corev1.Node {
 }
 
 // issueCredentials also writes the kubeconfig for users, who come through the fabric's proxy.
-func (c *Cluster) issueCredentials() (err error) {
-	certificate, key, noCertificate := cert.GenerateSelfSignedCertKey(c.Nodes[0].IP(), []net.IP{net.IPv4(10, 96, 0, 1)}, []string{"kubernetes.default.svc"})
-	accountKey, noKey := keyutil.MakeEllipticPrivateKeyPEM()
+func (c *Cluster) issueCredentials() error {
+	certificate, key, err := cert.GenerateSelfSignedCertKey(
+		c.Nodes[0].IP(), []net.IP{net.IPv4(10, 96, 0, 1)}, []string{"kubernetes.default.svc"})
+	if err != nil {
+		return err
+	}
+	accountKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
 	c.Certificate, c.Key, c.AccountKey = string(certificate), string(key), string(accountKey)
+
 	config := clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{c.Name: {Server: "https://" + c.Server(), CertificateAuthorityData: certificate, ProxyURL: c.Lab.fabric.proxyURL}},
+		Clusters: map[string]*clientcmdapi.Cluster{c.Name: {
+			Server:                   "https://" + c.Server(),
+			CertificateAuthorityData: certificate,
+			ProxyURL:                 c.Lab.fabric.proxyURL,
+		}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.Name: {Token: c.Token}},
 		Contexts:       map[string]*clientcmdapi.Context{c.Name: {Cluster: c.Name, AuthInfo: c.Name}},
 		CurrentContext: c.Name,
 	}
-	if err := errors.Join(noCertificate, noKey, clientcmd.WriteToFile(config, c.kubeconfig())); err != nil {
+	if err := clientcmd.WriteToFile(config, c.kubeconfig()); err != nil {
 		return err
 	}
-	if c.Config, err = clientcmd.NewDefaultClientConfig(config, nil).ClientConfig(); err != nil {
+	c.Config, err = clientcmd.NewDefaultClientConfig(config, nil).ClientConfig()
+	if err != nil {
 		return err
 	}
 	c.Config.QPS = -1
@@ -145,7 +163,8 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 func (c *Cluster) AwaitZone(ctx context.Context, zone string) error {
 	return await(ctx, func(ctx context.Context) error {
 		for _, n := range c.Nodes {
-			if answer, err := n.Run(ctx, "dig +short +time=1 +tries=1 @10.96.0.10 TXT dns-version."+zone); !strings.HasPrefix(answer, `"`) {
+			answer, err := n.Run(ctx, "dig +short +time=1 +tries=1 @10.96.0.10 TXT dns-version."+zone)
+			if !strings.HasPrefix(answer, `"`) {
 				return errors.Join(fmt.Errorf("%s does not resolve on %s", zone, n.Name), err)
 			}
 		}

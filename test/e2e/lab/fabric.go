@@ -35,7 +35,7 @@ func newFabric(l *Lab) (*fabric, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := elsewhere(func() (err error) {
+	if err := restoringNamespace(func() (err error) {
 		f.namespace, err = netns.New()
 		return err
 	}); err != nil {
@@ -45,14 +45,15 @@ func newFabric(l *Lab) (*fabric, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.namespace.Close())
 	}
-	f.proxy, f.proxyURL = &http.Server{Handler: f, ReadHeaderTimeout: time.Minute}, "http://"+listener.Addr().String()
+	f.proxy = &http.Server{Handler: f, ReadHeaderTimeout: time.Minute}
+	f.proxyURL = "http://" + listener.Addr().String()
 	go f.proxy.Serve(listener) //nolint:errcheck // It ends with Close.
 	_, err = f.run(context.Background(), string(script))
 	return f, err
 }
 
-// elsewhere lets do change the network namespace of its thread, and changes it back.
-func elsewhere(do func() error) error {
+// restoringNamespace lets do change the network namespace of its thread, and changes it back.
+func restoringNamespace(do func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	home, err := netns.Get()
@@ -65,7 +66,7 @@ func elsewhere(do func() error) error {
 
 // within runs do in the fabric. So do the sockets and the processes that it makes.
 func (f *fabric) within(do func() error) error {
-	return elsewhere(func() error {
+	return restoringNamespace(func() error {
 		if err := netns.Set(f.namespace); err != nil {
 			return err
 		}

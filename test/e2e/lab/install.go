@@ -22,17 +22,22 @@ func (l *Lab) Install(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range l.Members() {
-		group.Go(func() error {
-			if _, err := l.Shell(ctx, fmt.Sprintf(`
-				kubectl --context %[1]s label --overwrite node --selector '!node-role.kubernetes.io/control-plane' atoll.dev/gateway=true
-				atollctl --context %[1]s deploy member --image %[2]s --timeout 5m
-				atollctl --context leader create membertoken %[1]s --output-file "$TMPDIR/%[1]s.join.yaml"
-				atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" --network "%[3]s"
-				atollctl --context %[1]s deploy dns --patch-corefile --timeout 5m`, c.Name, AtollImage, network)); err != nil {
-				return err
-			}
-			return c.AwaitZone(ctx, "clusterset.local")
-		})
+		group.Go(func() error { return c.join(ctx, network) })
 	}
 	return group.Wait()
+}
+
+// join makes the cluster a member, and waits until it resolves the set's names.
+func (c *Cluster) join(ctx context.Context, network string) error {
+	script := fmt.Sprintf(`
+		kubectl --context %[1]s label --overwrite node --selector '!node-role.kubernetes.io/control-plane' \
+			atoll.dev/gateway=true
+		atollctl --context %[1]s deploy member --image %[2]s --timeout 5m
+		atollctl --context leader create membertoken %[1]s --output-file "$TMPDIR/%[1]s.join.yaml"
+		atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" --network "%[3]s"
+		atollctl --context %[1]s deploy dns --patch-corefile --timeout 5m`, c.Name, AtollImage, network)
+	if _, err := c.Lab.Shell(ctx, script); err != nil {
+		return err
+	}
+	return c.AwaitZone(ctx, "clusterset.local")
 }

@@ -44,7 +44,13 @@ type Lab struct {
 }
 
 // Packages are the Debian packages that have what the lab runs.
-const Packages = "containerd runc containernetworking-plugins iproute2 nftables iptables conntrack socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump"
+const Packages = "containerd runc containernetworking-plugins iproute2 nftables iptables conntrack " +
+	"socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump"
+
+// hostPrograms are those that the lab runs, besides the tools in its image.
+var hostPrograms = []string{
+	"containerd", "ctr", "runc", "ip", "nft", "iptables", "conntrack", "busybox", "tcpdump", "/usr/lib/cni/bridge",
+}
 
 // Up starts a lab, and returns once every node is Ready and resolves names. ctx
 // bounds only the start. After an error nothing is left running.
@@ -58,7 +64,9 @@ func Up(ctx context.Context, o Options) (_ *Lab, err error) {
 	if o.Apart {
 		size = 3 // A gateway needs a successor.
 	}
-	l.Leader, l.East, l.West = l.plan("leader", 0, 1), l.plan("east", 1, size), l.plan("west", 2, size)
+	l.Leader = l.newCluster("leader", 0, 1)
+	l.East = l.newCluster("east", 1, size)
+	l.West = l.newCluster("west", 2, size)
 	defer func() {
 		if err != nil {
 			err = errors.Join(fmt.Errorf("%w\nThe logs are in %s", err, l.Dir), l.Down())
@@ -67,7 +75,8 @@ func Up(ctx context.Context, o Options) (_ *Lab, err error) {
 	if err := l.buildImages(ctx); err != nil {
 		return nil, err
 	}
-	if l.fabric, err = newFabric(l); err != nil {
+	l.fabric, err = newFabric(l)
+	if err != nil {
 		return nil, err
 	}
 	group, starting := errgroup.WithContext(ctx)
@@ -81,18 +90,20 @@ func (l *Lab) prepare(ctx context.Context) (err error) {
 	if os.Geteuid() != 0 {
 		return errors.New("the lab needs root: it makes network namespaces and cgroups")
 	}
-	for _, program := range slices.Concat(tools, []string{"containerd", "ctr", "runc", "ip", "nft", "iptables", "conntrack", "busybox", "tcpdump", "/usr/lib/cni/bridge"}) {
+	for _, program := range slices.Concat(tools, hostPrograms) {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("the lab needs %s. On Debian: apt-get install %s", program, Packages)
 		}
 	}
-	if l.root, err = build.Root(ctx); err != nil {
+	l.root, err = build.Root(ctx)
+	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(filepath.Join(l.Bin(), "kubelet")); err != nil {
 		return errors.New("the lab needs the programs of Kubernetes: run `make lab-assets`")
 	}
-	if l.Dir, err = filepath.Abs(l.Dir); err != nil {
+	l.Dir, err = filepath.Abs(l.Dir)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(l.Dir, 0o700); err != nil {
@@ -132,7 +143,8 @@ func (l *Lab) Kubeconfig() string {
 // kubectl and helm on the PATH. It returns all that was printed, or an error that has it.
 func (l *Lab) Shell(ctx context.Context, script string) (string, error) {
 	cmd := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
-	cmd.Dir, cmd.WaitDelay = l.root, time.Second
+	cmd.Dir = l.root
+	cmd.WaitDelay = time.Second
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig(), "HOME="+l.work(), "TMPDIR="+l.work(),
 		"HTTPS_PROXY="+l.fabric.proxyURL, "NO_PROXY=", "no_proxy=", // Whatever is dialled, nothing leaves the lab.
 		"PATH="+strings.Join([]string{l.work(), filepath.Join(l.root, "bin"), os.Getenv("PATH")}, ":"))
@@ -168,7 +180,8 @@ func output(cmd *exec.Cmd) (string, error) {
 
 // await repeats try until it succeeds, and otherwise returns its last error.
 func await(ctx context.Context, try func(context.Context) error) (last error) {
-	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+	const interval, timeout = 500 * time.Millisecond, 5 * time.Minute
+	err := wait.PollUntilContextTimeout(ctx, interval, timeout, true, func(ctx context.Context) (bool, error) {
 		if err := try(ctx); ctx.Err() == nil {
 			last = err
 		}

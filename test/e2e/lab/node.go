@@ -65,21 +65,40 @@ func (n *Node) path(name ...string) string {
 	return filepath.Join(append([]string{n.Dir()}, name...)...)
 }
 
+// configFiles are the paths under a node's etc that have a template.
+var configFiles = []string{
+	"init.sh", "services.sh", "containerd.toml", "kubelet.yaml", "kube-proxy.yaml", "kubeconfig.yaml",
+	"cni/10-lab.conflist",
+}
+
+// configure writes the node's directories and configuration.
 func (n *Node) configure() error {
-	err := errors.Join(os.MkdirAll(n.path("etc", "cni"), 0o700), os.MkdirAll(n.path("lib"), 0o755), os.MkdirAll(n.path("log"), 0o755))
-	write := func(name string, content []byte) {
-		err = errors.Join(err, os.WriteFile(n.path("etc", name), content, 0o600))
+	if err := errors.Join(
+		os.MkdirAll(n.path("etc", "cni"), 0o700),
+		os.MkdirAll(n.path("lib"), 0o755),
+		os.MkdirAll(n.path("log"), 0o755),
+	); err != nil {
+		return err
 	}
-	for _, name := range []string{"init.sh", "services.sh", "containerd.toml", "kubelet.yaml", "kube-proxy.yaml", "kubeconfig.yaml", "cni/10-lab.conflist"} {
-		content, failed := render(n, filepath.Base(name))
-		err = errors.Join(err, failed)
-		write(name, content)
+	contents := map[string]string{
+		"tls.crt":      n.Cluster.Certificate,
+		"tls.key":      n.Cluster.Key,
+		"accounts.key": n.Cluster.AccountKey,
+		"tokens.csv":   n.Cluster.Token + ",admin,admin,system:masters\n",
 	}
-	write("tls.crt", []byte(n.Cluster.Certificate))
-	write("tls.key", []byte(n.Cluster.Key))
-	write("accounts.key", []byte(n.Cluster.AccountKey))
-	write("tokens.csv", []byte(n.Cluster.Token+",admin,admin,system:masters\n"))
-	return err
+	for _, name := range configFiles {
+		content, err := render(n, filepath.Base(name))
+		if err != nil {
+			return err
+		}
+		contents[name] = string(content)
+	}
+	for name, content := range contents {
+		if err := os.WriteFile(n.path("etc", name), []byte(content), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // PowerOn boots the node, with the disk that it had. It does not wait for Kubernetes.
@@ -95,13 +114,17 @@ func (n *Node) PowerOn() (err error) {
 		return err
 	}
 	defer console.Close()
-	// It waits for its cable and its cgroup, which then becomes the root that its kubelet sees.
+	// It waits for its veth and its cgroup, which then becomes the root that its kubelet sees.
 	cmd := exec.Command("bash", "-c", `read && exec unshare --cgroup bash "$0"`, n.path("etc", "init.sh"))
-	cmd.Stdout, cmd.Stderr, cmd.Env = console, console, n.environment()
+	cmd.Stdout, cmd.Stderr = console, console
+	cmd.Env = n.environment()
 	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Setsid: true, Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
+		Setsid: true,
+		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID |
+			syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
 	}
-	if n.power, err = cmd.StdinPipe(); err != nil {
+	n.power, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := cmd.Start(); err != nil {
@@ -120,22 +143,24 @@ func (n *Node) PowerOn() (err error) {
 	return err
 }
 
-// PowerOff ends the node at once. Its cable goes first, so no peer sees a connection close.
+// PowerOff ends the node at once. Its veth goes first, so no peer sees a connection close.
 func (n *Node) PowerOff() error {
 	if n.init == nil {
 		return nil
 	}
-	_, unplugged := n.Cluster.Lab.fabric.run(context.Background(), "ip link delete "+n.Name)
+	_, unplugErr := n.Cluster.Lab.fabric.run(context.Background(), "ip link delete "+n.Name)
 	_ = n.init.Process.Kill() // It may have ended already.
 	_ = n.init.Wait()
 	n.init = nil
-	return errors.Join(unplugged, removeCgroups(cgroupName(n.Name)))
+	return errors.Join(unplugErr, removeCgroups(cgroupName(n.Name)))
 }
 
 // Command returns a command that runs a script on the node, as its root user.
 func (n *Node) Command(ctx context.Context, script string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "nsenter", "--target", strconv.Itoa(n.init.Process.Pid), "--mount", "--net", "--pid", "--uts", "bash", "-euc", script)
-	cmd.Env, cmd.WaitDelay = n.environment(), time.Second
+	cmd := exec.CommandContext(ctx, "nsenter", "--target", strconv.Itoa(n.init.Process.Pid),
+		"--mount", "--net", "--pid", "--uts", "bash", "-euc", script)
+	cmd.Env = n.environment()
+	cmd.WaitDelay = time.Second
 	return cmd
 }
 
@@ -145,5 +170,9 @@ func (n *Node) Run(ctx context.Context, script string) (string, error) {
 }
 
 func (n *Node) environment() []string {
-	return []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin:" + n.Cluster.Lab.Bin(), "HOME=/run", "IMAGES=" + n.Cluster.Lab.work("images.tar")}
+	return []string{
+		"PATH=/usr/sbin:/usr/bin:/sbin:/bin:" + n.Cluster.Lab.Bin(),
+		"HOME=/run",
+		"IMAGES=" + n.Cluster.Lab.work("images.tar"),
+	}
 }

@@ -37,7 +37,8 @@ func main() {
 
 func run(ctx context.Context, command []string) (err error) {
 	if *dir == "" {
-		if *dir, err = os.MkdirTemp("", "atoll-lab-"); err != nil {
+		*dir, err = os.MkdirTemp("", "atoll-lab-")
+		if err != nil {
 			return err
 		}
 		defer func() {
@@ -64,6 +65,7 @@ func run(ctx context.Context, command []string) (err error) {
 		return nil
 	}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), "KUBECONFIG="+l.Kubeconfig())
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig())
 	return cmd.Run()
 }

@@ -25,15 +25,22 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	map[string]func(context.Context, string){"serve": serve, "hold": hold, "call": call}[os.Args[1]](ctx, os.Args[2])
+	commands := map[string]func(context.Context, string){"serve": serve, "hold": hold, "call": call}
+	commands[os.Args[1]](ctx, os.Args[2])
+}
+
+// listen serves a port in the background.
+func listen(port string, handler http.HandlerFunc) *http.Server {
+	server := &http.Server{Addr: ":" + port, ReadHeaderTimeout: time.Minute, Handler: handler}
+	go func() { log.Print(server.ListenAndServe()) }()
+	return server
 }
 
 func serve(ctx context.Context, name string) {
-	server := &http.Server{Addr: ":8080", ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := listen("8080", func(w http.ResponseWriter, r *http.Request) {
 		caller, _, _ := net.SplitHostPort(r.RemoteAddr)
 		fmt.Fprintln(w, name, caller)
-	})}
-	go func() { log.Print(server.ListenAndServe()) }()
+	})
 	<-ctx.Done()
 	_ = server.Shutdown(context.Background())
 }
@@ -41,25 +48,28 @@ func serve(ctx context.Context, name string) {
 // hold answers with its Pod's UID and a word: "fine", "finishing" if SIGTERM came while
 // the call was open, or "late" if the call began long after that.
 func hold(ctx context.Context, port string) {
-	const slowness, notice, linger = time.Second, 3 * time.Second, 7 * time.Second
+	const (
+		answerDelay = time.Second
+		lateAfter   = 3 * time.Second
+		exitAfter   = 7 * time.Second
+	)
 	late, over := make(chan struct{}), make(chan struct{})
 	context.AfterFunc(ctx, func() {
-		time.AfterFunc(notice, func() { close(late) })
-		time.AfterFunc(linger, func() { close(over) })
+		time.AfterFunc(lateAfter, func() { close(late) })
+		time.AfterFunc(exitAfter, func() { close(over) })
 	})
-	server := &http.Server{Addr: ":" + port, ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	listen(port, func(w http.ResponseWriter, _ *http.Request) {
 		word := "fine"
 		select {
 		case <-late:
 			word = "late"
-		case <-time.After(slowness):
+		case <-time.After(answerDelay):
 			if ctx.Err() != nil {
 				word = "finishing"
 			}
 		}
 		fmt.Fprintln(w, os.Getenv("POD_UID"), word)
-	})}
-	go func() { log.Print(server.ListenAndServe()) }()
+	})
 	<-over
 }
 

@@ -17,34 +17,15 @@ import (
 	"atoll.dev/atoll/test/e2e/lab"
 )
 
-// inWest runs a script in west's tools Pod.
-func inWest(script string) func() (string, error) {
-	return try("kubectl --context west -n shop exec tools -- sh -ec '" + script + "'")
-}
-
-// on runs a script on a node, which must succeed.
-func on(n *lab.Node, script string) string {
-	GinkgoHelper()
-	printed, err := n.Run(ctx, script)
-	Expect(err).NotTo(HaveOccurred())
-	return printed
-}
-
-func fabric(script string) string {
-	GinkgoHelper()
-	printed, err := l.Fabric(ctx, script)
-	Expect(err).NotTo(HaveOccurred())
-	return printed
-}
-
 func toolsIP(c *lab.Cluster) string {
-	return sh("kubectl --context " + c.Name + " -n shop get pod tools -o jsonpath={.status.podIP}")
+	return kubectl(c, "-n shop get pod tools -o jsonpath={.status.podIP}")
 }
 
 func clusterSetIPs(service string) (ips []string) {
 	GinkgoHelper()
 	Eventually(func() ([]string, error) {
-		printed, err := try("kubectl --context west -n shop get serviceimport " + service + " -o jsonpath={.spec.ips[*]}")()
+		printed, err := l.Shell(ctx,
+			"kubectl --context west -n shop get serviceimport "+service+" -o jsonpath={.spec.ips[*]}")
 		ips = strings.Fields(printed)
 		return ips, err
 	}).Should(HaveLen(2))
@@ -53,7 +34,7 @@ func clusterSetIPs(service string) (ips []string) {
 
 func gatewayOf(c *lab.Cluster) *lab.Node {
 	GinkgoHelper()
-	name := sh("kubectl --context " + c.Name + " -n atoll-system get clustergateway active -o jsonpath={.spec.nodeName}")
+	name := kubectl(c, "-n atoll-system get clustergateway active -o jsonpath={.spec.nodeName}")
 	return c.Nodes[slices.IndexFunc(c.Nodes, func(n *lab.Node) bool { return n.Name == name })]
 }
 
@@ -72,14 +53,17 @@ func lostDuring(do func()) time.Duration {
 		slices.Sort(sequence)
 		return slices.Compact(sequence)
 	}
-	sh(fmt.Sprintf(`kubectl --context west -n shop run ping --image localhost/tools:lab --overrides '{"spec": {"nodeName": "west-1"}}' -- ping -i %g %s
+	sh(fmt.Sprintf(`kubectl --context west -n shop run ping --image localhost/tools:lab \
+			--overrides '{"spec": {"nodeName": "west-1"}}' -- ping -i %g %s
 		kubectl --context west -n shop wait pod ping --for condition=Ready`, pingInterval.Seconds(), toolsIP(l.East)))
 	defer sh("kubectl --context west -n shop delete pod ping --now")
 	Eventually(replies).ShouldNot(BeEmpty())
 	do()
-	Eventually(func() int { return len(replies()) }).Should(BeNumerically(">", len(replies())+int(2*time.Second/pingInterval)))
+	twoSecondsLater := len(replies()) + int(2*time.Second/pingInterval)
+	Eventually(func() int { return len(replies()) }).Should(BeNumerically(">", twoSecondsLater))
 	sequence := replies()
-	return time.Duration(sequence[len(sequence)-1]-sequence[0]+1-len(sequence)) * pingInterval
+	sent := sequence[len(sequence)-1] - sequence[0] + 1
+	return time.Duration(sent-len(sequence)) * pingInterval
 }
 
 // transfer runs iperf3 from west, and returns what arrived, in Gbit/s.
@@ -110,7 +94,8 @@ func expectBulk(host string) {
 // throughput is the median of five runs, from Pod to Pod.
 func throughput() float64 {
 	GinkgoHelper()
-	host, rates := toolsIP(l.East), make([]float64, 5)
+	host := toolsIP(l.East)
+	rates := make([]float64, 5)
 	expectBulk(host)
 	for i := range rates {
 		Eventually(func() (err error) {
