@@ -17,8 +17,8 @@ import (
 
 const (
 	bulkEndpoints = 5
-	// relayedUpTo bounds the time that the baseline adds to a run.
-	relayedUpTo = 1000
+	// relayedCount is the one size that has a baseline, which bounds the time that it adds to a run.
+	relayedCount = 1000
 )
 
 // measureBulk exports many Services at once, then restarts the controllers under them.
@@ -26,31 +26,41 @@ func measureBulk(ctx context.Context) error {
 	for _, count := range *services {
 		fmt.Printf("\n%d Services of %d endpoints, exported at once\n", count, bulkEndpoints)
 		var relay time.Duration
-		if count == relayedUpTo {
-			if err := on(ctx, func(ctx context.Context, b bench) (err error) {
-				for _, c := range b.Clusters {
-					c.Controllers[0].Stop()
-				}
-				if err := b.relayExports(ctx, "bulk"); err != nil {
-					return err
-				}
-				relay, err = b.exportMany(ctx, count)
-				fmt.Printf("  bare relay %7.1f s\n", relay.Seconds())
-				return err
-			}); err != nil {
+		if count == relayedCount {
+			var err error
+			relay, err = timeBareRelay(ctx, count)
+			if err != nil {
 				return err
 			}
 		}
-		if err := on(ctx, func(ctx context.Context, b bench) error { return b.bulk(ctx, count, relay) }); err != nil {
+		if err := inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) error {
+			return b.bulk(ctx, count, relay)
+		}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// timeBareRelay is the baseline: it exports the Services with the bare relay in place of Atoll's controllers.
+func timeBareRelay(ctx context.Context, count int) (took time.Duration, err error) {
+	err = inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) (err error) {
+		for _, c := range b.Clusters {
+			c.Controllers[0].Stop()
+		}
+		if err := b.relayExports(ctx, "bulk"); err != nil {
+			return err
+		}
+		took, err = b.exportMany(ctx, count)
+		fmt.Printf("  bare relay %7.1f s\n", took.Seconds())
+		return err
+	})
+	return took, err
+}
+
 func (b bench) bulk(ctx context.Context, count int, relay time.Duration) error {
 	var took time.Duration
-	writes, err := b.counting(ctx, func() (err error) {
+	writes, err := b.writesDuring(ctx, func() (err error) {
 		took, err = b.exportMany(ctx, count)
 		return err
 	})
@@ -58,28 +68,40 @@ func (b bench) bulk(ctx context.Context, count int, relay time.Duration) error {
 		return err
 	}
 	// Three of the writes are ours: the Service, its slice and its ServiceExport.
-	fmt.Printf("  Atoll      %7.1f s   %.1f ms and %.1f writes a Service", took.Seconds(), took.Seconds()*1000/float64(count),
-		(writes["leader"]+writes["east"]+writes["west"])/float64(count)-3)
+	fmt.Printf("  Atoll      %7.1f s   %.1f ms and %.1f writes a Service",
+		took.Seconds(), took.Seconds()*1000/float64(count), writes.total()/float64(count)-3)
 	if relay > 0 {
 		fmt.Printf("   %.2f times the relay", took.Seconds()/relay.Seconds())
 	}
-	west, noWest := rss(ctx, b.west)
-	east, noEast := rss(ctx, b.east)
-	leader, noLeader := rss(ctx, b.Leader)
+	west, westErr := rss(ctx, b.west)
+	east, eastErr := rss(ctx, b.east)
+	leader, leaderErr := rss(ctx, b.Leader)
 	fmt.Printf("\n  RSS: west %d MiB, east (which exports too) %d MiB, leader %d MiB\n", west, east, leader)
-	return errors.Join(noWest, noEast, noLeader, b.restart(ctx), b.status(ctx))
+	// Each figure is printed even if another cannot be measured.
+	return errors.Join(westErr, eastErr, leaderErr, b.measureRestart(ctx), b.measureStatus(ctx))
+}
+
+func bulkName(i int) string { return fmt.Sprint("service-", i) }
+
+// createBulkService makes a Service in east, with one slice of the Pods from firstPod on.
+func (b bench) createBulkService(ctx context.Context, name string, firstPod, endpoints int) error {
+	if err := b.east.Client.Create(ctx, sandbox.Service("bulk", name)); err != nil {
+		return err
+	}
+	return b.east.Client.Create(ctx, sandbox.Slice("bulk", name, name, b.east.Pods(firstPod, endpoints)))
 }
 
 // exportMany returns the time from the first ServiceExport until both members' last ServiceImport is Ready.
 func (b bench) exportMany(ctx context.Context, count int) (time.Duration, error) {
-	name := func(i int) string { return fmt.Sprint("service-", i) }
-	if err := errors.Join(b.makeNamespace(ctx, "bulk"), each(count, func(i int) error {
-		return errors.Join(b.east.Client.Create(ctx, sandbox.Service("bulk", name(i))),
-			b.east.Client.Create(ctx, sandbox.Slice("bulk", name(i), name(i), b.east.Pods(1+i*bulkEndpoints, bulkEndpoints))))
-	})); err != nil {
+	if err := b.makeNamespace(ctx, "bulk"); err != nil {
 		return 0, err
 	}
-	rest(ctx, 5*time.Second) // An API server delays the creates of a CRD that is younger than this.
+	if err := each(count, func(i int) error {
+		return b.createBulkService(ctx, bulkName(i), 1+i*bulkEndpoints, bulkEndpoints)
+	}); err != nil {
+		return 0, err
+	}
+	sleep(ctx, 5*time.Second) // An API server delays the creates of a CRD that is younger than this.
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range []*sandbox.Cluster{b.east, b.west} {
@@ -87,54 +109,55 @@ func (b bench) exportMany(ctx context.Context, count int) (time.Duration, error)
 		if err != nil {
 			return 0, err
 		}
-		ready := map[string]bool{}
-		group.Go(func() error {
-			return until(ctx, imports, func(e watch.Event) bool {
-				if i, ok := e.Object.(*mcs.ServiceImport); ok && meta.IsStatusConditionTrue(i.Status.Conditions, string(mcs.ServiceImportConditionReady)) {
-					ready[i.Name] = true
-				}
-				return len(ready) == count
-			})
-		})
+		group.Go(func() error { return untilReady(ctx, imports, count) })
 	}
 	started := time.Now()
 	group.Go(func() error {
-		return each(count, func(i int) error { return exportService(ctx, b.east, "bulk", name(i)) })
+		return each(count, func(i int) error { return exportService(ctx, b.east, "bulk", bulkName(i)) })
 	})
 	err := group.Wait()
 	return time.Since(started), err
 }
 
-// restart kills every controller, and keeps changing one endpoint while they resync.
-func (b bench) restart(ctx context.Context) error {
+// untilReady waits until count ServiceImports have been seen Ready.
+func untilReady(ctx context.Context, imports <-chan watch.Event, count int) error {
+	ready := map[string]bool{}
+	return until(ctx, imports, func(e watch.Event) bool {
+		imported, ok := e.Object.(*mcs.ServiceImport)
+		if ok && meta.IsStatusConditionTrue(imported.Status.Conditions, string(mcs.ServiceImportConditionReady)) {
+			ready[imported.Name] = true
+		}
+		return len(ready) == count
+	})
+}
+
+// measureRestart kills every controller, and keeps changing one endpoint while they resync.
+func (b bench) measureRestart(ctx context.Context) error {
 	const resync = 10 * time.Second
 	p, err := b.exportedProbe(ctx, "probe", bulkEndpoints)
 	if err != nil {
 		return err
 	}
-	for busy := true; busy; {
-		writes, err := b.counting(ctx, func() error { rest(ctx, time.Second); return nil })
-		if err != nil {
-			return err
-		}
-		busy = writes["leader"]+writes["east"]+writes["west"] > 0
+	if err := b.awaitNoWrites(ctx); err != nil {
+		return err
 	}
-	writes, err := b.counting(ctx, func() error {
+	writes, err := b.writesDuring(ctx, func() error {
 		for _, c := range b.Clusters {
 			c.Controllers[0].Kill()
 			c.Controllers[0].Launch()
 		}
-		err := p.change(ctx)
-		for end := time.Now().Add(resync); time.Now().Before(end) && err == nil; rest(ctx, 50*time.Millisecond) {
-			err = p.change(ctx)
+		if err := p.change(ctx); err != nil {
+			return err
 		}
-		return err
+		return p.keepChanging(ctx, resync)
 	})
 	if err != nil {
 		return err
 	}
 	// Each change is one write of ours, and three of Atoll's.
-	fmt.Printf("  restart of all controllers: %.0f other writes; endpoints flow after %.1f s; the slowest change in the next %s took %.0f ms\n",
-		writes["leader"]+writes["east"]+writes["west"]-4*float64(len(p.times)), p.times[0].Seconds(), resync, slices.Max(p.times[1:]).Seconds()*1000)
+	otherWrites := writes.total() - 4*float64(len(p.times))
+	fmt.Printf("  restart of all controllers: %.0f other writes; endpoints flow after %.1f s; "+
+		"the slowest change in the next %s took %.0f ms\n",
+		otherWrites, p.times[0].Seconds(), resync, slices.Max(p.times[1:]).Seconds()*1000)
 	return nil
 }

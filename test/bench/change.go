@@ -2,40 +2,27 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+
+	"atoll.dev/atoll/internal/sandbox"
 )
+
+// largeService is how many endpoints the largest Service has.
+const largeService = 20000
 
 // measureChange times one endpoint change beside a hop and the bare relay, and counts its writes.
 func measureChange(ctx context.Context) error {
 	fmt.Println("\nOne endpoint change, from the write in east to the watch in west")
-	return on(ctx, func(ctx context.Context, b bench) error {
-		large, err := b.exportedProbe(ctx, "large", 20000)
+	return inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) error {
+		large, err := b.exportedProbe(ctx, "large", largeService)
 		if err != nil {
 			return err
 		}
-		for _, endpoints := range []int{5, sliceSize} {
-			relayed := fmt.Sprint("relay-", endpoints)
-			hop, noHop := b.newProbe(ctx, fmt.Sprint("hop-", endpoints), endpoints, b.east)
-			relay, noRelay := b.newProbe(ctx, relayed, endpoints, b.west)
-			atoll, noAtoll := b.exportedProbe(ctx, fmt.Sprint("atoll-", endpoints), endpoints)
-			if err := errors.Join(noHop, noRelay, noAtoll, b.relayChanges(ctx, relayed)); err != nil {
-				return err
-			}
-			probes := []*probe{hop, relay, atoll}
-			if endpoints == sliceSize {
-				probes = append(probes, large)
-			}
-			if err := sample(ctx, probes...); err != nil {
-				return err
-			}
-			for i, p := range probes {
-				fmt.Printf("  %-10s %5d endpoints   p50 %6.2f ms   p99 %6.2f ms   %4.1f hops\n", []string{"hop", "bare relay", "Atoll", "Atoll"}[i],
-					[]int{endpoints, endpoints, endpoints, 20000}[i], percentile(p.times, 50), percentile(p.times, 99), percentile(p.times, 50)/percentile(hop.times, 50))
-			}
-			if endpoints == sliceSize {
-				fmt.Printf("  20,000 endpoints against 100: %.2f times\n", percentile(large.times, 50)/percentile(atoll.times, 50))
-			}
+		if err := b.compareChange(ctx, 5, nil); err != nil {
+			return err
+		}
+		if err := b.compareChange(ctx, sliceSize, large); err != nil {
+			return err
 		}
 		cost, err := b.writesPerChange(ctx, large)
 		fmt.Printf("  writes a change, among 20,000 endpoints: %s\n", cost)
@@ -43,11 +30,53 @@ func measureChange(ctx context.Context) error {
 	})
 }
 
+// compareChange samples Atoll and both baselines on a Service of some size, and beside them large, unless it is nil.
+func (b bench) compareChange(ctx context.Context, endpoints int, large *probe) error {
+	hop, err := b.newProbe(ctx, fmt.Sprint("hop-", endpoints), endpoints, b.east)
+	if err != nil {
+		return err
+	}
+	relayed := fmt.Sprint("relay-", endpoints)
+	relay, err := b.newProbe(ctx, relayed, endpoints, b.west)
+	if err != nil {
+		return err
+	}
+	atoll, err := b.exportedProbe(ctx, fmt.Sprint("atoll-", endpoints), endpoints)
+	if err != nil {
+		return err
+	}
+	if err := b.relayChanges(ctx, relayed); err != nil {
+		return err
+	}
+	probes := []*probe{hop, relay, atoll}
+	if large != nil {
+		probes = append(probes, large)
+	}
+	if err := sample(ctx, probes...); err != nil {
+		return err
+	}
+
+	printRow := func(name string, endpoints int, p *probe) {
+		median := percentile(p.times, 50)
+		fmt.Printf("  %-10s %5d endpoints   p50 %6.2f ms   p99 %6.2f ms   %4.1f hops\n",
+			name, endpoints, median, percentile(p.times, 99), median/percentile(hop.times, 50))
+	}
+	printRow("hop", endpoints, hop)
+	printRow("bare relay", endpoints, relay)
+	printRow("Atoll", endpoints, atoll)
+	if large != nil {
+		printRow("Atoll", largeService, large)
+		ratio := percentile(large.times, 50) / percentile(atoll.times, 50)
+		fmt.Printf("  20,000 endpoints against 100: %.2f times\n", ratio)
+	}
+	return nil
+}
+
+// writesPerChange samples p, and describes how many writes each change costs in each cluster.
 func (b bench) writesPerChange(ctx context.Context, p *probe) (string, error) {
-	changes := -p.serial
-	writes, err := b.counting(ctx, func() error { return sample(ctx, p) })
-	changes += p.serial
-	per := func(cluster string) float64 { return writes[cluster] / float64(changes) }
+	before := p.serial
+	writes, err := b.writesDuring(ctx, func() error { return sample(ctx, p) })
+	per := func(cluster string) float64 { return writes[cluster] / float64(p.serial-before) }
 	// One of east's is the change itself.
 	return fmt.Sprintf("leader %.2f, west %.2f, east's own copy %.2f", per("leader"), per("west"), per("east")-1), err
 }

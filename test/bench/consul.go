@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -18,7 +17,11 @@ import (
 	"atoll.dev/atoll/test/harness"
 )
 
-const consulServices, consulEndpoints = 50, 100
+const (
+	consulServices  = 50
+	consulEndpoints = 100
+	consulInstances = consulServices * consulEndpoints
+)
 
 // meter is a proxy to Consul that counts requests, and times the writes among them.
 type meter struct {
@@ -28,12 +31,16 @@ type meter struct {
 }
 
 func newMeter(consul *sandbox.Consul) *meter {
-	m, proxy := &meter{}, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: consul.Address})
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	m := &meter{}
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: consul.Address})
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) {
+		w.WriteHeader(http.StatusBadGateway)
+	}
 	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m.requests.Add(1)
 		m.first.CompareAndSwap(nil, new(time.Now()))
-		if proxy.ServeHTTP(w, r); r.Method == http.MethodPut {
+		proxy.ServeHTTP(w, r)
+		if r.Method == http.MethodPut {
 			m.last.Store(new(time.Now()))
 		}
 	}))
@@ -43,32 +50,13 @@ func newMeter(consul *sandbox.Consul) *meter {
 // took is from the first request until the last write was answered.
 func (m *meter) took() time.Duration { return m.last.Load().Sub(*m.first.Load()) }
 
-// measureConsul fills an empty Consul with the sync, and then another with one register call for each of the same instances.
+// measureConsul fills an empty Consul with the sync,
+// and then another with one register call for each of the same instances.
 func measureConsul(ctx context.Context) error {
-	const total = consulServices * consulEndpoints
-	fmt.Printf("\nFilling Consul with %d instances of %d Services\n", total, consulServices)
-	return with(ctx, sandbox.Options{Consul: true}, func(ctx context.Context, b bench) error {
-		p, err := b.exportedProbe(ctx, "probe", consulEndpoints)
-		if err := errors.Join(err, b.makeNamespace(ctx, "bulk"), each(consulServices-1, func(i int) error {
-			name := fmt.Sprint("service-", i)
-			return errors.Join(b.east.Client.Create(ctx, sandbox.Service("bulk", name)),
-				b.east.Client.Create(ctx, sandbox.Slice("bulk", name, name, b.east.Pods(1000+i*consulEndpoints, consulEndpoints))), exportService(ctx, b.east, "bulk", name))
-		})); err != nil {
-			return err
-		}
-		filled := func(sync *sandbox.Process) error {
-			return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 2*time.Minute, false, func(ctx context.Context) (bool, error) {
-				registered, _ := harness.Metric(ctx, sync, "atoll_consul_instances_registered") // It may not serve yet.
-				return registered == total, nil
-			})
-		}
-		refresh := func() error {
-			b.Catalog.Kill()
-			err := b.Catalog.Start(ctx)
-			rest(ctx, 3*time.Second)
-			return err
-		}
-		if err := filled(b.Leader.ConsulSyncs[0]); err != nil {
+	fmt.Printf("\nFilling Consul with %d instances of %d Services\n", consulInstances, consulServices)
+	return inSandbox(ctx, sandbox.Options{Consul: true}, func(ctx context.Context, b bench) error {
+		p, err := b.exportToConsul(ctx)
+		if err != nil {
 			return err
 		}
 		consul, err := api.NewClient(harness.ConsulConfig(b.Catalog, ""))
@@ -84,37 +72,110 @@ func measureConsul(ctx context.Context) error {
 			return err
 		}
 		b.Leader.ConsulSyncs[0].Stop()
-
-		ours, plain := newMeter(b.Catalog), newMeter(b.Catalog)
-		defer ours.Close()
-		defer plain.Close()
-		sync := b.AddConsulSync([]string{"CONSUL_HTTP_ADDR=" + ours.URL})
-		if err := errors.Join(refresh(), sync.Start(ctx), filled(sync)); err != nil {
+		if err := b.compareFills(ctx, calls); err != nil {
 			return err
 		}
-		sync.Stop()
-
-		one, err := api.NewClient(&api.Config{Address: plain.URL})
-		for err = errors.Join(err, refresh()); err == nil && len(calls) > 0; calls = calls[1:] {
-			_, err = one.Raw().Write("/v1/catalog/register", calls[0], nil, nil)
-		}
-		if err != nil {
-			return err
-		}
-		fmt.Printf("  one call each %5.2f s   %4d requests\n", plain.took().Seconds(), plain.requests.Load())
-		fmt.Printf("  Atoll         %5.2f s   %4d requests   %.1f times as fast, with 1/%.0f of the requests\n", ours.took().Seconds(), ours.requests.Load(),
-			plain.took().Seconds()/ours.took().Seconds(), float64(plain.requests.Load())/float64(ours.requests.Load()))
-		fmt.Printf("  one change among them, from the write in east to a watcher of Consul: p50 %.0f ms   p99 %.0f ms\n", percentile(lag, 50), percentile(lag, 99))
+		fmt.Printf("  one change among them, from the write in east to a watcher of Consul: "+
+			"p50 %.0f ms   p99 %.0f ms\n", percentile(lag, 50), percentile(lag, 99))
 		return nil
 	})
 }
 
+// exportToConsul exports the Services, one of them a probe's, and waits until the sync has registered them all.
+func (b bench) exportToConsul(ctx context.Context) (*probe, error) {
+	p, err := b.exportedProbe(ctx, "probe", consulEndpoints)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.makeNamespace(ctx, "bulk"); err != nil {
+		return nil, err
+	}
+	if err := each(consulServices-1, func(i int) error {
+		if err := b.createBulkService(ctx, bulkName(i), 1000+i*consulEndpoints, consulEndpoints); err != nil {
+			return err
+		}
+		return exportService(ctx, b.east, "bulk", bulkName(i))
+	}); err != nil {
+		return nil, err
+	}
+	return p, awaitFilled(ctx, b.Leader.ConsulSyncs[0])
+}
+
+// awaitFilled waits until a replica of the sync has registered every instance.
+func awaitFilled(ctx context.Context, sync *sandbox.Process) error {
+	filled := func(ctx context.Context) (bool, error) {
+		registered, _ := harness.Metric(ctx, sync, "atoll_consul_instances_registered") // It may not serve yet.
+		return registered == consulInstances, nil
+	}
+	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 2*time.Minute, false, filled)
+}
+
+func (b bench) compareFills(ctx context.Context, calls []registration) error {
+	ours, plain := newMeter(b.Catalog), newMeter(b.Catalog)
+	defer ours.Close()
+	defer plain.Close()
+	if err := b.fillWithSync(ctx, ours); err != nil {
+		return err
+	}
+	if err := b.fillWithCalls(ctx, plain, calls); err != nil {
+		return err
+	}
+	speedup := plain.took().Seconds() / ours.took().Seconds()
+	fewerRequests := float64(plain.requests.Load()) / float64(ours.requests.Load())
+	fmt.Printf("  one call each %5.2f s   %4d requests\n", plain.took().Seconds(), plain.requests.Load())
+	fmt.Printf("  Atoll         %5.2f s   %4d requests   %.1f times as fast, with 1/%.0f of the requests\n",
+		ours.took().Seconds(), ours.requests.Load(), speedup, fewerRequests)
+	return nil
+}
+
+func (b bench) fillWithSync(ctx context.Context, through *meter) error {
+	sync := b.AddConsulSync([]string{"CONSUL_HTTP_ADDR=" + through.URL})
+	defer sync.Stop()
+	if err := b.emptyConsul(ctx); err != nil {
+		return err
+	}
+	if err := sync.Start(ctx); err != nil {
+		return err
+	}
+	return awaitFilled(ctx, sync)
+}
+
+func (b bench) fillWithCalls(ctx context.Context, through *meter, calls []registration) error {
+	consul, err := api.NewClient(&api.Config{Address: through.URL})
+	if err != nil {
+		return err
+	}
+	if err := b.emptyConsul(ctx); err != nil {
+		return err
+	}
+	for _, call := range calls {
+		if _, err := consul.Raw().Write("/v1/catalog/register", call, nil, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// emptyConsul restarts the development agent, which keeps nothing.
+func (b bench) emptyConsul(ctx context.Context) error {
+	b.Catalog.Kill()
+	if err := b.Catalog.Start(ctx); err != nil {
+		return err
+	}
+	sleep(ctx, 3*time.Second)
+	return nil
+}
+
+// timeLag times changes of the probe, each from its write until a blocking query of Consul returns.
 func timeLag(ctx context.Context, consul *api.Client, p *probe) (times []time.Duration, _ error) {
 	for range *samples / 2 {
-		rest(ctx, 50*time.Millisecond)
+		sleep(ctx, 50*time.Millisecond)
 		_, index, err := harness.Passing(ctx, consul, "cart-probe", 0)
+		if err != nil {
+			return nil, err
+		}
 		began := time.Now()
-		if err := errors.Join(err, p.change(ctx)); err != nil {
+		if err := p.change(ctx); err != nil {
 			return nil, err
 		}
 		if _, _, err := harness.Passing(ctx, consul, "cart-probe", index); err != nil {
@@ -139,8 +200,19 @@ func registrations(consul *api.Client) (calls []registration, _ error) {
 	}
 	for id, service := range node.Services {
 		calls = append(calls, registration{
-			api.CatalogRegistration{Node: node.Node.Node, Address: node.Node.Address, NodeMeta: node.Node.Meta, Service: service},
-			map[string]string{"CheckID": "atoll:" + id, "Name": "Atoll", "ServiceID": id, "Status": api.HealthPassing, "Output": "The endpoint is ready."},
+			CatalogRegistration: api.CatalogRegistration{
+				Node:     node.Node.Node,
+				Address:  node.Node.Address,
+				NodeMeta: node.Node.Meta,
+				Service:  service,
+			},
+			Check: map[string]string{
+				"CheckID":   "atoll:" + id,
+				"Name":      "Atoll",
+				"ServiceID": id,
+				"Status":    api.HealthPassing,
+				"Output":    "The endpoint is ready.",
+			},
 		})
 	}
 	return calls, nil

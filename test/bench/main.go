@@ -21,7 +21,8 @@ import (
 var (
 	samples  = pflag.Int("samples", 200, "changes behind each latency")
 	services = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
-	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk", "registry", "consul"}, "which parts to run")
+	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk", "registry", "consul"},
+		"which parts to run")
 )
 
 func main() {
@@ -40,7 +41,13 @@ func run(ctx context.Context) error {
 	for _, part := range []struct {
 		name    string
 		measure func(context.Context) error
-	}{{"change", measureChange}, {"members", measureMembers}, {"bulk", measureBulk}, {"registry", measureRegistry}, {"consul", measureConsul}} {
+	}{
+		{"change", measureChange},
+		{"members", measureMembers},
+		{"bulk", measureBulk},
+		{"registry", measureRegistry},
+		{"consul", measureConsul},
+	} {
 		if slices.Contains(*parts, part.name) {
 			if err := part.measure(ctx); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)
@@ -56,12 +63,8 @@ type bench struct {
 	east, west *sandbox.Cluster
 }
 
-// on runs measure on a sandbox of its own, so that no part inherits another's objects.
-func on(ctx context.Context, measure func(context.Context, bench) error) error {
-	return with(ctx, sandbox.Options{}, measure)
-}
-
-func with(ctx context.Context, o sandbox.Options, measure func(context.Context, bench) error) error {
+// inSandbox runs measure on a sandbox of its own, so that no part inherits another's objects.
+func inSandbox(ctx context.Context, o sandbox.Options, measure func(context.Context, bench) error) error {
 	o.Members = []string{"east", "west"}
 	set, err := harness.Start(ctx, harness.Plain, o)
 	if err != nil {
@@ -70,5 +73,6 @@ func with(ctx context.Context, o sandbox.Options, measure func(context.Context, 
 	running, stop := context.WithCancel(ctx)
 	err = measure(running, bench{set, set.Cluster("east"), set.Cluster("west")})
 	stop()
-	return errors.Join(err, set.Close(err != nil && ctx.Err() == nil))
+	keepLogs := err != nil && ctx.Err() == nil
+	return errors.Join(err, set.Close(keepLogs))
 }

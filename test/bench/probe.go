@@ -12,9 +12,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/internal/sandbox"
@@ -26,8 +23,6 @@ const (
 	sliceSize = 100
 	// workers is how many requests the benchmark and the relay have under way at once.
 	workers = 16
-	// patience is the longest that anything may take.
-	patience = time.Hour
 )
 
 // probe changes one endpoint of a slice in east, and waits to see that in a cluster.
@@ -40,13 +35,16 @@ type probe struct {
 }
 
 // newProbe makes the Service cart, of some size, in a Namespace of its own.
-func (b bench) newProbe(ctx context.Context, namespace string, endpoints int, watched *sandbox.Cluster) (_ *probe, err error) {
+func (b bench) newProbe(
+	ctx context.Context, namespace string, endpoints int, watched *sandbox.Cluster,
+) (_ *probe, err error) {
 	if err := b.makeNamespace(ctx, namespace); err != nil {
 		return nil, err
 	}
 	p := &probe{east: b.east}
 	for first := 0; first < endpoints; first += sliceSize {
-		p.slice = sandbox.Slice(namespace, "cart", fmt.Sprint("cart-", first), b.east.Pods(first+1, min(sliceSize, endpoints-first)))
+		pods := b.east.Pods(first+1, min(sliceSize, endpoints-first))
+		p.slice = sandbox.Slice(namespace, "cart", fmt.Sprint("cart-", first), pods)
 		if err := b.east.Client.Create(ctx, p.slice); err != nil {
 			return nil, err
 		}
@@ -58,29 +56,6 @@ func (b bench) newProbe(ctx context.Context, namespace string, endpoints int, wa
 	return p, err
 }
 
-// events watches a Namespace from now on. It resumes a watch that the API server ends, as it does in a burst.
-func events(ctx context.Context, c *sandbox.Cluster, list client.ObjectList, namespace string) (<-chan watch.Event, error) {
-	if err := c.Client.List(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}}); err != nil {
-		return nil, err
-	}
-	w, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
-			return c.Client.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &from})
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	backlog := make(chan watch.Event, 1<<16)
-	go func() {
-		defer close(backlog)
-		for e := range w.ResultChan() {
-			backlog <- e
-		}
-	}()
-	return backlog, nil
-}
-
 // exportedProbe is newProbe for a Service that Atoll has brought to west.
 func (b bench) exportedProbe(ctx context.Context, namespace string, endpoints int) (*probe, error) {
 	p, err := b.newProbe(ctx, namespace, endpoints, b.west)
@@ -90,29 +65,39 @@ func (b bench) exportedProbe(ctx context.Context, namespace string, endpoints in
 	if err := exportService(ctx, b.east, namespace, "cart"); err != nil {
 		return nil, err
 	}
-	missing := (endpoints + sliceSize - 1) / sliceSize
-	return p, until(ctx, p.events, func(e watch.Event) bool {
-		if e.Type == watch.Added {
-			missing--
-		}
-		return missing == 0
-	})
+	sliceCount := (endpoints + sliceSize - 1) / sliceSize
+	return p, untilAdded(ctx, p.events, sliceCount)
 }
 
 // change times one change, from before its write to its event.
 func (p *probe) change(ctx context.Context) error {
 	p.serial++
 	address := p.east.PodIP(30000 + p.serial%30000)
-	p.slice.Endpoints[0].Addresses, p.slice.ManagedFields = []string{address}, nil
+	p.slice.Endpoints[0].Addresses = []string{address}
+	p.slice.ManagedFields = nil
 	var write errgroup.Group
 	started := time.Now()
 	write.Go(func() error { return p.east.Client.Update(ctx, p.slice) })
 	err := until(ctx, p.events, func(e watch.Event) bool {
 		slice, ok := e.Object.(*discoveryv1.EndpointSlice)
-		return ok && slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.Addresses[0] == address })
+		return ok && slices.ContainsFunc(slice.Endpoints, func(endpoint discoveryv1.Endpoint) bool {
+			return endpoint.Addresses[0] == address
+		})
 	})
 	p.times = append(p.times, time.Since(started))
 	return errors.Join(err, write.Wait())
+}
+
+// keepChanging times one change after another, for a while.
+func (p *probe) keepChanging(ctx context.Context, duration time.Duration) error {
+	end := time.Now().Add(duration)
+	for time.Now().Before(end) {
+		if err := p.change(ctx); err != nil {
+			return err
+		}
+		sleep(ctx, 50*time.Millisecond)
+	}
+	return nil
 }
 
 // sample takes turns among the probes, so that each meets the same noise.
@@ -126,28 +111,10 @@ func sample(ctx context.Context, probes ...*probe) error {
 			if err := p.change(ctx); err != nil {
 				return err
 			}
-			rest(ctx, p.times[len(p.times)-1])
+			sleep(ctx, p.times[len(p.times)-1])
 		}
 	}
 	return nil
-}
-
-func until(ctx context.Context, events <-chan watch.Event, done func(watch.Event) bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case e, open := <-events:
-			if !open {
-				return errors.New("a watch ended")
-			}
-			if done(e) {
-				return nil
-			}
-		}
-	}
 }
 
 func (b bench) makeNamespace(ctx context.Context, name string) (err error) {

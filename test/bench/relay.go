@@ -23,7 +23,10 @@ import (
 // write. It has no cache, no queue and no rules, and repairs nothing.
 
 // follow calls do, on some workers, for each object that appears or changes in a Namespace.
-func follow[T client.Object](ctx context.Context, c *sandbox.Cluster, list client.ObjectList, namespace string, workers int, do func(T, watch.EventType) error) error {
+func follow[T client.Object](
+	ctx context.Context, c *sandbox.Cluster, list client.ObjectList, namespace string, workers int,
+	do func(context.Context, T, watch.EventType) error,
+) error {
 	backlog, err := events(ctx, c, list, namespace)
 	if err != nil {
 		return err
@@ -32,7 +35,7 @@ func follow[T client.Object](ctx context.Context, c *sandbox.Cluster, list clien
 		go func() {
 			for e := range backlog {
 				if obj, ok := e.Object.(T); ok {
-					if err := do(obj, e.Type); err != nil && ctx.Err() == nil {
+					if err := do(ctx, obj, e.Type); err != nil && ctx.Err() == nil {
 						fmt.Fprintln(os.Stderr, "relay:", err)
 					}
 				}
@@ -44,60 +47,113 @@ func follow[T client.Object](ctx context.Context, c *sandbox.Cluster, list clien
 
 // relayChanges copies the one slice of a Namespace from east through the leader to west.
 func (b bench) relayChanges(ctx context.Context, namespace string) error {
-	put := func(c *sandbox.Cluster, obj client.Object) error {
-		if obj.SetManagedFields(nil); obj.GetResourceVersion() == "" {
-			return c.Client.Create(ctx, obj)
-		}
-		return c.Client.Update(ctx, obj)
-	}
 	shard := &v1alpha1.ResourceExport{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "shard"}}
+	toLeader := func(ctx context.Context, slice *discoveryv1.EndpointSlice, _ watch.EventType) error {
+		shard.Spec = export.ShardSpec("east", slice, slice.Endpoints)
+		return createOrUpdate(ctx, b.Leader, shard)
+	}
 	copied := sandbox.Slice(namespace, "relayed", "relayed", nil)
+	toWest := func(ctx context.Context, e *v1alpha1.ResourceExport, _ watch.EventType) error {
+		copied.Endpoints = export.DecodeEndpoints(e.Spec.Endpoints)
+		return createOrUpdate(ctx, b.west, copied)
+	}
 	return errors.Join(
-		follow(ctx, b.east, &discoveryv1.EndpointSliceList{}, namespace, 1, func(slice *discoveryv1.EndpointSlice, _ watch.EventType) error {
-			shard.Spec = export.ShardSpec("east", slice, slice.Endpoints)
-			return put(b.Leader, shard)
-		}),
-		follow(ctx, b.Leader, &v1alpha1.ResourceExportList{}, namespace, 1, func(e *v1alpha1.ResourceExport, _ watch.EventType) error {
-			copied.Endpoints = export.DecodeEndpoints(e.Spec.Endpoints)
-			return put(b.west, copied)
-		}),
+		follow(ctx, b.east, &discoveryv1.EndpointSliceList{}, namespace, 1, toLeader),
+		follow(ctx, b.Leader, &v1alpha1.ResourceExportList{}, namespace, 1, toWest),
 	)
+}
+
+func createOrUpdate(ctx context.Context, c *sandbox.Cluster, obj client.Object) error {
+	obj.SetManagedFields(nil)
+	if obj.GetResourceVersion() == "" {
+		return c.Client.Create(ctx, obj)
+	}
+	return c.Client.Update(ctx, obj)
 }
 
 // relayExports makes, for each new ServiceExport, the objects and the status that Atoll would.
 func (b bench) relayExports(ctx context.Context, namespace string) error {
-	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
-	ready := problem.Condition(mcs.ServiceExportConditionReady, nil)
-	err := errors.Join(
-		follow(ctx, b.east, &mcs.ServiceExportList{}, namespace, workers, func(e *mcs.ServiceExport, event watch.EventType) error {
-			if event != watch.Added {
-				return nil
-			}
-			slice := sandbox.Slice(namespace, e.Name, e.Name, b.east.Pods(1, bulkEndpoints))
-			report.Set(&e.Status.Conditions, 1, problem.Condition(mcs.ServiceExportConditionValid, nil), ready, report.Conflict(nil))
-			return errors.Join(
-				b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{ObjectMeta: named(e.Name + ".shard"), Spec: export.ShardSpec("east", slice, slice.Endpoints)}),
-				b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{ObjectMeta: named(e.Name), Spec: export.ServiceSpec("east", e, sandbox.Service(namespace, e.Name))}),
-				b.east.Client.Status().Update(ctx, e))
-		}),
-		follow(ctx, b.Leader, &v1alpha1.ResourceExportList{}, namespace, workers, func(e *v1alpha1.ResourceExport, _ watch.EventType) error {
-			if e.Spec.Service == nil {
-				return nil
-			}
-			return b.Leader.Client.Create(ctx, &v1alpha1.ResourceImport{ObjectMeta: named(e.Name), Spec: v1alpha1.ResourceImportSpec{
-				Kind: v1alpha1.KindService, ServiceName: e.Spec.ServiceName, Clusters: []v1alpha1.Contributor{{ClusterID: "east"}}, Service: &e.Spec.Service.ServiceInfo,
-			}})
-		}))
-	for _, c := range []*sandbox.Cluster{b.east, b.west} {
-		err = errors.Join(err, follow(ctx, b.Leader, &v1alpha1.ResourceImportList{}, namespace, workers, func(i *v1alpha1.ResourceImport, _ watch.EventType) error {
-			derived := sandbox.Service(namespace, i.Name+"-clusterset")
-			err := errors.Join(c.Client.Create(ctx, derived), c.Client.Create(ctx, sandbox.Slice(namespace, derived.Name, derived.Name, b.east.Pods(1, bulkEndpoints))))
-			imported := &mcs.ServiceImport{ObjectMeta: named(i.Name), Spec: mcs.ServiceImportSpec{Type: mcs.ClusterSetIP, Ports: i.Spec.Service.Ports, IPs: derived.Spec.ClusterIPs}}
-			err = errors.Join(err, c.Client.Create(ctx, imported))
-			imported.Status = mcs.ServiceImportStatus{EndpointSliceObjects: mcs.EndpointSliceObjectsPresent, Clusters: []mcs.ClusterStatus{{Cluster: "east"}}}
-			report.Set(&imported.Status.Conditions, 1, ready)
-			return errors.Join(err, c.Client.Status().Update(ctx, imported))
-		}))
+	return errors.Join(
+		follow(ctx, b.east, &mcs.ServiceExportList{}, namespace, workers, b.relayExport),
+		follow(ctx, b.Leader, &v1alpha1.ResourceExportList{}, namespace, workers, b.relayMerge),
+		follow(ctx, b.Leader, &v1alpha1.ResourceImportList{}, namespace, workers, importer{b, b.east}.relayImport),
+		follow(ctx, b.Leader, &v1alpha1.ResourceImportList{}, namespace, workers, importer{b, b.west}.relayImport),
+	)
+}
+
+// relayExport does the exporter's writes: a shard, the Service's export, and the status.
+func (b bench) relayExport(ctx context.Context, e *mcs.ServiceExport, event watch.EventType) error {
+	if event != watch.Added {
+		return nil
 	}
-	return err
+	slice := sandbox.Slice(e.Namespace, e.Name, e.Name, b.east.Pods(1, bulkEndpoints))
+	if err := b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name + ".shard"},
+		Spec:       export.ShardSpec("east", slice, slice.Endpoints),
+	}); err != nil {
+		return err
+	}
+	if err := b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
+		Spec:       export.ServiceSpec("east", e, sandbox.Service(e.Namespace, e.Name)),
+	}); err != nil {
+		return err
+	}
+	report.Set(&e.Status.Conditions, 1,
+		problem.Condition(mcs.ServiceExportConditionValid, nil),
+		problem.Condition(mcs.ServiceExportConditionReady, nil),
+		report.Conflict(nil),
+	)
+	return b.east.Client.Status().Update(ctx, e)
+}
+
+// relayMerge does the leader's write: an import for each export of a Service.
+func (b bench) relayMerge(ctx context.Context, e *v1alpha1.ResourceExport, _ watch.EventType) error {
+	if e.Spec.Service == nil {
+		return nil
+	}
+	return b.Leader.Client.Create(ctx, &v1alpha1.ResourceImport{
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
+		Spec: v1alpha1.ResourceImportSpec{
+			Kind:        v1alpha1.KindService,
+			ServiceName: e.Spec.ServiceName,
+			Clusters:    []v1alpha1.Contributor{{ClusterID: "east"}},
+			Service:     &e.Spec.Service.ServiceInfo,
+		},
+	})
+}
+
+// importer is the relay's part in one member.
+type importer struct {
+	bench
+	member *sandbox.Cluster
+}
+
+// relayImport does the importer's writes: the derived Service, a slice, the ServiceImport, and its status.
+func (i importer) relayImport(ctx context.Context, merged *v1alpha1.ResourceImport, _ watch.EventType) error {
+	derived := sandbox.Service(merged.Namespace, merged.Name+"-clusterset")
+	if err := i.member.Client.Create(ctx, derived); err != nil {
+		return err
+	}
+	slice := sandbox.Slice(merged.Namespace, derived.Name, derived.Name, i.east.Pods(1, bulkEndpoints))
+	if err := i.member.Client.Create(ctx, slice); err != nil {
+		return err
+	}
+	imported := &mcs.ServiceImport{
+		ObjectMeta: metav1.ObjectMeta{Namespace: merged.Namespace, Name: merged.Name},
+		Spec: mcs.ServiceImportSpec{
+			Type:  mcs.ClusterSetIP,
+			Ports: merged.Spec.Service.Ports,
+			IPs:   derived.Spec.ClusterIPs,
+		},
+	}
+	if err := i.member.Client.Create(ctx, imported); err != nil {
+		return err
+	}
+	imported.Status = mcs.ServiceImportStatus{
+		EndpointSliceObjects: mcs.EndpointSliceObjectsPresent,
+		Clusters:             []mcs.ClusterStatus{{Cluster: "east"}},
+	}
+	report.Set(&imported.Status.Conditions, 1, problem.Condition(mcs.ServiceImportConditionReady, nil))
+	return i.member.Client.Status().Update(ctx, imported)
 }

@@ -11,29 +11,40 @@ import (
 
 const statusMembers = 50
 
-// status adds members, and times `atollctl status` among the Services that stand.
-func (b bench) status(ctx context.Context) error {
+// measureStatus adds members, and times `atollctl status` among the Services that exist.
+func (b bench) measureStatus(ctx context.Context) error {
 	for n := 2; n < statusMembers; n++ {
 		if err := b.admit(ctx, fmt.Sprint("member-", n)); err != nil {
 			return err
 		}
 	}
-	if err := b.idle(ctx); err != nil {
+	if err := b.awaitIdle(ctx); err != nil {
 		return err
 	}
 	var results []string
 	for _, c := range []*sandbox.Cluster{b.Leader, b.east, b.west} {
-		var times []time.Duration
-		var printed string
-		for range 5 {
-			began, err := time.Now(), error(nil)
-			if printed, err = b.Ctl(ctx, c, "status"); err != nil {
-				return err
-			}
-			times = append(times, time.Since(began))
+		result, err := b.timeStatus(ctx, c)
+		if err != nil {
+			return err
 		}
-		results = append(results, fmt.Sprintf("%s %.2f s and %d lines", c.Name, percentile(times, 50)/1000, strings.Count(printed, "\n")))
+		results = append(results, result)
 	}
 	fmt.Printf("  atollctl status with %d members: %s\n", statusMembers, strings.Join(results, ", "))
 	return nil
+}
+
+// timeStatus describes the median time of `atollctl status` in a cluster, and the length of its output.
+func (b bench) timeStatus(ctx context.Context, c *sandbox.Cluster) (string, error) {
+	var times []time.Duration
+	var lines int
+	for range 5 {
+		began := time.Now()
+		printed, err := b.Ctl(ctx, c, "status")
+		if err != nil {
+			return "", err
+		}
+		times = append(times, time.Since(began))
+		lines = strings.Count(printed, "\n")
+	}
+	return fmt.Sprintf("%s %.2f s and %d lines", c.Name, percentile(times, 50)/1000, lines), nil
 }

@@ -42,14 +42,19 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, set.Close(err != nil && ctx.Err() == nil)); err == nil {
+		keepLogs := err != nil && ctx.Err() == nil
+		err = errors.Join(err, set.Close(keepLogs))
+		if err == nil {
 			fmt.Println("\n# Cleaned up. `make sandbox` leaves the same set running.")
 		}
 	}()
 	fmt.Printf("# Built and joined in %s.\n", time.Since(started).Round(100*time.Millisecond))
 
 	d := demo{set, set.Cluster("east"), set.Cluster("west")}
-	if err := errors.Join(d.ctl(ctx, set.Leader, "status"), d.ctl(ctx, d.west, "status")); err != nil {
+	if err := d.ctl(ctx, set.Leader, "status"); err != nil {
+		return err
+	}
+	if err := d.ctl(ctx, d.west, "status"); err != nil {
 		return err
 	}
 	if err := d.exportService(ctx); err != nil {
@@ -58,6 +63,7 @@ func run(ctx context.Context) (err error) {
 	return d.failGateway(ctx)
 }
 
+// ctl runs atollctl, and prints the command and its output.
 func (d demo) ctl(ctx context.Context, c *sandbox.Cluster, args ...string) error {
 	output, err := d.Ctl(ctx, c, args...)
 	fmt.Printf("\n$ atollctl %s --context %s\n%s", strings.Join(args, " "), c.Name, output)
@@ -66,25 +72,35 @@ func (d demo) ctl(ctx context.Context, c *sandbox.Cluster, args ...string) error
 
 func (d demo) exportService(ctx context.Context) error {
 	const namespace, name = sandbox.SampleNamespace, sandbox.SampleService
-	arrived := func(want int) error {
-		return harness.Await(ctx, func(ctx context.Context) (bool, error) {
-			addresses, err := harness.Routed(ctx, d.west, namespace, name)
-			return len(addresses) == want, err
-		})
-	}
-	if err := errors.Join(d.ctl(ctx, d.east, "export", "service", name, "-n", namespace), arrived(2), d.ctl(ctx, d.west, "get", "services", "-A")); err != nil {
+	if err := d.ctl(ctx, d.east, "export", "service", name, "-n", namespace); err != nil {
 		return err
 	}
+	if err := d.awaitEndpoints(ctx, 2); err != nil {
+		return err
+	}
+	if err := d.ctl(ctx, d.west, "get", "services", "-A"); err != nil {
+		return err
+	}
+
 	fmt.Println("\n# east scales it from 2 endpoints to 50.")
 	scaled := time.Now()
-	if err := harness.In[discoveryv1.EndpointSlice](d.east, namespace, name).Edit(ctx, func(s *discoveryv1.EndpointSlice) { s.Endpoints = d.east.Pods(1, 50) }); err != nil {
+	slice := harness.In[discoveryv1.EndpointSlice](d.east, namespace, name)
+	if err := slice.Edit(ctx, func(s *discoveryv1.EndpointSlice) { s.Endpoints = d.east.Pods(1, 50) }); err != nil {
 		return err
 	}
-	if err := arrived(50); err != nil {
+	if err := d.awaitEndpoints(ctx, 50); err != nil {
 		return err
 	}
 	fmt.Printf("# west had them %s later.\n", time.Since(scaled).Round(time.Millisecond))
 	return d.ctl(ctx, d.west, "get", "services", "-A")
+}
+
+// awaitEndpoints waits until west sends the sample Service's traffic to so many endpoints.
+func (d demo) awaitEndpoints(ctx context.Context, want int) error {
+	return harness.Await(ctx, func(ctx context.Context) (bool, error) {
+		addresses, err := harness.Routed(ctx, d.west, sandbox.SampleNamespace, sandbox.SampleService)
+		return len(addresses) == want, err
+	})
 }
 
 func (d demo) failGateway(ctx context.Context) error {
@@ -104,5 +120,8 @@ func (d demo) failGateway(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("# west followed %s later.\n", time.Since(failed).Round(time.Millisecond))
-	return errors.Join(d.ctl(ctx, d.east, "get", "gateway"), d.ctl(ctx, d.west, "get", "clusterinfoimports"))
+	if err := d.ctl(ctx, d.east, "get", "gateway"); err != nil {
+		return err
+	}
+	return d.ctl(ctx, d.west, "get", "clusterinfoimports")
 }

@@ -16,11 +16,18 @@ import (
 	"atoll.dev/atoll/test/harness"
 )
 
-var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
+var writeCounter = regexp.MustCompile(
+	`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
 
-// writes returns how many writes each API server has been asked for, but for Leases and for its own records of Service IPs.
-func (b bench) writes(ctx context.Context) (total map[string]float64, err error) {
-	total = map[string]float64{}
+// writeCounts are numbers of writes, by the name of the cluster.
+type writeCounts map[string]float64
+
+func (w writeCounts) total() float64 { return w["leader"] + w["east"] + w["west"] }
+
+// writes returns how many writes each API server has been asked for,
+// but for Leases and for its own records of Service IPs.
+func (b bench) writes(ctx context.Context) (writeCounts, error) {
+	total := writeCounts{}
 	for _, c := range b.Clusters {
 		clientset, err := kubernetes.NewForConfig(c.Config)
 		if err != nil {
@@ -31,7 +38,9 @@ func (b bench) writes(ctx context.Context) (total map[string]float64, err error)
 			return nil, err
 		}
 		for _, match := range writeCounter.FindAllStringSubmatch(string(metrics), -1) {
-			if count, err := strconv.ParseFloat(match[2], 64); err == nil && match[1] != "leases" && match[1] != "ipaddresses" {
+			resource := match[1]
+			count, err := strconv.ParseFloat(match[2], 64)
+			if err == nil && resource != "leases" && resource != "ipaddresses" {
 				total[c.Name] += count
 			}
 		}
@@ -39,8 +48,8 @@ func (b bench) writes(ctx context.Context) (total map[string]float64, err error)
 	return total, nil
 }
 
-// counting returns the writes in each cluster while do runs.
-func (b bench) counting(ctx context.Context, do func() error) (map[string]float64, error) {
+// writesDuring returns the writes in each cluster while do runs.
+func (b bench) writesDuring(ctx context.Context, do func() error) (writeCounts, error) {
 	before, err := b.writes(ctx)
 	if err != nil {
 		return nil, err
@@ -55,14 +64,28 @@ func (b bench) counting(ctx context.Context, do func() error) (map[string]float6
 	return after, err
 }
 
-var backlog = regexp.MustCompile(`(?m)^workqueue_depth\{.*\} [1-9]`)
+// awaitNoWrites waits for a whole second in which no cluster is written to.
+func (b bench) awaitNoWrites(ctx context.Context) error {
+	for {
+		writes, err := b.writesDuring(ctx, func() error {
+			sleep(ctx, time.Second)
+			return nil
+		})
+		if err != nil || writes.total() <= 0 {
+			return err
+		}
+	}
+}
 
-// idle waits until no controller has work queued. A resync of thousands of Services writes nothing, but takes every core.
-func (b bench) idle(ctx context.Context) error {
+var queuedWork = regexp.MustCompile(`(?m)^workqueue_depth\{.*\} [1-9]`)
+
+// awaitIdle waits until no controller has work queued.
+// A resync of thousands of Services writes nothing, but takes every core.
+func (b bench) awaitIdle(ctx context.Context) error {
 	for _, c := range b.Clusters {
 		if err := wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
 			metrics, err := harness.Scrape(ctx, c.Controllers[0])
-			return !backlog.Match(metrics), err
+			return !queuedWork.Match(metrics), err
 		}); err != nil {
 			return err
 		}
@@ -85,8 +108,8 @@ func percentile(times []time.Duration, p int) float64 {
 	return float64(slices.Sorted(slices.Values(times))[(len(times)-1)*p/100]) / float64(time.Millisecond)
 }
 
-// rest lets what one measurement set off come to an end before the next.
-func rest(ctx context.Context, d time.Duration) {
+// sleep lets what one measurement set off come to an end before the next.
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
