@@ -11,7 +11,7 @@ import (
 // GaugeValues are a gauge's values, by the value of its one label. That is "" if it has none.
 type GaugeValues map[string]float64
 
-// ZeroFor returns Counts that are zero for some values, so that each series exists before it matters.
+// ZeroFor returns GaugeValues that are zero for some label values, so that each series exists before it matters.
 func ZeroFor[S ~string](values ...S) GaugeValues {
 	counts := GaugeValues{}
 	for _, value := range values {

@@ -17,13 +17,19 @@ type Index[T client.Object] struct {
 }
 
 // NewIndex adds an index to an informer.
-func NewIndex[T client.Object](informer toolscache.SharedIndexInformer, name string, keys func(T) []string) (Index[T], error) {
-	return Index[T]{name, informer.GetIndexer()},
-		informer.AddIndexers(toolscache.Indexers{name: func(obj any) ([]string, error) { return keys(obj.(T)), nil }})
+func NewIndex[T client.Object](
+	informer toolscache.SharedIndexInformer, name string, keys func(T) []string,
+) (Index[T], error) {
+	err := informer.AddIndexers(toolscache.Indexers{
+		name: func(obj any) ([]string, error) { return keys(obj.(T)), nil },
+	})
+	return Index[T]{name, informer.GetIndexer()}, err
 }
 
 // AddIndex adds an index to a cache that holds kind in all Namespaces.
-func AddIndex[T client.Object](informers cache.Informers, kind T, name string, keys func(T) []string) (Index[T], error) {
+func AddIndex[T client.Object](
+	informers cache.Informers, kind T, name string, keys func(T) []string,
+) (Index[T], error) {
 	informer, err := informers.GetInformer(context.Background(), kind, cache.BlockUntilSynced(false))
 	if err != nil {
 		return Index[T]{}, err

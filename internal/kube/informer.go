@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -13,10 +14,14 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
+const redialEvery = 500 * time.Millisecond
+
 // NewInformer makes an informer that is back as soon as its API server is. It is for the option of that name in a
 // manager's cache. client-go backs off to a minute while the server is down, and for that long a dead endpoint would
 // linger in a cache that looks synced.
-func NewInformer(source cache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers cache.Indexers) cache.SharedIndexInformer {
+func NewInformer(
+	source cache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers cache.Indexers,
+) cache.SharedIndexInformer {
 	plain := cache.ToListerWatcherWithContext(source)
 	return cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
@@ -29,13 +34,12 @@ func NewInformer(source cache.ListerWatcher, kind runtime.Object, resync time.Du
 }
 
 // untilReached hides the requests that never reached the server. Its own answers still get client-go's backoff.
-func untilReached[T any](ctx context.Context, o metav1.ListOptions, request func(context.Context, metav1.ListOptions) (T, error)) (result T, err error) {
-	interrupted := wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+func untilReached[T any](
+	ctx context.Context, o metav1.ListOptions, request func(context.Context, metav1.ListOptions) (T, error),
+) (result T, err error) {
+	interrupted := wait.PollUntilContextCancel(ctx, redialEvery, true, func(ctx context.Context) (bool, error) {
 		result, err = request(ctx, o)
 		return !errors.As(err, new(*url.Error)), nil
 	})
-	if interrupted != nil {
-		return result, interrupted
-	}
-	return result, err
+	return result, cmp.Or(interrupted, err)
 }

@@ -14,8 +14,9 @@ var ErrLeaderLockLost = errors.New("this replica's election Lease has run out")
 
 // LeaderLock is an election's lock that knows until when this replica holds it.
 //
-// A process that was frozen wakes with stale caches, and client-go lets it run for seconds more. Rule 2 guards only
-// the target of a write, so it would undo what its successor has done. Every write calls CheckLeaderLock first.
+// A process that was frozen resumes with stale caches, and client-go lets it run for seconds more. A resourceVersion
+// guards only the target of a write, so it would undo what its successor has done. Every write therefore calls
+// CheckLeaderLock first.
 type LeaderLock struct {
 	resourcelock.Interface
 	until atomic.Pointer[time.Time]
@@ -31,7 +32,10 @@ func (l *LeaderLock) Update(ctx context.Context, record resourcelock.LeaderElect
 	return l.write(ctx, record, l.Interface.Update)
 }
 
-func (l *LeaderLock) write(ctx context.Context, record resourcelock.LeaderElectionRecord, do func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+func (l *LeaderLock) write(
+	ctx context.Context, record resourcelock.LeaderElectionRecord,
+	do func(context.Context, resourcelock.LeaderElectionRecord) error,
+) error {
 	until := time.Now().Add(time.Duration(record.LeaseDurationSeconds) * time.Second)
 	err := do(ctx, record)
 	if err == nil {

@@ -11,18 +11,20 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-// answering is a lock whose updates end as told.
-type answering struct {
+// fakeLock is a lock whose updates end as told.
+type fakeLock struct {
 	resourcelock.Interface
 	err error
 }
 
-func (a *answering) Update(context.Context, resourcelock.LeaderElectionRecord) error { return a.err }
+func (l *fakeLock) Update(context.Context, resourcelock.LeaderElectionRecord) error { return l.err }
 
 func TestAReplicaWritesOnlyWhileItsLeaseLasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, server := NewWithT(t), &answering{}
-		lock, record := &LeaderLock{Interface: server}, resourcelock.LeaderElectionRecord{LeaseDurationSeconds: 15}
+		g := NewWithT(t)
+		server := &fakeLock{}
+		lock := &LeaderLock{Interface: server}
+		record := resourcelock.LeaderElectionRecord{LeaseDurationSeconds: 15}
 		ctx := lock.Context()
 		<-time.After(time.Hour)
 		g.Expect(CheckLeaderLock(ctx)).To(Succeed(), "a standby has no Lease to lose")

@@ -21,9 +21,12 @@ func TrimNode(obj any) (any, error) {
 	}
 	trimmed := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, DeletionTimestamp: node.DeletionTimestamp,
-			Labels:      pick(node.Labels, v1alpha1.GatewayCandidate, corev1.LabelTopologyZone),
-			Annotations: pick(node.Annotations, v1alpha1.GatewayCandidate, v1alpha1.AnnotationGatewayIP),
+			Name:              node.Name,
+			UID:               node.UID,
+			ResourceVersion:   node.ResourceVersion,
+			DeletionTimestamp: node.DeletionTimestamp,
+			Labels:            pick(node.Labels, v1alpha1.GatewayCandidate, corev1.LabelTopologyZone),
+			Annotations:       pick(node.Annotations, v1alpha1.GatewayCandidate, v1alpha1.AnnotationGatewayIP),
 		},
 		Spec:   corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs, Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{Addresses: node.Status.Addresses},
@@ -46,7 +49,7 @@ func pick(from map[string]string, keys ...string) map[string]string {
 	return picked
 }
 
-// NodeChanged reports whether an update of a trimmed Node is one.
+// NodeChanged reports whether two versions of a trimmed Node differ in more than their resourceVersion.
 func NodeChanged(before, after *corev1.Node) bool {
 	old := *before
 	old.ResourceVersion = after.ResourceVersion

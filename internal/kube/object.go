@@ -29,7 +29,9 @@ func OrEmpty(m map[string]string) map[string]string {
 }
 
 // Get returns the object at key, or nil if there is none.
-func Get[T any, P Object[T]](ctx context.Context, reader client.Reader, key client.ObjectKey, opts ...client.GetOption) (*T, error) {
+func Get[T any, P Object[T]](
+	ctx context.Context, reader client.Reader, key client.ObjectKey, opts ...client.GetOption,
+) (*T, error) {
 	obj := new(T)
 	if err := reader.Get(ctx, key, P(obj), opts...); err != nil {
 		return nil, client.IgnoreNotFound(err)

@@ -13,7 +13,9 @@ import (
 // Scheme is shared by all clients. Nothing is added to it after start-up.
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, mcs.Install, v1alpha1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(
+		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, mcs.Install, v1alpha1.AddToScheme,
+	)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()

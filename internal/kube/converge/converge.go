@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -23,8 +22,8 @@ import (
 const attempts = 8
 
 // Decide returns the wanted object, or nil for none. It is given a copy of the
-// object that stands, or nil, and may run several times. Changing that copy is
-// what keeps the server's defaults and other people's labels: see OrNew.
+// existing object, or nil, and may run several times. Changing that copy is
+// what keeps the server's defaults and other people's labels: see kube.OrNew.
 type Decide[T any] func(current *T) *T
 
 // Remove is the Decide that wants no object.
@@ -70,36 +69,33 @@ func OwnedBy(manager string) labels.Set { return labels.Set{v1alpha1.LabelManage
 
 // Owns reports whether obj carries the Writer's labels.
 func (w *Writer[T, P]) Owns(obj *T) bool {
-	has := P(obj).GetLabels()
-	for key, value := range w.owner {
-		if has[key] != value {
-			return false
-		}
-	}
-	return true
+	return labels.ValidatedSetSelector(w.owner).Matches(labels.Set(P(obj).GetLabels()))
 }
 
 // Converge makes the object at key what decide wants, and returns it as it then
-// stands. A *problem.Problem says why that cannot be, and is not worth a retry.
+// is. A *problem.Problem says why that cannot be, and is not worth a retry.
 func (w *Writer[T, P]) Converge(ctx context.Context, key client.ObjectKey, decide Decide[T]) (*T, error) {
-	return w.retry(ctx, key, func(stored *T) (*T, error) {
-		wanted, changed, err := w.plan(key, stored, decide)
-		if err != nil || !changed {
-			return wanted, err
-		}
-		return w.write(ctx, stored, wanted)
-	})
+	return w.converge(ctx, key, true, func(bool) (Decide[T], error) { return decide, nil })
 }
 
 // ConvergeLive is Converge for an object that several replicas write at once.
-// Rule 2 guards only the target, so a replica whose view of the source is stale
+// Rule 2 guards only the target, so a replica whose cache of the source is stale
 // could still win. Here, when the cached facts call for a write, the target is
 // read live and then gather is called again to read the source live. Whoever
 // writes on older facts than ours then has an older version too, and loses.
-func (w *Writer[T, P]) ConvergeLive(ctx context.Context, key client.ObjectKey, gather func(live bool) (Decide[T], error)) (*T, error) {
-	live := false
+func (w *Writer[T, P]) ConvergeLive(
+	ctx context.Context, key client.ObjectKey, gather func(live bool) (Decide[T], error),
+) (*T, error) {
+	return w.converge(ctx, key, false, gather)
+}
+
+// converge writes only on confirmed facts. If the first are not, a decision to write starts a second attempt, on
+// live ones.
+func (w *Writer[T, P]) converge(
+	ctx context.Context, key client.ObjectKey, confirmed bool, gather func(live bool) (Decide[T], error),
+) (*T, error) {
 	return w.retry(ctx, key, func(stored *T) (*T, error) {
-		decide, err := gather(live)
+		decide, err := gather(confirmed)
 		if err != nil {
 			return nil, err
 		}
@@ -107,8 +103,8 @@ func (w *Writer[T, P]) ConvergeLive(ctx context.Context, key client.ObjectKey, g
 		if err != nil || !changed {
 			return wanted, err
 		}
-		if !live {
-			live = true
+		if !confirmed {
+			confirmed = true
 			return nil, errUnconfirmed
 		}
 		return w.write(ctx, stored, wanted)
@@ -123,7 +119,8 @@ func (w *Writer[T, P]) Status(ctx context.Context, key client.ObjectKey, mutate 
 			return nil, nil
 		}
 		wanted := deepCopy[T, P](stored)
-		if mutate(wanted); equality.Semantic.DeepEqual(stored, wanted) {
+		mutate(wanted)
+		if equality.Semantic.DeepEqual(stored, wanted) {
 			return wanted, nil
 		}
 		if err := kube.CheckLeaderLock(ctx); err != nil {
@@ -158,22 +155,21 @@ func (w *Writer[T, P]) retry(ctx context.Context, key client.ObjectKey, step fun
 
 // plan applies rules 1, 3 and 4. It returns what is wanted, and whether that takes a write.
 func (w *Writer[T, P]) plan(key client.ObjectKey, stored *T, decide Decide[T]) (wanted *T, changed bool, err error) {
-	if obstacle := w.Obstacle(stored); obstacle != nil {
+	if blocked := w.Obstacle(stored); blocked != nil {
 		if decide(nil) == nil {
 			return nil, false, nil
 		}
-		return nil, false, obstacle
+		return nil, false, blocked
 	}
-	if wanted = decide(deepCopy[T, P](stored)); wanted == nil {
+	wanted = decide(deepCopy[T, P](stored))
+	if wanted == nil {
 		return nil, stored != nil, nil
 	}
 	obj := P(wanted)
 	obj.SetNamespace(key.Namespace)
 	obj.SetName(key.Name)
 	if !w.Owns(wanted) {
-		all := kube.OrEmpty(obj.GetLabels())
-		maps.Copy(all, w.owner)
-		obj.SetLabels(all)
+		obj.SetLabels(labels.Merge(obj.GetLabels(), w.owner))
 	}
 	if stored == nil {
 		return wanted, true, nil
@@ -184,16 +180,18 @@ func (w *Writer[T, P]) plan(key client.ObjectKey, stored *T, decide Decide[T]) (
 	return wanted, !equality.Semantic.DeepEqual(stored, wanted), nil
 }
 
-// Obstacle says why stored may not be written.
+// Obstacle returns the Problem that keeps the Writer from writing to stored, or nil.
 func (w *Writer[T, P]) Obstacle(stored *T) *problem.Problem {
 	switch {
 	case stored == nil:
 		return nil
 	case terminating[T, P](stored):
-		return problem.New(v1alpha1.ReasonTerminating, "%s is being deleted and waits for the finalizer %s: it is made afresh once that is removed",
+		return problem.New(v1alpha1.ReasonTerminating,
+			"%s is being deleted and waits for the finalizer %s: it is made afresh once that is removed",
 			describe(P(stored)), strings.Join(P(stored).GetFinalizers(), ", "))
 	case !w.Owns(stored):
-		return problem.New(v1alpha1.ReasonNameTaken, "%s belongs to someone else, since it lacks the label %s: delete it to let Atoll use the name",
+		return problem.New(v1alpha1.ReasonNameTaken,
+			"%s belongs to someone else, since it lacks the label %s: delete it to let Atoll use the name",
 			describe(P(stored)), w.owner)
 	}
 	return nil
@@ -214,7 +212,9 @@ func (w *Writer[T, P]) write(ctx context.Context, stored, wanted *T) (*T, error)
 		verb, err = "create", w.cluster.Create(ctx, obj)
 	case wanted == nil:
 		obj = P(stored)
-		verb, err = "delete", stale(w.cluster.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}))
+		verb, err = "delete", stale(w.cluster.Delete(ctx, obj, client.Preconditions{
+			UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion()),
+		}))
 	default:
 		verb, err = "update", stale(w.cluster.Update(ctx, obj))
 	}
@@ -222,7 +222,8 @@ func (w *Writer[T, P]) write(ctx context.Context, stored, wanted *T) (*T, error)
 	case apierrors.IsAlreadyExists(err):
 		return nil, errStale
 	case apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err):
-		return nil, problem.New(v1alpha1.ReasonRejected, "the API server refuses to %s %s: %v", verb, describe(obj), err)
+		return nil, problem.New(v1alpha1.ReasonRejected,
+			"the API server refuses to %s %s: %v", verb, describe(obj), err)
 	case err != nil:
 		return nil, fmt.Errorf("cannot %s %s: %w", verb, describe(obj), err)
 	}

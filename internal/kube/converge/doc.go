@@ -1,6 +1,6 @@
 // Package converge is the only code that creates, updates or deletes derived
 // objects. A reconciler gathers facts and hands a Writer a pure function from
-// what stands to what is wanted; the Writer keeps four rules:
+// what exists to what is wanted; the Writer keeps four rules:
 //
 //  1. Never update what is being deleted. The update would succeed, then vanish
 //     with the object. The function sees nothing there, and if it wants an

@@ -11,8 +11,8 @@ import (
 	"atoll.dev/atoll/internal/kube"
 )
 
-// lag is how long a write is remembered. Forgetting one is safe: it costs a conflict.
-const lag = time.Minute
+// rememberFor is how long a write is remembered. Forgetting one is safe: it costs a conflict.
+const rememberFor = time.Minute
 
 // catchUp is how a cache is given a quarter of a second to show a write.
 var catchUp = wait.Backoff{Duration: time.Millisecond, Factor: 2, Steps: 9}
@@ -22,7 +22,7 @@ type typedKey[T any] client.ObjectKey
 
 // expect notes that the cache is behind until it shows obj, which is nil after a delete.
 func (w *Writer[T, P]) expect(key client.ObjectKey, obj *T) {
-	w.cluster.ahead.Set(typedKey[T](key), kube.Version[T, P](obj), lag)
+	w.cluster.ahead.Set(typedKey[T](key), kube.Version[T, P](obj), rememberFor)
 }
 
 // Read returns the object from the cache, unless that has yet to see our own
@@ -37,25 +37,31 @@ func (w *Writer[T, P]) Read(ctx context.Context, key client.ObjectKey) (*T, erro
 }
 
 // Fresh returns cached, which is what the cache has at key or nil, unless that is behind our own last write.
-func (w *Writer[T, P]) Fresh(ctx context.Context, key client.ObjectKey, cached *T) (obj *T, err error) {
-	expected, waiting := w.cluster.ahead.Get(typedKey[T](key))
+func (w *Writer[T, P]) Fresh(ctx context.Context, key client.ObjectKey, cached *T) (*T, error) {
+	written, waiting := w.cluster.ahead.Get(typedKey[T](key))
 	if !waiting {
 		return cached, nil
 	}
 	// The event is mostly on its way, and asking would add to the load that delays it.
-	obj = cached
-	if wait.ExponentialBackoffWithContext(ctx, catchUp, func(ctx context.Context) (bool, error) {
-		if expected != kube.Version[T, P](obj) {
-			obj, err = kube.Peek[T, P](ctx, w.cluster, key)
+	behind := wait.ExponentialBackoffWithContext(ctx, catchUp, func(ctx context.Context) (_ bool, err error) {
+		if kube.Version[T, P](cached) != written {
+			cached, err = kube.Peek[T, P](ctx, w.cluster, key)
 		}
-		order, unordered := resourceversion.CompareResourceVersion(kube.Version[T, P](obj), expected.(string))
-		return expected == kube.Version[T, P](obj) || unordered == nil && order > 0, err
-	}) == nil {
+		return atLeast(kube.Version[T, P](cached), written.(string)), err
+	})
+	if behind == nil {
 		w.cluster.ahead.Delete(typedKey[T](key))
-		return obj, nil
+		return cached, nil
 	}
-	if obj, err = kube.Get[T, P](ctx, w.cluster.Live, key); err == nil {
-		w.expect(key, obj)
+	live, err := kube.Get[T, P](ctx, w.cluster.Live, key)
+	if err == nil {
+		w.expect(key, live)
 	}
-	return obj, err
+	return live, err
+}
+
+// atLeast reports whether a resourceVersion is the same as another, or later. That of an absent object is "".
+func atLeast(version, other string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, other)
+	return version == other || err == nil && order > 0
 }

@@ -9,21 +9,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Callbacks is a source through which a reconciler lets others wake it. The zero value is ready.
+// Callbacks is a source through which a reconciler lets others requeue its requests. The zero value is ready.
 type Callbacks struct {
 	queue workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
 // Start implements source.Source.
-func (l *Callbacks) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	l.queue = queue
+func (c *Callbacks) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	c.queue = queue
 	return nil
 }
 
 // For returns the way to have req reconciled again.
-func (l *Callbacks) For(req reconcile.Request) Callback { return Callback{l, req} }
+func (c *Callbacks) For(req reconcile.Request) Callback { return Callback{c, req} }
 
-// Callback is one request to one controller. Calls are comparable. The zero value wakes nobody.
+// Callback is one request to one controller. Callbacks are comparable. The zero value enqueues nothing.
 type Callback struct {
 	to  *Callbacks
 	req reconcile.Request
@@ -38,5 +38,6 @@ func (c Callback) Enqueue() {
 
 // AtLowPriority queues requests at low priority, so that real changes overtake them.
 func AtLowPriority(queue workqueue.TypedRateLimitingInterface[reconcile.Request], requests ...reconcile.Request) {
-	queue.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, requests...)
+	queue.(priorityqueue.PriorityQueue[reconcile.Request]).
+		AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, requests...)
 }

@@ -1,4 +1,5 @@
 // Package enqueue has the few ways in which Atoll's controllers queue their work.
+// It imports no other part of Atoll but the API types.
 package enqueue
 
 import (
@@ -21,8 +22,10 @@ import (
 // SingletonRequest is the one request of a controller that has one thing to look after.
 func SingletonRequest(context.Context) []reconcile.Request { return Named("only") }
 
-// Singleton queues Only for every event.
-var Singleton = handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request { return SingletonRequest(ctx) })
+// Singleton queues the SingletonRequest for every event.
+var Singleton = handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+	return SingletonRequest(ctx)
+})
 
 // Named returns the request for a name without a Namespace.
 func Named(name string) []reconcile.Request {
@@ -31,7 +34,9 @@ func Named(name string) []reconcile.Request {
 
 // By queues the requests that an object of type T maps to.
 func By[T client.Object](requests func(T) []reconcile.Request) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request { return requests(obj.(T)) })
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
+		return requests(obj.(T))
+	})
 }
 
 // ElectedOptions returns the options of a controller that runs on the elected replica.
@@ -41,7 +46,8 @@ func ElectedOptions(workers int) controller.Options {
 		MaxConcurrentReconciles: workers,
 		EnableWarmup:            new(true),
 		// The default backs off to a quarter of an hour, and a dead endpoint would linger that long.
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second),
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
+			10*time.Millisecond, 5*time.Second),
 	}
 }
 
@@ -65,8 +71,9 @@ func OfKind(kinds ...v1alpha1.ResourceKind) predicate.Predicate {
 	})
 }
 
-// SingletonOnMessage queues Only for every message on a channel.
-var SingletonOnMessage = handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ struct{}) []reconcile.Request { return SingletonRequest(ctx) })
+// SingletonOnMessage queues the SingletonRequest for every message on a channel.
+var SingletonOnMessage = handler.TypedEnqueueRequestsFromMapFunc(
+	func(ctx context.Context, _ struct{}) []reconcile.Request { return SingletonRequest(ctx) })
 
 // Service returns the request for a Service.
 func Service(key types.NamespacedName) []reconcile.Request {
@@ -81,7 +88,9 @@ var ImportedService = By(func(i *v1alpha1.ResourceImport) []reconcile.Request { 
 
 // When passes creations and deletions, and the updates that matter.
 func When[T client.Object](matters func(before, after T) bool) predicate.Predicate {
-	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return matters(e.ObjectOld.(T), e.ObjectNew.(T)) }}
+	return predicate.Funcs{
+		UpdateFunc: func(e event.UpdateEvent) bool { return matters(e.ObjectOld.(T), e.ObjectNew.(T)) },
+	}
 }
 
 // OnCreateOrDelete passes creations and deletions.

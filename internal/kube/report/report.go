@@ -1,5 +1,5 @@
 // Package report tells users what they must act on: as a condition, an Event and
-// a line in the log, once for each change.
+// a line in the log, once for each change. It writes through package converge, and knows no controller.
 package report
 
 import (
@@ -44,17 +44,20 @@ func Conditions[T any, P Subject[T]](ctx context.Context, r Reporter, obj P, con
 
 // Status lets mutate change the status of obj, unless another object has taken
 // its name. It announces the conditions that mutate returns.
-func Status[T any, P kube.Object[T]](ctx context.Context, r Reporter, obj P, mutate func(*T) (news []metav1.Condition)) error {
-	var news []metav1.Condition
+func Status[T any, P kube.Object[T]](
+	ctx context.Context, r Reporter, obj P, mutate func(*T) (changed []metav1.Condition),
+) error {
+	var changed []metav1.Condition
 	_, err := converge.For[T, P](r.Cluster, nil).Status(ctx, client.ObjectKeyFromObject(obj), func(stored *T) {
-		if news = nil; P(stored).GetUID() == obj.GetUID() {
-			news = mutate(stored)
+		changed = nil // An earlier attempt may have lost a conflict.
+		if P(stored).GetUID() == obj.GetUID() {
+			changed = mutate(stored)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	for _, c := range news {
+	for _, c := range changed {
 		r.announce(ctx, obj, c)
 	}
 	return nil
@@ -79,17 +82,17 @@ func Refusal[T any, P Subject[T]](ctx context.Context, r Reporter, obj P, p *pro
 	return err
 }
 
-// Set puts conditions into list, and returns those that say something new.
-func Set(list *[]metav1.Condition, generation int64, conditions ...metav1.Condition) (news []metav1.Condition) {
+// Set puts conditions into list, and returns those that differ from what it had.
+func Set(list *[]metav1.Condition, generation int64, conditions ...metav1.Condition) (changed []metav1.Condition) {
 	for _, c := range conditions {
 		old := meta.FindStatusCondition(*list, c.Type)
 		if old == nil || old.Status != c.Status || old.Reason != c.Reason || old.Message != c.Message {
-			news = append(news, c)
+			changed = append(changed, c)
 		}
 		c.ObservedGeneration = generation
 		meta.SetStatusCondition(list, c)
 	}
-	return news
+	return changed
 }
 
 // announce logs a condition that has changed, and raises an Event if it is bad.
@@ -108,15 +111,23 @@ func (r Reporter) announce(ctx context.Context, obj client.Object, c metav1.Cond
 
 // Conflict returns upstream's Conflict condition.
 func Conflict(conflicts []v1alpha1.Conflict) metav1.Condition {
-	c := metav1.Condition{Type: string(mcs.ServiceExportConditionConflict), Status: metav1.ConditionFalse, Reason: string(mcs.ServiceExportReasonNoConflicts)}
 	var reasons, messages []string
 	for _, conflict := range conflicts {
 		reasons, messages = append(reasons, string(conflict.Reason)), append(messages, conflict.Message)
 	}
-	if len(conflicts) > 0 {
-		c.Status, c.Reason, c.Message = metav1.ConditionTrue, strings.Join(reasons, ","), strings.Join(messages, "; ")
+	if len(conflicts) == 0 {
+		return metav1.Condition{
+			Type:   string(mcs.ServiceExportConditionConflict),
+			Status: metav1.ConditionFalse,
+			Reason: string(mcs.ServiceExportReasonNoConflicts),
+		}
 	}
-	return c
+	return metav1.Condition{
+		Type:    string(mcs.ServiceExportConditionConflict),
+		Status:  metav1.ConditionTrue,
+		Reason:  strings.Join(reasons, ","),
+		Message: strings.Join(messages, "; "),
+	}
 }
 
 // Retire removes, of some types that are present only while something is wrong, those that are not among current.
