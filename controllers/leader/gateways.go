@@ -35,7 +35,7 @@ func setupGateways(mgr manager.Manager, s *store) error {
 type offer struct {
 	member   *v1alpha1.MemberCluster
 	export   *v1alpha1.ResourceExport
-	standing *v1alpha1.ResourceImport
+	imported *v1alpha1.ResourceImport
 
 	// info is what the set should agree on, unless there is a refusal.
 	info    *v1alpha1.ClusterInfo
@@ -47,8 +47,11 @@ func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (_ t
 	offers := gatherOffers(l)
 	var claims []network.CIDRClaim
 	for id, o := range offers {
-		if o.decide(); o.info != nil {
-			claims = append(claims, network.CIDRClaim{ClusterID: id, JoinedAt: o.joinedAt(), PodCIDRs: o.info.PodCIDRs})
+		o.decide()
+		if o.info != nil {
+			claims = append(claims, network.CIDRClaim{
+				ClusterID: id, JoinedAt: o.joinedAt(), PodCIDRs: o.info.PodCIDRs,
+			})
 		}
 	}
 	for id, overlap := range network.Overlaps(claims) {
@@ -75,9 +78,9 @@ func gatherOffers(l leading) map[string]*offer {
 	for _, member := range l.Members() {
 		of(member.Name).member = member
 	}
-	for _, standing := range l.Imports(leadercache.ClusterInfos) {
-		if id := standing.Spec.Clusters[0].ClusterID; standing.Name == names.ClusterInfoImport(id) {
-			of(id).standing = standing
+	for _, imported := range l.Imports(leadercache.ClusterInfos) {
+		if id := imported.Spec.Clusters[0].ClusterID; imported.Name == names.ClusterInfoImport(id) {
+			of(id).imported = imported
 		}
 	}
 	for _, published := range l.Exports(leadercache.ClusterInfos) {
@@ -88,15 +91,17 @@ func gatherOffers(l leading) map[string]*offer {
 	return offers
 }
 
+// decide sets info or refusal. It sets neither if the gateway is dropped.
 func (o *offer) decide() {
-	switch judge(o.export, o.member, o.standing != nil) {
+	switch verdictOn(o.export, o.member, o.imported != nil) {
 	case withdrawal.Use:
-		if o.refusal = export.Validate(o.export); o.refusal == nil {
+		o.refusal = export.Validate(o.export)
+		if o.refusal == nil {
 			o.info = o.export.Spec.ClusterInfo
 		}
 	case withdrawal.Retain:
-		if o.standing != nil {
-			o.info = o.standing.Spec.ClusterInfo
+		if o.imported != nil {
+			o.info = o.imported.Spec.ClusterInfo
 		} else if o.member != nil {
 			o.refusal = problem.From(o.member.Refusal())
 		}
@@ -106,24 +111,15 @@ func (o *offer) decide() {
 
 // joinedAt ranks a member whose MemberCluster has gone missing first: it is in the set already.
 func (o *offer) joinedAt() time.Time {
-	if o.member == nil || o.member.Status.JoinedAt == nil {
-		return time.Time{}
-	}
-	return o.member.Status.JoinedAt.Time
+	return kube.OrNew(kube.OrNew(o.member).Status.JoinedAt).Time
 }
 
 func (o *offer) write(ctx context.Context, l leading, id string) error {
-	_, err := importWriter(l).Converge(ctx, l.Key(names.ClusterInfoImport(id)), func(current *v1alpha1.ResourceImport) *v1alpha1.ResourceImport {
-		if o.info == nil {
-			return nil
-		}
-		wanted := kube.OrNew(current)
-		wanted.Spec = v1alpha1.ResourceImportSpec{
-			Kind: v1alpha1.KindClusterInfo, Clusters: []v1alpha1.Contributor{{ClusterID: id}}, ClusterInfo: o.info.DeepCopy(),
-		}
-		return wanted
+	blocked, err := l.writeImport(ctx, names.ClusterInfoImport(id), v1alpha1.ResourceImportSpec{
+		Kind:        v1alpha1.KindClusterInfo,
+		Clusters:    []v1alpha1.Contributor{{ClusterID: id}},
+		ClusterInfo: o.info,
 	})
-	blocked, err := problem.Split(err)
 	if o.export != nil {
 		err = errors.Join(err, report.Refusal(ctx, l.reporter, o.export, o.refusal))
 	}

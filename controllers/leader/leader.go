@@ -1,6 +1,11 @@
-// Package leader has the controllers of a set's leader. They judge the members'
-// liveness, and aggregate ResourceExports into ResourceImports. They hold no
-// credential for any member, and work in one Namespace.
+// Package leader has the controllers of a set's leader. They hold no credential for any member, work in one
+// Namespace, and import no other controller.
+//
+//   - membership.go: each member's state, from its Lease.
+//   - services.go: one ResourceImport for each Service, merged from its exports.
+//   - gateways.go: one ResourceImport for each member's gateway.
+//   - screening.go: the refusal of malformed exports that neither of those two reads.
+//   - sets.go: which ClusterSet is served.
 package leader
 
 import (
@@ -38,9 +43,19 @@ import (
 
 // Setup adds the leader's controllers to mgr, whose election Lease is renewed every renewal.
 func Setup(mgr manager.Manager, namespace string, renewal time.Duration) error {
-	s := &store{InCluster: leadercache.InCluster{Config: mgr.GetConfig(), Namespace: namespace}, events: mgr.GetEventRecorder("atoll-leader")}
+	s := &store{
+		InCluster: leadercache.InCluster{Config: mgr.GetConfig(), Namespace: namespace},
+		events:    mgr.GetEventRecorder("atoll-leader"),
+	}
 	registerMetrics(s)
-	return errors.Join(mgr.Add(s), setupSets(mgr, s), setupMembership(mgr, s, renewal), setupGateways(mgr, s), setupServices(mgr, s), setupScreening(mgr, s))
+	return errors.Join(
+		mgr.Add(s),
+		setupSets(mgr, s),
+		setupMembership(mgr, s, renewal),
+		setupGateways(mgr, s),
+		setupServices(mgr, s),
+		setupScreening(mgr, s),
+	)
 }
 
 // store is the leader's own Namespace, as its controllers share it.
@@ -49,9 +64,17 @@ type store struct {
 	events events.EventRecorder
 }
 
-// each queues the requests that an object maps to, with the help of the current View.
+// each queues the requests that an object maps to, with the help of the latest leader cache.
 func each[T client.Object](s *store, requests func(*leadercache.Cache, T) []reconcile.Request) handler.EventHandler {
 	return enqueue.By(func(obj T) []reconcile.Request { return requests(s.Latest(), obj) })
+}
+
+// byName returns a request for each of some objects.
+func byName[T client.Object](objects []T) (requests []reconcile.Request) {
+	for _, obj := range objects {
+		requests = append(requests, enqueue.Named(obj.GetName())...)
+	}
+	return requests
 }
 
 // leading is what every reconcile starts from.
@@ -61,21 +84,28 @@ type leading struct {
 	reporter report.Reporter
 }
 
-// whileLeading runs do only with a synced View and a ClusterSet. Without either
-// nothing is known, so nothing is written; the next View replays every object.
-func (s *store) whileLeading(do func(context.Context, leading, reconcile.Request) (time.Duration, error)) reconcile.Func {
+// reconciler returns how soon to requeue the request, or zero.
+type reconciler func(context.Context, leading, reconcile.Request) (time.Duration, error)
+
+// whileLeading runs do only with a synced cache and a ClusterSet. Without either
+// nothing is known, so nothing is written; the next cache replays every object.
+func (s *store) whileLeading(do reconciler) reconcile.Func {
 	return func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-		v := s.Current()
-		if v == nil {
+		cache := s.Current()
+		if cache == nil {
 			return reconcile.Result{}, nil
 		}
-		set, err := clusterset.Leader(ctx, v, s.Namespace)
+		set, err := clusterset.Leader(ctx, cache, s.Namespace)
 		if set == nil {
 			return reconcile.Result{}, err
 		}
-		after, err := do(ctx, leading{Cache: v, set: set, reporter: report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.Namespace}}, req)
+		after, err := do(ctx, leading{
+			Cache:    cache,
+			set:      set,
+			reporter: report.Reporter{Cluster: cache.Cluster, Events: s.events, Namespace: s.Namespace},
+		}, req)
 		if err != nil {
-			return reconcile.Result{}, v.UnlessEnded(err)
+			return reconcile.Result{}, cache.UnlessEnded(err)
 		}
 		return reconcile.Result{RequeueAfter: after}, nil
 	}

@@ -30,128 +30,134 @@ type memberMonitor struct {
 	renewal time.Duration
 
 	mu sync.Mutex
-	// panel is what was seen of one set through one View. Another of either starts afresh, so every member gets a full lease.
-	panel *membership.Monitor
-	view  uint64
-	set   types.UID
+	// monitor is what was seen of one set through one leader cache.
+	// Another of either starts it afresh, so every member gets a full lease.
+	monitor     *membership.Monitor
+	cacheSerial uint64
+	setUID      types.UID
 }
 
 func setupMembership(mgr manager.Manager, s *store, renewal time.Duration) error {
-	byName := enqueue.By(func(obj client.Object) []reconcile.Request {
-		if names.ValidateClusterID(obj.GetName()) != nil && obj.GetName() != names.LeaderElection {
-			return nil
-		}
-		return enqueue.Named(obj.GetName())
-	})
 	return builder.ControllerManagedBy(mgr).Named("membership").WithOptions(enqueue.ElectedOptions(4)).
-		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, byName)).
-		WatchesRawSource(s.Watch(&coordinationv1.Lease{}, byName)).
-		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{},
-			enqueue.By(func(e *v1alpha1.ResourceExport) []reconcile.Request { return enqueue.Named(e.Spec.ClusterID) }),
-			enqueue.OnCreateOrDelete)).
+		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, enqueue.By(memberOrElection))).
+		WatchesRawSource(s.Watch(&coordinationv1.Lease{}, enqueue.By(memberOrElection))).
+		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, enqueue.By(ownerOf), enqueue.OnCreateOrDelete)).
 		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, allMembers))).
 		Complete(s.whileLeading((&memberMonitor{renewal: renewal}).reconcile))
 }
 
-func allMembers(v *leadercache.Cache, _ *v1alpha1.ClusterSet) (requests []reconcile.Request) {
-	for _, member := range v.Members() {
-		requests = append(requests, enqueue.Named(member.Name)...)
+// memberOrElection queues an object's name, if that is a cluster ID or the name of the leader's election Lease.
+func memberOrElection(obj client.Object) []reconcile.Request {
+	if names.ValidateClusterID(obj.GetName()) != nil && obj.GetName() != names.LeaderElection {
+		return nil
 	}
-	return requests
+	return enqueue.Named(obj.GetName())
+}
+
+func ownerOf(export *v1alpha1.ResourceExport) []reconcile.Request {
+	return enqueue.Named(export.Spec.ClusterID)
+}
+
+func allMembers(cache *leadercache.Cache, _ *v1alpha1.ClusterSet) []reconcile.Request {
+	return byName(cache.Members())
 }
 
 func (m *memberMonitor) reconcile(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
 	key, settings := l.Key(req.Name), l.set.Spec.Settings
-	pulse, err := m.observe(ctx, l, req.Name)
+	liveness, err := m.observe(ctx, l, req.Name)
 	if err != nil || req.Name == names.LeaderElection {
 		return 0, err
 	}
-
-	seen, err := kube.Peek[v1alpha1.MemberCluster](ctx, l, key)
+	cached, err := kube.Peek[v1alpha1.MemberCluster](ctx, l, key)
 	if err != nil {
 		return 0, err
 	}
-	if pulse.Released {
+	if liveness.Released {
 		// The cache may still show the Lease of a removed member beside the new MemberCluster of its successor.
-		var live coordinationv1.LeaseList
-		if err := l.Direct.List(ctx, &live, client.InNamespace(key.Namespace), client.MatchingFields{metav1.ObjectNameField: key.Name}); err != nil || len(live.Items) == 0 {
+		if exists, err := leaseExists(ctx, l.Direct, key); !exists {
 			return 0, err
 		}
 	}
 
-	var was v1alpha1.MemberState
-	var validFor time.Duration
-	member, err := converge.For[v1alpha1.MemberCluster](l.Cluster, nil).Status(ctx, key, func(member *v1alpha1.MemberCluster) {
-		if was = member.Status.State; member.UID == kube.OrNew(seen).UID { // Another has an event of its own.
-			member.Status, validFor = membership.NextStatus(member.Status, pulse, settings)
+	var (
+		before   v1alpha1.MemberState
+		validFor time.Duration
+		writer   = converge.For[v1alpha1.MemberCluster](l.Cluster, nil)
+	)
+	member, err := writer.Status(ctx, key, func(member *v1alpha1.MemberCluster) {
+		before = member.Status.State
+		if member.UID == kube.OrNew(cached).UID { // Another of that name has an event of its own.
+			member.Status, validFor = membership.NextStatus(member.Status, liveness, settings)
 		}
 	})
 	switch {
 	case err != nil:
 		return 0, err
-	case member == nil && !pulse.Silent(settings):
+	case member == nil && !liveness.Silent(settings):
 		// The MemberCluster may have been deleted by mistake.
-		return pulse.Remaining(settings), nil
+		return liveness.Remaining(settings), nil
 	case member == nil:
 		m.forget(req.Name)
-		return 0, purge(ctx, l, req.Name)
-	}
-	if member.Status.State != was {
+	case member.Status.State != before:
 		announce(ctx, l, member)
 	}
-	if member.Status.State.Gone() {
-		return 0, purge(ctx, l, req.Name)
+	if member == nil || member.Status.State.Gone() {
+		return 0, deleteExports(ctx, l, req.Name)
 	}
 	return validFor, nil
 }
 
-// observe looks at the judge's own Lease, and then at a member's unless the name is that of the former.
+// leaseExists lists, since the leader's Role lets it get no Lease but its own.
+func leaseExists(ctx context.Context, reader client.Reader, key client.ObjectKey) (bool, error) {
+	var leases coordinationv1.LeaseList
+	err := reader.List(ctx, &leases,
+		client.InNamespace(key.Namespace), client.MatchingFields{metav1.ObjectNameField: key.Name})
+	return len(leases.Items) > 0, err
+}
+
+// observe shows the monitor the leader's election Lease, and then the named one if that is a member's.
 func (m *memberMonitor) observe(ctx context.Context, l leading, name string) (membership.Liveness, error) {
-	// The reads are under the lock too, or two workers could show the panel an older Lease after a newer.
+	// The reads are under the lock too, or two workers could show the monitor an older Lease after a newer.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	own, noOwn := kube.Peek[coordinationv1.Lease](ctx, l, l.Key(names.LeaderElection))
-	lease, noLease := kube.Peek[coordinationv1.Lease](ctx, l, l.Key(name))
-	if err := errors.Join(noOwn, noLease); err != nil {
+	own, ownErr := kube.Peek[coordinationv1.Lease](ctx, l, l.Key(names.LeaderElection))
+	lease, leaseErr := kube.Peek[coordinationv1.Lease](ctx, l, l.Key(name))
+	if err := errors.Join(ownErr, leaseErr); err != nil {
 		return membership.Liveness{}, err
 	}
-	if m.view != l.Serial || m.set != l.set.UID {
-		m.view, m.set, m.panel = l.Serial, l.set.UID, &membership.Monitor{Renewal: m.renewal}
+	if m.cacheSerial != l.Serial || m.setUID != l.set.UID {
+		m.cacheSerial, m.setUID = l.Serial, l.set.UID
+		m.monitor = membership.NewMonitor(m.renewal)
 	}
-	if m.panel.SeeOwn(own, l.set.Spec.Settings, time.Now()); name == names.LeaderElection {
+	m.monitor.ObserveOwn(own, l.set.Spec.Settings, time.Now())
+	if name == names.LeaderElection {
 		return membership.Liveness{}, nil
 	}
-	return m.panel.See(name, lease, func() (ready []string) {
-		for _, member := range l.Members() {
-			if member.Status.State == v1alpha1.MemberReady {
-				ready = append(ready, member.Name)
-			}
-		}
-		return ready
-	}, l.set.Spec.Settings, time.Now()), nil
+	return m.monitor.Observe(name, lease, l.Members, l.set.Spec.Settings, time.Now()), nil
 }
 
 func (m *memberMonitor) forget(clusterID string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.panel.Forget(clusterID)
+	m.monitor.Forget(clusterID)
 }
 
+// announce logs a member's new state, and raises an Event.
 func announce(ctx context.Context, l leading, member *v1alpha1.MemberCluster) {
-	state, kind := member.Status.State, corev1.EventTypeNormal
+	state, eventType := member.Status.State, corev1.EventTypeNormal
 	if state == v1alpha1.MemberUnreachable || state == v1alpha1.MemberEvicted {
-		kind = corev1.EventTypeWarning
+		eventType = corev1.EventTypeWarning
 	}
 	log.FromContext(ctx).Info("Member changed state", "clusterID", member.Name, "state", state)
-	l.reporter.Events.Eventf(member, nil, kind, string(state), "Judge", "Member %s is %s", member.Name, state)
+	l.reporter.Events.Eventf(member, nil, eventType, string(state), "Judge", "Member %s is %s", member.Name, state)
 }
 
-// purge deletes all that a member exported.
-func purge(ctx context.Context, l leading, clusterID string) (err error) {
+// deleteExports deletes all that a member exported. One that fails holds up no other.
+func deleteExports(ctx context.Context, l leading, clusterID string) (failures error) {
 	writer := converge.For[v1alpha1.ResourceExport](l.Cluster, nil)
 	for _, export := range l.Exports(leadercache.OfCluster(clusterID)) {
-		_, failed := writer.Converge(ctx, client.ObjectKeyFromObject(export), converge.Remove)
-		err = errors.Join(err, failed)
+		_, err := writer.Converge(ctx, client.ObjectKeyFromObject(export), converge.Remove)
+		failures = errors.Join(failures, err)
 	}
-	return err
+	return failures
 }

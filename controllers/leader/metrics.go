@@ -9,41 +9,60 @@ import (
 	"atoll.dev/atoll/internal/leadercache"
 )
 
+// counter adds what a cache holds to a gauge's values.
+type counter func(*leadercache.Cache, kube.GaugeValues)
+
 func registerMetrics(s *store) {
-	gauge := func(name, help, label string, known []string, count func(*leadercache.Cache, kube.GaugeValues)) {
-		kube.RegisterGauge(name, help, label, func(context.Context) kube.GaugeValues {
-			v, counts := s.Current(), kube.ZeroFor(known...)
-			if v == nil {
-				return nil
-			}
-			count(v, counts)
-			return counts
-		})
+	s.registerGauge("atoll_leader_members", "Members, by the leader's verdict.", countMembers,
+		"state", "Pending", "Ready", "Unreachable", "Evicted", "Left")
+	s.registerGauge("atoll_leader_exports", "ResourceExports that are not withdrawn.", countExports,
+		"kind", "ClusterInfo", "Service", "Endpoints")
+	s.registerGauge("atoll_leader_imports", "ResourceImports.", countImports,
+		"kind", "ClusterInfo", "Service")
+	s.registerGauge("atoll_leader_exports_refused", "ResourceExports that the leader refuses.", countRefused, "", "")
+	s.registerGauge("atoll_leader_conflicts", "Services whose exports disagree.", countConflicts, "", "")
+}
+
+// registerGauge adds a gauge that has a series for each of its label's values, while the cache is synced.
+// A gauge without a label has the label "", with the one value "".
+func (s *store) registerGauge(name, help string, count counter, label string, values ...string) {
+	kube.RegisterGauge(name, help, label, func(context.Context) kube.GaugeValues {
+		cache := s.Current()
+		if cache == nil {
+			return nil
+		}
+		counts := kube.ZeroFor(values...)
+		count(cache, counts)
+		return counts
+	})
+}
+
+func countMembers(cache *leadercache.Cache, counts kube.GaugeValues) {
+	for _, member := range cache.Members() {
+		counts[string(cmp.Or(member.Status.State, v1alpha1.MemberPending))]++
 	}
-	states, kinds, single := []string{"Pending", "Ready", "Unreachable", "Evicted", "Left"}, []string{"ClusterInfo", "Service", "Endpoints"}, []string{""}
-	gauge("atoll_leader_members", "Members, by the leader's verdict.", "state", states, func(v *leadercache.Cache, counts kube.GaugeValues) {
-		for _, member := range v.Members() {
-			counts[string(cmp.Or(member.Status.State, v1alpha1.MemberPending))]++
-		}
-	})
-	gauge("atoll_leader_exports", "ResourceExports that are not withdrawn.", "kind", kinds, func(v *leadercache.Cache, counts kube.GaugeValues) {
-		for _, export := range v.AllExports() {
-			counts[string(export.Spec.Kind)] += kube.OneIf(!export.Spec.Withdrawn)
-		}
-	})
-	gauge("atoll_leader_exports_refused", "ResourceExports that the leader refuses.", "", single, func(v *leadercache.Cache, counts kube.GaugeValues) {
-		for _, export := range v.AllExports() {
-			counts[""] += kube.OneIf(export.Refusal() != nil)
-		}
-	})
-	gauge("atoll_leader_imports", "ResourceImports.", "kind", kinds[:2], func(v *leadercache.Cache, counts kube.GaugeValues) {
-		for _, agreed := range v.AllImports() {
-			counts[string(agreed.Spec.Kind)]++
-		}
-	})
-	gauge("atoll_leader_conflicts", "Services whose exports disagree.", "", single, func(v *leadercache.Cache, counts kube.GaugeValues) {
-		for _, agreed := range v.AllImports() {
-			counts[""] += kube.OneIf(len(agreed.Spec.Conflicts) > 0)
-		}
-	})
+}
+
+func countExports(cache *leadercache.Cache, counts kube.GaugeValues) {
+	for _, export := range cache.AllExports() {
+		counts[string(export.Spec.Kind)] += kube.OneIf(!export.Spec.Withdrawn)
+	}
+}
+
+func countImports(cache *leadercache.Cache, counts kube.GaugeValues) {
+	for _, agreed := range cache.AllImports() {
+		counts[string(agreed.Spec.Kind)]++
+	}
+}
+
+func countRefused(cache *leadercache.Cache, counts kube.GaugeValues) {
+	for _, export := range cache.AllExports() {
+		counts[""] += kube.OneIf(export.Refusal() != nil)
+	}
+}
+
+func countConflicts(cache *leadercache.Cache, counts kube.GaugeValues) {
+	for _, agreed := range cache.AllImports() {
+		counts[""] += kube.OneIf(len(agreed.Spec.Conflicts) > 0)
+	}
 }

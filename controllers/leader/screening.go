@@ -20,20 +20,19 @@ import (
 func setupScreening(mgr manager.Manager, s *store) error {
 	return builder.ControllerManagedBy(mgr).Named("screening").WithOptions(enqueue.ElectedOptions(1)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, &handler.EnqueueRequestForObject{})).
-		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, func(v *leadercache.Cache, _ *v1alpha1.ClusterSet) (requests []reconcile.Request) {
-			for _, export := range v.AllExports() {
-				requests = append(requests, enqueue.Named(export.Name)...)
-			}
-			return requests
-		}), enqueue.OnCreateOrDelete)).
+		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, allExports), enqueue.OnCreateOrDelete)).
 		Complete(s.whileLeading(screen))
 }
 
-// screen refuses the malformed ones among the exports that no aggregation looks
-// at: shards, and strays under a wrong name. A sound one is never written to.
+func allExports(cache *leadercache.Cache, _ *v1alpha1.ClusterSet) []reconcile.Request {
+	return byName(cache.AllExports())
+}
+
+// screen refuses the malformed ones among the exports that go into no ResourceImport:
+// shards, and any export under a wrong name. A valid one is never written to.
 func screen(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
 	published, err := kube.Peek[v1alpha1.ResourceExport](ctx, l, l.Key(req.Name))
-	if published == nil || published.Spec.Kind != v1alpha1.KindEndpoints && export.WellNamed(published) {
+	if published == nil || (published.Spec.Kind != v1alpha1.KindEndpoints && export.WellNamed(published)) {
 		return 0, err
 	}
 	return 0, report.Refusal(ctx, l.reporter, published, export.Validate(published))

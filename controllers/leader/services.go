@@ -18,68 +18,74 @@ import (
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
 )
 
 func setupServices(mgr manager.Manager, s *store) error {
 	service := enqueue.OfKind(v1alpha1.KindService)
-	return builder.ControllerManagedBy(mgr).Named("services").WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+	return builder.ControllerManagedBy(mgr).Named("services").
+		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, service)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, service)).
-		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, each(s, func(v *leadercache.Cache, member *v1alpha1.MemberCluster) []reconcile.Request {
-			return enqueue.ServicesOf(v.Exports(leadercache.OfCluster(member.Name)))
-		}), enqueue.When(admissionChanged))).
-		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, func(v *leadercache.Cache, _ *v1alpha1.ClusterSet) []reconcile.Request {
-			return enqueue.ServicesOf(v.AllExports())
-		}), enqueue.OnCreateOrDelete)).
+		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, each(s, servicesOfMember), enqueue.When(admissionChanged))).
+		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, allServices), enqueue.OnCreateOrDelete)).
 		Complete(s.whileLeading(reconcileService))
+}
+
+func servicesOfMember(cache *leadercache.Cache, member *v1alpha1.MemberCluster) []reconcile.Request {
+	return enqueue.ServicesOf(cache.Exports(leadercache.OfCluster(member.Name)))
+}
+
+func allServices(cache *leadercache.Cache, _ *v1alpha1.ClusterSet) []reconcile.Request {
+	return enqueue.ServicesOf(cache.AllExports())
 }
 
 // admissionChanged leaves out the change between Ready and Unreachable, so that it costs one write.
 func admissionChanged(before, after *v1alpha1.MemberCluster) bool {
-	return before.Generation != after.Generation || before.Status.State.Gone() != after.Status.State.Gone() ||
-		!before.Status.JoinedAt.Equal(after.Status.JoinedAt) || !equality.Semantic.DeepEqual(before.Refusal(), after.Refusal())
+	return before.Generation != after.Generation ||
+		before.Status.State.Gone() != after.Status.State.Gone() ||
+		!before.Status.JoinedAt.Equal(after.Status.JoinedAt) ||
+		!equality.Semantic.DeepEqual(before.Refusal(), after.Refusal())
 }
 
-// reconcileService merges the exports that stand. It holds none that has
+// reconcileService merges the exports that exist. It retains none that has
 // vanished: members do that, and they have what they derived from it.
 func reconcileService(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
-	key := l.Key(names.ServiceImport(req.NamespacedName))
-	standing, err := kube.Peek[v1alpha1.ResourceImport](ctx, l, key)
+	name := names.ServiceImport(req.NamespacedName)
+	existing, err := kube.Peek[v1alpha1.ResourceImport](ctx, l, l.Key(name))
 	if err != nil {
 		return 0, err
 	}
-	var accepted []*v1alpha1.ResourceExport
+	var (
+		accepted []*v1alpha1.ResourceExport
+		spec     v1alpha1.ResourceImportSpec
+		failures error // A refusal that cannot be reported must not hold up the import.
+	)
 	for _, published := range l.Exports(leadercache.OfService(req.NamespacedName)) {
 		if published.Spec.Kind != v1alpha1.KindService || !export.WellNamed(published) {
 			continue
 		}
-		member, unknown := kube.Peek[v1alpha1.MemberCluster](ctx, l, l.Key(published.Spec.ClusterID))
-		if unknown != nil {
-			return 0, unknown
+		member, err := kube.Peek[v1alpha1.MemberCluster](ctx, l, l.Key(published.Spec.ClusterID))
+		if err != nil {
+			return 0, err
 		}
-		if judge(published, member, standing.Contributor(published.Spec.ClusterID) != nil) != withdrawal.Use {
+		if verdictOn(published, member, existing.Contributor(published.Spec.ClusterID) != nil) != withdrawal.Use {
 			continue
 		}
 		refusal := export.Validate(published)
 		if refusal == nil && member != nil {
 			refusal = serviceimport.Admit(member, req.Namespace)
 		}
-		if err = errors.Join(err, report.Refusal(ctx, l.reporter, published, refusal)); refusal == nil {
+		failures = errors.Join(failures, report.Refusal(ctx, l.reporter, published, refusal))
+		if refusal == nil {
 			accepted = append(accepted, published)
 		}
 	}
 
-	_, failed := importWriter(l).Converge(ctx, key, func(current *v1alpha1.ResourceImport) *v1alpha1.ResourceImport {
-		if len(accepted) == 0 {
-			return nil
-		}
-		wanted := kube.OrNew(current)
-		wanted.Spec = serviceimport.Merge(accepted)
-		return wanted
-	})
+	if len(accepted) > 0 {
+		spec = serviceimport.Merge(accepted)
+	}
 	// Its exporters report an import that cannot be written: they see that they are not in it.
-	_, failed = problem.Split(failed)
-	return 0, errors.Join(err, failed)
+	_, err = l.writeImport(ctx, name, spec)
+	return 0, errors.Join(failures, err)
 }

@@ -26,11 +26,12 @@ func setupSets(mgr manager.Manager, s *store) error {
 func reconcileSets(ctx context.Context, l leading, _ reconcile.Request) (time.Duration, error) {
 	sets, err := clusterset.List(ctx, l, l.Namespace)
 	for i := range sets {
-		var p *problem.Problem
+		var duplicate *problem.Problem
 		if sets[i].UID != l.set.UID {
-			p = clusterset.Duplicate(l.set)
+			duplicate = clusterset.Duplicate(l.set)
 		}
-		err = errors.Join(err, report.Conditions(ctx, l.reporter, &sets[i], problem.Condition(v1alpha1.ConditionReady, p)))
+		ready := problem.Condition(v1alpha1.ConditionReady, duplicate)
+		err = errors.Join(err, report.Conditions(ctx, l.reporter, &sets[i], ready))
 	}
 	return 0, err
 }

@@ -9,64 +9,74 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-// Monitor is all that the leader's judge has seen through one watch, of the
-// members' Leases and of its own. Where the fault could be the judge's, it gives
-// every member a full lease again. It is not safe for concurrent use.
+// Monitor is all that the leader has seen through one watch, of the members' Leases and of its own.
+// Where a silence could be the leader's fault, it gives every member a full lease again.
+// It is not safe for concurrent use.
 type Monitor struct {
-	// Renewal is the time between two renewals of the judge's own election Lease.
-	Renewal time.Duration
-
-	own    Liveness
-	pulses map[string]Liveness
-	// suspicious is set from when all members fell silent together until one is heard.
-	suspicious bool
+	renewal time.Duration
+	own     Liveness
+	members map[string]Liveness
+	// allSilent is set from when all members fell silent together until one is heard.
+	allSilent bool
 }
 
-// SeeOwn takes a look at the judge's election Lease. It comes before each See.
-func (p *Monitor) SeeOwn(lease *coordinationv1.Lease, settings v1alpha1.Settings, now time.Time) {
+// NewMonitor returns the Monitor of a leader that renews its election Lease every renewal.
+func NewMonitor(renewal time.Duration) *Monitor {
+	return &Monitor{renewal: renewal, members: map[string]Liveness{}}
+}
+
+// ObserveOwn takes note of the leader's election Lease. It comes before each Observe:
+// a watch that has missed a renewal of that Lease may have missed heartbeats too.
+func (m *Monitor) ObserveOwn(lease *coordinationv1.Lease, settings v1alpha1.Settings, now time.Time) {
 	// A renewal that is merely slow hides no heartbeat, and must not put off every verdict.
-	if missed := max(p.Renewal*7/4, settings.Heartbeat()/2); !p.own.Seen.IsZero() && now.Sub(p.own.since) > missed {
-		p.forgive(now)
+	missedAfter := max(m.renewal*7/4, settings.Heartbeat()/2)
+	if !m.own.Seen.IsZero() && now.Sub(m.own.silentSince) > missedAfter {
+		m.resetSilences(now)
 	}
-	p.own = p.own.Observe(lease, now)
+	m.own = m.own.Observe(lease, now)
 }
 
-// See takes a look at a member's Lease, and returns its Pulse. ready returns the IDs of the Ready members.
-func (p *Monitor) See(clusterID string, lease *coordinationv1.Lease, ready func() []string, settings v1alpha1.Settings, now time.Time) Liveness {
-	if p.pulses == nil {
-		p.pulses = map[string]Liveness{}
+// Observe takes note of a member's Lease, and returns its Liveness. all lists the set's members.
+func (m *Monitor) Observe(
+	clusterID string, lease *coordinationv1.Lease, all func() []*v1alpha1.MemberCluster,
+	settings v1alpha1.Settings, now time.Time,
+) Liveness {
+	liveness := m.members[clusterID].Observe(lease, now)
+	switch heard := liveness.Renewing && !liveness.renewTime.Equal(m.members[clusterID].renewTime); {
+	case m.allSilent && heard:
+		// The leader can be reached again, and the others need time to find that out.
+		m.allSilent = false
+		m.resetSilences(now)
+	case !m.allSilent && liveness.Silent(settings) && m.silentTogether(clusterID, all(), settings, now):
+		m.allSilent = true
+		m.resetSilences(now)
+		liveness = liveness.ResetSilence(now)
 	}
-	before := p.pulses[clusterID]
-	pulse := before.Observe(lease, now)
-	switch beat := pulse.Renewing && !pulse.renewed.Equal(before.renewed); {
-	case beat && p.suspicious:
-		// The way to us is open again, and the others need time to find that out.
-		p.suspicious = false
-		p.forgive(now)
-	case pulse.Silent(settings) && !p.suspicious && p.allMissedABeat(clusterID, ready(), settings, now):
-		p.suspicious = true
-		p.forgive(now)
-		pulse = pulse.ResetSilence(now)
-	}
-	p.pulses[clusterID] = pulse
-	return pulse
+	m.members[clusterID] = liveness
+	return liveness
 }
 
-// Forget is for a member that is no more.
-func (p *Monitor) Forget(clusterID string) { delete(p.pulses, clusterID) }
+// Forget drops what is known of a member that has been removed.
+func (m *Monitor) Forget(clusterID string) { delete(m.members, clusterID) }
 
-// allMissedABeat reports whether accused is one of several Ready members that have all missed a beat.
-func (p *Monitor) allMissedABeat(accused string, ready []string, settings v1alpha1.Settings, now time.Time) bool {
-	for _, id := range ready {
-		if pulse, ok := p.pulses[id]; !ok || now.Sub(pulse.since) < settings.Heartbeat()*3/2 {
-			return false
+// silentTogether reports whether a member is one of several that are Ready, and have all missed a heartbeat.
+func (m *Monitor) silentTogether(
+	clusterID string, all []*v1alpha1.MemberCluster, settings v1alpha1.Settings, now time.Time,
+) bool {
+	var ready []string
+	for _, member := range all {
+		if member.Status.State == v1alpha1.MemberReady {
+			ready = append(ready, member.Name)
 		}
 	}
-	return len(ready) > 1 && slices.Contains(ready, accused)
+	return len(ready) > 1 && slices.Contains(ready, clusterID) && !slices.ContainsFunc(ready, func(id string) bool {
+		liveness, observed := m.members[id]
+		return !observed || now.Sub(liveness.silentSince) < settings.Heartbeat()*3/2
+	})
 }
 
-func (p *Monitor) forgive(now time.Time) {
-	for id, pulse := range p.pulses {
-		p.pulses[id] = pulse.ResetSilence(now)
+func (m *Monitor) resetSilences(now time.Time) {
+	for id, liveness := range m.members {
+		m.members[id] = liveness.ResetSilence(now)
 	}
 }

@@ -15,11 +15,12 @@ type PeerFacts struct {
 	Self    string
 	Leader  *v1alpha1.ClusterSet
 	Members []*v1alpha1.MemberCluster
-	// FromInitialList reports whether a member's state is the one that this connection first listed. That may be from a backup.
+	// FromInitialList reports whether a member's state is still the one in this connection's initial list.
+	// That may be from a backup.
 	FromInitialList func(*v1alpha1.MemberCluster) bool
 	// Removed reports whether a member was Left when its MemberCluster was deleted.
 	Removed func(clusterID string) bool
-	// Liveness is asked only about peers on whom the leader's word is in doubt.
+	// Liveness is asked only about peers whose state on the leader is waiting for confirmation.
 	Liveness func(clusterID string) Liveness
 	Now      time.Time
 }
@@ -29,7 +30,8 @@ func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
 	members := make(map[string]*v1alpha1.MemberCluster, len(facts.Members))
 	var next []v1alpha1.Peer
 	for _, member := range facts.Members {
-		switch members[member.Name] = member; {
+		members[member.Name] = member
+		switch {
 		case member.Name == facts.Self:
 			status.Drained = member.Spec.Drained
 		case FindPeer(status, member.Name) == nil:
@@ -44,47 +46,60 @@ func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
 	}
 	slices.SortFunc(next, func(a, b v1alpha1.Peer) int { return cmp.Compare(a.ClusterID, b.ClusterID) })
 
-	settings := facts.Leader.Spec.Settings
-	status.Peers, status.LeaderUID, status.Tunnel = next, facts.Leader.UID, settings.Tunnel.OrDefaults()
-	status.LeaseDuration, status.EvictAfter = &metav1.Duration{Duration: settings.Lease()}, &metav1.Duration{Duration: settings.Eviction()}
+	status.Peers, status.LeaderUID = next, facts.Leader.UID
+	status.Tunnel = facts.Leader.Spec.Tunnel.OrDefaults()
+	status.LeaseDuration = &metav1.Duration{Duration: facts.Leader.Spec.Lease()}
+	status.EvictAfter = &metav1.Duration{Duration: facts.Leader.Spec.Eviction()}
 }
 
-// revise returns what to believe of a known peer, given its MemberCluster or nil.
-func (f PeerFacts) revise(known v1alpha1.Peer, member *v1alpha1.MemberCluster, rebuilt bool) (_ v1alpha1.Peer, stays bool) {
+// revise returns what to record of a known peer, given its MemberCluster or nil.
+func (f PeerFacts) revise(
+	known v1alpha1.Peer, member *v1alpha1.MemberCluster, leaderRebuilt bool,
+) (_ v1alpha1.Peer, stays bool) {
 	settings := f.Leader.Spec.Settings
-	var told v1alpha1.Peer
-	if member != nil {
-		told = peerOf(member)
-	}
+	reported := peerOf(cmp.Or(member, &v1alpha1.MemberCluster{})) // Without a MemberCluster it counts as Pending.
 	joined := known.State == v1alpha1.MemberReady || known.State == v1alpha1.MemberUnreachable
-	switch {
-	case joined && (member == nil || told.State == v1alpha1.MemberPending) && !f.Removed(known.ClusterID):
+	switch revived := known.State.Gone() && reported.State == v1alpha1.MemberReady; {
+	case joined && reported.State == v1alpha1.MemberPending && !f.Removed(known.ClusterID):
 		// The leader has forgotten that it joined. That may be a slip, or a new leader.
-		if rebuilt && known.HeldUntil == nil {
+		if leaderRebuilt && known.HeldUntil == nil {
 			known.HeldUntil = new(metav1.NewTime(f.Now.Add(settings.Eviction() + time.Second)).Rfc3339Copy())
 		}
 		if member != nil {
-			known.Drained = told.Drained
+			known.Drained = reported.Drained
 		}
-		if held := known.HeldUntil != nil && f.Now.Before(known.HeldUntil.Time); !f.Liveness(known.ClusterID).Silent(settings) || held {
+		retained := known.HeldUntil != nil && f.Now.Before(known.HeldUntil.Time)
+		if !f.Liveness(known.ClusterID).Silent(settings) || retained {
 			return known, true
 		}
-	case member != nil && told.State != known.State && (joined || known.State.Gone() && told.State == v1alpha1.MemberReady) && f.FromInitialList(member):
-		// It counts once we have seen for ourselves.
-		if pulse := f.Liveness(known.ClusterID); told.State == v1alpha1.MemberReady && !pulse.Renewing || told.State != v1alpha1.MemberReady && !pulse.Silent(settings) {
-			told.State = known.State
-		}
+	case member == nil || reported.State == known.State:
+	case (joined || revived) && f.FromInitialList(member) && !f.leaseConfirms(reported):
+		reported.State = known.State
 	}
-	return told, member != nil
+	return reported, member != nil
+}
+
+// leaseConfirms reports whether we have seen for ourselves what the leader says of a peer.
+func (f PeerFacts) leaseConfirms(peer v1alpha1.Peer) bool {
+	if peer.State == v1alpha1.MemberReady {
+		return f.Liveness(peer.ClusterID).Renewing
+	}
+	return f.Liveness(peer.ClusterID).Silent(f.Leader.Spec.Settings)
 }
 
 func peerOf(member *v1alpha1.MemberCluster) v1alpha1.Peer {
-	return v1alpha1.Peer{ClusterID: member.Name, State: cmp.Or(member.Status.State, v1alpha1.MemberPending), Drained: member.Spec.Drained}
+	return v1alpha1.Peer{
+		ClusterID: member.Name,
+		State:     cmp.Or(member.Status.State, v1alpha1.MemberPending),
+		Drained:   member.Spec.Drained,
+	}
 }
 
 // FindPeer returns what status knows of a peer, or nil.
 func FindPeer(status *v1alpha1.ClusterSetStatus, clusterID string) *v1alpha1.Peer {
-	i, ok := slices.BinarySearchFunc(status.Peers, clusterID, func(p v1alpha1.Peer, id string) int { return cmp.Compare(p.ClusterID, id) })
+	i, ok := slices.BinarySearchFunc(status.Peers, clusterID, func(p v1alpha1.Peer, id string) int {
+		return cmp.Compare(p.ClusterID, id)
+	})
 	if !ok {
 		return nil
 	}

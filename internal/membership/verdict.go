@@ -9,11 +9,14 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-// NextStatus returns a member's status in the light of its pulse, and how long that
-// holds if the Lease does not change. Zero is for good.
-func NextStatus(status v1alpha1.MemberClusterStatus, pulse Liveness, settings v1alpha1.Settings) (v1alpha1.MemberClusterStatus, time.Duration) {
-	now := pulse.Seen
-	if state := verdict(status, pulse, settings); state != status.State || status.Since == nil && state != v1alpha1.MemberPending {
+// NextStatus returns a member's status, given its liveness, and how long that status
+// stays valid if the Lease does not change. Zero is for ever.
+func NextStatus(
+	status v1alpha1.MemberClusterStatus, liveness Liveness, settings v1alpha1.Settings,
+) (v1alpha1.MemberClusterStatus, time.Duration) {
+	now := liveness.Seen
+	state := verdict(status, liveness, settings)
+	if undated := status.Since == nil && state != v1alpha1.MemberPending; undated || state != status.State {
 		status.State, status.Since = state, new(metav1.NewTime(now).Rfc3339Copy())
 	}
 	switch {
@@ -23,36 +26,34 @@ func NextStatus(status v1alpha1.MemberClusterStatus, pulse Liveness, settings v1
 		status.JoinedAt = new(metav1.NewMicroTime(now))
 	}
 
-	untilSilent := pulse.Remaining(settings)
 	switch status.State {
 	case v1alpha1.MemberReady:
-		return status, untilSilent
+		return status, liveness.Remaining(settings)
 	case v1alpha1.MemberUnreachable:
-		return status, max(untilSilent, min(evictAt(status, settings).Sub(now), settings.Lease()))
+		return status, max(liveness.Remaining(settings), min(evictAt(status, settings).Sub(now), settings.Lease()))
 	default:
 		return status, 0
 	}
 }
 
-func verdict(status v1alpha1.MemberClusterStatus, pulse Liveness, settings v1alpha1.Settings) v1alpha1.MemberState {
+func verdict(status v1alpha1.MemberClusterStatus, liveness Liveness, settings v1alpha1.Settings) v1alpha1.MemberState {
 	state := cmp.Or(status.State, v1alpha1.MemberPending)
 	joining := state == v1alpha1.MemberPending || state == v1alpha1.MemberLeft
 	switch {
-	// A Lease that was released before we looked may be from a backup, and its member back since.
-	case pulse.Released && (pulse.wasHeld || joining || pulse.Silent(settings)):
+	// A Lease that was released before we first read it may be from a backup, and its member back since.
+	case liveness.Released && (liveness.wasHeld || joining || liveness.Silent(settings)):
 		return v1alpha1.MemberLeft
-	case joining && pulse.Held:
+	case joining && liveness.Held:
 		return v1alpha1.MemberReady
 	case joining:
 		return state
-	case !pulse.Silent(settings):
-		if pulse.Renewing {
-			return v1alpha1.MemberReady
-		}
-		return state // We have only just begun to look: the stored verdict stands.
+	case !liveness.Silent(settings) && liveness.Renewing:
+		return v1alpha1.MemberReady
+	case !liveness.Silent(settings):
+		return state // We have only just begun to watch, so the stored verdict is kept.
 	case state == v1alpha1.MemberReady:
 		return v1alpha1.MemberUnreachable
-	case status.Since != nil && !pulse.Seen.Before(evictAt(status, settings)):
+	case status.Since != nil && !liveness.Seen.Before(evictAt(status, settings)):
 		return v1alpha1.MemberEvicted
 	default:
 		return state

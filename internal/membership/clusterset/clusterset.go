@@ -1,4 +1,5 @@
 // Package clusterset finds the one ClusterSet of a Namespace.
+// It reads through a client, and imports no other part of Atoll but the API types and problem.
 package clusterset
 
 import (
@@ -55,7 +56,8 @@ func Leader(ctx context.Context, reader client.Reader, namespace string) (*v1alp
 
 // Duplicate is what is wrong with every other ClusterSet beside active.
 func Duplicate(active *v1alpha1.ClusterSet) *problem.Problem {
-	return problem.New(v1alpha1.ReasonDuplicate, "Namespace %s already has the ClusterSet %s, so this one is ignored: delete it", active.Namespace, active.Name)
+	return problem.New(v1alpha1.ReasonDuplicate,
+		"Namespace %s already has the ClusterSet %s, so this one is ignored: delete it", active.Namespace, active.Name)
 }
 
 // AnyMember returns the cluster's ClusterSet as a member, in whichever Namespace, or nil.

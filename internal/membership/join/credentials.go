@@ -55,7 +55,8 @@ func LoadCredentials(ctx context.Context, local client.Reader, set *v1alpha1.Clu
 	}
 	c := CredentialsFor(set, kube.OrNew(secret))
 	if c.Token == "" {
-		return c, problem.New(v1alpha1.ReasonInvalidSecret, "the Secret %s is missing or has no key %q: %s", key, v1alpha1.SecretKeyToken, c.rejoin())
+		return c, problem.New(v1alpha1.ReasonInvalidSecret,
+			"the Secret %s is missing or has no key %q: %s", key, v1alpha1.SecretKeyToken, c.rejoin())
 	}
 	return c, nil
 }
@@ -67,14 +68,18 @@ func ClusterUID(ctx context.Context, local client.Reader) (string, error) {
 	return string(namespace.UID), err
 }
 
-// Dial prepares a View of the leader.
+// Dial prepares a leader cache.
 func (c Credentials) Dial(ctx context.Context) (*leadercache.Cache, error) {
-	if c.CA != "" {
-		if _, err := cert.ParseCertsPEM([]byte(c.CA)); err != nil {
-			return nil, problem.New(v1alpha1.ReasonInvalidSecret, "the leader's CA is not a PEM certificate: %s", c.rejoin())
-		}
+	if _, err := cert.ParseCertsPEM([]byte(c.CA)); c.CA != "" && err != nil {
+		return nil, problem.New(v1alpha1.ReasonInvalidSecret,
+			"the leader's CA is not a PEM certificate: %s", c.rejoin())
 	}
-	config := &rest.Config{Host: c.Server, BearerToken: c.Token, UserAgent: "atoll/" + c.ClusterID, TLSClientConfig: rest.TLSClientConfig{CAData: []byte(c.CA)}}
+	config := &rest.Config{
+		Host:            c.Server,
+		BearerToken:     c.Token,
+		UserAgent:       "atoll/" + c.ClusterID,
+		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(c.CA)},
+	}
 	if c.Proxy != nil {
 		config.Proxy = http.ProxyURL(c.Proxy)
 	}
@@ -83,29 +88,33 @@ func (c Credentials) Dial(ctx context.Context) (*leadercache.Cache, error) {
 
 // Check makes sure that the leader leads our set, and that no other cluster has
 // our ID. It returns the leader's ClusterSet, and our Lease if there is one.
-func (c Credentials) Check(ctx context.Context, leader *leadercache.Cache, clusterUID string) (*v1alpha1.ClusterSet, *coordinationv1.Lease, error) {
+func (c Credentials) Check(
+	ctx context.Context, leader *leadercache.Cache, clusterUID string,
+) (*v1alpha1.ClusterSet, *coordinationv1.Lease, error) {
 	set, err := clusterset.Leader(ctx, leader.Direct, c.Namespace)
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
 		return nil, nil, c.Explain(err)
 	case set == nil:
 		return nil, nil, problem.New(v1alpha1.ReasonWrongClusterSet,
-			"%s leads no set in Namespace %s: run `atollctl init` there, or use a join file from the right leader", c.Server, c.Namespace)
+			"%s leads no set in Namespace %s: run `atollctl init` there, or use a join file from the right leader",
+			c.Server, c.Namespace)
 	case set.Name != c.ClusterSet:
 		return nil, nil, problem.New(v1alpha1.ReasonWrongClusterSet,
-			"%s leads the set %q, not %q: use a join file from the leader of the set that you mean", c.Server, set.Name, c.ClusterSet)
+			"%s leads the set %q, not %q: use a join file from the leader of the set that you mean",
+			c.Server, set.Name, c.ClusterSet)
 	}
 
 	lease, err := kube.Get[coordinationv1.Lease](ctx, leader.Direct, leader.Key(c.ClusterID))
 	if err != nil {
 		return nil, nil, c.Explain(err)
 	}
-	if lease != nil {
-		if holder := membership.LeaseHolder(lease); holder != "" && holder != clusterUID {
-			return nil, nil, problem.New(v1alpha1.ReasonClusterIDTaken,
-				"the cluster ID %q belongs to another cluster, whose kube-system Namespace has the UID %s: join under another ID or, if that cluster is gone for good, run `atollctl remove member %s` on the leader",
-				c.ClusterID, holder, c.ClusterID)
-		}
+	if holder := membership.LeaseHolder(kube.OrNew(lease)); holder != "" && holder != clusterUID {
+		return nil, nil, problem.New(v1alpha1.ReasonClusterIDTaken,
+			"the cluster ID %q belongs to another cluster, whose kube-system Namespace has the UID %s: "+
+				"join under another ID or, if that cluster is gone for good, "+
+				"run `atollctl remove member %s` on the leader",
+			c.ClusterID, holder, c.ClusterID)
 	}
 	return set, lease, nil
 }
@@ -117,23 +126,30 @@ func (c Credentials) Explain(err error) *problem.Problem {
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return problem.New(v1alpha1.ReasonUntrustedLeader,
-			"the certificate of %s does not match the CA or the address that this member was given (%v): %s, with --server and --certificate-authority if members know the leader by another address",
+			"the certificate of %s does not match the CA or the address that this member was given (%v): %s, "+
+				"with --server and --certificate-authority if members know the leader by another address",
 			c.Server, untrusted.Err, c.rejoin())
 	}
 	switch expiry := c.Expiry(); {
 	case apierrors.IsUnauthorized(err) && !expiry.IsZero() && time.Now().After(expiry):
 		return c.Expired(expiry)
 	case apierrors.IsUnauthorized(err):
-		return problem.New(v1alpha1.ReasonAccessDenied, "the leader does not accept the token, which was revoked, damaged or issued by another leader: %s", c.rejoin())
+		return problem.New(v1alpha1.ReasonAccessDenied,
+			"the leader does not accept the token, which was revoked, damaged or issued by another leader: %s",
+			c.rejoin())
 	case apierrors.IsForbidden(err):
 		return problem.New(v1alpha1.ReasonAccessDenied, "the leader denies access (%v): %s", err, c.rejoin())
 	}
 	return problem.New(v1alpha1.ReasonLeaderUnreachable,
-		"cannot reach the leader at %s (%s): check that it is up and that this address is open from here; if members know it by another address, make the join file with --server", c.Server, cause(err))
+		"cannot reach the leader at %s (%s): check that it is up and that this address is open from here; "+
+			"if members know it by another address, make the join file with --server",
+		c.Server, cause(err))
 }
 
+// rejoin is the advice that ends most messages.
 func (c Credentials) rejoin() string {
-	return fmt.Sprintf("make a new join file with `atollctl create membertoken %s --output-file FILE` on the leader, and run `atollctl join` with it", c.ClusterID)
+	return fmt.Sprintf("make a new join file with `atollctl create membertoken %s --output-file FILE` on the leader, "+
+		"and run `atollctl join` with it", c.ClusterID)
 }
 
 // cause is the innermost error. The outer ones name local ports and URLs, which

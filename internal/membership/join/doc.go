@@ -2,4 +2,6 @@
 //
 // A join file carries the credentials from the leader to the member. The member's controller checks them with every
 // heartbeat, and `atollctl join` does so before it changes anything, so both explain a failure in the same words.
+//
+// It reaches the leader through package leadercache, and imports no controller and nothing of atollctl.
 package join

@@ -1,12 +1,14 @@
 package join
 
 import (
+	"cmp"
 	"crypto/x509"
 	"slices"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/names"
@@ -32,40 +34,39 @@ func (c Credentials) claims() (claims jwt.RegisteredClaims) {
 
 // Expiry is zero for a token that does not run out.
 func (c Credentials) Expiry() time.Time {
-	if at := c.claims().ExpiresAt; at != nil {
-		return at.Time
-	}
-	return time.Time{}
+	return ptr.Deref(c.claims().ExpiresAt, jwt.NumericDate{}).Time
 }
 
 // RenewalDue returns when half of the life that was granted is over, or false for a token that does not run out.
 func (c Credentials) RenewalDue() (time.Time, bool) {
-	claims, notice := c.claims(), leastNotice
+	claims := c.claims()
 	if claims.ExpiresAt == nil {
 		return time.Time{}, false
 	}
-	if claims.IssuedAt != nil {
-		notice = max(notice, claims.ExpiresAt.Sub(claims.IssuedAt.Time)/2)
-	}
-	return claims.ExpiresAt.Add(-notice), true
+	life := claims.ExpiresAt.Sub(cmp.Or(claims.IssuedAt, claims.ExpiresAt).Time) // It is zero if it is not known.
+	return claims.ExpiresAt.Add(-max(leastNotice, life/2)), true
 }
 
 // Foreign is the Problem of a token that was made for another member, or nil.
 func (c Credentials) Foreign() *problem.Problem {
-	if subject := c.claims().Subject; subject != "" && subject != "system:serviceaccount:"+c.Namespace+":"+names.MemberAccount(c.ClusterID) {
-		return problem.New(v1alpha1.ReasonAccessDenied, "the token is that of %.200s, not of the member %s: %s", subject, c.ClusterID, c.rejoin())
+	own := "system:serviceaccount:" + c.Namespace + ":" + names.MemberAccount(c.ClusterID)
+	if subject := c.claims().Subject; subject != "" && subject != own {
+		return problem.New(v1alpha1.ReasonAccessDenied,
+			"the token is that of %.200s, not of the member %s: %s", subject, c.ClusterID, c.rejoin())
 	}
 	return nil
 }
 
 // Expired is the Problem of a token that ran out.
 func (c Credentials) Expired(at time.Time) *problem.Problem {
-	return problem.New(v1alpha1.ReasonAccessDenied, "the token expired at %s: %s", at.UTC().Format(time.RFC3339), c.rejoin())
+	return problem.New(v1alpha1.ReasonAccessDenied,
+		"the token expired at %s: %s", at.UTC().Format(time.RFC3339), c.rejoin())
 }
 
 // Expiring is the Problem of a token that is due, and was not renewed.
 func (c Credentials) Expiring(failure error) *problem.Problem {
-	return problem.New(v1alpha1.ReasonTokenExpiring, "the token runs out at %s, and cannot be renewed (%v): mend that, or %s",
+	return problem.New(v1alpha1.ReasonTokenExpiring,
+		"the token runs out at %s, and cannot be renewed (%v): mend that, or %s",
 		c.Expiry().UTC().Format(time.RFC3339), failure, c.rejoin())
 }
 
@@ -84,5 +85,7 @@ func (c Credentials) ExpiringCA(now time.Time) *problem.Problem {
 	if end.IsZero() || end.Sub(now) > caNotice {
 		return nil
 	}
-	return problem.New(v1alpha1.ReasonCAExpiring, "the leader's CA runs out at %s: add its successor to %s in the Secret", end.UTC().Format(time.RFC3339), v1alpha1.SecretKeyCA)
+	return problem.New(v1alpha1.ReasonCAExpiring,
+		"the leader's CA runs out at %s: add its successor to %s in the Secret",
+		end.UTC().Format(time.RFC3339), v1alpha1.SecretKeyCA)
 }

@@ -60,7 +60,8 @@ func ReadFile(r io.Reader) (File, error) {
 		err = f.validate()
 	}
 	if err != nil {
-		return File{}, fmt.Errorf("%w: copy the whole file again, or make a new one with `atollctl create membertoken` on the leader", err)
+		return File{}, fmt.Errorf(
+			"%w: copy the whole file again, or make a new one with `atollctl create membertoken` on the leader", err)
 	}
 	return f, nil
 }
@@ -73,8 +74,15 @@ type field struct {
 
 func (f *File) fields() []field {
 	return []field{
-		{"apiVersion", &f.APIVersion}, {"kind", &f.Kind}, {"clusterSet", &f.ClusterSet}, {"clusterID", &f.ClusterID},
-		{"server", &f.Server}, {"namespace", &f.Namespace}, {"ca", &f.CA}, {"token", &f.Token}, {"expiresAt", &f.ExpiresAt},
+		{"apiVersion", &f.APIVersion},
+		{"kind", &f.Kind},
+		{"clusterSet", &f.ClusterSet},
+		{"clusterID", &f.ClusterID},
+		{"server", &f.Server},
+		{"namespace", &f.Namespace},
+		{"ca", &f.CA},
+		{"token", &f.Token},
+		{"expiresAt", &f.ExpiresAt},
 	}
 }
 
@@ -142,8 +150,12 @@ func (f File) validate() error {
 	case strings.ContainsFunc(f.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return errors.New("its token has a space or a line break in it")
 	}
-	return errors.Join(names.ValidateLabel("name of the set", f.ClusterSet), names.ValidateClusterID(f.ClusterID),
-		names.ValidateLabel("Namespace", f.Namespace), ValidateLeader(f.Server, f.CA))
+	return errors.Join(
+		names.ValidateLabel("name of the set", f.ClusterSet),
+		names.ValidateClusterID(f.ClusterID),
+		names.ValidateLabel("Namespace", f.Namespace),
+		ValidateLeader(f.Server, f.CA),
+	)
 }
 
 // ValidateLeader says why members could not use this address or CA.

@@ -33,7 +33,9 @@ func TestAFileAsPeopleSaveItReadsTheSame(t *testing.T) {
 		"padded values":    strings.Replace(text, "clusterSet: prod", `clusterSet:   " prod "  `, 1),
 		"no quotes":        strings.ReplaceAll(text, `"`, ""),
 	} {
-		t.Run(name, func(t *testing.T) { NewWithT(t).Expect(ReadFile(strings.NewReader(variant))).To(Equal(want)) })
+		t.Run(name, func(t *testing.T) {
+			NewWithT(t).Expect(ReadFile(strings.NewReader(variant))).To(Equal(want))
+		})
 	}
 }
 
@@ -42,7 +44,8 @@ func TestAFileCutAnywhereIsRefusedAsTruncated(t *testing.T) {
 	_, text := sample(g)
 	for length := range len(text) - 1 {
 		g.Expect(ReadFile(strings.NewReader(text[:length]))).Error().To(
-			MatchError(And(ContainSubstring("truncated"), Not(ContainSubstring("secret.")))), "cut to %q", text[:length])
+			MatchError(And(ContainSubstring("truncated"), Not(ContainSubstring("secret.")))),
+			"cut to %q", text[:length])
 	}
 }
 
