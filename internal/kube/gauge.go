@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,9 +32,8 @@ func OneIf(b bool) float64 {
 // RegisterGauge adds a gauge with at most one label. count returns nil while it does not know.
 // It is called at each scrape, so the gauge costs nothing in between, and leaves no series behind for what is gone.
 func RegisterGauge(name, help, label string, count func(context.Context) GaugeValues) {
-	g := gauge{count: count, labelled: label != ""}
-	g.desc = prometheus.NewDesc(name, help, g.labels(label), nil)
-	metrics.Registry.MustRegister(g)
+	desc := prometheus.NewDesc(name, help, strings.Fields(label), nil)
+	metrics.Registry.MustRegister(gauge{desc: desc, count: count, labelled: label != ""})
 }
 
 type gauge struct {
@@ -42,11 +42,11 @@ type gauge struct {
 	labelled bool
 }
 
-func (g gauge) labels(text string) []string {
+func (g gauge) labelValues(value string) []string {
 	if !g.labelled {
 		return nil
 	}
-	return []string{text}
+	return []string{value}
 }
 
 func (g gauge) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
@@ -56,6 +56,6 @@ func (g gauge) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	for value, count := range g.count(ctx) {
-		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, count, g.labels(value)...)
+		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, count, g.labelValues(value)...)
 	}
 }

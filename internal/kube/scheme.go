@@ -10,13 +10,14 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
+var apiGroups = runtime.NewSchemeBuilder(
+	clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, mcs.Install, v1alpha1.AddToScheme,
+)
+
 // Scheme is shared by all clients. Nothing is added to it after start-up.
 var Scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(
-		clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, mcs.Install, v1alpha1.AddToScheme,
-	)
-	utilruntime.Must(builder.AddToScheme(s))
+	utilruntime.Must(apiGroups.AddToScheme(s))
 	return s
 }()
 

@@ -14,23 +14,25 @@ import (
 func NextStatus(
 	status v1alpha1.MemberClusterStatus, liveness Liveness, settings v1alpha1.Settings,
 ) (v1alpha1.MemberClusterStatus, time.Duration) {
-	now := liveness.Seen
 	state := verdict(status, liveness, settings)
 	if undated := status.Since == nil && state != v1alpha1.MemberPending; undated || state != status.State {
-		status.State, status.Since = state, new(metav1.NewTime(now).Rfc3339Copy())
+		status.State, status.Since = state, new(metav1.NewTime(liveness.Seen).Rfc3339Copy())
 	}
 	switch {
 	case status.State == v1alpha1.MemberLeft:
 		status.JoinedAt = nil
 	case status.State == v1alpha1.MemberReady && status.JoinedAt == nil:
-		status.JoinedAt = new(metav1.NewMicroTime(now))
+		status.JoinedAt = new(metav1.NewMicroTime(liveness.Seen))
 	}
 
 	switch status.State {
 	case v1alpha1.MemberReady:
 		return status, liveness.Remaining(settings)
 	case v1alpha1.MemberUnreachable:
-		return status, max(liveness.Remaining(settings), min(evictAt(status, settings).Sub(now), settings.Lease()))
+		return status, max(
+			liveness.Remaining(settings),
+			min(evictAt(status, settings).Sub(liveness.Seen), settings.Lease()),
+		)
 	default:
 		return status, 0
 	}

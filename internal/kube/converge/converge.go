@@ -143,10 +143,9 @@ var (
 func (w *Writer[T, P]) retry(ctx context.Context, key client.ObjectKey, step func(stored *T) (*T, error)) (*T, error) {
 	stored, err := w.Read(ctx, key)
 	for attempt := 1; err == nil; attempt++ {
-		var result *T
-		result, err = step(stored)
-		if again := errors.Is(err, errStale) || errors.Is(err, errUnconfirmed); !again || attempt == attempts {
-			return result, err
+		result, failed := step(stored)
+		if again := errors.Is(failed, errStale) || errors.Is(failed, errUnconfirmed); !again || attempt == attempts {
+			return result, failed
 		}
 		stored, err = kube.Get[T, P](ctx, w.cluster.Live, key)
 	}
