@@ -1,15 +1,15 @@
-// Package consul keeps a Consul catalog equal to the set's exported Services. It runs
-// beside the leader, and judges exports with the same code as a member's importer.
+// Package consul keeps a Consul catalog equal to the set's exported Services. It runs beside the
+// leader, decides on exports with the same code as a member's importer, and imports no other controller.
 package consul
 
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -61,63 +61,78 @@ type syncer struct {
 	// watched is the set whose nodes are watched, until unwatch is called.
 	watched string
 	unwatch context.CancelFunc
-	// news is when the first change came that no plan has seen.
-	news atomic.Pointer[time.Time]
+	// changedAt is when the first change came that no plan has seen.
+	changedAt atomic.Pointer[time.Time]
 	// logged are the problems of the last round.
-	logged sets.Set[problem.Problem]
+	logged problemSet
 }
+
+// problemSet has each Problem once, under its own value.
+type problemSet map[problem.Problem]*problem.Problem
 
 // Setup adds the sync to mgr.
 func Setup(mgr manager.Manager, o Options) error {
-	s := &syncer{planner: newPlanner(mgr.GetConfig(), o), events: mgr.GetEventRecorder("atoll-consul-sync"), gauges: newGauges(), unwatch: func() {}}
-	noted := predicate.NewPredicateFuncs(func(client.Object) bool {
-		s.news.CompareAndSwap(nil, new(time.Now()))
+	s := &syncer{
+		planner: newPlanner(mgr.GetConfig(), o),
+		events:  mgr.GetEventRecorder("atoll-consul-sync"),
+		gauges:  newGauges(),
+		unwatch: func() {},
+	}
+	noteChange := predicate.NewPredicateFuncs(func(client.Object) bool {
+		s.changedAt.CompareAndSwap(nil, new(time.Now()))
 		return true
 	})
 	b := builder.ControllerManagedBy(mgr).Named("consul-sync").WithOptions(enqueue.ElectedOptions(1))
-	for _, source := range s.sources(noted) {
+	for _, source := range s.sources(noteChange) {
 		b.WatchesRawSource(source)
 	}
-	return errors.Join(mgr.Add(&s.home), b.WatchesRawSource(s.home.Changes(enqueue.SingletonRequest)).WatchesRawSource(&s.later).Complete(s))
+	return errors.Join(
+		mgr.Add(&s.home),
+		b.WatchesRawSource(s.home.Changes(enqueue.SingletonRequest)).WatchesRawSource(&s.later).Complete(s),
+	)
 }
 
 func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	v := s.home.Current()
-	leader, err := leaderOf(ctx, v)
+	cache := s.home.Current()
+	leader, err := leaderOf(ctx, cache)
 	if leader == nil {
 		s.gauges.diverge()
 		return reconcile.Result{}, err
 	}
-	call := s.later.For(req)
-	s.watch(ctx, leader.Name, call)
-	problems, converged, err := s.round(ctx, v, leader, call)
+	requeue := s.later.For(req)
+	s.watch(ctx, leader.Name, requeue)
+	problems, converged, err := s.round(ctx, cache, leader, requeue)
 	if err != nil {
-		s.mirror.forget()
+		s.mirror.Catalog = nil // A write may have gone through without our knowing.
 		s.gauges.errors.WithLabelValues("request").Inc()
-		obstacle, err := problem.Split(err)
+		cause, err := problem.Split(err)
 		if err != nil {
-			return reconcile.Result{}, v.UnlessEnded(err)
+			return reconcile.Result{}, cache.UnlessEnded(err)
 		}
-		problems = append(problems, obstacle)
+		problems = append(problems, cause)
 	}
 	var again enqueue.Soonest
-	if again.Within(s.mirror.due()); !converged {
+	again.Within(s.mirror.due())
+	if !converged {
 		s.gauges.diverge()
 		again.Within(retry)
 	}
 	for _, peer := range kube.OrNew(s.belief).Peers {
 		again.Within(time.Until(kube.OrNew(peer.HeldUntil).Time))
 	}
-	if err := s.report(ctx, v, leader, problems); err != nil {
-		return reconcile.Result{}, v.UnlessEnded(err)
+	if err := s.report(ctx, cache, leader, problems); err != nil {
+		return reconcile.Result{}, cache.UnlessEnded(err)
 	}
 	return reconcile.Result{RequeueAfter: again.After()}, nil
 }
 
 // round plans and applies once. It has converged if Consul took all of the plan.
-func (s *syncer) round(ctx context.Context, v *leadercache.Cache, leader *v1alpha1.ClusterSet, call enqueue.Callback) (_ []*problem.Problem, converged bool, _ error) {
-	news, first := s.news.Swap(nil), s.belief == nil
-	p, err := s.plan(ctx, v, leader, call)
+func (s *syncer) round(
+	ctx context.Context, cache *leadercache.Cache, leader *v1alpha1.ClusterSet, requeue enqueue.Callback,
+) (_ []*problem.Problem, converged bool, _ error) {
+	changedAt := s.changedAt.Swap(nil)
+	first := s.belief == nil // Its changes may be as old as the standby that we were, so they tell nothing of the lag.
+	p, err := s.plan(ctx, cache, leader, requeue)
 	var outcome remote.Outcome
 	if err == nil {
 		outcome, err = s.Consul.Apply(ctx, s.mirror.Catalog, p.changes)
@@ -126,22 +141,25 @@ func (s *syncer) round(ctx context.Context, v *leadercache.Cache, leader *v1alph
 	if len(outcome.Done) > 0 {
 		log.FromContext(ctx).V(1).Info("Changed the catalog", "changes", len(outcome.Done))
 	}
-	switch converged = err == nil && len(outcome.Done) == len(p.changes); {
+	converged = err == nil && len(outcome.Done) == len(p.changes)
+	switch {
 	case converged:
-		s.gauges.converge()
+		s.gauges.diverged.Store(nil)
 	case outcome.Stale:
-		s.mirror.doubt()
+		s.mirror.markStale()
 	}
-	if err != nil && news != nil {
-		s.news.Store(news)
-	} else if news != nil && len(outcome.Done) > 0 && !first { // A standby's news is as old as the standby.
-		s.gauges.lag.Observe(time.Since(*news).Seconds())
+	switch {
+	case changedAt == nil:
+	case err != nil:
+		s.changedAt.Store(changedAt) // The lag runs on until a round succeeds.
+	case len(outcome.Done) > 0 && !first:
+		s.gauges.lag.Observe(time.Since(*changedAt).Seconds())
 	}
 	return append(p.Problems, outcome.Refusals...), converged, err
 }
 
-// watch has drift in a set's nodes noticed. ctx is the controller's, and outlasts the reconcile.
-func (s *syncer) watch(ctx context.Context, set string, call enqueue.Callback) {
+// watch requeues whenever a set's nodes change in Consul. ctx is the controller's, and outlasts the reconcile.
+func (s *syncer) watch(ctx context.Context, set string, requeue enqueue.Callback) {
 	if s.watched == set {
 		return
 	}
@@ -149,33 +167,33 @@ func (s *syncer) watch(ctx context.Context, set string, call enqueue.Callback) {
 	s.watched = set
 	ctx, s.unwatch = context.WithCancel(ctx)
 	go s.Consul.Watch(ctx, set, func() {
-		s.mirror.doubt()
-		call.Enqueue()
+		s.mirror.markStale()
+		requeue.Enqueue()
 	})
 }
 
 // report logs each problem once, since the condition has room for only a few.
-func (s *syncer) report(ctx context.Context, v *leadercache.Cache, leader *v1alpha1.ClusterSet, problems []*problem.Problem) error {
-	current := sets.New[problem.Problem]()
-	problems = slices.DeleteFunc(problems, func(p *problem.Problem) bool {
-		if current.Has(*p) {
-			return true
-		}
-		if current.Insert(*p); !s.logged.Has(*p) {
+func (s *syncer) report(
+	ctx context.Context, cache *leadercache.Cache, leader *v1alpha1.ClusterSet, problems []*problem.Problem,
+) error {
+	current := problemSet{}
+	for _, p := range problems {
+		if current[*p] == nil && s.logged[*p] == nil {
 			log.FromContext(ctx).Info("Not synced", "reason", p.Reason, "message", p.Message)
 		}
-		return false
-	})
+		current[*p] = p
+	}
 	s.logged = current
-	s.gauges.problems.Set(float64(len(problems)))
-	reporter := report.Reporter{Cluster: v.Cluster, Events: s.events, Namespace: s.Namespace}
-	return report.Conditions(ctx, reporter, leader, problem.Condition(v1alpha1.ConditionConsulSynced, problem.Join(problems...)))
+	s.gauges.problems.Set(float64(len(current)))
+	synced := problem.Condition(v1alpha1.ConditionConsulSynced, problem.Join(slices.Collect(maps.Values(current))...))
+	reporter := report.Reporter{Cluster: cache.Cluster, Events: s.events, Namespace: s.Namespace}
+	return report.Conditions(ctx, reporter, leader, synced)
 }
 
-// leaderOf returns nil without a synced View and a ClusterSet. Nothing is known then, so nothing is written.
-func leaderOf(ctx context.Context, v *leadercache.Cache) (*v1alpha1.ClusterSet, error) {
-	if v == nil {
+// leaderOf returns nil without a synced cache and a ClusterSet. Nothing is known then, so nothing is written.
+func leaderOf(ctx context.Context, cache *leadercache.Cache) (*v1alpha1.ClusterSet, error) {
+	if cache == nil {
 		return nil, nil
 	}
-	return clusterset.Leader(ctx, v, v.Namespace)
+	return clusterset.Leader(ctx, cache, cache.Namespace)
 }

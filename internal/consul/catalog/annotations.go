@@ -38,7 +38,8 @@ const (
 var (
 	validName    = regexp.MustCompile(`^[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
 	validMetaKey = regexp.MustCompile(`^[-\w]{1,128}$`)
-	reservedKey  = regexp.MustCompile(`^(consul-|atoll-|` + metaPortPrefix + `|` + metaOrigin + `$|` + metaNamespace + `$)`)
+	reservedKey  = regexp.MustCompile(
+		`^(consul-|atoll-|` + metaPortPrefix + `|` + metaOrigin + `$|` + metaNamespace + `$)`)
 	// tag runs to the next comma that has no backslash before it.
 	tag = regexp.MustCompile(`(\\,|[^,])+`)
 )
@@ -60,12 +61,19 @@ type profile struct {
 
 // recorded returns the profile that an instance was made with.
 func recorded(i *Instance) *profile {
-	p := &profile{name: i.Name, named: i.Meta[metaNamed] == "true", port: i.Meta[metaPort], tags: i.Tags, meta: maps.Clone(i.Meta), weight: i.Weights.Passing}
+	p := &profile{
+		name:   i.Name,
+		named:  i.Meta[metaNamed] == "true",
+		port:   i.Meta[metaPort],
+		tags:   i.Tags,
+		meta:   maps.Clone(i.Meta),
+		weight: i.Weights.Passing,
+	}
 	maps.DeleteFunc(p.meta, func(key, _ string) bool { return reservedKey.MatchString(key) })
 	return p
 }
 
-// annotations reads one Service's, and notes those that are wrong.
+// annotations reads one Service's annotations, and collects a Problem for each that is wrong.
 type annotations struct {
 	*v1alpha1.ResourceImportSpec
 	problems []*problem.Problem
@@ -80,50 +88,72 @@ func (a *annotations) refuse(key, advice string) {
 
 // profile returns nil for a Service that opts out. It is not ok if it is unclear whether or where the
 // Service is to be found. A bad weight or pair of meta is only left out.
-func (a *annotations) profile() (p *profile, ok bool) {
-	if sync, err := strconv.ParseBool(strings.ToLower(cmp.Or(a.get(AnnotationSync), "true"))); err != nil {
+func (a *annotations) profile() (_ *profile, ok bool) {
+	switch sync, err := strconv.ParseBool(strings.ToLower(cmp.Or(a.get(AnnotationSync), "true"))); {
+	case err != nil:
 		a.refuse(AnnotationSync, "use true or false")
-	} else if !sync {
+	case !sync:
 		return nil, true
 	}
-	p = &profile{name: cmp.Or(a.get(AnnotationName), a.Name+"-"+a.Namespace), named: a.get(AnnotationName) != "", port: a.port()}
-	if valid := validName.MatchString(p.name); !valid && p.named {
-		a.refuse(AnnotationName, "use up to 63 letters, digits and inner hyphens")
-	} else if strings.EqualFold(p.name, "consul") {
-		a.refuse(AnnotationName, "that is the name of Consul's own servers, so use another")
-	} else if !valid {
-		a.problems = append(a.problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
-			"the Consul name of Service %s would be too long for DNS: give it one of up to 63 characters with %s", a.Key(), AnnotationName))
-	}
+	port, name := a.port(), a.name()
 	ok = len(a.problems) == 0
-	if ids := a.lacking(p.port); ok && len(ids) > 0 && !strings.HasPrefix(p.port, literalPort) {
+	if ids := a.lacking(port); ok && len(ids) > 0 && !strings.HasPrefix(port, literalPort) {
 		a.problems = append(a.problems, problem.New(v1alpha1.ReasonNoMatchingPort,
-			"Service %s has no port %q in %s, so it has no instance there: add the port, or choose another with %s", a.Key(), p.port, problem.Few(ids, ", "), AnnotationPort))
+			"Service %s has no port %q in %s, so it has no instance there: add the port, or choose another with %s",
+			a.Key(), port, problem.Few(ids, ", "), AnnotationPort))
 	}
-	p.tags, p.meta, p.weight = a.tags(), a.meta(), a.weight()
-	return p, ok
+	return &profile{
+		name:   name,
+		named:  a.get(AnnotationName) != "",
+		port:   port,
+		tags:   a.tags(),
+		meta:   a.meta(),
+		weight: a.weight(),
+	}, ok
 }
 
-func (a *annotations) port() string {
-	text, ports := a.get(AnnotationPort), a.Service.Ports
-	number, err := strconv.ParseUint(text, 10, 16)
-	i := slices.IndexFunc(ports, func(p mcs.ServicePort) bool {
-		if text == "" { // A port that only some clusters have yet must not cost the others their instances.
-			return len(a.lacking(p.Name)) == 0
-		}
-		return strings.EqualFold(p.Name, text) || err == nil && uint64(p.Port) == number
-	})
-	if text == "" && len(ports) > 0 {
-		i = max(i, 0)
+func (a *annotations) name() string {
+	name := cmp.Or(a.get(AnnotationName), a.Name+"-"+a.Namespace)
+	switch valid := validName.MatchString(name); {
+	case !valid && a.get(AnnotationName) != "":
+		a.refuse(AnnotationName, "use up to 63 letters, digits and inner hyphens")
+	case !valid:
+		a.problems = append(a.problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
+			"the Consul name of Service %s would be too long for DNS: give it one of up to 63 characters with %s",
+			a.Key(), AnnotationName))
+	case strings.EqualFold(name, "consul"):
+		a.refuse(AnnotationName, "that is the name of Consul's own servers, so use another")
 	}
-	switch {
-	case i >= 0:
-		return ports[i].Name
-	case text == "" || err == nil && number > 0:
+	return name
+}
+
+// port returns a profile's port, or "" if the annotation names none.
+func (a *annotations) port() string {
+	text := a.get(AnnotationPort)
+	if text == "" {
+		return a.defaultPort()
+	}
+	number, err := strconv.ParseUint(text, 10, 16)
+	for _, port := range a.Service.Ports {
+		if strings.EqualFold(port.Name, text) || (err == nil && uint64(port.Port) == number) {
+			return port.Name
+		}
+	}
+	if err == nil && number > 0 {
 		return literalPort + strconv.FormatUint(number, 10)
 	}
 	a.refuse(AnnotationPort, "use the name of one of its ports, or a number from 1 to 65535")
 	return ""
+}
+
+// defaultPort is the first that all clusters have, or else the first:
+// a port that only some have yet must not cost the others their instances.
+func (a *annotations) defaultPort() string {
+	if len(a.Service.Ports) == 0 {
+		return literalPort + "0"
+	}
+	shared := slices.IndexFunc(a.Service.Ports, func(p mcs.ServicePort) bool { return len(a.lacking(p.Name)) == 0 })
+	return a.Service.Ports[max(shared, 0)].Name
 }
 
 // lacking returns the clusters that do not have a port.
@@ -138,8 +168,8 @@ func (a *annotations) lacking(port string) (ids []string) {
 
 func (a *annotations) tags() (tags []string) {
 	for _, text := range tag.FindAllString(a.get(AnnotationTags), -1) {
-		if text = strings.TrimSpace(strings.ReplaceAll(text, `\,`, ",")); text != "" {
-			tags = append(tags, text)
+		if unescaped := strings.TrimSpace(strings.ReplaceAll(text, `\,`, ",")); unescaped != "" {
+			tags = append(tags, unescaped)
 		}
 	}
 	return tags
@@ -149,9 +179,9 @@ func (a *annotations) meta() map[string]string {
 	meta := map[string]string{}
 	for _, annotation := range slices.Sorted(maps.Keys(a.Service.Annotations)) {
 		switch key, isMeta := strings.CutPrefix(annotation, AnnotationMetaPrefix); {
-		case !isMeta && strings.HasPrefix(annotation, annotationPrefix) && !slices.Contains(plainAnnotations, annotation):
-			a.refuse(annotation, "there is no such annotation, so check its spelling")
+		case !strings.HasPrefix(annotation, annotationPrefix), slices.Contains(plainAnnotations, annotation):
 		case !isMeta:
+			a.refuse(annotation, "there is no such annotation, so check its spelling")
 		case !validMetaKey.MatchString(key):
 			a.refuse(annotation, "use a key of letters, digits, - and _")
 		case reservedKey.MatchString(key):

@@ -1,7 +1,14 @@
-// Package catalog decides what a Consul catalog must hold of a set, and how to get
-// there from what it holds. It is pure. Package remote reads and writes a real one.
+// Package catalog decides what a Consul catalog must hold of a set, and how to get there from what it holds.
+// It is pure, and imports no client. Package remote reads and writes a real catalog.
 //
-// What a reader must remember is kept in the entries' meta, so the sync has no store but Consul.
+//   - annotations.go: the name, port, tags, meta and weight that a Service asks for.
+//   - instance.go: the instances that an EndpointSlice becomes.
+//   - health.go: the check of each instance.
+//   - names.go: who gets a name that two Services ask for.
+//   - want.go: all of that, for a whole set.
+//   - plan.go: the changes that lead there, in order.
+//
+// What must outlast a restart is kept in the entries' meta, so the sync has no store but Consul.
 package catalog
 
 import (
@@ -12,6 +19,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 )
@@ -47,7 +55,7 @@ type Catalog struct {
 	Nodes map[string]*Node
 }
 
-// Node stands for a cluster. It has no agent, which would delete what it does not know.
+// Node represents a cluster. It has no agent, which would delete what it does not know.
 type Node struct {
 	Name string `json:"Node"`
 	Meta map[string]string
@@ -66,16 +74,14 @@ func (c *Catalog) Owns(i *Instance) bool { return i != nil && i.Meta[MetaSet] ==
 
 // ownsNode goes by the instances too: whoever registers on a node replaces its meta.
 func (c *Catalog) ownsNode(n *Node) bool {
-	return n != nil && (n.Meta[MetaSet] == c.Set || slices.ContainsFunc(slices.Collect(maps.Values(n.Instances)), c.Owns))
+	return n != nil &&
+		(n.Meta[MetaSet] == c.Set || slices.ContainsFunc(slices.Collect(maps.Values(n.Instances)), c.Owns))
 }
 
 // Own returns the set's instances.
 func (c *Catalog) Own() (own []*Instance) {
 	for _, node := range c.Nodes {
-		if node == nil {
-			continue
-		}
-		for _, instance := range node.Instances {
+		for _, instance := range ptr.Deref(node, Node{}).Instances {
 			if c.Owns(instance) {
 				own = append(own, instance)
 			}
@@ -84,54 +90,76 @@ func (c *Catalog) Own() (own []*Instance) {
 	return own
 }
 
-// AddMembers gives each member that has joined a node, which remembers what is believed of it.
-func (c *Catalog) AddMembers(belief *v1alpha1.ClusterSetStatus) {
-	for _, peer := range belief.Peers {
+// AddMembers gives each member that has joined a node, whose meta stores what status records of it.
+func (c *Catalog) AddMembers(status *v1alpha1.ClusterSetStatus) {
+	for _, peer := range status.Peers {
 		if peer.State != v1alpha1.MemberReady && peer.State != v1alpha1.MemberUnreachable {
 			continue
 		}
-		meta := c.node(peer.ClusterID).Meta
-		meta[metaState], meta[metaDrained], meta[metaLeaderUID] = string(peer.State), strconv.FormatBool(peer.Drained), string(belief.LeaderUID)
+		maps.Copy(c.node(peer.ClusterID).Meta, map[string]string{
+			metaState:     string(peer.State),
+			metaDrained:   strconv.FormatBool(peer.Drained),
+			metaLeaderUID: string(status.LeaderUID),
+		})
 		if peer.HeldUntil != nil {
-			meta[metaHeldUntil], _ = peer.HeldUntil.MarshalQueryParameter() // It cannot fail.
+			c.node(peer.ClusterID).Meta[metaHeldUntil], _ = peer.HeldUntil.MarshalQueryParameter() // It cannot fail.
 		}
 	}
 }
 
-// Belief returns what AddMembers stored. leader is the UID of the leader's ClusterSet now.
+// Belief returns the status that AddMembers stored. leader is the UID of the leader's current ClusterSet.
 func (c *Catalog) Belief(leader types.UID) *v1alpha1.ClusterSetStatus {
-	belief, known := &v1alpha1.ClusterSetStatus{LeaderUID: leader}, map[string]v1alpha1.Peer{}
+	peers := map[string]v1alpha1.Peer{}
 	for _, instance := range c.Own() {
-		known[instance.Cluster()] = v1alpha1.Peer{ClusterID: instance.Cluster(), State: v1alpha1.MemberReady}
+		peers[instance.Cluster()] = v1alpha1.Peer{ClusterID: instance.Cluster(), State: v1alpha1.MemberReady}
 	}
+	storedLeader := leader
 	for _, node := range c.Nodes {
 		if node == nil || node.Meta[MetaSet] != c.Set {
 			continue
 		}
-		peer := v1alpha1.Peer{ClusterID: node.Meta[MetaCluster], State: v1alpha1.MemberReady, Drained: node.Meta[metaDrained] == "true"}
-		if node.Meta[metaState] == string(v1alpha1.MemberUnreachable) {
-			peer.State = v1alpha1.MemberUnreachable
-		}
-		if until := new(metav1.Time); until.UnmarshalQueryParameter(node.Meta[metaHeldUntil]) == nil && !until.IsZero() {
-			peer.HeldUntil = until
-		}
+		peers[node.Meta[MetaCluster]] = node.peer()
 		// Nodes are written one by one: a single one that has not heard of a rebuild is enough.
 		if uid := types.UID(node.Meta[metaLeaderUID]); uid != "" && uid != leader {
-			belief.LeaderUID = uid
+			storedLeader = uid
 		}
-		known[peer.ClusterID] = peer
 	}
-	belief.Peers = slices.SortedFunc(maps.Values(known), func(a, b v1alpha1.Peer) int { return strings.Compare(a.ClusterID, b.ClusterID) })
-	return belief
+	return &v1alpha1.ClusterSetStatus{
+		LeaderUID: storedLeader,
+		Peers: slices.SortedFunc(maps.Values(peers), func(a, b v1alpha1.Peer) int {
+			return strings.Compare(a.ClusterID, b.ClusterID)
+		}),
+	}
+}
+
+// peer returns what the node's meta stores of its cluster.
+func (n *Node) peer() v1alpha1.Peer {
+	peer := v1alpha1.Peer{
+		ClusterID: n.Meta[MetaCluster],
+		State:     v1alpha1.MemberReady,
+		Drained:   n.Meta[metaDrained] == "true",
+	}
+	if n.Meta[metaState] == string(v1alpha1.MemberUnreachable) {
+		peer.State = v1alpha1.MemberUnreachable
+	}
+	if until := new(metav1.Time); until.UnmarshalQueryParameter(n.Meta[metaHeldUntil]) == nil && !until.IsZero() {
+		peer.HeldUntil = until
+	}
+	return peer
 }
 
 // Add puts an instance on its cluster's node.
 func (c *Catalog) Add(i *Instance) { c.node(i.Cluster()).Instances[i.ID] = i }
 
+// node returns a cluster's node, and adds it if it is missing.
 func (c *Catalog) node(clusterID string) *Node {
 	name := NodeName(c.Set, clusterID)
 	if c.Nodes[name] == nil {
-		c.Nodes[name] = &Node{Name: name, Instances: map[string]*Instance{}, Meta: map[string]string{MetaSet: c.Set, MetaCluster: clusterID, metaOrigin: "kubernetes"}}
+		c.Nodes[name] = &Node{
+			Name:      name,
+			Meta:      map[string]string{MetaSet: c.Set, MetaCluster: clusterID, metaOrigin: "kubernetes"},
+			Instances: map[string]*Instance{},
+		}
 	}
 	return c.Nodes[name]
 }

@@ -34,8 +34,8 @@ type batch struct {
 	instances []*Instance
 }
 
-// diagnose gives each instance of one Service its check. It passes where a member's ClusterSet IP would lead.
-func diagnose(belief *v1alpha1.ClusterSetStatus, batches []batch) {
+// setChecks gives each instance of one Service its check. It passes where a member's ClusterSet IP would lead.
+func setChecks(status *v1alpha1.ClusterSetStatus, batches []batch) {
 	candidates := make([]routing.Slice, len(batches))
 	anyReady := map[discoveryv1.AddressType]bool{}
 	for n, b := range batches {
@@ -46,20 +46,22 @@ func diagnose(belief *v1alpha1.ClusterSetStatus, batches []batch) {
 		candidates[n] = routing.Slice{
 			ClusterID: b.Cluster, AddressType: family, Unproven: b.Unproven,
 			Ready: slices.ContainsFunc(b.instances, func(i *Instance) bool { return i.is(ready) }),
-			Was:   routing.Access{Routed: slices.ContainsFunc(b.Standing, func(i *Instance) bool { return i.Check.Status == Passing })},
+			Was: routing.Access{Routed: slices.ContainsFunc(b.Standing, func(i *Instance) bool {
+				return i.Check.Status == Passing
+			})},
 		}
 		anyReady[family] = anyReady[family] || candidates[n].Ready
 	}
-	for n, access := range routing.Route(&v1alpha1.ClusterSet{Status: *belief}, nil, candidates) {
+	for n, access := range routing.Route(&v1alpha1.ClusterSet{Status: *status}, nil, candidates) {
 		for _, i := range batches[n].instances {
-			switch ending := i.is(serving) && i.is(terminating); {
+			switch draining := i.is(serving) && i.is(terminating); {
 			case i.is(ready) && access.Routed:
 				i.Check = Check{Passing, "The endpoint is ready."}
-			case i.is(ready) && membership.FindPeer(belief, i.Cluster()).State == v1alpha1.MemberUnreachable:
+			case i.is(ready) && membership.FindPeer(status, i.Cluster()).State == v1alpha1.MemberUnreachable:
 				i.Check = Check{Critical, "Its cluster is Unreachable, and another has a ready endpoint."}
 			case i.is(ready):
 				i.Check = Check{Critical, "Its cluster is drained, and another has a ready endpoint."}
-			case ending && !anyReady[candidates[n].AddressType]:
+			case draining && !anyReady[candidates[n].AddressType]:
 				i.Check = Check{Warning, "The endpoint is terminating, but it serves and none is ready."}
 			case i.is(terminating):
 				i.Check = Check{Critical, "The endpoint is terminating."}

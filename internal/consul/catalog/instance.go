@@ -46,6 +46,7 @@ func (i *Instance) Shard() string { return i.Meta[metaShard] }
 // CheckID names the instance's one health check.
 func (i *Instance) CheckID() string { return "atoll:" + i.ID }
 
+// is reports whether the endpoint has one of the conditions ready, serving and terminating.
 func (i *Instance) is(condition string) bool {
 	return strings.Contains(i.Meta[metaConditions], condition)
 }
@@ -53,11 +54,12 @@ func (i *Instance) is(condition string) bool {
 // sameEntry leaves out the source's version, or one endpoint's change would rewrite all its neighbours.
 func (i *Instance) sameEntry(other *Instance) bool {
 	for key, value := range i.Meta {
-		if theirs, ok := other.Meta[key]; !ok || theirs != value && key != metaSource {
+		if theirs, ok := other.Meta[key]; !ok || (theirs != value && key != metaSource) {
 			return false
 		}
 	}
-	return len(i.Meta) == len(other.Meta) && i.Name == other.Name && i.Address == other.Address && i.Port == other.Port &&
+	return len(i.Meta) == len(other.Meta) &&
+		i.Name == other.Name && i.Address == other.Address && i.Port == other.Port &&
 		i.Weights == other.Weights && slices.Equal(i.Tags, other.Tags)
 }
 
@@ -75,7 +77,9 @@ type Shard struct {
 
 // Regresses reports whether the export could be older than one that an instance was made from.
 func (s *Shard) Regresses() bool {
-	return slices.ContainsFunc(s.Standing, func(i *Instance) bool { return withdrawal.Regresses(s.Export, i.Meta[metaSource]) })
+	return slices.ContainsFunc(s.Standing, func(i *Instance) bool {
+		return withdrawal.Regresses(s.Export, i.Meta[metaSource])
+	})
 }
 
 // instances returns those of a shard that is in use, with no check yet.
@@ -85,8 +89,16 @@ func (s *Service) instances(set string, shard *Shard) (all []*Instance) {
 		return nil
 	}
 	meta := map[string]string{
-		MetaSet: set, MetaCluster: shard.Cluster, metaOrigin: "kubernetes", metaNamespace: s.Key.Namespace, metaService: s.Key.Name, metaConditions: "",
-		metaShard: shard.Export.Name, metaSource: withdrawal.SourceVersion(shard.Export), metaPort: s.profile.port, metaNamed: strconv.FormatBool(s.profile.named),
+		MetaSet:        set,
+		MetaCluster:    shard.Cluster,
+		metaOrigin:     "kubernetes",
+		metaNamespace:  s.Key.Namespace,
+		metaService:    s.Key.Name,
+		metaShard:      shard.Export.Name,
+		metaSource:     withdrawal.SourceVersion(shard.Export),
+		metaPort:       s.profile.port,
+		metaNamed:      strconv.FormatBool(s.profile.named),
+		metaConditions: "", // It is set below, and counts towards maxMeta.
 	}
 	maps.Copy(meta, s.profile.meta)
 	for _, name := range slices.Sorted(maps.Keys(ports)) {
@@ -100,40 +112,47 @@ func (s *Service) instances(set string, shard *Shard) (all []*Instance) {
 		for _, addresses := range group.Addresses {
 			address, _, _ := strings.Cut(addresses, " ") // Kubernetes gives the others no meaning.
 			all = append(all, &Instance{
-				// With the name in the ID a rename adds before it removes, and wakes the watchers of both names.
-				ID:   strings.Join([]string{s.profile.name, s.Key.Namespace, s.Key.Name, net.JoinHostPort(address, strconv.Itoa(int(port)))}, "."),
-				Name: s.profile.name, Address: address, Port: port, Tags: s.profile.tags, Meta: meta, Weights: Weights{Passing: s.profile.weight, Warning: 1},
+				// With the name in the ID a rename adds before it removes, and notifies the watchers of both names.
+				ID: strings.Join([]string{
+					s.profile.name, s.Key.Namespace, s.Key.Name, net.JoinHostPort(address, strconv.Itoa(int(port))),
+				}, "."),
+				Name:    s.profile.name,
+				Address: address,
+				Port:    port,
+				Tags:    s.profile.tags,
+				Meta:    meta,
+				Weights: Weights{Passing: s.profile.weight, Warning: 1},
 			})
 		}
 	}
 	return all
 }
 
-// ports returns a shard's by their agreed names, and the one to register. A shard that lacks that one gives no instance.
+// ports returns a shard's ports by their agreed names, and the one to register.
+// A shard that lacks that one gives no instance.
 func (s *Service) ports(shard *Shard) (byName map[string]int32, chosen int32, ok bool) {
-	byName, offered := map[string]int32{}, shard.Export.Spec.Endpoints.Ports
-	for _, port := range offered {
+	byName = map[string]int32{}
+	for _, port := range shard.Export.Spec.Endpoints.Ports {
 		if name, agreed := s.Proposal.Contributor(shard.Cluster).Ports[ptr.Deref(port.Name, "")]; agreed {
 			byName[name] = ptr.Deref(port.Port, 0)
 		}
 	}
-	if literal, err := strconv.ParseUint(strings.TrimPrefix(s.profile.port, literalPort), 10, 16); err == nil && strings.HasPrefix(s.profile.port, literalPort) {
-		return byName, int32(literal), true
+	digits, isLiteral := strings.CutPrefix(s.profile.port, literalPort)
+	if number, err := strconv.ParseUint(digits, 10, 16); isLiteral && err == nil {
+		return byName, int32(number), true
 	}
-	if chosen, ok = byName[s.profile.port]; !ok && len(shard.Standing) > 0 && (!s.whole || len(byName) < len(offered)) {
+	chosen, ok = byName[s.profile.port]
+	unsettled := !s.whole || len(byName) < len(shard.Export.Spec.Endpoints.Ports)
+	if !ok && unsettled && len(shard.Standing) > 0 {
 		// A port is being renamed, and the shard and the Service have yet to agree on it.
 		return byName, shard.Standing[0].Port, true
 	}
 	return byName, chosen, ok
 }
 
+// conditions returns the value of metaConditions, such as "ready,serving".
 func conditions(state v1alpha1.EndpointState) string {
-	var words []string
-	for word, holds := range map[string]bool{ready: state.Ready, serving: state.Serving, terminating: state.Terminating} {
-		if holds {
-			words = append(words, word)
-		}
-	}
-	slices.Sort(words)
-	return strings.Join(words, ",")
+	all := map[string]bool{ready: state.Ready, serving: state.Serving, terminating: state.Terminating}
+	maps.DeleteFunc(all, func(_ string, isTrue bool) bool { return !isTrue })
+	return strings.Join(slices.Sorted(maps.Keys(all)), ",")
 }

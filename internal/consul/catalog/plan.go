@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/problem"
 )
@@ -26,7 +28,7 @@ const (
 type Change struct {
 	Verb Verb
 	Node *Node
-	// Instance is nil in a Change to the Node. Its ModifyIndex is that of the one which stands, or zero.
+	// Instance is nil in a Change to the Node. Its ModifyIndex is that of the existing one, or zero.
 	Instance *Instance
 }
 
@@ -41,7 +43,14 @@ func (c Change) String() string {
 }
 
 // phase orders changes, by their verb or the health that they set: traffic has its new place before it loses the old.
-var phase = map[string]int{string(SetNode): 0, Passing: 1, Warning: 2, Critical: 3, string(Deregister): 4, string(DeleteNode): 5}
+var phase = map[string]int{
+	string(SetNode):    0,
+	Passing:            1,
+	Warning:            2,
+	Critical:           3,
+	string(Deregister): 4,
+	string(DeleteNode): 5,
+}
 
 func (c Change) phase() int {
 	if c.Verb == Register || c.Verb == SetCheck {
@@ -53,61 +62,62 @@ func (c Change) phase() int {
 // Plan returns the changes that make c hold what wanted does, in order. It leaves alone all that is not the set's.
 func (c *Catalog) Plan(wanted *Catalog) (changes []Change, problems []*problem.Problem) {
 	for name, node := range wanted.Nodes {
-		standing := c.Nodes[name]
-		if standing != nil && !c.ownsNode(standing) {
+		existing := c.Nodes[name]
+		if existing != nil && !c.ownsNode(existing) {
 			problems = append(problems, c.taken("node "+name))
 			continue
 		}
-		if standing == nil || !maps.Equal(standing.Meta, node.Meta) {
+		if existing == nil || !maps.Equal(existing.Meta, node.Meta) {
 			changes = append(changes, Change{Verb: SetNode, Node: node})
 		}
 		for id, instance := range node.Instances {
-			var stands *Instance
-			if standing != nil {
-				stands = standing.Instances[id]
-			}
-			switch {
-			case stands == nil:
+			switch current := ptr.Deref(existing, Node{}).Instances[id]; {
+			case current == nil:
 				changes = append(changes, Change{Register, node, instance})
-			case !c.Owns(stands):
+			case !c.Owns(current):
 				problems = append(problems, c.taken("instance "+id+" on "+name))
-			case !instance.sameEntry(stands):
-				instance.ModifyIndex = stands.ModifyIndex
+			case !instance.sameEntry(current):
+				instance.ModifyIndex = current.ModifyIndex
 				changes = append(changes, Change{Register, node, instance})
-			case instance.Check != stands.Check:
+			case instance.Check != current.Check:
 				changes = append(changes, Change{SetCheck, node, instance})
 			}
 		}
 	}
-	for name, standing := range c.Nodes {
-		if c.ownsNode(standing) {
-			changes = append(changes, c.removals(standing, wanted.Nodes[name])...)
+	for name, existing := range c.Nodes {
+		if c.ownsNode(existing) {
+			changes = append(changes, c.removals(existing, wanted.Nodes[name])...)
 		}
 	}
-	slices.SortFunc(changes, func(a, b Change) int {
-		if order := cmp.Or(cmp.Compare(a.phase(), b.phase()), cmp.Compare(a.Node.Name, b.Node.Name)); order != 0 || a.Instance == nil {
-			return order
-		}
-		return cmp.Compare(a.Instance.ID, b.Instance.ID)
-	})
+	slices.SortFunc(changes, compareChanges)
 	return changes, problems
 }
 
+func compareChanges(a, b Change) int {
+	return cmp.Or(
+		cmp.Compare(a.phase(), b.phase()),
+		cmp.Compare(a.Node.Name, b.Node.Name),
+		cmp.Compare(ptr.Deref(a.Instance, Instance{}).ID, ptr.Deref(b.Instance, Instance{}).ID),
+	)
+}
+
 // removals spares a node that has others' instances: they would go with it.
-func (c *Catalog) removals(standing, wanted *Node) (changes []Change) {
-	for id, instance := range standing.Instances {
+func (c *Catalog) removals(existing, wanted *Node) (changes []Change) {
+	for id, instance := range existing.Instances {
 		if c.Owns(instance) && (wanted == nil || wanted.Instances[id] == nil) {
-			changes = append(changes, Change{Deregister, standing, instance})
+			changes = append(changes, Change{Deregister, existing, instance})
 		}
 	}
-	if wanted == nil && len(changes) == len(standing.Instances) && standing.Meta[MetaSet] == c.Set {
-		changes = append(changes, Change{Verb: DeleteNode, Node: standing})
+	if wanted == nil && len(changes) == len(existing.Instances) && existing.Meta[MetaSet] == c.Set {
+		changes = append(changes, Change{Verb: DeleteNode, Node: existing})
 	}
 	return changes
 }
 
 func (c *Catalog) taken(what string) *problem.Problem {
-	return problem.New(v1alpha1.ReasonNameTaken, "Consul's %s is someone else's, since it lacks the meta %s=%s: deregister it to let Atoll use the name", what, MetaSet, c.Set)
+	return problem.New(v1alpha1.ReasonNameTaken,
+		"Consul's %s is someone else's, since it lacks the meta %s=%s: deregister it to let Atoll use the name",
+		what, MetaSet, c.Set)
 }
 
 // Note makes c show a Change that Consul has taken. index is then that of a registered instance.
@@ -120,7 +130,8 @@ func (c *Catalog) Note(change Change, index uint64) {
 	case SetNode:
 		node.Meta = maps.Clone(change.Node.Meta)
 	case Register:
-		change.Instance.ModifyIndex, node.Instances[change.Instance.ID] = index, change.Instance
+		change.Instance.ModifyIndex = index
+		node.Instances[change.Instance.ID] = change.Instance
 	case SetCheck:
 		node.Instances[change.Instance.ID].Check = change.Instance.Check
 	case Deregister:

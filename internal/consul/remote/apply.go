@@ -34,21 +34,21 @@ type endpoint struct {
 
 func endpointOf(i *catalog.Instance) endpoint { return endpoint{i.Service(), i.Cluster(), i.Address} }
 
-// blamesContent are the codes with which Consul refuses what is in a transaction.
-var blamesContent = []int{http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge}
+// contentRefused are the codes with which Consul refuses what is in a transaction.
+var contentRefused = []int{http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge}
 
 // run is one Apply.
 type run struct {
 	*Client
 	Outcome
-	standing *catalog.Catalog
+	existing *catalog.Catalog
 	// unregistered are the endpoints whose new instance was not taken. They keep their old one.
 	unregistered map[endpoint]bool
 }
 
-// Apply makes changes in their order, and notes each in standing. One that is refused holds up no other.
-func (c *Client) Apply(ctx context.Context, standing *catalog.Catalog, changes []catalog.Change) (Outcome, error) {
-	r := &run{Client: c, standing: standing, unregistered: map[endpoint]bool{}}
+// Apply makes changes in their order, and notes each in existing. One that is refused holds up no other.
+func (c *Client) Apply(ctx context.Context, existing *catalog.Catalog, changes []catalog.Change) (Outcome, error) {
+	r := &run{Client: c, existing: existing, unregistered: map[endpoint]bool{}}
 	for len(changes) > 0 {
 		var t txn
 		for len(changes) > 0 && t.add(changes[0]) {
@@ -77,41 +77,56 @@ func (r *run) commit(ctx context.Context, changes []catalog.Change) error {
 	switch status, _ := errors.AsType[api.StatusError](err); {
 	case err == nil:
 		return r.record(&t, answer.Results)
-	case status.Code == http.StatusConflict && json.Unmarshal([]byte(status.Body), &answer) == nil && len(answer.Errors) > 0:
-		return r.commit(ctx, r.sift(&t, answer.Errors))
-	case !slices.Contains(blamesContent, status.Code):
+	case len(failedOps(status)) > 0:
+		return r.commit(ctx, r.withoutFailed(&t, failedOps(status)))
+	case !slices.Contains(contentRefused, status.Code):
 		return err
 	case len(t.changes) == 1:
 		r.refuse(t.changes[0], status.Body)
 		return nil
 	}
-	// Consul does not say which one it is, or has been given lower limits.
+	// Consul does not say which change it refuses, or has been given lower limits. So each half is tried.
 	if err := r.commit(ctx, t.changes[:len(t.changes)/2]); err != nil {
 		return err
 	}
 	return r.commit(ctx, t.changes[len(t.changes)/2:])
 }
 
-// premature reports whether a removal must wait, since what was to come before it failed.
-func (r *run) premature(c catalog.Change) bool {
-	return c.Verb == catalog.Deregister && r.unregistered[endpointOf(c.Instance)] || c.Verb == catalog.DeleteNode && r.Stale
+// failedOps returns the operations that rolled a transaction back, if Consul's answer names them.
+func failedOps(status api.StatusError) api.TxnErrors {
+	var answer api.TxnResponse
+	if status.Code != http.StatusConflict || json.Unmarshal([]byte(status.Body), &answer) != nil {
+		return nil
+	}
+	return answer.Errors
 }
 
+// premature reports whether a removal must wait, since what was to come before it failed.
+func (r *run) premature(c catalog.Change) bool {
+	return (c.Verb == catalog.Deregister && r.unregistered[endpointOf(c.Instance)]) ||
+		(c.Verb == catalog.DeleteNode && r.Stale)
+}
+
+// put sends one transaction. A refusal of its content is returned as it is, and any other failure as a Problem.
 func (r *run) put(ctx context.Context, ops []json.RawMessage, answer *api.TxnResponse) error {
 	token, err := r.token()
-	if err := errors.Join(err, kube.CheckLeaderLock(ctx)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := kube.CheckLeaderLock(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	_, err = r.api.Raw().Write("/v1/txn", ops, answer, (&api.WriteOptions{Token: token}).WithContext(ctx))
-	if status, _ := errors.AsType[api.StatusError](err); err == nil || slices.Contains(blamesContent, status.Code) {
+	if status, _ := errors.AsType[api.StatusError](err); err == nil || slices.Contains(contentRefused, status.Code) {
 		return err
 	}
 	return r.explain(err)
 }
 
-// record counts the results, since Consul reports success for a service whose node is missing.
+// record notes the changes of a transaction that went through.
+// It counts the results, since Consul reports success for a service whose node is missing.
 func (r *run) record(t *txn, results api.TxnResults) error {
 	if len(results) != t.results {
 		return problem.New(v1alpha1.ReasonRejected, "Consul confirmed only a part of a transaction: see its log")
@@ -122,14 +137,14 @@ func (r *run) record(t *txn, results api.TxnResults) error {
 		if change.Verb == catalog.Register && len(results) > 0 {
 			index, results = results[0].Service.ModifyIndex, results[1:]
 		}
-		r.standing.Note(change, index)
+		r.existing.Note(change, index)
 	}
 	r.Done = append(r.Done, t.changes...)
 	return nil
 }
 
-// sift returns the changes of a transaction that were not why it was rolled back.
-func (r *run) sift(t *txn, failures api.TxnErrors) (rest []catalog.Change) {
+// withoutFailed returns the changes of a transaction that were not why it was rolled back.
+func (r *run) withoutFailed(t *txn, failures api.TxnErrors) (rest []catalog.Change) {
 	causes := map[int]string{}
 	for _, failure := range slices.Backward(failures) { // The first of a Change's is the cause of the others.
 		causes[t.owners[min(max(failure.OpIndex, 0), len(t.owners)-1)]] = failure.What
@@ -157,7 +172,9 @@ func (r *run) refuse(change catalog.Change, cause string) {
 		r.Stale = true
 	case strings.Contains(cause, "Permission denied"):
 		r.Refusals = append(r.Refusals, problem.New(v1alpha1.ReasonPermissionDenied,
-			`Consul denies the write of %s: the ACL token needs node_prefix %q and service_prefix "", both with policy = "write"`, what, catalog.NodeName(r.standing.Set, "")))
+			`Consul denies the write of %s: the ACL token needs node_prefix %q and service_prefix "", `+
+				`both with policy = "write"`,
+			what, catalog.NodeName(r.existing.Set, "")))
 	default:
 		r.Refusals = append(r.Refusals, problem.New(v1alpha1.ReasonRejected, "Consul refuses %s: %.300s", what, cause))
 	}

@@ -1,4 +1,5 @@
 // Package remote reads, watches and writes the catalog of a real Consul.
+// What to write is decided by package catalog. It imports no controller.
 package remote
 
 import (
@@ -6,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -14,7 +16,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/consul/api"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -26,7 +27,7 @@ import (
 const (
 	// timeout bounds a request, beyond the time for which it asks to block.
 	timeout = 15 * time.Second
-	// block is the longest that a watch goes without a word.
+	// block is the longest that a watch waits for an answer.
 	block = time.Minute
 	// Pace is the least time between two queries of one watch.
 	Pace = time.Second
@@ -41,15 +42,16 @@ type Client struct {
 // New returns a Client. api.DefaultConfig gives the config that the CONSUL_ variables describe.
 func New(config *api.Config) (*Client, error) {
 	config.Address, config.Token = strings.TrimSpace(config.Address), strings.TrimSpace(config.Token)
-	c := &Client{address: config.Address, tokenFile: config.TokenFile}
-	var err error
-	if c.api, err = api.NewClient(config); err != nil {
+	address, tokenFile := config.Address, config.TokenFile // NewClient changes both.
+	client, err := api.NewClient(config)
+	if err != nil {
 		return nil, fmt.Errorf("the CONSUL_ variables cannot be used: %w", err)
 	}
-	return c, nil
+	return &Client{api: client, address: address, tokenFile: tokenFile}, nil
 }
 
-// token reads the file for each request, so a new token counts at once. Without a file it is "", which leaves the configured one.
+// token reads the file for each request, so a new token counts at once.
+// Without a file it is "", which leaves the configured one.
 func (c *Client) token() (string, error) {
 	if c.tokenFile == "" {
 		return "", nil
@@ -61,14 +63,15 @@ func (c *Client) token() (string, error) {
 	return token, nil
 }
 
-// get returns the answer's index.
-func get[T any](ctx context.Context, c *Client, path string, options api.QueryOptions, answer *T) (_ uint64, err error) {
-	if options.Token, err = c.token(); err != nil {
+// get decodes what is at path into answer, and returns its index.
+func get[T any](ctx context.Context, c *Client, path string, query api.QueryOptions, answer *T) (_ uint64, err error) {
+	query.Token, err = c.token()
+	if err != nil {
 		return 0, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, options.WaitTime+timeout)
+	ctx, cancel := context.WithTimeout(ctx, query.WaitTime+timeout)
 	defer cancel()
-	meta, err := c.api.Raw().Query(path, answer, options.WithContext(ctx))
+	meta, err := c.api.Raw().Query(path, answer, query.WithContext(ctx))
 	if err != nil {
 		return 0, c.explain(err)
 	}
@@ -78,14 +81,18 @@ func get[T any](ctx context.Context, c *Client, path string, options api.QueryOp
 // explain returns a Problem whose message stays the same from one attempt to the next.
 func (c *Client) explain(err error) error {
 	if status, ok := errors.AsType[api.StatusError](err); ok && status.Code == http.StatusForbidden {
-		return problem.New(v1alpha1.ReasonPermissionDenied, "Consul refuses the ACL token (%.200s): put a valid one into CONSUL_HTTP_TOKEN or CONSUL_HTTP_TOKEN_FILE", status.Body)
+		return problem.New(v1alpha1.ReasonPermissionDenied,
+			"Consul refuses the ACL token (%.200s): put a valid one into CONSUL_HTTP_TOKEN or CONSUL_HTTP_TOKEN_FILE",
+			status.Body)
 	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		err = failed.Err
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
-	return problem.New(v1alpha1.ReasonConsulUnreachable, "cannot use Consul at %s (%.300v): see that it is up, and check CONSUL_HTTP_ADDR and the variables for TLS", c.address, err)
+	return problem.New(v1alpha1.ReasonConsulUnreachable,
+		"cannot use Consul at %s (%.300v): see that it is up, and check CONSUL_HTTP_ADDR and the variables for TLS",
+		c.address, err)
 }
 
 func ofSet(set string) api.QueryOptions {
@@ -98,61 +105,74 @@ func (c *Client) Read(ctx context.Context, set string, clusterIDs ...string) (*c
 	if _, err := get(ctx, c, "/v1/catalog/nodes", ofSet(set), &marked); err != nil {
 		return nil, err
 	}
-	names, read := sets.New[string](), catalog.New(set)
+	read := catalog.New(set) // Each node to ask about is first entered as absent.
 	for _, node := range marked {
-		names.Insert(node.Name)
+		read.Nodes[node.Name] = nil
 	}
 	for _, id := range clusterIDs {
-		names.Insert(catalog.NodeName(set, id))
+		read.Nodes[catalog.NodeName(set, id)] = nil
 	}
-	for name := range names {
-		var err error
-		if read.Nodes[name], err = c.readNode(ctx, name); err != nil {
+	for name := range read.Nodes {
+		node, err := c.readNode(ctx, name)
+		if err != nil {
 			return nil, err
 		}
+		read.Nodes[name] = node
 	}
 	return read, nil
 }
 
+// readNode returns a node with its instances and their checks, or nil if it is absent.
 func (c *Client) readNode(ctx context.Context, name string) (*catalog.Node, error) {
-	var entry struct {
-		Node     *catalog.Node
-		Services map[string]*catalog.Instance
-	}
+	var (
+		entry struct {
+			Node     *catalog.Node
+			Services map[string]*catalog.Instance
+		}
+		checks []check
+	)
 	if _, err := get(ctx, c, "/v1/catalog/node/"+name, api.QueryOptions{}, &entry); err != nil || entry.Node == nil {
 		return nil, err
 	}
-	var checks []check
 	_, err := get(ctx, c, "/v1/health/node/"+name, api.QueryOptions{}, &checks)
 	for _, found := range checks {
 		if instance := entry.Services[found.ServiceID]; instance != nil && found.CheckID == instance.CheckID() {
 			instance.Check = found.Check
 		}
 	}
-	if entry.Node.Instances = entry.Services; entry.Services == nil {
-		entry.Node.Instances = map[string]*catalog.Instance{}
-	}
+	entry.Node.Instances = maps.Collect(maps.All(entry.Services)) // Never nil, since Note adds to it.
 	return entry.Node, err
+}
+
+// watchFilters has the filter of each path that is watched. Only the index matters, so no check passes.
+var watchFilters = map[string]string{
+	"/v1/catalog/nodes":    "",
+	"/v1/catalog/services": "",
+	"/v1/health/state/any": `Node == ""`,
 }
 
 // Watch calls changed whenever what Read returns may have changed, or cannot be known, until ctx ends.
 func (c *Client) Watch(ctx context.Context, set string, changed func()) {
 	var watches sync.WaitGroup
-	// Only the index matters, so the filter leaves out every check.
-	for path, filter := range map[string]string{"/v1/catalog/nodes": "", "/v1/catalog/services": "", "/v1/health/state/any": `Node == ""`} {
-		options := ofSet(set)
-		options.Filter, options.WaitTime = filter, block
+	for path, filter := range watchFilters {
+		query := ofSet(set)
+		query.Filter, query.WaitTime = filter, block
 		watches.Go(func() {
 			wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
-				index, err := get(ctx, c, path, options, new(json.RawMessage))
-				// An index that falls is that of a Consul which has lost its data. Zero would not block.
-				if index = max(index, 1); err != nil || index < options.WaitIndex {
-					index = 0
-				}
-				options.WaitIndex = index
+				query.WaitIndex = c.awaitChange(ctx, path, query)
 				changed()
 			}, Pace)
 		})
 	}
 	watches.Wait()
+}
+
+// awaitChange makes one blocking query, and returns the index that the next one waits on. Zero does not block.
+func (c *Client) awaitChange(ctx context.Context, path string, query api.QueryOptions) uint64 {
+	index, err := get(ctx, c, path, query, new(json.RawMessage))
+	// An index that falls is that of a Consul which has lost its data.
+	if err != nil || max(index, 1) < query.WaitIndex {
+		return 0
+	}
+	return max(index, 1)
 }

@@ -44,7 +44,8 @@ type txn struct {
 	changes []catalog.Change
 	ops     []json.RawMessage
 	// owners has the index in changes of each of ops.
-	owners         []int
+	owners []int
+	// bytes is the size of ops, and results is how many results Consul must answer with.
 	bytes, results int
 	// nodes are those that the transaction sets.
 	nodes []string
@@ -68,11 +69,13 @@ func (t *txn) add(c catalog.Change) bool {
 		t.nodes = append(t.nodes, c.Node.Name)
 	}
 	t.owners = append(t.owners, slices.Repeat([]int{len(t.changes)}, len(ops))...)
-	t.changes, t.ops, t.bytes = append(t.changes, c), append(t.ops, encoded...), bytes
+	t.changes = append(t.changes, c)
+	t.ops, t.bytes = append(t.ops, encoded...), bytes
 	return true
 }
 
-// opsOf writes an instance only against the version that was read. Its check comes with it, since without one it would pass.
+// opsOf writes an instance only against the version that was read.
+// Its check comes with it, since without one it would pass.
 func (t *txn) opsOf(c catalog.Change) []op {
 	// A node needs an address. Each instance has its own, so this one is never served.
 	onNode := func(verb string) op { return op{Node: &nodeOp{verb, node{c.Node, "127.0.0.1"}}} }
@@ -85,7 +88,14 @@ func (t *txn) opsOf(c catalog.Change) []op {
 	case catalog.Deregister:
 		return []op{onService("delete-cas")}
 	}
-	setCheck := op{Check: &checkOp{"set", check{c.Node.Name, c.Instance.CheckID(), "Atoll", c.Instance.ID, c.Instance.Name, c.Instance.Check}}}
+	setCheck := op{Check: &checkOp{"set", check{
+		Node:        c.Node.Name,
+		CheckID:     c.Instance.CheckID(),
+		Name:        "Atoll",
+		ServiceID:   c.Instance.ID,
+		ServiceName: c.Instance.Name,
+		Check:       c.Instance.Check,
+	}}}
 	switch {
 	case c.Verb == catalog.SetCheck:
 		return []op{setCheck}
