@@ -28,9 +28,16 @@ type step struct {
 var errImpossible = errors.New("not possible now")
 
 var actions = []step{
-	{10, (*run).export}, {4, (*run).unexport}, {24, (*run).scale}, {6, (*run).changePorts},
-	{8, (*run).churnPods}, {8, (*run).churnRecords},
-	{4, (*run).failGateway}, {4, (*run).drain}, {1, (*run).leave}, {6, (*run).join},
+	{10, (*run).export},
+	{4, (*run).unexport},
+	{24, (*run).scale},
+	{6, (*run).changePorts},
+	{8, (*run).churnPods},
+	{8, (*run).churnRecords},
+	{4, (*run).failGateway},
+	{4, (*run).drain},
+	{1, (*run).leave},
+	{6, (*run).join},
 }
 
 // somewhere picks a Service in a member whose API server answers.
@@ -74,7 +81,8 @@ func (r *run) scale(ctx context.Context) error {
 }
 
 func (r *run) scaleAt(ctx context.Context, p place, c *sandbox.Cluster) error {
-	o, name := r.model.offers[p], p.service+pick(r, []string{"-a", "-b"})
+	o := r.model.offers[p]
+	name := p.service + pick(r, []string{"-a", "-b"})
 	slice := harness.In[discoveryv1.EndpointSlice](c, namespace, name)
 	addresses, exists := o.slices[name]
 	if exists && r.random.IntN(4) == 0 {
@@ -101,13 +109,15 @@ func (r *run) scaleAt(ctx context.Context, p place, c *sandbox.Cluster) error {
 
 func (r *run) changePorts(ctx context.Context) error {
 	p, c, ok := r.somewhere()
-	o, extra := r.model.offers[p], pick(r, []int32{0, 9000, 9001})
+	o := r.model.offers[p]
+	extra := pick(r, []int32{0, 9000, 9001})
 	if !ok || extra == o.extraPort {
 		return errImpossible
 	}
 	r.intend(func() { o.extraPort = extra }, "give %v the extra port %d", p, extra)
 	err := harness.In[corev1.Service](c, namespace, p.service).Edit(ctx, func(s *corev1.Service) {
-		if s.Spec.Ports = s.Spec.Ports[:1]; extra != 0 {
+		s.Spec.Ports = s.Spec.Ports[:1]
+		if extra != 0 {
 			s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{Name: "extra", Port: extra})
 		}
 	})
@@ -115,7 +125,8 @@ func (r *run) changePorts(ctx context.Context) error {
 		if name == ofPods || name == ofRecords {
 			continue
 		}
-		err = errors.Join(err, harness.In[discoveryv1.EndpointSlice](c, namespace, name).Edit(ctx, func(s *discoveryv1.EndpointSlice) { s.Ports = slicePorts(extra) }))
+		slice := harness.In[discoveryv1.EndpointSlice](c, namespace, name)
+		err = errors.Join(err, slice.Edit(ctx, func(s *discoveryv1.EndpointSlice) { s.Ports = slicePorts(extra) }))
 	}
 	return err
 }
@@ -135,16 +146,25 @@ func (r *run) failGateway(ctx context.Context) error {
 		return errImpossible
 	}
 	failing := r.readyNode[c.Name]
-	r.intend(func() { r.readyNode[c.Name] = 3 - failing }, "fail the Node %s", c.Node(failing).Name)
-	return errors.Join(harness.SetReady(ctx, c, c.Node(3-failing).Name, corev1.ConditionTrue), harness.SetReady(ctx, c, c.Node(failing).Name, corev1.ConditionFalse))
+	repaired := 3 - failing // The Nodes are 1 and 2.
+	r.intend(func() { r.readyNode[c.Name] = repaired }, "fail the Node %s", c.Node(failing).Name)
+	if err := harness.SetReady(ctx, c, c.Node(repaired).Name, corev1.ConditionTrue); err != nil {
+		return err
+	}
+	return harness.SetReady(ctx, c, c.Node(failing).Name, corev1.ConditionFalse)
 }
 
+// drain drains or undrains a member. Half of the drains are left out, so that most members are undrained.
 func (r *run) drain(ctx context.Context) error {
 	id := pick(r, memberIDs)
-	if !r.answers(r.Leader) || !r.model.joined[id] || r.forgotten[id] || !r.model.drained[id] && r.random.IntN(2) == 0 {
+	if !r.answers(r.Leader) || !r.model.joined[id] || r.forgotten[id] {
 		return errImpossible
 	}
-	r.intend(func() { r.model.drained[id] = !r.model.drained[id] }, "set drained of %s to %t", id, !r.model.drained[id])
+	drained := !r.model.drained[id]
+	if drained && r.random.IntN(2) == 0 {
+		return errImpossible
+	}
+	r.intend(func() { r.model.drained[id] = drained }, "set drained of %s to %t", id, drained)
 	return r.applyDrained(ctx, id)
 }
 
@@ -170,42 +190,77 @@ func (r *run) leave(ctx context.Context) error {
 func (r *run) join(ctx context.Context) error {
 	_, c, ok := r.somewhere()
 	healthy := !slices.ContainsFunc(r.faults, func(f fault) bool { return f.cluster == c })
-	if !ok || !healthy || !r.answers(r.Leader) || r.model.joined[c.Name] && !r.forgotten[c.Name] {
+	admitted := r.model.joined[c.Name] && !r.forgotten[c.Name]
+	if !ok || !healthy || !r.answers(r.Leader) || admitted {
 		return errImpossible
 	}
 	return r.joinNow(ctx, c)
 }
 
 func (r *run) joinNow(ctx context.Context, c *sandbox.Cluster) error {
-	r.intend(func() { r.model.joined[c.Name], r.forgotten[c.Name], r.backup.joined[c.Name] = true, false, false }, "%s joins", c.Name)
+	r.intend(func() {
+		r.model.joined[c.Name] = true
+		r.forgotten[c.Name] = false
+		r.backup.joined[c.Name] = false
+	}, "%s joins", c.Name)
 	// A leader that has just started, or has just seen the account deleted, may deny access for a moment.
-	return within(ctx, func(ctx context.Context) error { return errors.Join(r.Join(ctx, c), r.applyDrained(ctx, c.Name)) })
+	return within(ctx, func(ctx context.Context) error {
+		// A join that fails may still have made the MemberCluster, so it is drained either way.
+		return errors.Join(r.Join(ctx, c), r.applyDrained(ctx, c.Name))
+	})
 }
 
-// furnish gives every member each Service, and exports some.
-func (r *run) furnish(ctx context.Context) (err error) {
+// installServices gives every member each Service, and exports some.
+func (r *run) installServices(ctx context.Context) error {
 	for _, id := range memberIDs {
-		c := r.Cluster(id)
-		r.model.joined[id], r.readyNode[id] = true, 1
-		err = errors.Join(err, harness.SetReady(ctx, c, c.Node(2).Name, corev1.ConditionFalse), harness.In[corev1.Namespace](c, "", namespace).Create(ctx, &corev1.Namespace{}))
-		for _, service := range serviceNames {
-			r.model.offers[place{id, service}] = &offer{slices: map[string][]string{}}
-			source := sandbox.Service(namespace, service)
-			source.Annotations = map[string]string{"atoll.dev/pod-selector": "app=" + service, "atoll.dev/leased-endpoints": "true"}
-			err = errors.Join(err, c.Client.Create(ctx, source))
+		if err := r.setUpMember(ctx, r.Cluster(id)); err != nil {
+			return fmt.Errorf("cannot set up %s: %w", id, err)
 		}
 	}
 	for i, id := range memberIDs {
 		for _, service := range serviceNames[i:] {
 			p := place{id, service}
-			err = errors.Join(err, r.scaleAt(ctx, p, r.Cluster(id)), r.scaleAt(ctx, p, r.Cluster(id)), r.exportAt(ctx, p, r.Cluster(id)))
+			for range 2 {
+				if err := r.scaleAt(ctx, p, r.Cluster(id)); err != nil {
+					return err
+				}
+			}
+			if err := r.exportAt(ctx, p, r.Cluster(id)); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
+}
+
+// setUpMember leaves a member with one ready Node, and with each Service.
+func (r *run) setUpMember(ctx context.Context, c *sandbox.Cluster) error {
+	r.model.joined[c.Name] = true
+	r.readyNode[c.Name] = 1
+	if err := harness.SetReady(ctx, c, c.Node(2).Name, corev1.ConditionFalse); err != nil {
+		return err
+	}
+	if err := harness.In[corev1.Namespace](c, "", namespace).Create(ctx, &corev1.Namespace{}); err != nil {
+		return err
+	}
+	for _, service := range serviceNames {
+		r.model.offers[place{c.Name, service}] = &offer{slices: map[string][]string{}}
+		source := sandbox.Service(namespace, service)
+		source.Annotations = map[string]string{
+			"atoll.dev/pod-selector":     "app=" + service,
+			"atoll.dev/leased-endpoints": "true",
+		}
+		if err := c.Client.Create(ctx, source); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // deleteOne deletes one object of a list, if it has any.
-func (r *run) deleteOne(ctx context.Context, c *sandbox.Cluster, list client.ObjectList, opts ...client.ListOption) error {
+func (r *run) deleteOne(
+	ctx context.Context, c *sandbox.Cluster, list client.ObjectList, opts ...client.ListOption,
+) error {
 	nth := r.random.IntN(1000)
 	if err := c.Client.List(ctx, list, opts...); err != nil {
 		return err

@@ -63,16 +63,23 @@ type run struct {
 
 func TestChaos(t *testing.T) {
 	set, err := harness.Start(t.Context(), harness.Observed, sandbox.Options{
-		Members: memberIDs, Consul: true, Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
+		Members:  memberIDs,
+		Consul:   true,
+		Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, violate := context.WithCancelCause(t.Context())
 	r := &run{
-		Set: set, random: rand.New(rand.NewPCG(*seed, 0)), violate: violate,
+		Set:       set,
+		random:    rand.New(rand.NewPCG(*seed, 0)),
+		violate:   violate,
 		model:     &model{joined: map[string]bool{}, drained: map[string]bool{}, offers: map[place]*offer{}},
-		readyNode: map[string]int{}, forgotten: map[string]bool{}, backup: backup{joined: map[string]bool{}}, mirrors: map[string]*mirror{},
+		readyNode: map[string]int{},
+		forgotten: map[string]bool{},
+		backup:    backup{joined: map[string]bool{}},
+		mirrors:   map[string]*mirror{},
 	}
 	slowest, err := r.play(ctx)
 	if violation := context.Cause(ctx); violation != nil {
@@ -80,54 +87,78 @@ func TestChaos(t *testing.T) {
 	}
 	violate(nil)
 	if err := errors.Join(err, set.Close(err != nil)); err != nil {
-		t.Fatalf("after these steps:\n%s\n\n%s %v\n\nRepeat it with: make chaos SEED=%d STEPS=%d", strings.Join(r.journal, "\n"), now(), err, *seed, *steps)
+		t.Fatalf("after these steps:\n%s\n\n%s %v\n\nRepeat it with: make chaos SEED=%d STEPS=%d",
+			strings.Join(r.journal, "\n"), now(), err, *seed, *steps)
 	}
-	t.Logf("seed %d: %d steps and no violation; the slowest round was quiet %s after its faults", *seed, *steps, slowest.Round(100*time.Millisecond))
+	t.Logf("seed %d: %d steps and no violation; the slowest round was quiet %s after its faults",
+		*seed, *steps, slowest.Round(100*time.Millisecond))
 }
 
+// play takes all the steps. It returns the longest that a round took to converge after its faults.
 func (r *run) play(ctx context.Context) (slowest time.Duration, err error) {
+	if err := r.prepare(ctx); err != nil {
+		return 0, err
+	}
+	for left := *steps; left > 0; left -= stepsPerRound {
+		quiet := time.Second / 2
+		if left <= stepsPerRound {
+			quiet = 2 * lease
+		}
+		took, err := r.round(ctx, min(left, stepsPerRound), quiet)
+		if err != nil {
+			return 0, err
+		}
+		slowest = max(slowest, took)
+	}
+	return slowest, nil
+}
+
+// prepare starts the watches, and waits for the first Services to be imported.
+func (r *run) prepare(ctx context.Context) error {
 	r.mu.Lock()
 	for _, id := range memberIDs {
 		r.watchMember(ctx, r.Cluster(id))
 	}
 	r.mu.Unlock()
-	if err := errors.Join(r.watchConsul(ctx), r.furnish(ctx), r.converge(ctx, 0)); err != nil {
-		return 0, err
+	if err := r.watchConsul(ctx); err != nil {
+		return err
 	}
-	for left := *steps; left > 0; left -= stepsPerRound {
-		r.spared = map[string]bool{}
-		for _, id := range memberIDs {
-			r.spared[id] = r.random.IntN(2) == 0
-		}
-		for range min(left, stepsPerRound) {
-			if err := r.step(ctx); err != nil {
-				return 0, err
-			}
-		}
-		ended, quiet := time.Now(), time.Second/2
-		if left <= stepsPerRound {
-			quiet = 2 * lease
-		}
-		if err := r.recover(ctx); err != nil {
-			return 0, err
-		}
-		if err := r.converge(ctx, quiet); err != nil {
-			return 0, err
-		}
-		slowest = max(slowest, time.Since(ended)-quiet)
-		r.notef("-- converged")
+	if err := r.installServices(ctx); err != nil {
+		return err
 	}
-	return slowest, nil
+	return r.converge(ctx, 0)
 }
 
-// step takes one. What it picks depends only on the seed, never on timing.
+// round takes some steps and ends their faults. It returns how long the set then took to converge.
+func (r *run) round(ctx context.Context, steps int, quiet time.Duration) (time.Duration, error) {
+	r.spared = map[string]bool{}
+	for _, id := range memberIDs {
+		r.spared[id] = r.random.IntN(2) == 0
+	}
+	for range steps {
+		if err := r.step(ctx); err != nil {
+			return 0, err
+		}
+	}
+	ended := time.Now()
+	if err := r.recover(ctx); err != nil {
+		return 0, err
+	}
+	if err := r.converge(ctx, quiet); err != nil {
+		return 0, err
+	}
+	r.notef("-- converged")
+	return time.Since(ended) - quiet, nil
+}
+
+// step takes one step. What it picks depends only on the seed, never on timing.
 func (r *run) step(ctx context.Context) error {
-	var lots []step
+	var weighted []step
 	for _, s := range slices.Concat(actions, faults) {
-		lots = append(lots, slices.Repeat([]step{s}, s.weight)...)
+		weighted = append(weighted, slices.Repeat([]step{s}, s.weight)...)
 	}
 	for ctx.Err() == nil {
-		if err := pick(r, lots).do(r, ctx); !errors.Is(err, errImpossible) {
+		if err := pick(r, weighted).do(r, ctx); !errors.Is(err, errImpossible) {
 			pause(ctx, time.Duration(r.random.IntN(3)*r.random.IntN(100))*time.Millisecond)
 			return err
 		}
@@ -140,7 +171,8 @@ func (r *run) intend(change func(), format string, args ...any) {
 	r.notef(format, args...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if change(); r.window != nil {
+	change()
+	if r.window != nil {
 		r.window.include(r.model)
 	}
 }

@@ -19,7 +19,8 @@ const inConsul = "consul"
 
 // watchConsul feeds oracle 1 from blocking queries.
 func (r *run) watchConsul(ctx context.Context) (err error) {
-	if r.consul, err = api.NewClient(harness.ConsulConfig(r.Catalog, "")); err != nil {
+	r.consul, err = api.NewClient(harness.ConsulConfig(r.Catalog, ""))
+	if err != nil {
 		return err
 	}
 	r.passing = map[string][]string{}
@@ -28,7 +29,8 @@ func (r *run) watchConsul(ctx context.Context) (err error) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			at := place{inConsul, service}
-			if r.passing[service] = addresses; r.window == nil || r.window.vandalized[at] != "" {
+			r.passing[service] = addresses
+			if r.window == nil || r.window.deleted[at] != "" {
 				return
 			}
 			for _, address := range r.window.mustRoute(at) {
@@ -62,8 +64,12 @@ func (r *run) consulDiffers(ctx context.Context) error {
 		r.mu.Unlock()
 		want = append(want, fmt.Sprint(service, " passes at ", sorted(r.model.routed(service))))
 	}
-	if held, err := harness.Metric(ctx, r.Leader.ConsulSyncs[0], "atoll_consul_services_held"); err != nil || held > 0 {
-		return errors.Join(err, errors.New("the Consul sync still holds a Service"))
+	retained, err := harness.Metric(ctx, r.Leader.ConsulSyncs[0], "atoll_consul_services_held")
+	if err != nil {
+		return err
+	}
+	if retained > 0 {
+		return errors.New("the Consul sync still retains a Service")
 	}
 	return differ("Consul", got, want)
 }
@@ -71,9 +77,12 @@ func (r *run) consulDiffers(ctx context.Context) error {
 // consulIndex is for oracle 4.
 func (r *run) consulIndex(ctx context.Context) (uint64, error) {
 	options := (&api.QueryOptions{}).WithContext(ctx)
-	_, services, noServices := r.consul.Catalog().Services(options)
-	_, checks, noChecks := r.consul.Health().State(api.HealthAny, options)
-	if err := errors.Join(noServices, noChecks); err != nil {
+	_, services, err := r.consul.Catalog().Services(options)
+	if err != nil {
+		return 0, err
+	}
+	_, checks, err := r.consul.Health().State(api.HealthAny, options)
+	if err != nil {
 		return 0, err
 	}
 	return max(services.LastIndex, checks.LastIndex), nil
@@ -90,7 +99,7 @@ func (r *run) stopConsul(context.Context) error {
 	case !f.frozen && r.begin(f, "SIGKILL consul"):
 		r.intend(func() {
 			for _, service := range serviceNames {
-				r.window.vandalized[place{inConsul, service}] = "all"
+				r.window.deleted[place{inConsul, service}] = "all"
 			}
 		}, "Consul is empty")
 		f.process.Kill()
@@ -105,10 +114,13 @@ func (r *run) deleteInConsul(ctx context.Context) error {
 	if slices.ContainsFunc(r.faults, func(f fault) bool { return f.process == r.Catalog.Process }) {
 		return errImpossible
 	}
-	r.intend(func() { r.window.vandalized[place{inConsul, service}] = "instance" }, "deregister an instance of %s", service)
+	r.intend(func() { r.window.deleted[place{inConsul, service}] = "instance" },
+		"deregister an instance of %s", service)
 	entries, _, err := r.consul.Catalog().Service(service+"-"+namespace, "", (&api.QueryOptions{}).WithContext(ctx))
-	if len(entries) > 0 {
-		_, err = r.consul.Catalog().Deregister(&api.CatalogDeregistration{Node: entries[0].Node, ServiceID: entries[0].ServiceID}, nil)
+	if len(entries) == 0 {
+		return err
 	}
+	first := &api.CatalogDeregistration{Node: entries[0].Node, ServiceID: entries[0].ServiceID}
+	_, err = r.consul.Catalog().Deregister(first, nil)
 	return err
 }

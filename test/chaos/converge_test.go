@@ -28,12 +28,15 @@ const bound = 90 * time.Second
 
 // within polls until check passes, and otherwise returns its last complaint.
 func within(ctx context.Context, check func(context.Context) error) (complaint error) {
-	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, bound, true, func(polling context.Context) (bool, error) {
-		if err := check(polling); polling.Err() == nil {
-			complaint = err
+	passes := func(polling context.Context) (bool, error) {
+		err := check(polling)
+		if polling.Err() != nil {
+			return false, nil // It was cut short, so the complaint before it says more.
 		}
-		return complaint == nil && polling.Err() == nil, nil
-	}) == nil {
+		complaint = err
+		return complaint == nil, nil
+	}
+	if wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, bound, true, passes) == nil {
 		return nil
 	}
 	return errors.Join(complaint, context.Cause(ctx), errors.New("that lasted too long"))
@@ -41,12 +44,7 @@ func within(ctx context.Context, check func(context.Context) error) (complaint e
 
 // converge is oracles 2 and 4. It then opens the next window.
 func (r *run) converge(ctx context.Context, quiet time.Duration) error {
-	if err := within(ctx, func(ctx context.Context) error {
-		if err := errors.Join(r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx)); err != nil {
-			return fmt.Errorf("oracle 2: %w", err)
-		}
-		return errors.Join(r.silent(ctx, time.Second), r.membersDiffer(ctx), r.consulDiffers(ctx))
-	}); err != nil {
+	if err := within(ctx, r.settled); err != nil {
 		return err
 	}
 	r.mu.Lock()
@@ -61,30 +59,46 @@ func (r *run) converge(ctx context.Context, quiet time.Duration) error {
 	return r.silent(ctx, quiet)
 }
 
+// settled fails unless everything equals the model, and still does after a second without writes.
+func (r *run) settled(ctx context.Context) error {
+	if err := errors.Join(r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx)); err != nil {
+		return fmt.Errorf("oracle 2: %w", err)
+	}
+	if err := r.silent(ctx, time.Second); err != nil {
+		return err
+	}
+	return errors.Join(r.membersDiffer(ctx), r.consulDiffers(ctx))
+}
+
 // silent fails if anything but upkeep is written for a time.
 func (r *run) silent(ctx context.Context, d time.Duration) error {
 	count := r.Writes()
-	before, noIndex := r.consulIndex(ctx)
+	before, beforeErr := r.consulIndex(ctx)
 	pause(ctx, d)
 	writes, err := count()
-	if after, noLater := r.consulIndex(ctx); noIndex != nil || noLater != nil {
-		return errors.Join(noIndex, noLater)
-	} else if after != before {
+	after, afterErr := r.consulIndex(ctx)
+	if err := errors.Join(beforeErr, afterErr); err != nil {
+		return err
+	}
+	if after != before {
 		writes = append(writes, "Consul's catalog")
 	}
-	writes = slices.DeleteFunc(writes, func(write string) bool { return strings.HasPrefix(write, "leader delete resourceexports ") })
+	writes = slices.DeleteFunc(writes, func(write string) bool {
+		return strings.HasPrefix(write, "leader delete resourceexports ")
+	})
 	if len(writes) > 0 {
 		return fmt.Errorf("oracle 4: written with nothing to do: %q", writes)
 	}
 	return err
 }
 
-// awaitVouches waits until every member has vouched three times more. Each is then connected, and has been heard by the others.
-func (r *run) awaitVouches(ctx context.Context) error {
+// awaitConfirmations waits until every member has confirmed its exports three times more.
+// Each is then connected, and has been heard by the others.
+func (r *run) awaitConfirmations(ctx context.Context) error {
 	rises, last := map[string]int{}, map[string]int{}
 	return within(ctx, func(ctx context.Context) (err error) {
 		for _, id := range memberIDs {
-			lease, _ := harness.Own[coordinationv1.Lease](r.Leader, id).Get(ctx) // Without one it has not vouched.
+			lease, _ := harness.Own[coordinationv1.Lease](r.Leader, id).Get(ctx) // Without one it has not confirmed.
 			if lease != nil {
 				count, _ := strconv.Atoi(lease.Annotations[v1alpha1.AnnotationVouch])
 				if before, ok := last[id]; ok && count > before {
@@ -93,7 +107,7 @@ func (r *run) awaitVouches(ctx context.Context) error {
 				last[id] = count
 			}
 			if r.model.joined[id] && rises[id] < 3 {
-				err = errors.Join(err, fmt.Errorf("oracle 2: %s does not vouch", id))
+				err = errors.Join(err, fmt.Errorf("oracle 2: %s does not confirm its exports", id))
 			}
 		}
 		return err
@@ -104,8 +118,10 @@ func (r *run) leaderDiffers(ctx context.Context) error {
 	var members v1alpha1.MemberClusterList
 	var exports v1alpha1.ResourceExportList
 	var imports v1alpha1.ResourceImportList
-	if err := errors.Join(r.Leader.Client.List(ctx, &members), r.Leader.Client.List(ctx, &exports), r.Leader.Client.List(ctx, &imports)); err != nil {
-		return err
+	for _, list := range []client.ObjectList{&members, &exports, &imports} {
+		if err := r.Leader.Client.List(ctx, list); err != nil {
+			return err
+		}
 	}
 	var got, want []string
 	for _, m := range members.Items {
@@ -129,24 +145,29 @@ func (r *run) leaderDiffers(ctx context.Context) error {
 	for _, service := range serviceNames {
 		for _, id := range r.model.exporters(service) {
 			want = append(want, id+" exports Service "+service, id+" is in Service "+service)
-			want = append(want, slices.Repeat([]string{id + " exports Endpoints " + service}, len(r.model.offers[place{id, service}].slices))...)
+			for range r.model.offers[place{id, service}].slices {
+				want = append(want, id+" exports Endpoints "+service)
+			}
 		}
 	}
 	return differ("the leader", got, want)
 }
 
-func (r *run) membersDiffer(ctx context.Context) (err error) {
+func (r *run) membersDiffer(ctx context.Context) (differences error) {
 	for _, id := range memberIDs {
+		set, err := harness.Own[v1alpha1.ClusterSet](r.Cluster(id), sandbox.SetName).Get(ctx)
+		if err != nil {
+			return err
+		}
 		var services corev1.ServiceList
-		set, noSet := harness.Own[v1alpha1.ClusterSet](r.Cluster(id), sandbox.SetName).Get(ctx)
-		if err := errors.Join(noSet, r.Cluster(id).Client.List(ctx, &services, client.HasLabels{"atoll.dev/service"})); err != nil {
+		if err := r.Cluster(id).Client.List(ctx, &services, client.HasLabels{"atoll.dev/service"}); err != nil {
 			return err
 		}
 		r.mu.Lock()
-		err = errors.Join(err, differ(id, r.observed(id, set, services.Items), r.expected(id)))
+		differences = errors.Join(differences, differ(id, r.observed(id, set, services.Items), r.expected(id)))
 		r.mu.Unlock()
 	}
-	return err
+	return differences
 }
 
 // observed and expected describe a member in the same words.
@@ -183,7 +204,8 @@ func (r *run) observed(id string, set *v1alpha1.ClusterSet, derived []corev1.Ser
 	}
 	for _, slice := range m.slices {
 		if from := slice.Labels[mcs.LabelSourceCluster]; from != "" {
-			sayf("%s names %s of %s on %d ports", slice.Labels[mcs.LabelServiceName], sorted(harness.ReadyAddresses(slice)), from, len(slice.Ports))
+			sayf("%s names %s of %s on %d ports",
+				slice.Labels[mcs.LabelServiceName], sorted(harness.ReadyAddresses(slice)), from, len(slice.Ports))
 		}
 	}
 	return facts
@@ -197,7 +219,8 @@ func (r *run) expected(id string) (facts []string) {
 	for _, member := range memberIDs {
 		if r.model.joined[member] {
 			sayf("%s is Ready, drained %t", member, r.model.drained[member])
-			sayf("the gateway of %s is %s", member, r.Cluster(member).Node(r.readyNode[member]).Status.Addresses[0].Address)
+			gateway := r.Cluster(member).Node(r.readyNode[member])
+			sayf("the gateway of %s is %s", member, gateway.Status.Addresses[0].Address)
 		}
 	}
 	for _, service := range serviceNames {
@@ -205,7 +228,8 @@ func (r *run) expected(id string) (facts []string) {
 		extra := r.model.extraPort(service)
 		for _, from := range r.model.exporters(service) {
 			clusters = append(clusters, mcs.ClusterStatus{Cluster: from})
-			o, ports := r.model.offers[place{from, service}], 1
+			o := r.model.offers[place{from, service}]
+			ports := 1
 			if extra != 0 && o.extraPort == extra {
 				ports++
 			}

@@ -3,4 +3,13 @@
 //
 // A run is a series of rounds. Each takes some steps, ends its faults, does what
 // docs/failure.md tells an operator to do, and waits for every cluster to equal the model.
+//
+// An oracle is a check that must hold, and a failure names it by number:
+//
+//  1. No live endpoint or gateway leaves an importer or Consul.
+//  2. When the faults have ended, every cluster and Consul come to equal the model.
+//  3. A member has at most one gateway, and keeps each import and its ClusterSet IP.
+//  4. With nothing to do, nothing is written.
+//
+// The suite is behind the build tag slow. Run it with `make chaos`.
 package chaos

@@ -22,10 +22,21 @@ import (
 )
 
 var faults = []step{
-	{8, (*run).stopController}, {5, (*run).stopAPIServer}, {6, (*run).breakLink}, {8, (*run).mendOne}, {4, (*run).outlastLease},
-	{9, (*run).deleteOnLeader}, {1, (*run).deleteMemberCluster}, {4, (*run).deleteOnMember},
-	{3, (*run).blackOut}, {2, (*run).backUp}, {2, (*run).restore}, {1, (*run).rebuild},
-	{4, (*run).stopSync}, {2, (*run).stopConsul}, {1, (*run).deleteInConsul},
+	{8, (*run).stopController},
+	{5, (*run).stopAPIServer},
+	{6, (*run).breakLink},
+	{8, (*run).mendOne},
+	{4, (*run).outlastLease},
+	{9, (*run).deleteOnLeader},
+	{1, (*run).deleteMemberCluster},
+	{4, (*run).deleteOnMember},
+	{3, (*run).blackOut},
+	{2, (*run).backUp},
+	{2, (*run).restore},
+	{1, (*run).rebuild},
+	{4, (*run).stopSync},
+	{2, (*run).stopConsul},
+	{1, (*run).deleteInConsul},
 }
 
 // fault is one that lasts until it is mended.
@@ -46,14 +57,18 @@ func (r *run) answers(c *sandbox.Cluster) bool {
 	return !slices.ContainsFunc(r.faults, func(f fault) bool { return f.process == c.APIServer })
 }
 
-// begin notes a fault. Only one in a member can make that member silent: the leader's must not.
+// begin notes a fault, and reports whether it may happen.
+// Only one in a member can make that member silent: the leader's must not.
 func (r *run) begin(f fault, format string, args ...any) bool {
 	const atOnce = 3
-	if len(r.faults) == atOnce || r.spared[f.cluster.Name] || slices.ContainsFunc(r.faults, func(other fault) bool { return other.cluster == f.cluster && other.process == f.process }) {
+	begun := slices.ContainsFunc(r.faults, func(other fault) bool {
+		return other.cluster == f.cluster && other.process == f.process
+	})
+	if begun || len(r.faults) == atOnce || r.spared[f.cluster.Name] {
 		return false
 	}
 	r.faults = append(r.faults, f)
-	r.intend(func() { r.window.suspect[f.cluster.Name] = true }, format, args...)
+	r.intend(func() { r.window.maybeSilent[f.cluster.Name] = true }, format, args...)
 	return true
 }
 
@@ -100,7 +115,8 @@ func (r *run) mendOne(ctx context.Context) error {
 
 func (r *run) mend(ctx context.Context, i int) error {
 	f := r.faults[i]
-	switch r.faults = slices.Delete(r.faults, i, i+1); {
+	r.faults = slices.Delete(r.faults, i, i+1)
+	switch {
 	case f.process == nil:
 		r.notef("mend the link of %s", f.cluster.Name)
 		r.Links[f.cluster.Name].Mend()
@@ -131,7 +147,10 @@ func (r *run) blackOut(ctx context.Context) error {
 	if err := r.stop(r.Leader, r.Leader.APIServer); err != nil {
 		return err
 	}
-	return errors.Join(r.outlastLease(ctx), r.mend(ctx, len(r.faults)-1))
+	if err := r.outlastLease(ctx); err != nil {
+		return err
+	}
+	return r.mend(ctx, len(r.faults)-1)
 }
 
 func (r *run) deleteOnLeader(ctx context.Context) error {
@@ -141,7 +160,10 @@ func (r *run) deleteOnLeader(ctx context.Context) error {
 	switch home := client.InNamespace(v1alpha1.DefaultLeaderNamespace); r.random.IntN(8) {
 	case 0:
 		r.notef("delete every ResourceExport and ResourceImport")
-		return errors.Join(r.Leader.Client.DeleteAllOf(ctx, &v1alpha1.ResourceExport{}, home), r.Leader.Client.DeleteAllOf(ctx, &v1alpha1.ResourceImport{}, home))
+		return errors.Join(
+			r.Leader.Client.DeleteAllOf(ctx, &v1alpha1.ResourceExport{}, home),
+			r.Leader.Client.DeleteAllOf(ctx, &v1alpha1.ResourceImport{}, home),
+		)
 	case 1:
 		r.notef("delete a Lease")
 		return r.deleteOne(ctx, r.Leader, &coordinationv1.LeaseList{}, home)
@@ -158,7 +180,11 @@ func (r *run) deleteMemberCluster(ctx context.Context) error {
 	if !r.answers(r.Leader) || !r.model.joined[id] {
 		return errImpossible
 	}
-	r.intend(func() { r.forgotten[id], r.window.rewound, r.window.undrained[id] = true, true, true }, "delete the MemberCluster %s", id)
+	r.intend(func() {
+		r.forgotten[id] = true
+		r.window.rewound = true
+		r.window.undrained[id] = true
+	}, "delete the MemberCluster %s", id)
 	return harness.Own[v1alpha1.MemberCluster](r.Leader, id).Delete(ctx)
 }
 
@@ -166,11 +192,15 @@ func (r *run) deleteMemberCluster(ctx context.Context) error {
 func (r *run) deleteOnMember(ctx context.Context) error {
 	p, c, ok := r.somewhere()
 	kind := pick(r, []string{"ServiceImport", "Service", "EndpointSlice", "ClusterGateway"})
-	if !ok || r.window.vandalized[p] != "" {
+	if !ok || r.window.deleted[p] != "" {
 		return errImpossible
 	}
-	r.intend(func() { r.window.vandalized[p] = kind }, "delete a %s at %v", kind, p)
-	list := map[string]client.ObjectList{"ServiceImport": &mcs.ServiceImportList{}, "Service": &corev1.ServiceList{}, "EndpointSlice": &discoveryv1.EndpointSliceList{}}[kind]
+	r.intend(func() { r.window.deleted[p] = kind }, "delete a %s at %v", kind, p)
+	list := map[string]client.ObjectList{
+		"ServiceImport": &mcs.ServiceImportList{},
+		"Service":       &corev1.ServiceList{},
+		"EndpointSlice": &discoveryv1.EndpointSliceList{},
+	}[kind]
 	if list == nil {
 		return r.deleteOne(ctx, c, &v1alpha1.ClusterGatewayList{})
 	}
@@ -197,7 +227,7 @@ func (r *run) restore(ctx context.Context) error {
 			r.window.drained[id] = r.window.drained[id] || r.backup.drained[id]
 			r.window.undrained[id] = r.window.undrained[id] || !r.backup.drained[id] || !r.backup.joined[id]
 			if !r.backup.joined[id] {
-				r.forgotten[id], r.window.suspect[id] = true, true
+				r.forgotten[id], r.window.maybeSilent[id] = true, true
 			}
 		}
 	}, "restore the leader's backup")
@@ -215,7 +245,9 @@ func (r *run) rebuild(ctx context.Context) error {
 		}
 	}, "rebuild the leader with a new CA")
 	r.backup.exists = false
-	r.faults = slices.DeleteFunc(r.faults, func(f fault) bool { return f.cluster == r.Leader && f.process != r.Catalog.Process })
+	r.faults = slices.DeleteFunc(r.faults, func(f fault) bool {
+		return f.cluster == r.Leader && f.process != r.Catalog.Process
+	})
 	return r.RebuildLeader(ctx)
 }
 
@@ -237,12 +269,17 @@ func (r *run) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	err := r.awaitVouches(ctx)
+	if err := r.awaitConfirmations(ctx); err != nil {
+		return err
+	}
 	for _, id := range memberIDs {
-		if !r.model.joined[id] && err == nil {
-			r.intend(func() { r.model.drained[id], r.backup.joined[id] = false, false }, "remove the member %s", id)
-			err = r.Leader.Admin().RemoveMember(ctx, id)
+		if r.model.joined[id] {
+			continue
+		}
+		r.intend(func() { r.model.drained[id], r.backup.joined[id] = false, false }, "remove the member %s", id)
+		if err := r.Leader.Admin().RemoveMember(ctx, id); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

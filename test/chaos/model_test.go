@@ -40,7 +40,8 @@ func (m *model) exporters(service string) (ids []string) {
 		}
 	}
 	slices.SortFunc(ids, func(a, b string) int {
-		return cmp.Or(m.offers[place{a, service}].exportedAt.Compare(m.offers[place{b, service}].exportedAt), cmp.Compare(a, b))
+		first, second := m.offers[place{a, service}], m.offers[place{b, service}]
+		return cmp.Or(first.exportedAt.Compare(second.exportedAt), cmp.Compare(a, b))
 	})
 	return ids
 }
@@ -57,7 +58,8 @@ func (m *model) addresses(p place) []string {
 func (m *model) routed(service string) []string {
 	var undrained, all []string
 	for _, id := range memberIDs {
-		if all = append(all, m.addresses(place{id, service})...); !m.drained[id] {
+		all = append(all, m.addresses(place{id, service})...)
+		if !m.drained[id] {
 			undrained = append(undrained, m.addresses(place{id, service})...)
 		}
 	}
@@ -78,23 +80,31 @@ func (m *model) extraPort(service string) (number int32) {
 // window is all that has been true at some time since the set last converged. An
 // importer may see each cluster at a different one of those times.
 type window struct {
-	// always has the addresses that were offered throughout, and has no entry where the Service was not exported throughout.
+	// always has the addresses that were offered throughout.
+	// It has no entry where the Service was not exported throughout.
 	always map[place][]string
 	// sometimes is set where there was an endpoint at some time.
 	sometimes map[place]bool
-	// These are by member. A suspect one may rightly have been found silent.
-	outside, drained, undrained, suspect map[string]bool
+	// These have the members that were so at some time.
+	outside, drained, undrained map[string]bool
+	// maybeSilent has the members that may rightly have been found silent.
+	maybeSilent map[string]bool
 	// rewound is set if the leader's memory of members was lost or taken back.
 	// Atoll then drops one that stays silent for a lease.
 	rewound bool
-	// vandalized has the imports of which the suite itself has deleted an object, and its kind.
-	vandalized map[place]string
+	// deleted has the imports of which the suite itself has deleted an object, and its kind.
+	deleted map[place]string
 }
 
 func newWindow(m *model) *window {
 	w := &window{
-		always: map[place][]string{}, sometimes: map[place]bool{}, vandalized: map[place]string{},
-		outside: map[string]bool{}, drained: map[string]bool{}, undrained: map[string]bool{}, suspect: map[string]bool{},
+		always:      map[place][]string{},
+		sometimes:   map[place]bool{},
+		outside:     map[string]bool{},
+		drained:     map[string]bool{},
+		undrained:   map[string]bool{},
+		maybeSilent: map[string]bool{},
+		deleted:     map[place]string{},
 	}
 	for p := range m.offers {
 		w.always[p] = m.addresses(p)
@@ -107,7 +117,8 @@ func newWindow(m *model) *window {
 func (w *window) include(m *model) {
 	for _, id := range memberIDs {
 		w.outside[id] = w.outside[id] || !m.joined[id]
-		w.drained[id], w.undrained[id] = w.drained[id] || m.drained[id], w.undrained[id] || !m.drained[id]
+		w.drained[id] = w.drained[id] || m.drained[id]
+		w.undrained[id] = w.undrained[id] || !m.drained[id]
 	}
 	for p := range m.offers {
 		now := m.addresses(p)
@@ -122,7 +133,8 @@ func (w *window) include(m *model) {
 
 // known reports whether importer must have known of member throughout.
 func (w *window) known(importer, member string) bool {
-	return !w.outside[importer] && !w.outside[member] && (member == importer || !w.suspect[member] || !w.rewound)
+	mayBeDropped := member != importer && w.maybeSilent[member] && w.rewound
+	return !w.outside[importer] && !w.outside[member] && !mayBeDropped
 }
 
 // mustImport reports whether the Service has been imported throughout.
@@ -138,7 +150,7 @@ func (w *window) mustRoute(at place) (addresses []string) {
 	const healthy, drained, unreachable = 0, 1, 2
 	for _, id := range memberIDs {
 		worst := healthy
-		if w.suspect[id] && id != at.member {
+		if w.maybeSilent[id] && id != at.member {
 			worst = unreachable
 		} else if w.drained[id] {
 			worst = drained

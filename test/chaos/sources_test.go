@@ -31,7 +31,8 @@ func (r *run) churn(source string, start, end func(p place, name, address string
 	name := func(address string) string { return p.service + "-" + strings.ReplaceAll(address, ".", "-") }
 	if addresses := o.slices[source]; r.random.IntN(3) < len(addresses) {
 		r.intend(func() {
-			if o.slices[source] = slices.Clone(addresses[1:]); len(addresses) == 1 {
+			o.slices[source] = slices.Clone(addresses[1:])
+			if len(addresses) == 1 {
 				delete(o.slices, source)
 			}
 		}, "end %s among the %s of %v", addresses[0], source, p)
@@ -39,7 +40,8 @@ func (r *run) churn(source string, start, end func(p place, name, address string
 	}
 	r.pods++
 	address := c.PodIP(r.pods)
-	r.intend(func() { o.slices[source] = append(o.slices[source], address) }, "start %s among the %s of %v", address, source, p)
+	r.intend(func() { o.slices[source] = append(o.slices[source], address) },
+		"start %s among the %s of %v", address, source, p)
 	return start(p, name(address), address)
 }
 
@@ -62,7 +64,9 @@ func (r *run) churnRecords(ctx context.Context) error {
 	return r.churn(ofRecords,
 		func(p place, name, address string) error {
 			return record(p, name).Create(ctx, &v1alpha1.LeasedEndpoint{Spec: v1alpha1.LeasedEndpointSpec{
-				Service: p.service, Addresses: []string{address}, ExpiresAt: metav1.NewTime(time.Now().Add(24 * time.Hour)),
+				Service:   p.service,
+				Addresses: []string{address},
+				ExpiresAt: metav1.NewTime(time.Now().Add(24 * time.Hour)),
 			}})
 		},
 		func(p place, name, _ string) error {

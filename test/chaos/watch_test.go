@@ -43,7 +43,9 @@ func (r *run) watchMember(ctx context.Context, c *sandbox.Cluster) {
 
 // follow keeps objects up to date, and runs the oracles after every event. When
 // the API server restarts it lists again at once, which an informer would not.
-func follow[T client.Object](ctx context.Context, r *run, c *sandbox.Cluster, empty client.ObjectList, objects *map[client.ObjectKey]T) {
+func follow[T client.Object](
+	ctx context.Context, r *run, c *sandbox.Cluster, empty client.ObjectList, objects *map[client.ObjectKey]T,
+) {
 	update := func(change func()) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -53,7 +55,7 @@ func follow[T client.Object](ctx context.Context, r *run, c *sandbox.Cluster, em
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		list := empty.DeepCopyObject().(client.ObjectList)
 		// From the watch cache, which a watch can always follow.
-		if c.Client.List(ctx, list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}) != nil {
+		if c.Client.List(ctx, list, atVersion("0")) != nil {
 			return
 		}
 		listed := map[client.ObjectKey]T{}
@@ -62,7 +64,7 @@ func follow[T client.Object](ctx context.Context, r *run, c *sandbox.Cluster, em
 			return nil
 		})
 		update(func() { *objects = listed })
-		w, err := c.Client.Watch(ctx, list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})
+		w, err := c.Client.Watch(ctx, list, atVersion(list.GetResourceVersion()))
 		if err != nil {
 			return
 		}
@@ -73,12 +75,18 @@ func follow[T client.Object](ctx context.Context, r *run, c *sandbox.Cluster, em
 				return
 			}
 			update(func() {
-				if listed[client.ObjectKeyFromObject(obj)] = obj; e.Type == watch.Deleted {
+				if e.Type == watch.Deleted {
 					delete(listed, client.ObjectKeyFromObject(obj))
+				} else {
+					listed[client.ObjectKeyFromObject(obj)] = obj
 				}
 			})
 		}
 	}, 100*time.Millisecond)
+}
+
+func atVersion(resourceVersion string) client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: resourceVersion}}
 }
 
 func (m *mirror) routed(service string) (addresses []string) {
@@ -110,16 +118,17 @@ func (r *run) checkSafety(importer string) {
 	for _, service := range serviceNames {
 		at, routed := place{importer, service}, m.routed(service)
 		for _, address := range w.mustRoute(at) {
-			if !slices.Contains(routed, address) && w.vandalized[at] != "EndpointSlice" {
+			if !slices.Contains(routed, address) && w.deleted[at] != "EndpointSlice" {
 				r.violate(fmt.Errorf("oracle 1: the live endpoint %s of %s left %s", address, service, importer))
 			}
 		}
 		switch imported := m.imported(service); {
-		case !w.mustImport(at), imported == nil && w.vandalized[at] == "ServiceImport":
+		case !w.mustImport(at), imported == nil && w.deleted[at] == "ServiceImport":
 		case imported == nil:
 			r.violate(fmt.Errorf("oracle 3: %s lost its import of %s", importer, service))
 		case !slices.Equal(imported.Spec.IPs, m.ips[service]):
-			r.violate(fmt.Errorf("oracle 3: the ClusterSet IP of %s in %s went from %s to %s", service, importer, m.ips[service], imported.Spec.IPs))
+			r.violate(fmt.Errorf("oracle 3: the ClusterSet IP of %s in %s went from %s to %s",
+				service, importer, m.ips[service], imported.Spec.IPs))
 		}
 	}
 	for _, id := range memberIDs {
