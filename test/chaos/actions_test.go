@@ -205,8 +205,10 @@ func (r *run) joinNow(ctx context.Context, c *sandbox.Cluster) error {
 	}, "%s joins", c.Name)
 	// A leader that has just started, or has just seen the account deleted, may deny access for a moment.
 	return within(ctx, func(ctx context.Context) error {
-		// A join that fails may still have made the MemberCluster, so it is drained either way.
-		return errors.Join(r.Join(ctx, c), r.applyDrained(ctx, c.Name))
+		if err := r.Join(ctx, c); err != nil {
+			return err
+		}
+		return r.applyDrained(ctx, c.Name)
 	})
 }
 
