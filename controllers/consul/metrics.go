@@ -75,7 +75,7 @@ func (g *gauges) diverge() { g.diverged.CompareAndSwap(nil, new(time.Now())) }
 func (g *gauges) count(p plan, outcome remote.Outcome, existing *catalog.Catalog) {
 	g.wanted.Set(float64(len(p.Own())))
 	g.registered.Set(float64(len(existing.Own())))
-	g.retained.Set(float64(p.Held))
+	g.retained.Set(float64(p.Retained))
 	g.errors.WithLabelValues("operation").Add(float64(len(outcome.Refusals)))
 	for _, change := range outcome.Done {
 		g.operations.WithLabelValues(string(change.Verb)).Inc()

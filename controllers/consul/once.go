@@ -29,13 +29,13 @@ func DryRun(ctx context.Context, config *rest.Config, o Options, out, progress i
 	}
 	defer cache.Close()
 	next, err := p.plan(ctx, cache, leader, enqueue.Callback{})
-	if timeout := 2 * leader.Spec.Lease(); err == nil && next.Held > 0 {
+	if timeout := 2 * leader.Spec.Lease(); err == nil && next.Retained > 0 {
 		fmt.Fprintf(progress, "Waiting up to %s for the members to vouch for their exports...\n", timeout)
 		// To time out is no failure: what is still retained then is counted below.
 		_ = wait.PollUntilContextTimeout(ctx, time.Second, timeout, false, func(context.Context) (bool, error) {
 			p.mirror.markStale()
 			next, err = p.plan(ctx, cache, leader, enqueue.Callback{})
-			return next.Held == 0, err
+			return next.Retained == 0, err
 		})
 	}
 	if err := errors.Join(err, cache.Err()); err != nil {
@@ -46,7 +46,7 @@ func DryRun(ctx context.Context, config *rest.Config, o Options, out, progress i
 		fmt.Fprintf(out, "not synced: %s\n", cause)
 	}
 	fmt.Fprintf(out, "%d changes would be made, for %d instances. %d Services are held.\n",
-		len(next.changes), len(next.Own()), next.Held)
+		len(next.changes), len(next.Own()), next.Retained)
 	return nil
 }
 

@@ -68,7 +68,7 @@ func (p *planner) plan(ctx context.Context, v *leadercache.Cache, leader *v1alph
 		return next, err
 	}
 	if p.belief == nil {
-		p.belief = p.mirror.Belief(leader.UID)
+		p.belief = p.mirror.StoredStatus(leader.UID)
 	}
 	membership.UpdatePeers(p.belief, facts)
 
@@ -121,7 +121,7 @@ func (p *planner) judge(ctx context.Context, v *leadercache.Cache, key types.Nam
 	}
 	for _, instance := range standing {
 		of := shard(instance.Cluster(), instance.Shard())
-		of.Standing, offered[of.Cluster] = append(of.Standing, instance), nil
+		of.Existing, offered[of.Cluster] = append(of.Existing, instance), nil
 	}
 	for _, exp := range v.Exports(leadercache.OfService(key)) {
 		switch {

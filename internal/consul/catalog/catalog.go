@@ -107,8 +107,8 @@ func (c *Catalog) AddMembers(status *v1alpha1.ClusterSetStatus) {
 	}
 }
 
-// Belief returns the status that AddMembers stored. leader is the UID of the leader's current ClusterSet.
-func (c *Catalog) Belief(leader types.UID) *v1alpha1.ClusterSetStatus {
+// StoredStatus returns what AddMembers stored. leader is the UID of the leader's current ClusterSet.
+func (c *Catalog) StoredStatus(leader types.UID) *v1alpha1.ClusterSetStatus {
 	peers := map[string]v1alpha1.Peer{}
 	for _, instance := range c.Own() {
 		peers[instance.Cluster()] = v1alpha1.Peer{ClusterID: instance.Cluster(), State: v1alpha1.MemberReady}

@@ -73,6 +73,6 @@ func TestTheCatalogRemembersTheMembers(t *testing.T) {
 		{ClusterID: "west", State: v1alpha1.MemberUnreachable, HeldUntil: new(metav1.NewTime(time.Unix(1e9, 0)))},
 	}}
 	c.AddMembers(status)
-	g.Expect(c.Belief("old")).To(BeComparableTo(status))
-	g.Expect(c.Belief("rebuilt").LeaderUID).To(BeEquivalentTo("old"))
+	g.Expect(c.StoredStatus("old")).To(BeComparableTo(status))
+	g.Expect(c.StoredStatus("rebuilt").LeaderUID).To(BeEquivalentTo("old"))
 }

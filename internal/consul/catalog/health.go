@@ -46,7 +46,7 @@ func setChecks(status *v1alpha1.ClusterSetStatus, batches []batch) {
 		candidates[n] = routing.Slice{
 			ClusterID: b.Cluster, AddressType: family, Unproven: b.Unproven,
 			Ready: slices.ContainsFunc(b.instances, func(i *Instance) bool { return i.is(ready) }),
-			Was: routing.Access{Routed: slices.ContainsFunc(b.Standing, func(i *Instance) bool {
+			Was: routing.Access{Routed: slices.ContainsFunc(b.Existing, func(i *Instance) bool {
 				return i.Check.Status == Passing
 			})},
 		}

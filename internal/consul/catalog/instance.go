@@ -67,8 +67,9 @@ func (i *Instance) sameEntry(other *Instance) bool {
 type Shard struct {
 	Cluster string
 	// Export is nil if it is absent.
-	Export   *v1alpha1.ResourceExport
-	Standing []*Instance
+	Export *v1alpha1.ResourceExport
+	// Existing are its instances in the catalog.
+	Existing []*Instance
 
 	Verdict withdrawal.Verdict
 	// Unproven is as in routing.Slice.
@@ -77,7 +78,7 @@ type Shard struct {
 
 // Regresses reports whether the export could be older than one that an instance was made from.
 func (s *Shard) Regresses() bool {
-	return slices.ContainsFunc(s.Standing, func(i *Instance) bool {
+	return slices.ContainsFunc(s.Existing, func(i *Instance) bool {
 		return withdrawal.Regresses(s.Export, i.Meta[metaSource])
 	})
 }
@@ -143,9 +144,9 @@ func (s *Service) ports(shard *Shard) (byName map[string]int32, chosen int32, ok
 	}
 	chosen, ok = byName[s.profile.port]
 	unsettled := !s.whole || len(byName) < len(shard.Export.Spec.Endpoints.Ports)
-	if !ok && unsettled && len(shard.Standing) > 0 {
+	if !ok && unsettled && len(shard.Existing) > 0 {
 		// A port is being renamed, and the shard and the Service have yet to agree on it.
-		return byName, shard.Standing[0].Port, true
+		return byName, shard.Existing[0].Port, true
 	}
 	return byName, chosen, ok
 }

@@ -33,8 +33,8 @@ type Service struct {
 type Wish struct {
 	*Catalog
 	Problems []*problem.Problem
-	// Held counts the Services of which something stays as it is, until an owner has confirmed its exports.
-	Held int
+	// Retained counts the Services of which something stays as it is, until an owner has confirmed its exports.
+	Retained int
 }
 
 // Want returns the Wish of a set. A member that status does not list must have the verdict Drop.
@@ -55,7 +55,7 @@ func Want(set string, status *v1alpha1.ClusterSetStatus, services []*Service) Wi
 			w.addHealthiest(b.instances)
 		}
 		if len(batches) > 0 && (!s.whole || batches[len(batches)-1].Verdict == withdrawal.Retain) {
-			w.Held++
+			w.Retained++
 		}
 	}
 	return w
@@ -78,7 +78,7 @@ func (s *Service) chooseProfile() []*problem.Problem {
 	var existing []*Instance
 	registered := map[string]bool{} // by cluster ID
 	for _, shard := range s.Shards {
-		for _, instance := range shard.Standing {
+		for _, instance := range shard.Existing {
 			existing = append(existing, instance)
 			registered[shard.Cluster] = true
 		}
@@ -110,7 +110,7 @@ func (s *Service) batches(set string) []batch {
 		case withdrawal.Use:
 			used = append(used, batch{b.Shard, s.instances(set, b.Shard)})
 		case withdrawal.Retain:
-			for _, existing := range b.Standing {
+			for _, existing := range b.Existing {
 				b.instances = append(b.instances, new(*existing))
 			}
 			retained = append(retained, b)
