@@ -140,7 +140,7 @@ spec:
             type: object
           status:
             description: ClusterInfoImportStatus is the health of the tunnel to the
-              peer, as this member's gateway finds it.
+              peer, as probed by this member's gateway.
             properties:
               conditions:
                 items:

@@ -80,8 +80,8 @@ spec:
                 - message: must be a duration of at least 1s
                   rule: duration(self) >= duration('1s')
               excludedClusters:
-                description: ExcludedClusters get no traffic from this member, whatever
-                  else holds.
+                description: ExcludedClusters get no traffic from this member, not
+                  even as a last resort.
                 items:
                   description: DNSLabel is the name of a Namespace or a Service.
                   maxLength: 63
@@ -159,8 +159,8 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               podCIDRs:
-                description: PodCIDRs are a member's Pod networks. The default is
-                  what its Nodes tell.
+                description: PodCIDRs are a member's Pod networks. By default they
+                  are read from its Nodes.
                 items:
                   description: CIDR is an IPv4 or IPv6 prefix.
                   maxLength: 49
@@ -173,8 +173,8 @@ spec:
                 x-kubernetes-list-type: atomic
               serviceCIDRs:
                 description: |-
-                  ServiceCIDRs are a member's Service networks. The default is what the
-                  ServiceCIDR API tells.
+                  ServiceCIDRs are a member's Service networks. By default they are read from
+                  the ServiceCIDR API.
                 items:
                   description: CIDR is an IPv4 or IPv6 prefix.
                   maxLength: 49
@@ -231,8 +231,8 @@ spec:
                 || has(self.importNamespaces))
           status:
             description: |-
-              ClusterSetStatus holds, on a member, the last that it knew of the set. That
-              is what it works from while the leader is out of reach.
+              ClusterSetStatus is, on a member, the last known state of the set. The member
+              works from it while the leader is unreachable.
             properties:
               conditions:
                 items:
@@ -322,7 +322,7 @@ spec:
               peers:
                 description: Peers are the other members.
                 items:
-                  description: Peer is what a member last knew of another.
+                  description: Peer is the last known state of another member.
                   properties:
                     clusterID:
                       description: ClusterID names a cluster within its set. It is
@@ -338,12 +338,13 @@ spec:
                       type: boolean
                     heldUntil:
                       description: |-
-                        HeldUntil is set while a rebuilt leader does not know this peer. It keeps
-                        its state until it rejoins, or until this time.
+                        HeldUntil is set while a rebuilt leader does not know this peer. The peer
+                        is retained, in its last state, until it rejoins or until this time.
                       format: date-time
                       type: string
                     state:
-                      description: MemberState is the leader's verdict on a member.
+                      description: MemberState is a member's state, as decided by
+                        the leader.
                       enum:
                       - Pending
                       - Ready

@@ -121,8 +121,9 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               service:
-                description: Service is in the same Namespace. It gets its records
-                  as EndpointSlices if it is annotated atoll.dev/leased-endpoints=true.
+                description: |-
+                  Service is in the same Namespace. It gets its records as EndpointSlices
+                  if it is annotated atoll.dev/leased-endpoints=true.
                 maxLength: 63
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$

@@ -142,7 +142,7 @@ spec:
                 x-kubernetes-list-type: map
               joinedAt:
                 description: |-
-                  JoinedAt is when the leader first heard from the member. Of two members
+                  JoinedAt is when the leader saw the member's first heartbeat. Of two members
                   whose Pod CIDRs overlap, the later one is left out.
                 format: date-time
                 type: string
@@ -153,7 +153,7 @@ spec:
                 type: string
               state:
                 default: Pending
-                description: MemberState is the leader's verdict on a member.
+                description: MemberState is a member's state, as decided by the leader.
                 enum:
                 - Pending
                 - Ready

@@ -154,8 +154,8 @@ spec:
                         have one state.
                       properties:
                         addresses:
-                          description: Addresses has an entry for each endpoint. The
-                            rare one with several addresses has them apart by spaces.
+                          description: Addresses has an entry for each endpoint. If
+                            an endpoint has several addresses, spaces separate them.
                           items:
                             type: string
                           maxItems: 1000
@@ -391,7 +391,7 @@ spec:
               withdrawn:
                 description: |-
                   Withdrawn is how the owner takes an export back. An export that is merely
-                  deleted is not withdrawn: readers keep what they derived from it.
+                  deleted is not withdrawn: readers retain what they derived from it.
                 type: boolean
             required:
             - clusterID
