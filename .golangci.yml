@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [lab]
+  build-tags: [lab, slow, compat]
 linters:
   enable:
   - bodyclose
@@ -15,20 +15,77 @@ linters:
   - unconvert
   - unparam
   - depguard
+  - lll
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     depguard:
       rules:
         # Imports run one way: cmd, then controllers and webhooks, then internal, then apis.
+        controllers:
+          files: ["**/controllers/**", "**/webhooks/**"]
+          deny:
+          - pkg: atoll.dev/atoll/cmd
+          - pkg: atoll.dev/atoll/test
+          - {pkg: atoll.dev/atoll/internal/ctl, desc: "move what both need out of atollctl"}
+          - pkg: atoll.dev/atoll/internal/sandbox
         internal:
           files: ["**/internal/**"]
           deny:
+          - pkg: atoll.dev/atoll/cmd
           - pkg: atoll.dev/atoll/controllers
           - pkg: atoll.dev/atoll/webhooks
           - pkg: atoll.dev/atoll/test
-        apis:
-          files: ["**/apis/**"]
+        # Within internal, only atollctl and its sandbox know of each other.
+        shared:
+          files: ["**/internal/**", "!**/internal/ctl/**", "!**/internal/sandbox/**"]
+          deny:
+          - pkg: atoll.dev/atoll/internal/ctl
+          - pkg: atoll.dev/atoll/internal/sandbox
+        public:
+          files: ["**/apis/**", "**/registrar/**"]
+          allow: [atoll.dev/atoll/apis]
           deny:
           - pkg: atoll.dev/atoll
+          list-mode: lax
+        # A decider is given facts and returns a result. It imports no client, nor any package of ours that does.
+        deciders:
+          files:
+          - "**/controllers/member/importer/plan/*.go"
+          - "**/internal/consul/catalog/*.go"
+          - "**/internal/endpoints/*.go"
+          - "**/internal/export/*.go"
+          - "**/internal/export/withdrawal/*.go"
+          - "**/internal/membership/*.go"
+          - "**/internal/names/*.go"
+          - "**/internal/network/*.go"
+          - "**/internal/network/datapath/*.go"
+          - "**/internal/network/election/*.go"
+          - "**/internal/problem/*.go"
+          - "**/internal/serviceimport/**"
+          list-mode: lax
+          allow:
+          - atoll.dev/atoll/apis/v1alpha1$
+          - atoll.dev/atoll/internal/consul/catalog$
+          - atoll.dev/atoll/internal/endpoints$
+          - atoll.dev/atoll/internal/export$
+          - atoll.dev/atoll/internal/export/withdrawal$
+          - atoll.dev/atoll/internal/membership$
+          - atoll.dev/atoll/internal/names$
+          - atoll.dev/atoll/internal/network$
+          - atoll.dev/atoll/internal/network/datapath$
+          - atoll.dev/atoll/internal/network/election$
+          - atoll.dev/atoll/internal/problem$
+          - atoll.dev/atoll/internal/serviceimport
+          deny:
+          - {pkg: atoll.dev/atoll, desc: "a decider imports only other deciders"}
+          - {pkg: sigs.k8s.io/controller-runtime, desc: "a decider imports no client"}
+          - {pkg: k8s.io/client-go, desc: "a decider imports no client"}
+          - {pkg: github.com/hashicorp/consul, desc: "a decider imports no client"}
+          - {pkg: github.com/vishvananda/netlink, desc: "a decider imports no client"}
+          - {pkg: github.com/google/nftables, desc: "a decider imports no client"}
+          - {pkg: net/http, desc: "a decider imports no client"}
     revive:
       rules:
       - name: exported
@@ -41,6 +98,9 @@ linters:
       dot-import-whitelist: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega]
   exclusions:
     presets: [std-error-handling]
+    rules:
+    - linters: [lll]
+      source: '^\s*// \+kubebuilder' # A marker cannot be wrapped.
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -40,6 +40,9 @@ const (
 	AnnotationShard = "atoll.dev/shard"
 	// AnnotationSource, on what is derived from an export, is the UID and the generation of its source.
 	AnnotationSource = "atoll.dev/source"
+	// AnnotationRoutingReason, on an imported EndpointSlice, says why it gets less than all
+	// traffic, or gets it only as a last resort. A slice with ordinary traffic has none.
+	AnnotationRoutingReason = "atoll.dev/routing-reason"
 	// AnnotationExportedPrefer, on a ServiceImport, is the AnnotationPrefer of the oldest ServiceExport that has one.
 	AnnotationExportedPrefer = "atoll.dev/exported-prefer"
 	// AnnotationVouch, on a member's Lease, counts how often the member has confirmed its exports.

@@ -87,13 +87,13 @@ func Setup(mgr manager.Manager, o Options) error {
 		b.WatchesRawSource(source)
 	}
 	return errors.Join(
-		mgr.Add(&s.home),
-		b.WatchesRawSource(s.home.Changes(enqueue.SingletonRequest)).WatchesRawSource(&s.later).Complete(s),
+		mgr.Add(&s.caches),
+		b.WatchesRawSource(s.caches.Changes(enqueue.SingletonRequest)).WatchesRawSource(&s.later).Complete(s),
 	)
 }
 
 func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	cache := s.home.Current()
+	cache := s.caches.Current()
 	leader, err := leaderOf(ctx, cache)
 	if leader == nil {
 		s.gauges.diverge()
@@ -117,7 +117,7 @@ func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		s.gauges.diverge()
 		again.Within(retry)
 	}
-	for _, peer := range kube.OrNew(s.belief).Peers {
+	for _, peer := range kube.OrNew(s.members).Peers {
 		again.Within(time.Until(kube.OrNew(peer.HeldUntil).Time))
 	}
 	if err := s.report(ctx, cache, leader, problems); err != nil {
@@ -131,7 +131,7 @@ func (s *syncer) round(
 	ctx context.Context, cache *leadercache.Cache, leader *v1alpha1.ClusterSet, requeue enqueue.Callback,
 ) (_ []*problem.Problem, converged bool, _ error) {
 	changedAt := s.changedAt.Swap(nil)
-	first := s.belief == nil // Its changes may be as old as the standby that we were, so they tell nothing of the lag.
+	first := s.members == nil // Its changes may be as old as the standby that we were, so they tell nothing of the lag.
 	p, err := s.plan(ctx, cache, leader, requeue)
 	var outcome remote.Outcome
 	if err == nil {

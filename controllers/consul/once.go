@@ -93,7 +93,7 @@ func Purge(ctx context.Context, consul *remote.Client, set string, dryRun bool, 
 
 func (p *planner) connect(ctx context.Context) (*leadercache.Cache, *v1alpha1.ClusterSet, error) {
 	p.sources()
-	cache, err := p.home.Connect(ctx)
+	cache, err := p.caches.Connect(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot read the leader (%w): check --kubeconfig and --namespace", err)
 	}

@@ -16,17 +16,28 @@ import (
 
 // onService returns `VERB service NAME`. Its Namespace is a workload's, so the context's counts.
 func (c *cli) onService(verb, short string, do func(admin.Admin, context.Context, string) error) *cobra.Command {
-	cmd := &cobra.Command{Use: "service NAME", Aliases: []string{"services", "svc"}, Short: short, Args: takes("the Service's name")}
-	return group(verb, short, c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, args []string) (err error) {
-		if a.Namespace, _, err = c.flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+	cmd := &cobra.Command{
+		Use:     "service NAME",
+		Aliases: []string{"services", "svc"},
+		Short:   short,
+		Args:    takes("the Service's name"),
+	}
+	run := func(ctx context.Context, a admin.Admin, args []string) (err error) {
+		a.Namespace, _, err = c.flags.ToRawKubeConfigLoader().Namespace()
+		if err != nil {
 			return err
 		}
 		return do(a, ctx, args[0])
-	}))
+	}
+	return group(verb, short, c.changing(cmd, manifests.Member, run))
 }
 
 func (c *cli) getServices() *cobra.Command {
-	cmd := &cobra.Command{Use: "services [NAME...]", Aliases: []string{"service", "svc"}, Short: "List multi-cluster Services, with their ready endpoints by cluster"}
+	cmd := &cobra.Command{
+		Use:     "services [NAME...]",
+		Aliases: []string{"service", "svc"},
+		Short:   "List multi-cluster Services, with their ready endpoints by cluster",
+	}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
 	format := outputFlag(cmd, "wide", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, wanted []string) error {
@@ -45,36 +56,46 @@ func (c *cli) getServices() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if services, err = pick(services, func(s status.Service) string { return s.Name }, wanted, "services "+where([]string{namespace})); err != nil {
-			return err
-		}
+		place := where([]string{namespace})
+		services, err = pick(services, func(s status.Service) string { return s.Name }, wanted, "services "+place)
 		switch {
+		case err != nil:
+			return err
 		case *format == "json" || *format == "yaml":
 			return printValue(c.Out, *format, map[string][]status.Service{"items": services})
 		case len(services) == 0:
-			fmt.Fprintf(c.ErrOut, "No services found %s.\n", where([]string{namespace}))
+			fmt.Fprintf(c.ErrOut, "No services found %s.\n", place)
 			return nil
 		}
-		first := 1
-		if *everywhere {
-			first = 0
-		}
-		var rows [][]string
-		for i := range services {
-			rows = append(rows, serviceRow(&services[i], *format == "wide")[first:])
-		}
-		return printTable(c.Out, false, []string{"Namespace", "Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age"}[first:], rows)
+		return c.printServices(services, *everywhere, *format == "wide")
 	}
 	return cmd
 }
 
+func (c *cli) printServices(services []status.Service, withNamespace, wide bool) error {
+	headers := []string{"Namespace", "Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing"}
+	firstColumn := 1
+	if withNamespace {
+		firstColumn = 0
+	}
+	var rows [][]string
+	for i := range services {
+		rows = append(rows, serviceRow(&services[i], wide)[firstColumn:])
+	}
+	return printTable(c.Out, false, headers[firstColumn:], rows)
+}
+
 func serviceRow(s *status.Service, wide bool) []string {
-	var ports, clusters, conflicts []string
+	var ports, clusters, conflicts, reasons []string
 	for _, port := range s.Ports {
 		ports = append(ports, fmt.Sprintf("%d/%s", port.Port, port.Protocol))
 	}
 	for _, e := range s.Clusters {
-		clusters = append(clusters, fmt.Sprintf("%s=%d/%d%s", e.ClusterID, e.Ready, e.Total, when(e.Traffic != "" && e.Traffic != status.TrafficAll, "("+e.Traffic+")")))
+		limit := when(e.Traffic != "" && e.Traffic != status.TrafficAll, "("+e.Traffic+")")
+		clusters = append(clusters, fmt.Sprintf("%s=%d/%d%s", e.ClusterID, e.Ready, e.Total, limit))
+		if e.Reason != "" {
+			reasons = append(reasons, fmt.Sprintf("%s=%s%s", e.ClusterID, e.Reason, when(e.LastResort, "(LastResort)")))
+		}
 	}
 	for _, conflict := range s.Conflicts {
 		conflicts = append(conflicts, string(conflict.Reason))
@@ -83,7 +104,10 @@ func serviceRow(s *status.Service, wide bool) []string {
 	if wide {
 		list = func(items []string) string { return strings.Join(items, ",") }
 	}
-	return []string{s.Namespace, s.Name, string(s.Type), list(s.IPs), list(ports), list(clusters), list(conflicts), age(&s.Created)}
+	return []string{
+		s.Namespace, s.Name, string(s.Type), list(s.IPs), list(ports),
+		list(clusters), list(conflicts), age(&s.Created), list(reasons),
+	}
 }
 
 // pick returns the items that were asked for by name, or all if none was. among says where they were looked for.
@@ -93,5 +117,6 @@ func pick[T any](items []T, name func(T) string, wanted []string, among string) 
 			return nil, fmt.Errorf("%q is not among the %s", w, among)
 		}
 	}
-	return slices.DeleteFunc(items, func(item T) bool { return len(wanted) > 0 && !slices.Contains(wanted, name(item)) }), nil
+	unwanted := func(item T) bool { return len(wanted) > 0 && !slices.Contains(wanted, name(item)) }
+	return slices.DeleteFunc(items, unwanted), nil
 }

@@ -13,36 +13,29 @@ type Versions struct{ Source, Copy string }
 type Settled map[string]Versions
 
 // Memo lets a reconcile skip the shards that have not changed, so that one change
-// costs the same in a Service of any size. Forgetting is always safe. T is all
-// else that the copies depend on. The zero value is ready.
-type Memo[T comparable] struct {
-	mu       sync.Mutex
-	services map[types.NamespacedName]memoEntry[T]
-}
+// costs the same in a Service of any size. Forgetting is always safe. The inputs,
+// of type T, are all else that the copies depend on. The zero value is ready.
+type Memo[T comparable] struct{ services sync.Map }
 
 type memoEntry[T comparable] struct {
-	given   T
+	inputs  T
 	settled Settled
 }
 
-// Recall returns what was last kept for a Service, if the same was given then.
-func (m *Memo[T]) Recall(service types.NamespacedName, given T) Settled {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if entry := m.services[service]; entry.given == given {
+// Recall returns what was last kept for a Service, if its inputs were the same then.
+func (m *Memo[T]) Recall(service types.NamespacedName, inputs T) Settled {
+	stored, _ := m.services.Load(service)
+	if entry, ok := stored.(memoEntry[T]); ok && entry.inputs == inputs {
 		return entry.settled
 	}
 	return nil
 }
 
 // Keep replaces what is known of a Service.
-func (m *Memo[T]) Keep(service types.NamespacedName, given T, settled Settled) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.services == nil {
-		m.services = map[types.NamespacedName]memoEntry[T]{}
-	}
-	if delete(m.services, service); len(settled) > 0 {
-		m.services[service] = memoEntry[T]{given, settled}
+func (m *Memo[T]) Keep(service types.NamespacedName, inputs T, settled Settled) {
+	if len(settled) == 0 {
+		m.services.Delete(service)
+	} else {
+		m.services.Store(service, memoEntry[T]{inputs, settled})
 	}
 }

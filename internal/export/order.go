@@ -2,9 +2,11 @@ package export
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 )
@@ -23,47 +25,52 @@ type Write struct {
 // that moves is in its new place before it leaves the old, and what stops taking
 // traffic goes last. One that both gains and loses moving endpoints comes twice,
 // first with all of them, so that two shards can swap.
-func OrderWrites(changes []Write) []Write {
-	if len(changes) < 2 {
-		return changes
+func OrderWrites(writes []Write) []Write {
+	if len(writes) < 2 {
+		return writes
 	}
-	slices.SortFunc(changes, func(a, b Write) int { return cmp.Compare(a.Name, b.Name) })
-	gained, lost := map[string]bool{}, map[string]bool{}
-	for _, c := range changes {
-		for _, e := range without(c.After, c.Before) {
-			gained[e.Addresses[0]] = true
-		}
-		for _, e := range without(c.Before, c.After) {
-			lost[e.Addresses[0]] = true
-		}
+	slices.SortFunc(writes, func(a, b Write) int { return cmp.Compare(a.Name, b.Name) })
+	gained, lost := sets.New[string](), sets.New[string]()
+	for _, w := range writes {
+		before, after := addresses(w.Before), addresses(w.After)
+		maps.Copy(gained, after.Difference(before))
+		maps.Copy(lost, before.Difference(after))
 	}
 
-	var first, bridges, later, last []Write
-	for _, c := range changes {
-		leaving := slices.DeleteFunc(without(c.Before, c.After), func(e discoveryv1.Endpoint) bool { return !gained[e.Addresses[0]] })
-		receives := slices.ContainsFunc(without(c.After, c.Before), func(e discoveryv1.Endpoint) bool { return lost[e.Addresses[0]] })
+	var adding, interim, removing, ending []Write
+	for _, w := range writes {
+		leaving := moving(w.Before, w.After, gained)
 		switch {
-		case c.EndsTraffic:
-			last = append(last, c)
+		case w.EndsTraffic:
+			ending = append(ending, w)
 		case len(leaving) > 0:
-			later = append(later, c)
+			removing = append(removing, w)
 		default:
-			first = append(first, c)
+			adding = append(adding, w)
 			continue
 		}
-		if receives && len(c.After)+len(leaving) <= v1alpha1.MaxEndpoints {
-			c.After, c.Interim = slices.Concat(c.After, leaving), true
-			bridges = append(bridges, c)
+		arriving := moving(w.After, w.Before, lost)
+		if len(arriving) > 0 && len(w.After)+len(leaving) <= v1alpha1.MaxEndpoints {
+			w.After = slices.Concat(w.After, leaving)
+			w.Interim = true
+			interim = append(interim, w)
 		}
 	}
-	return slices.Concat(first, bridges, later, last)
+	return slices.Concat(adding, interim, removing, ending)
 }
 
-// without returns the endpoints whose address is not among others.
-func without(endpoints, others []discoveryv1.Endpoint) []discoveryv1.Endpoint {
-	known := make(map[string]bool, len(others))
-	for i := range others {
-		known[others[i].Addresses[0]] = true
+// moving returns the endpoints that others lacks, and whose address is in elsewhere.
+func moving(endpoints, others []discoveryv1.Endpoint, elsewhere sets.Set[string]) []discoveryv1.Endpoint {
+	staying := addresses(others)
+	return slices.DeleteFunc(slices.Clone(endpoints), func(e discoveryv1.Endpoint) bool {
+		return staying.Has(e.Addresses[0]) || !elsewhere.Has(e.Addresses[0])
+	})
+}
+
+func addresses(endpoints []discoveryv1.Endpoint) sets.Set[string] {
+	all := make(sets.Set[string], len(endpoints))
+	for i := range endpoints {
+		all.Insert(endpoints[i].Addresses[0])
 	}
-	return slices.DeleteFunc(slices.Clone(endpoints), func(e discoveryv1.Endpoint) bool { return known[e.Addresses[0]] })
+	return all
 }

@@ -13,10 +13,14 @@ import (
 // ServiceSpec returns the export of a Service. It shares memory with its arguments.
 func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Service) v1alpha1.ResourceExportSpec {
 	info := v1alpha1.ServiceInfo{
-		Type: mcs.ClusterSetIP, IPFamilies: service.Spec.IPFamilies,
-		SessionAffinity: service.Spec.SessionAffinity, SessionAffinityConfig: service.Spec.SessionAffinityConfig,
-		InternalTrafficPolicy: ptr.Deref(service.Spec.InternalTrafficPolicy, ""), TrafficDistribution: ptr.Deref(service.Spec.TrafficDistribution, ""),
-		Labels: export.Spec.ExportedLabels, Annotations: export.Spec.ExportedAnnotations,
+		Type:                  mcs.ClusterSetIP,
+		IPFamilies:            service.Spec.IPFamilies,
+		SessionAffinity:       service.Spec.SessionAffinity,
+		SessionAffinityConfig: service.Spec.SessionAffinityConfig,
+		InternalTrafficPolicy: ptr.Deref(service.Spec.InternalTrafficPolicy, ""),
+		TrafficDistribution:   ptr.Deref(service.Spec.TrafficDistribution, ""),
+		Labels:                export.Spec.ExportedLabels,
+		Annotations:           export.Spec.ExportedAnnotations,
 	}
 	// One that is mistyped is as if absent. The exporter's status tells of it.
 	if preference, err := routing.ParsePreference(export.Annotations[v1alpha1.AnnotationPrefer]); err == nil {
@@ -26,21 +30,47 @@ func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Se
 		info.Type = mcs.Headless
 	}
 	for _, port := range service.Spec.Ports {
-		info.Ports = append(info.Ports, mcs.ServicePort{Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port})
+		info.Ports = append(info.Ports, mcs.ServicePort{
+			Name:        port.Name,
+			Protocol:    port.Protocol,
+			AppProtocol: port.AppProtocol,
+			Port:        port.Port,
+		})
 	}
 	return v1alpha1.ResourceExportSpec{
-		Kind: v1alpha1.KindService, ClusterID: clusterID, ServiceName: v1alpha1.ServiceName{Namespace: service.Namespace, Name: service.Name},
-		SourceUID: export.UID, SourceGeneration: export.Generation,
-		Service: &v1alpha1.ServiceOffer{ServiceInfo: info, ExportedAt: export.CreationTimestamp},
+		Kind:             v1alpha1.KindService,
+		ClusterID:        clusterID,
+		ServiceName:      v1alpha1.ServiceName{Namespace: service.Namespace, Name: service.Name},
+		SourceUID:        export.UID,
+		SourceGeneration: export.Generation,
+		Service:          &v1alpha1.ServiceOffer{ServiceInfo: info, ExportedAt: export.CreationTimestamp},
 	}
 }
 
+// AffinitySeconds returns how long a Service's ClientIP affinity lasts, with Kubernetes' default.
+func AffinitySeconds(info *v1alpha1.ServiceInfo) int32 {
+	if c := info.SessionAffinityConfig; c != nil && c.ClientIP != nil && c.ClientIP.TimeoutSeconds != nil {
+		return *c.ClientIP.TimeoutSeconds
+	}
+	return corev1.DefaultClientIPServiceAffinitySeconds
+}
+
 // ShardSpec returns the export of a slice, as if it had these endpoints. It shares memory with its arguments.
-func ShardSpec(clusterID string, slice *discoveryv1.EndpointSlice, endpoints []discoveryv1.Endpoint) v1alpha1.ResourceExportSpec {
+func ShardSpec(
+	clusterID string, slice *discoveryv1.EndpointSlice, endpoints []discoveryv1.Endpoint,
+) v1alpha1.ResourceExportSpec {
+	service := slice.Labels[discoveryv1.LabelServiceName]
 	return v1alpha1.ResourceExportSpec{
-		Kind: v1alpha1.KindEndpoints, ClusterID: clusterID,
-		ServiceName: v1alpha1.ServiceName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]},
-		SourceUID:   slice.UID, SourceGeneration: slice.Generation,
-		Endpoints: &v1alpha1.Shard{Slice: slice.Name, AddressType: slice.AddressType, Ports: slice.Ports, Groups: EncodeEndpoints(endpoints)},
+		Kind:             v1alpha1.KindEndpoints,
+		ClusterID:        clusterID,
+		ServiceName:      v1alpha1.ServiceName{Namespace: slice.Namespace, Name: service},
+		SourceUID:        slice.UID,
+		SourceGeneration: slice.Generation,
+		Endpoints: &v1alpha1.Shard{
+			Slice:       slice.Name,
+			AddressType: slice.AddressType,
+			Ports:       slice.Ports,
+			Groups:      EncodeEndpoints(endpoints),
+		},
 	}
 }

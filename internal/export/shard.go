@@ -20,8 +20,10 @@ func Routable(address string) bool {
 // EndpointState returns an endpoint's conditions with Kubernetes' defaults, and its zone.
 func EndpointState(e *discoveryv1.Endpoint) v1alpha1.EndpointState {
 	return v1alpha1.EndpointState{
-		Ready: ptr.Deref(e.Conditions.Ready, true), Serving: ptr.Deref(e.Conditions.Serving, true),
-		Terminating: ptr.Deref(e.Conditions.Terminating, false), Zone: ptr.Deref(e.Zone, ""),
+		Ready:       ptr.Deref(e.Conditions.Ready, true),
+		Serving:     ptr.Deref(e.Conditions.Serving, true),
+		Terminating: ptr.Deref(e.Conditions.Terminating, false),
+		Zone:        ptr.Deref(e.Zone, ""),
 	}
 }
 
@@ -39,20 +41,20 @@ func CountReady(endpoints []discoveryv1.Endpoint) (ready int) {
 // nothing in another cluster, and are left behind, as are addresses of no use there.
 func EncodeEndpoints(endpoints []discoveryv1.Endpoint) []v1alpha1.EndpointGroup {
 	var groups []v1alpha1.EndpointGroup
-	at := map[v1alpha1.EndpointState]int{}
+	indexOf := map[v1alpha1.EndpointState]int{}
 	for i := range endpoints {
 		e := &endpoints[i]
-		addresses := slices.DeleteFunc(slices.Clone(e.Addresses), func(address string) bool { return !Routable(address) })
-		if len(addresses) == 0 {
+		routable := slices.DeleteFunc(slices.Clone(e.Addresses), func(a string) bool { return !Routable(a) })
+		if len(routable) == 0 {
 			continue
 		}
 		state := EndpointState(e)
-		if _, ok := at[state]; !ok {
-			at[state] = len(groups)
+		if _, ok := indexOf[state]; !ok {
+			indexOf[state] = len(groups)
 			groups = append(groups, v1alpha1.EndpointGroup{EndpointState: state})
 		}
-		group := &groups[at[state]]
-		group.Addresses = append(group.Addresses, strings.Join(addresses, " "))
+		group := &groups[indexOf[state]]
+		group.Addresses = append(group.Addresses, strings.Join(routable, " "))
 		group.Hostnames = append(group.Hostnames, ptr.Deref(e.Hostname, ""))
 	}
 	for i := range groups {
@@ -70,7 +72,11 @@ func DecodeEndpoints(shard *v1alpha1.Shard) (endpoints []discoveryv1.Endpoint) {
 	}
 	for _, group := range shard.Groups {
 		state := group.EndpointState
-		template := discoveryv1.Endpoint{Conditions: discoveryv1.EndpointConditions{Ready: &state.Ready, Serving: &state.Serving, Terminating: &state.Terminating}}
+		template := discoveryv1.Endpoint{Conditions: discoveryv1.EndpointConditions{
+			Ready:       &state.Ready,
+			Serving:     &state.Serving,
+			Terminating: &state.Terminating,
+		}}
 		if state.Zone != "" {
 			template.Zone = &state.Zone
 		}

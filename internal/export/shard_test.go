@@ -21,7 +21,8 @@ func TestEndpointsSurviveTheShard(t *testing.T) {
 			endpoints[i] = discoveryv1.Endpoint{
 				Addresses:  []string{fmt.Sprint("10.0.0.", i), "10.0.1.1"}[:1+random.IntN(2)],
 				Conditions: discoveryv1.EndpointConditions{Ready: coin(), Serving: coin(), Terminating: coin()},
-				Hostname:   []*string{nil, new(fmt.Sprint("pod-", i))}[random.IntN(2)], Zone: []*string{nil, new("a")}[random.IntN(2)],
+				Hostname:   []*string{nil, new(fmt.Sprint("pod-", i))}[random.IntN(2)],
+				Zone:       []*string{nil, new("a")}[random.IntN(2)],
 			}
 		}
 		g.Expect(DecodeEndpoints(&v1alpha1.Shard{Groups: EncodeEndpoints(endpoints)})).To(ConsistOf(endpoints))

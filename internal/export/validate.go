@@ -74,26 +74,27 @@ func validateGateways(gateways []v1alpha1.Gateway) error {
 // ValidateService refuses what an importer's API server would, so that one
 // member's mistake cannot spoil the import that it shares with others.
 func ValidateService(info *v1alpha1.ServiceInfo) error {
-	var ports portChecker
-	for _, port := range info.Ports {
-		ports.check(port.Name, port.Protocol, port.Port, port.AppProtocol)
-	}
-	affinity := ptr.Deref(ptr.Deref(ptr.Deref(info.SessionAffinityConfig, corev1.SessionAffinityConfig{}).ClientIP, corev1.ClientIPConfig{}).TimeoutSeconds, 1)
-	switch {
+	unknownFamily := func(f corev1.IPFamily) bool { return f != corev1.IPv4Protocol && f != corev1.IPv6Protocol }
+	switch affinity := AffinitySeconds(info); {
 	case len(info.Ports) == 0 && info.Type != mcs.Headless:
 		return errors.New("it has no port, and is not headless")
-	case len(info.IPFamilies) == 0 || slices.ContainsFunc(info.IPFamilies, func(f corev1.IPFamily) bool { return f != corev1.IPv4Protocol && f != corev1.IPv6Protocol }):
+	case len(info.IPFamilies) == 0 || slices.ContainsFunc(info.IPFamilies, unknownFamily):
 		return fmt.Errorf("its ipFamilies are %.40q, not IPv4, IPv6 or both", info.IPFamilies)
 	case affinity < 1 || affinity > 86400:
 		return errors.New("its session affinity must last from 1 to 86400 seconds")
 	}
-	return cmp.Or(ports.err, validateMetadata(info),
+	return cmp.Or(
+		validatePorts(info.Ports, v1alpha1.KindService),
+		validateMetadata(info),
 		oneOf("sessionAffinity", info.SessionAffinity, "", corev1.ServiceAffinityNone, corev1.ServiceAffinityClientIP),
-		oneOf("internalTrafficPolicy", info.InternalTrafficPolicy, "", corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal),
-		oneOf("trafficDistribution", info.TrafficDistribution, "", "PreferClose", corev1.ServiceTrafficDistributionPreferSameZone, corev1.ServiceTrafficDistributionPreferSameNode))
+		oneOf("internalTrafficPolicy", info.InternalTrafficPolicy,
+			"", corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal),
+		oneOf("trafficDistribution", info.TrafficDistribution, "", "PreferClose",
+			corev1.ServiceTrafficDistributionPreferSameZone, corev1.ServiceTrafficDistributionPreferSameNode),
+	)
 }
 
-func validateMetadata(info *v1alpha1.ServiceInfo) (err error) {
+func validateMetadata(info *v1alpha1.ServiceInfo) error {
 	size := 0
 	for _, m := range []map[string]string{info.Labels, info.Annotations} {
 		for key, value := range m {
@@ -101,40 +102,51 @@ func validateMetadata(info *v1alpha1.ServiceInfo) (err error) {
 		}
 	}
 	if size > v1alpha1.MaxExportedMetadata {
-		return fmt.Errorf("its exportedLabels and exportedAnnotations have %d bytes, and the limit is %d", size, v1alpha1.MaxExportedMetadata)
+		return fmt.Errorf("its exportedLabels and exportedAnnotations have %d bytes, and the limit is %d",
+			size, v1alpha1.MaxExportedMetadata)
 	}
-	check := func(what, key string, complaints []string) {
-		if strings.HasPrefix(strings.ToLower(key), v1alpha1.Prefix) {
-			complaints = []string{"the prefix " + v1alpha1.Prefix + " is reserved"}
-		}
-		err = cmp.Or(err, invalid(what, key, complaints))
-	}
+
+	var faults []error
 	for _, key := range slices.Sorted(maps.Keys(info.Labels)) {
-		check("exported label", key, append(validation.IsQualifiedName(key), validation.IsValidLabelValue(info.Labels[key])...))
+		complaints := slices.Concat(
+			reserved(key), validation.IsQualifiedName(key), validation.IsValidLabelValue(info.Labels[key]))
+		faults = append(faults, invalid("exported label", key, complaints))
 	}
 	for _, key := range slices.Sorted(maps.Keys(info.Annotations)) {
-		check("exported annotation", key, validation.IsQualifiedName(strings.ToLower(key)))
+		complaints := slices.Concat(reserved(key), validation.IsQualifiedName(strings.ToLower(key)))
+		faults = append(faults, invalid("exported annotation", key, complaints))
 	}
-	return err
+	return cmp.Or(faults...)
+}
+
+func reserved(key string) (complaints []string) {
+	if strings.HasPrefix(strings.ToLower(key), v1alpha1.Prefix) {
+		return []string{"the prefix " + v1alpha1.Prefix + " is reserved"}
+	}
+	return nil
 }
 
 func validateShard(shard *v1alpha1.Shard) error {
-	var ports portChecker
-	for _, port := range shard.Ports {
-		// Several ports of a Service may have one target, so only the names must differ.
-		ports.numbers = nil
-		ports.check(ptr.Deref(port.Name, ""), ptr.Deref(port.Protocol, corev1.ProtocolTCP), ptr.Deref(port.Port, 1), port.AppProtocol)
-	}
 	total := 0
 	for _, group := range shard.Groups {
-		if total += len(group.Addresses); total > v1alpha1.MaxEndpoints {
+		total += len(group.Addresses)
+		if total > v1alpha1.MaxEndpoints {
 			return fmt.Errorf("it has more than %d endpoints", v1alpha1.MaxEndpoints)
 		}
 		if err := validateGroup(group, shard.AddressType); err != nil {
 			return err
 		}
 	}
-	return ports.err
+	var ports []mcs.ServicePort
+	for _, port := range shard.Ports {
+		ports = append(ports, mcs.ServicePort{
+			Name:        ptr.Deref(port.Name, ""),
+			Protocol:    ptr.Deref(port.Protocol, corev1.ProtocolTCP),
+			Port:        ptr.Deref(port.Port, 1),
+			AppProtocol: port.AppProtocol,
+		})
+	}
+	return validatePorts(ports, v1alpha1.KindEndpoints)
 }
 
 func validateGroup(group v1alpha1.EndpointGroup, addressType discoveryv1.AddressType) error {
@@ -156,30 +168,32 @@ func validateGroup(group v1alpha1.EndpointGroup, addressType discoveryv1.Address
 	return nil
 }
 
-// portChecker keeps the first fault in a list of ports.
-type portChecker struct {
-	names, numbers []string
-	err            error
-}
-
-func (c *portChecker) check(name string, protocol corev1.Protocol, port int32, appProtocol *string) {
-	number := fmt.Sprintf("%d/%s", port, protocol)
-	c.err = cmp.Or(c.err, invalid("port", number, validation.IsValidPortNum(int(port))),
-		oneOf("protocol", protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP))
-	if name != "" {
-		c.err = cmp.Or(c.err, invalid("port name", name, validation.IsDNS1123Label(name)))
+func validatePorts(ports []mcs.ServicePort, of v1alpha1.ResourceKind) error {
+	if len(ports) > v1alpha1.MaxPorts {
+		return fmt.Errorf("it has more than %d ports", v1alpha1.MaxPorts)
 	}
-	if appProtocol != nil {
-		c.err = cmp.Or(c.err, invalid("appProtocol", *appProtocol, validation.IsQualifiedName(*appProtocol)))
+	var faults []error
+	for i, port := range ports {
+		number := fmt.Sprintf("%d/%s", port.Port, port.Protocol)
+		faults = append(faults,
+			invalid("port", number, validation.IsValidPortNum(int(port.Port))),
+			oneOf("protocol", port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP))
+		if port.Name != "" {
+			faults = append(faults, invalid("port name", port.Name, validation.IsDNS1123Label(port.Name)))
+		}
+		if protocol := port.AppProtocol; protocol != nil {
+			faults = append(faults, invalid("appProtocol", *protocol, validation.IsQualifiedName(*protocol)))
+		}
+		repeats := func(earlier mcs.ServicePort) bool {
+			// Several ports of a Service may have one target, so in a shard only the names must differ.
+			sameNumber := earlier.Port == port.Port && earlier.Protocol == port.Protocol
+			return earlier.Name == port.Name || sameNumber && of == v1alpha1.KindService
+		}
+		if slices.ContainsFunc(ports[:i], repeats) {
+			faults = append(faults, fmt.Errorf("it has the port %.64q, or %s, twice", port.Name, number))
+		}
 	}
-	switch {
-	case len(c.names) == v1alpha1.MaxPorts:
-		c.err = fmt.Errorf("it has more than %d ports", v1alpha1.MaxPorts)
-	case slices.Contains(c.names, name) || slices.Contains(c.numbers, number):
-		c.err = cmp.Or(c.err, fmt.Errorf("it has the port %.64q, or %s, twice", name, number))
-	default:
-		c.names, c.numbers = append(c.names, name), append(c.numbers, number)
-	}
+	return cmp.Or(faults...)
 }
 
 func invalid(what, value string, complaints []string) error {

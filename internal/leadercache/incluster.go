@@ -12,25 +12,25 @@ import (
 	"atoll.dev/atoll/internal/membership/clusterset"
 )
 
-// InCluster keeps a View for a process that runs in the leader's own cluster. The manager's
+// InCluster keeps a Cache for a process that runs in the leader's own cluster. The manager's
 // cache would not do: it does not notice when its API server is restored from a backup.
 type InCluster struct {
 	Sources
 	Config    *rest.Config
 	Namespace string
-	// PollsLeases is for a reader, which needs the owners' word to end a hold.
+	// PollsLeases is for a reader of exports, which needs the owners' confirmations.
 	PollsLeases bool
 
 	latest atomic.Pointer[Cache]
 }
 
-// Latest returns the newest View, which may have ended, or nil before the first.
-func (h *InCluster) Latest() *Cache { return h.latest.Load() }
+// Latest returns the newest Cache, which may have ended, or nil before the first.
+func (in *InCluster) Latest() *Cache { return in.latest.Load() }
 
-// Current returns the View, or nil while there is none.
-func (h *InCluster) Current() *Cache {
-	if v := h.Latest(); v != nil && v.Err() == nil {
-		return v
+// Current returns the Cache, or nil while there is none.
+func (in *InCluster) Current() *Cache {
+	if c := in.Latest(); c != nil && c.Err() == nil {
+		return c
 	}
 	return nil
 }
@@ -39,12 +39,12 @@ func (h *InCluster) Current() *Cache {
 func (*InCluster) NeedLeaderElection() bool { return false }
 
 // Start implements manager.Runnable.
-func (h *InCluster) Start(ctx context.Context) error {
+func (in *InCluster) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		v, err := h.Connect(ctx)
+		c, err := in.Connect(ctx)
 		if err == nil {
-			<-v.Done()
-			err = v.Err()
+			<-c.Done()
+			err = c.Err()
 		}
 		if ctx.Err() == nil {
 			log.FromContext(ctx).Info("Lost the API server; listing afresh", "cause", err.Error())
@@ -53,24 +53,25 @@ func (h *InCluster) Start(ctx context.Context) error {
 	return nil
 }
 
-// Connect makes one View, and returns once it is synced.
-func (h *InCluster) Connect(ctx context.Context) (*Cache, error) {
-	v, err := Dial(ctx, h.Config, h.Namespace)
+// Connect makes one Cache, and returns once it is synced.
+func (in *InCluster) Connect(ctx context.Context) (*Cache, error) {
+	c, err := Dial(ctx, in.Config, in.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	// One request first, so that the informers find a connection and share it.
-	if _, err = clusterset.List(ctx, v.Direct, h.Namespace); err == nil {
-		err = h.Sync(v)
+	_, err = clusterset.List(ctx, c.Direct, in.Namespace)
+	if err == nil {
+		err = in.Sync(c)
 	}
 	if err != nil {
-		v.Close()
+		c.Close()
 		return nil, err
 	}
-	if h.PollsLeases {
-		go v.PollLeases()
+	if in.PollsLeases {
+		go c.PollLeases()
 	}
-	h.latest.Store(v)
-	h.Publish(v)
-	return v, nil
+	in.latest.Store(c)
+	in.Publish(c)
+	return c, nil
 }

@@ -11,7 +11,7 @@ import (
 	"atoll.dev/atoll/internal/kube"
 )
 
-// Selection is a key to a View's exports or imports.
+// Selection is a key to a Cache's exports or imports.
 type Selection string
 
 // ClusterInfos selects every ClusterInfo.
@@ -27,38 +27,40 @@ func OfService(service types.NamespacedName) Selection { return Selection(servic
 func InNamespace(namespace string) Selection { return Selection(namespace) }
 
 // Exports returns the cache's own objects, in no order.
-func (v *Cache) Exports(s Selection) []*v1alpha1.ResourceExport { return v.exports.Get(string(s)) }
+func (c *Cache) Exports(s Selection) []*v1alpha1.ResourceExport { return c.exports.Get(string(s)) }
 
 // Imports returns the cache's own objects, in no order.
-func (v *Cache) Imports(s Selection) []*v1alpha1.ResourceImport { return v.imports.Get(string(s)) }
+func (c *Cache) Imports(s Selection) []*v1alpha1.ResourceImport { return c.imports.Get(string(s)) }
 
 // Members returns the cache's own objects, in no order.
-func (v *Cache) Members() []*v1alpha1.MemberCluster { return v.members.All() }
+func (c *Cache) Members() []*v1alpha1.MemberCluster { return c.members.All() }
 
 // AllExports returns the cache's own objects, in no order.
-func (v *Cache) AllExports() []*v1alpha1.ResourceExport { return v.exports.All() }
+func (c *Cache) AllExports() []*v1alpha1.ResourceExport { return c.exports.All() }
 
 // AllImports returns the cache's own objects, in no order.
-func (v *Cache) AllImports() []*v1alpha1.ResourceImport { return v.imports.All() }
+func (c *Cache) AllImports() []*v1alpha1.ResourceImport { return c.imports.All() }
 
-// newInformer is the cache's own way to make one, but keeps hold of the indexes.
-func (v *Cache) newInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+// newInformer makes an informer as controller-runtime would, and adds the Cache's indexes to it.
+func (c *Cache) newInformer(
+	source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+) toolscache.SharedIndexInformer {
 	informer := toolscache.NewSharedIndexInformer(source, kind, resync, indexers)
 	var err error
 	switch kind.(type) {
 	case *v1alpha1.ResourceExport:
-		v.exports, err = kube.NewIndex(informer, "selection", func(e *v1alpha1.ResourceExport) []string {
+		c.exports, err = kube.NewIndex(informer, "selection", func(e *v1alpha1.ResourceExport) []string {
 			return []string{about(e.Spec.Kind, e.Spec.ServiceName), string(OfCluster(e.Spec.ClusterID))}
 		})
 	case *v1alpha1.MemberCluster:
-		v.members, err = kube.NewIndex(informer, "selection", func(*v1alpha1.MemberCluster) []string { return nil })
+		c.members, err = kube.NewIndex(informer, "selection", func(*v1alpha1.MemberCluster) []string { return nil })
 	case *v1alpha1.ResourceImport:
-		v.imports, err = kube.NewIndex(informer, "selection", func(i *v1alpha1.ResourceImport) []string {
+		c.imports, err = kube.NewIndex(informer, "selection", func(i *v1alpha1.ResourceImport) []string {
 			return []string{about(i.Spec.Kind, i.Spec.ServiceName), string(InNamespace(i.Spec.Namespace))}
 		})
 	}
 	if err != nil {
-		v.end(err)
+		c.end(err)
 	}
 	return informer
 }

@@ -17,7 +17,7 @@ import (
 // The two steps can follow so fast that no reconcile sees the first. The zero value is ready.
 type Removals struct{ ids sync.Map }
 
-// Handler is wake.Always for MemberClusters, and takes note of removals first.
+// Handler is enqueue.Singleton for MemberClusters, but notes removals first.
 func (r *Removals) Handler() handler.EventHandler {
 	return handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) {
@@ -34,11 +34,18 @@ func (r *Removals) Handler() handler.EventHandler {
 	}
 }
 
-// Peers returns what the View shows of the members to a reader, whose own cluster ID is self, if it has one.
-func (v *Cache) Peers(self string, leader *v1alpha1.ClusterSet, removals *Removals, call enqueue.Callback) membership.PeerFacts {
+// Peers returns what the Cache shows of the members to a reader, whose own cluster ID is self, if it has one.
+func (c *Cache) Peers(
+	self string, leader *v1alpha1.ClusterSet, removals *Removals, again enqueue.Callback,
+) membership.PeerFacts {
+	judge := c.Judge(again)
 	return membership.PeerFacts{
-		Self: self, Leader: leader, Members: v.Members(), Now: time.Now(), FromInitialList: v.OldVerdict,
-		Liveness: func(id string) membership.Liveness { return v.Liveness(id, call) },
+		Self:            self,
+		Leader:          leader,
+		Members:         c.Members(),
+		Now:             time.Now(),
+		FromInitialList: judge.FromInitialList,
+		Liveness:        judge.Liveness,
 		Removed: func(id string) bool {
 			_, removed := removals.ids.Load(id)
 			return removed

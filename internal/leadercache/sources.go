@@ -6,6 +6,7 @@ import (
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
@@ -21,7 +23,7 @@ import (
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// Sources gives controllers sources that outlive any one View. The zero value is
+// Sources gives controllers sources that outlive any one Cache. The zero value is
 // ready. Watch is called during set-up, before the first Sync.
 type Sources struct {
 	kinds []client.Object
@@ -32,91 +34,96 @@ type Sources struct {
 	notify  []func()
 }
 
-// Watch is a source of the events on one kind. Each new View replays all its objects, at low priority.
-func (f *Sources) Watch(kind client.Object, h handler.EventHandler, predicates ...predicate.Predicate) source.Source {
-	f.kinds = append(f.kinds, kind)
+// Watch is a source of the events on one kind. Each new Cache replays all its objects, at low priority.
+func (s *Sources) Watch(kind client.Object, h handler.EventHandler, predicates ...predicate.Predicate) source.Source {
+	s.kinds = append(s.kinds, kind)
 	return source.Func(func(ctx context.Context, q queue) error {
-		attach := func(v *Cache) {
-			informer, err := v.informers.GetInformer(v.ctx, kind)
+		attach := func(c *Cache) {
+			informer, err := c.informers.GetInformer(c.ctx, kind)
 			if err == nil {
 				err = (&source.Informer{Informer: informer, Handler: h, Predicates: predicates}).Start(ctx, q)
 			}
 			if err != nil {
-				v.end(err)
+				c.end(err)
 			}
 		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.attach = append(f.attach, attach)
-		if f.current != nil {
-			attach(f.current)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.attach = append(s.attach, attach)
+		if s.current != nil {
+			attach(s.current)
 		}
 		return nil
 	})
 }
 
-// Changes is a source that queues requests at its start and whenever a View is
+// Changes is a source that queues requests at its start and whenever a Cache is
 // gained or lost. They have low priority, so that real changes overtake them.
-func (f *Sources) Changes(requests func(context.Context) []reconcile.Request) source.Source {
+func (s *Sources) Changes(requests func(context.Context) []reconcile.Request) source.Source {
 	return source.Func(func(ctx context.Context, q queue) error {
 		notify := func() { enqueue.AtLowPriority(q, requests(ctx)...) }
-		f.mu.Lock()
-		f.notify = append(f.notify, notify)
-		f.mu.Unlock()
+		s.mu.Lock()
+		s.notify = append(s.notify, notify)
+		s.mu.Unlock()
 		go notify()
 		return nil
 	})
 }
 
-// Publish makes v, which is synced or nil, the source of events, and wakes every controller.
-func (f *Sources) Publish(v *Cache) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.current = v
-	if v != nil {
-		for _, attach := range f.attach {
-			attach(v)
+// Publish makes c, which is synced or nil, the source of events, and enqueues every controller's work.
+func (s *Sources) Publish(c *Cache) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current = c
+	if c != nil {
+		for _, attach := range s.attach {
+			attach(c)
 		}
 	}
-	for _, notify := range f.notify {
+	for _, notify := range s.notify {
 		go notify()
 	}
 }
 
-// Sync lists every watched kind into v. It returns once the cache is complete, or v has ended.
-func (f *Sources) Sync(v *Cache) error {
-	if err := f.prepare(v); err != nil {
-		v.end(err)
+// Sync lists every watched kind into c. It returns once the cache is complete, or c has ended.
+func (s *Sources) Sync(c *Cache) error {
+	if err := s.prepare(c); err != nil {
+		c.end(err)
 		return err
 	}
-	v.listing.Store(true)
-	go func() { v.end(v.informers.Start(log.IntoContext(v.ctx, log.Log.V(1)))) }()
-	if v.informers.WaitForCacheSync(v.ctx) {
-		v.noteFirstList()
+	c.listing.Store(true)
+	go func() { c.end(c.informers.Start(log.IntoContext(c.ctx, log.Log.V(1)))) }()
+	if c.informers.WaitForCacheSync(c.ctx) {
+		c.reader = withdrawal.NewReader(clock.RealClock{}, c.AllExports(), c.Members())
 	}
-	return v.Err()
+	return c.Err()
 }
 
-func (f *Sources) prepare(v *Cache) (err error) {
-	v.informers, err = cache.New(v.config, cache.Options{
-		HTTPClient: v.http, Scheme: kube.Scheme, Mapper: mapper,
-		DefaultNamespaces:           map[string]cache.Config{v.Namespace: {}},
+func (s *Sources) prepare(c *Cache) (err error) {
+	c.informers, err = cache.New(c.config, cache.Options{
+		HTTPClient:                  c.http,
+		Scheme:                      kube.Scheme,
+		Mapper:                      mapper,
+		DefaultNamespaces:           map[string]cache.Config{c.Namespace: {}},
 		DefaultTransform:            cache.TransformStripManagedFields(),
 		ReaderFailOnMissingInformer: true,
-		NewInformer:                 v.newInformer,
-		DefaultWatchErrorHandler:    func(_ context.Context, _ *toolscache.Reflector, err error) { v.end(err) },
+		NewInformer:                 c.newInformer,
+		DefaultWatchErrorHandler:    func(_ context.Context, _ *toolscache.Reflector, err error) { c.end(err) },
 	})
 	if err != nil {
 		return err
 	}
-	for _, kind := range f.kinds {
-		if _, err := v.informers.GetInformer(v.ctx, kind); err != nil {
+	for _, kind := range s.kinds {
+		if _, err := c.informers.GetInformer(c.ctx, kind); err != nil {
 			return err
 		}
 	}
-	cached, err := client.New(v.config, client.Options{
-		HTTPClient: v.http, Scheme: kube.Scheme, Mapper: mapper, Cache: &client.CacheOptions{Reader: v.informers},
+	cached, err := client.New(c.config, client.Options{
+		HTTPClient: c.http,
+		Scheme:     kube.Scheme,
+		Mapper:     mapper,
+		Cache:      &client.CacheOptions{Reader: c.informers},
 	})
-	v.Cluster = converge.NewCluster(cached, v.Direct)
+	c.Cluster = converge.NewCluster(cached, c.Direct)
 	return err
 }

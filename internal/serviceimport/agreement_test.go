@@ -17,36 +17,47 @@ func TestAgree(t *testing.T) {
 		}
 		return all
 	}
-	current, behind, held := Offer{Verdict: withdrawal.Use, Current: true}, Offer{Verdict: withdrawal.Use}, Offer{Verdict: withdrawal.Retain}
-	dropped, awaited := Offer{Verdict: withdrawal.Drop}, Offer{Verdict: withdrawal.Retain, Awaited: true}
+	var (
+		current  = withdrawal.Offer{Verdict: withdrawal.Use, Current: true}
+		behind   = withdrawal.Offer{Verdict: withdrawal.Use}
+		retained = withdrawal.Offer{Verdict: withdrawal.Retain}
+		awaited  = withdrawal.Offer{Verdict: withdrawal.Retain, Awaited: true}
+		dropped  = withdrawal.Offer{Verdict: withdrawal.Drop}
+	)
 	for sentence, c := range map[string]struct {
 		recorded, proposed string
-		a, b               Offer
+		a, b               withdrawal.Offer
 		spec, clusters     string
 	}{
-		"a first import takes what is proposed":           {"", "a", behind, held, "new", "a"},
+		"a first import takes what is proposed":           {"", "a", behind, retained, "new", "a"},
 		"a proposal that rests on everyone is taken":      {"a", "a b", current, current, "new", "a b"},
 		"one that is behind an export changes no spec":    {"a", "a b", behind, current, "old", "a b"},
-		"nor does one that lacks a held cluster":          {"a b", "b", held, current, "old", "a b"},
+		"nor does one that lacks a retained cluster":      {"a b", "b", retained, current, "old", "a b"},
 		"a withdrawn cluster goes before the leader acts": {"a b", "a b", dropped, current, "old", "b"},
-		"a missing proposal withdraws nobody":             {"a b", "", held, held, "old", "a b"},
-		"the import goes with its last cluster":           {"a", "a", dropped, held, "", ""},
+		"a missing proposal withdraws nobody":             {"a b", "", retained, retained, "old", "a b"},
+		"the import goes with its last cluster":           {"a", "a", dropped, retained, "", ""},
 		"unless another is on its way in":                 {"a", "a", dropped, awaited, "old", ""},
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			var recorded *Agreement
-			var proposed *v1alpha1.ResourceImportSpec
+			var proposed *v1alpha1.ResourceImport
 			if c.recorded != "" {
 				recorded = &Agreement{Service: v1alpha1.ServiceInfo{Type: "old"}, Clusters: contributors(c.recorded)}
 			}
 			if c.proposed != "" {
-				proposed = &v1alpha1.ResourceImportSpec{Service: &v1alpha1.ServiceInfo{Type: "new"}, Clusters: contributors(c.proposed)}
+				proposed = &v1alpha1.ResourceImport{Spec: v1alpha1.ResourceImportSpec{
+					Service:  &v1alpha1.ServiceInfo{Type: "new"},
+					Clusters: contributors(c.proposed),
+				}}
 			}
-			if got := Agree(recorded, proposed, map[string]Offer{"a": c.a, "b": c.b}); c.spec == "" {
-				NewWithT(t).Expect(got).To(BeNil())
-			} else {
-				NewWithT(t).Expect(got).To(And(HaveField("Service.Type", BeEquivalentTo(c.spec)), HaveField("Clusters", ConsistOf(contributors(c.clusters)))))
+			g := NewWithT(t)
+			got := Agree(recorded, proposed, withdrawal.Offers{"a": c.a, "b": c.b})
+			if c.spec == "" {
+				g.Expect(got).To(BeNil())
+				return
 			}
+			g.Expect(got.Service.Type).To(BeEquivalentTo(c.spec))
+			g.Expect(got.Clusters).To(ConsistOf(contributors(c.clusters)))
 		})
 	}
 }

@@ -3,12 +3,9 @@ package serviceimport
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -19,7 +16,8 @@ import (
 func Admit(member *v1alpha1.MemberCluster, namespace string) *problem.Problem {
 	if allowed := member.Spec.Namespaces; len(allowed) > 0 && !slices.Contains(allowed, namespace) {
 		return problem.New(v1alpha1.ReasonNamespaceNotAllowed,
-			"%s may not export from Namespace %s: add it to spec.namespaces of the MemberCluster %[1]s, on the leader", member.Name, namespace)
+			"%s may not export from Namespace %s: add it to spec.namespaces of the MemberCluster %[1]s, on the leader",
+			member.Name, namespace)
 	}
 	if refusal := member.Refusal(); refusal != nil && refusal.Reason == v1alpha1.ReasonPodCIDROverlap {
 		return problem.From(refusal)
@@ -31,15 +29,25 @@ func Admit(member *v1alpha1.MemberCluster, namespace string) *problem.Problem {
 // one, by the MCS API's rules. The oldest decides, and of equally old ones the first cluster ID.
 func Merge(exports []*v1alpha1.ResourceExport) v1alpha1.ResourceImportSpec {
 	exports = slices.SortedFunc(slices.Values(exports), func(a, b *v1alpha1.ResourceExport) int {
-		return cmp.Or(a.Spec.Service.ExportedAt.Compare(b.Spec.Service.ExportedAt.Time), cmp.Compare(a.Spec.ClusterID, b.Spec.ClusterID))
+		byAge := a.Spec.Service.ExportedAt.Compare(b.Spec.Service.ExportedAt.Time)
+		return cmp.Or(byAge, cmp.Compare(a.Spec.ClusterID, b.Spec.ClusterID))
 	})
 	oldest := exports[0].Spec
 	agreed := oldest.Service.ServiceInfo.DeepCopy()
-	spec := v1alpha1.ResourceImportSpec{Kind: v1alpha1.KindService, ServiceName: oldest.ServiceName, Service: agreed, Conflicts: conflicts(exports)}
+	spec := v1alpha1.ResourceImportSpec{
+		Kind:        v1alpha1.KindService,
+		ServiceName: oldest.ServiceName,
+		Service:     agreed,
+		Conflicts:   conflicts(exports),
+	}
 
 	agreed.Ports, agreed.IPFamilies = nil, nil
 	for _, export := range exports {
-		contributor := v1alpha1.Contributor{ClusterID: export.Spec.ClusterID, ExportUID: export.UID, ExportGeneration: export.Generation}
+		contributor := v1alpha1.Contributor{
+			ClusterID:        export.Spec.ClusterID,
+			ExportUID:        export.UID,
+			ExportGeneration: export.Generation,
+		}
 		agreed.Ports, contributor.Ports = mergePorts(agreed.Ports, export.Spec.Service.Ports)
 		agreed.Prefer = cmp.Or(agreed.Prefer, export.Spec.Service.Prefer)
 		spec.Clusters = append(spec.Clusters, contributor)
@@ -55,7 +63,7 @@ func Merge(exports []*v1alpha1.ResourceExport) v1alpha1.ResourceImportSpec {
 
 // mergePorts adds one member's ports to the union. It returns what each is called there.
 func mergePorts(union, offered []mcs.ServicePort) ([]mcs.ServicePort, map[string]string) {
-	var called map[string]string
+	called := map[string]string{}
 	for _, port := range offered {
 		sameNumber := func(p mcs.ServicePort) bool { return p.Port == port.Port && p.Protocol == port.Protocol }
 		i := slices.IndexFunc(union, func(p mcs.ServicePort) bool { return p.Name == port.Name })
@@ -63,12 +71,10 @@ func mergePorts(union, offered []mcs.ServicePort) ([]mcs.ServicePort, map[string
 			i = slices.IndexFunc(union, sameNumber)
 		}
 		if i < 0 && len(union) < v1alpha1.MaxPorts {
-			i, union = len(union), append(union, *port.DeepCopy())
+			i = len(union)
+			union = append(union, *port.DeepCopy())
 		}
 		if i >= 0 && sameNumber(union[i]) {
-			if called == nil {
-				called = map[string]string{}
-			}
 			called[port.Name] = union[i].Name
 		}
 	}
@@ -97,63 +103,4 @@ func nameAllPorts(spec *v1alpha1.ResourceImportSpec) {
 			contributor.Ports[own] = cmp.Or(agreed, name)
 		}
 	}
-}
-
-// A rule is one property on which exports should agree.
-type rule struct {
-	reason mcs.ServiceExportConditionReason
-	// what differs, and what comes of it.
-	what, outcome string
-	same          func(a, b *v1alpha1.ServiceOffer) bool
-}
-
-const oldestWins = "the oldest export decides"
-
-var rules = []rule{
-	{mcs.ServiceExportReasonTypeConflict, "type (headless or not)", oldestWins, func(a, b *v1alpha1.ServiceOffer) bool { return a.Type == b.Type }},
-	{
-		mcs.ServiceExportReasonPortConflict, "ports", "each port reaches only the clusters that have it, and the oldest export decides the number of a name",
-		func(a, b *v1alpha1.ServiceOffer) bool {
-			byName := func(a, b mcs.ServicePort) int { return cmp.Compare(a.Name, b.Name) }
-			return equality.Semantic.DeepEqual(slices.SortedFunc(slices.Values(a.Ports), byName), slices.SortedFunc(slices.Values(b.Ports), byName))
-		},
-	},
-	{mcs.ServiceExportReasonSessionAffinityConflict, "sessionAffinity", oldestWins, func(a, b *v1alpha1.ServiceOffer) bool {
-		return a.SessionAffinity == b.SessionAffinity
-	}},
-	{mcs.ServiceExportReasonSessionAffinityConfigConflict, "sessionAffinityConfig", oldestWins, func(a, b *v1alpha1.ServiceOffer) bool {
-		return a.SessionAffinity != b.SessionAffinity || equality.Semantic.DeepEqual(a.SessionAffinityConfig, b.SessionAffinityConfig)
-	}},
-	{mcs.ServiceExportReasonInternalTrafficPolicyConflict, "internalTrafficPolicy", oldestWins, func(a, b *v1alpha1.ServiceOffer) bool {
-		return a.InternalTrafficPolicy == b.InternalTrafficPolicy
-	}},
-	{mcs.ServiceExportReasonTrafficDistributionConflict, "trafficDistribution", oldestWins, func(a, b *v1alpha1.ServiceOffer) bool {
-		return a.TrafficDistribution == b.TrafficDistribution
-	}},
-	{mcs.ServiceExportReasonLabelsConflict, "exportedLabels", oldestWins, func(a, b *v1alpha1.ServiceOffer) bool { return maps.Equal(a.Labels, b.Labels) }},
-	{mcs.ServiceExportReasonAnnotationsConflict, "exportedAnnotations", oldestWins, func(a, b *v1alpha1.ServiceOffer) bool {
-		return maps.Equal(a.Annotations, b.Annotations)
-	}},
-	{mcs.ServiceExportReasonIPFamilyConflict, "ipFamilies", "each family reaches only the clusters that have it", func(a, b *v1alpha1.ServiceOffer) bool {
-		has := func(o *v1alpha1.ServiceOffer) []corev1.IPFamily { return slices.Sorted(slices.Values(o.IPFamilies)) }
-		return slices.Equal(has(a), has(b))
-	}},
-}
-
-// conflicts compares each export with the first.
-func conflicts(exports []*v1alpha1.ResourceExport) (found []v1alpha1.Conflict) {
-	oldest := exports[0].Spec
-	for _, r := range rules {
-		var others []string
-		for _, export := range exports[1:] {
-			if !r.same(oldest.Service, export.Spec.Service) {
-				others = append(others, export.Spec.ClusterID)
-			}
-		}
-		if len(others) > 0 {
-			found = append(found, v1alpha1.Conflict{Reason: r.reason, Message: fmt.Sprintf("%s (oldest) and %s differ in %s: %s",
-				oldest.ClusterID, problem.Few(others, ", "), r.what, r.outcome)})
-		}
-	}
-	return found
 }

@@ -3,7 +3,6 @@ package serviceimport
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -17,8 +16,12 @@ import (
 
 func offer(id string, second int64, ports ...mcs.ServicePort) *v1alpha1.ResourceExport {
 	return &v1alpha1.ResourceExport{Spec: v1alpha1.ResourceExportSpec{ClusterID: id, Service: &v1alpha1.ServiceOffer{
-		ExportedAt:  metav1.Unix(second, 0),
-		ServiceInfo: v1alpha1.ServiceInfo{Type: mcs.ClusterSetIP, Ports: ports, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}},
+		ExportedAt: metav1.Unix(second, 0),
+		ServiceInfo: v1alpha1.ServiceInfo{
+			Type:       mcs.ClusterSetIP,
+			Ports:      ports,
+			IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol},
+		},
 	}}}
 }
 
@@ -33,11 +36,26 @@ func TestPorts(t *testing.T) {
 		youngerIsCalled      map[string]string
 		conflict             bool
 	}{
-		"their order is no conflict":          {ports{tcp("a", 1), tcp("b", 2)}, ports{tcp("b", 2), tcp("a", 1)}, ports{tcp("a", 1), tcp("b", 2)}, map[string]string{"a": "a", "b": "b"}, false},
-		"a union that works is still one":     {ports{tcp("a", 1)}, ports{tcp("b", 2)}, ports{tcp("a", 1), tcp("b", 2)}, map[string]string{"b": "b"}, true},
-		"the older number of a name wins":     {ports{tcp("a", 1)}, ports{tcp("a", 2)}, ports{tcp("a", 1)}, nil, true},
-		"one number under two names is one":   {ports{tcp("a", 1)}, ports{tcp("b", 1)}, ports{tcp("a", 1)}, map[string]string{"b": "a"}, true},
-		"an unnamed port is named in a union": {ports{tcp("a", 1)}, ports{tcp("", 2)}, ports{tcp("a", 1), tcp("tcp-2", 2)}, map[string]string{"": "tcp-2"}, true},
+		"their order is no conflict": {
+			older: ports{tcp("a", 1), tcp("b", 2)}, younger: ports{tcp("b", 2), tcp("a", 1)},
+			want: ports{tcp("a", 1), tcp("b", 2)}, youngerIsCalled: map[string]string{"a": "a", "b": "b"},
+		},
+		"a union that works is still one": {
+			older: ports{tcp("a", 1)}, younger: ports{tcp("b", 2)}, conflict: true,
+			want: ports{tcp("a", 1), tcp("b", 2)}, youngerIsCalled: map[string]string{"b": "b"},
+		},
+		"the older number of a name wins": {
+			older: ports{tcp("a", 1)}, younger: ports{tcp("a", 2)}, conflict: true,
+			want: ports{tcp("a", 1)}, youngerIsCalled: map[string]string{},
+		},
+		"one number under two names is one": {
+			older: ports{tcp("a", 1)}, younger: ports{tcp("b", 1)}, conflict: true,
+			want: ports{tcp("a", 1)}, youngerIsCalled: map[string]string{"b": "a"},
+		},
+		"an unnamed port is named in a union": {
+			older: ports{tcp("a", 1)}, younger: ports{tcp("", 2)}, conflict: true,
+			want: ports{tcp("a", 1), tcp("tcp-2", 2)}, youngerIsCalled: map[string]string{"": "tcp-2"},
+		},
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			g := NewWithT(t)
@@ -52,14 +70,30 @@ func TestPorts(t *testing.T) {
 
 func TestTheOldestDecidesEachProperty(t *testing.T) {
 	for reason, change := range map[mcs.ServiceExportConditionReason]func(*v1alpha1.ServiceOffer){
-		mcs.ServiceExportReasonTypeConflict:                  func(o *v1alpha1.ServiceOffer) { o.Type = mcs.Headless },
-		mcs.ServiceExportReasonSessionAffinityConflict:       func(o *v1alpha1.ServiceOffer) { o.SessionAffinity = corev1.ServiceAffinityClientIP },
-		mcs.ServiceExportReasonSessionAffinityConfigConflict: func(o *v1alpha1.ServiceOffer) { o.SessionAffinityConfig = &corev1.SessionAffinityConfig{} },
-		mcs.ServiceExportReasonInternalTrafficPolicyConflict: func(o *v1alpha1.ServiceOffer) { o.InternalTrafficPolicy = corev1.ServiceInternalTrafficPolicyLocal },
-		mcs.ServiceExportReasonTrafficDistributionConflict:   func(o *v1alpha1.ServiceOffer) { o.TrafficDistribution = "PreferClose" },
-		mcs.ServiceExportReasonLabelsConflict:                func(o *v1alpha1.ServiceOffer) { o.Labels = map[string]string{"a": "b"} },
-		mcs.ServiceExportReasonAnnotationsConflict:           func(o *v1alpha1.ServiceOffer) { o.Annotations = map[string]string{"a": "b"} },
-		mcs.ServiceExportReasonIPFamilyConflict:              func(o *v1alpha1.ServiceOffer) { o.IPFamilies = append(o.IPFamilies, corev1.IPv6Protocol) },
+		mcs.ServiceExportReasonTypeConflict: func(o *v1alpha1.ServiceOffer) {
+			o.Type = mcs.Headless
+		},
+		mcs.ServiceExportReasonSessionAffinityConflict: func(o *v1alpha1.ServiceOffer) {
+			o.SessionAffinity = corev1.ServiceAffinityClientIP
+		},
+		mcs.ServiceExportReasonSessionAffinityConfigConflict: func(o *v1alpha1.ServiceOffer) {
+			o.SessionAffinityConfig = &corev1.SessionAffinityConfig{}
+		},
+		mcs.ServiceExportReasonInternalTrafficPolicyConflict: func(o *v1alpha1.ServiceOffer) {
+			o.InternalTrafficPolicy = corev1.ServiceInternalTrafficPolicyLocal
+		},
+		mcs.ServiceExportReasonTrafficDistributionConflict: func(o *v1alpha1.ServiceOffer) {
+			o.TrafficDistribution = "PreferClose"
+		},
+		mcs.ServiceExportReasonLabelsConflict: func(o *v1alpha1.ServiceOffer) {
+			o.Labels = map[string]string{"a": "b"}
+		},
+		mcs.ServiceExportReasonAnnotationsConflict: func(o *v1alpha1.ServiceOffer) {
+			o.Annotations = map[string]string{"a": "b"}
+		},
+		mcs.ServiceExportReasonIPFamilyConflict: func(o *v1alpha1.ServiceOffer) {
+			o.IPFamilies = append(o.IPFamilies, corev1.IPv6Protocol)
+		},
 	} {
 		t.Run(string(reason), func(t *testing.T) {
 			g := NewWithT(t)
@@ -80,7 +114,8 @@ func TestAnyOrderOfArrivalGivesTheSameValidImport(t *testing.T) {
 			portNames, numbers := random.Perm(4), random.Perm(4)
 			o := offer(fmt.Sprint("c", i), random.Int64N(3))
 			for p := range 1 + random.IntN(3) {
-				o.Spec.Service.Ports = append(o.Spec.Service.Ports, tcp([]string{"", "a", "b", "tcp-1"}[portNames[p]], int32(1+numbers[p])))
+				name := []string{"", "a", "b", "tcp-1"}[portNames[p]]
+				o.Spec.Service.Ports = append(o.Spec.Service.Ports, tcp(name, int32(1+numbers[p])))
 			}
 			o.Spec.Service.Labels = map[string]string{"tier": fmt.Sprint(random.IntN(2))}
 			offers = append(offers, o)
@@ -92,7 +127,7 @@ func TestAnyOrderOfArrivalGivesTheSameValidImport(t *testing.T) {
 
 		// Whatever a cluster's port is called in the import, it has that port's number.
 		for _, o := range offers {
-			called := merged.Clusters[slices.IndexFunc(merged.Clusters, func(c v1alpha1.Contributor) bool { return c.ClusterID == o.Spec.ClusterID })].Ports
+			called := (&v1alpha1.ResourceImport{Spec: merged}).Contributor(o.Spec.ClusterID).Ports
 			for _, port := range o.Spec.Service.Ports {
 				if name, ok := called[port.Name]; ok {
 					g.Expect(merged.Service.Ports).To(ContainElement(tcp(name, port.Port)))

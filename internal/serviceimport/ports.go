@@ -11,32 +11,39 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-// Bridge returns a, but such that slices also have each port under its name in
+// WithFormerPortNames returns a, but such that slices also have each port under its name in
 // former. It is nil if no port is renamed. kube-proxy matches ports by name, so
 // slices must have both names while the derived Service goes from one to the other.
-func (a *Agreement) Bridge(former *Agreement) *Agreement {
-	bridge := *a
-	bridge.former = former.Contributors()
+func (a *Agreement) WithFormerPortNames(former *Agreement) *Agreement {
+	both := *a
+	both.former = former.Contributors()
 	for _, c := range a.Clusters {
 		for own, agreed := range c.Ports {
-			if was, ok := ptr.Deref(bridge.former[c.ClusterID], c).Ports[own]; ok && was != agreed {
-				return &bridge
+			if was, ok := both.formerPorts(c.ClusterID)[own]; ok && was != agreed {
+				return &both
 			}
 		}
 	}
 	return nil
 }
 
-// ports returns a slice's ports under their agreed names. One that lost its name is left out. standing may be nil.
-func (a *Agreement) ports(from *v1alpha1.Contributor, offered []discoveryv1.EndpointPort, standing *discoveryv1.EndpointSlice) (ports []discoveryv1.EndpointPort) {
+func (a *Agreement) formerPorts(clusterID string) map[string]string {
+	return ptr.Deref(a.former[clusterID], v1alpha1.Contributor{}).Ports
+}
+
+// ports returns a slice's ports under their agreed names. One that lost its name is left out. existing may be nil.
+func (a *Agreement) ports(
+	from *v1alpha1.Contributor, offered []discoveryv1.EndpointPort, existing *discoveryv1.EndpointSlice,
+) (ports []discoveryv1.EndpointPort) {
 	add := func(port discoveryv1.EndpointPort, name string) {
 		if !slices.ContainsFunc(ports, func(p discoveryv1.EndpointPort) bool { return *p.Name == name }) {
-			port.Name, port.Protocol = &name, new(ptr.Deref(port.Protocol, corev1.ProtocolTCP))
+			port.Name = &name
+			port.Protocol = new(ptr.Deref(port.Protocol, corev1.ProtocolTCP))
 			ports = append(ports, port)
 		}
 	}
 	// Until the Service changes, a name means what it did.
-	for _, names := range []map[string]string{ptr.Deref(a.former[from.ClusterID], v1alpha1.Contributor{}).Ports, from.Ports} {
+	for _, names := range []map[string]string{a.formerPorts(from.ClusterID), from.Ports} {
 		for _, port := range offered {
 			if name, ok := names[ptr.Deref(port.Name, "")]; ok {
 				add(port, name)
@@ -44,8 +51,8 @@ func (a *Agreement) ports(from *v1alpha1.Contributor, offered []discoveryv1.Endp
 		}
 	}
 	// A source may have renamed a port before the leader has merged that. The old name serves until it has.
-	if standing != nil && len(ports) < len(offered) {
-		for _, port := range standing.Ports {
+	if existing != nil && len(ports) < len(offered) {
+		for _, port := range existing.Ports {
 			if name := ptr.Deref(port.Name, ""); slices.Contains(slices.Collect(maps.Values(from.Ports)), name) {
 				add(port, name)
 			}

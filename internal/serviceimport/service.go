@@ -1,6 +1,7 @@
 package serviceimport
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 )
 
 // OwnerLabels returns the labels of all that is derived from one imported Service.
@@ -35,47 +37,56 @@ func (a *Agreement) DerivedService(current *corev1.Service, former mcs.ServiceIm
 	if current == nil {
 		current = &corev1.Service{Spec: a.addresses(former)}
 	}
-	info, was := a.Service.DeepCopy(), current.Spec
-	current.Annotations = labels.Merge(current.Annotations, labels.Set{v1alpha1.AnnotationAgreement: a.String()})
+	info := a.Service.DeepCopy()
+	metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationAgreement, a.String())
+	// Each field that the API server would default is set, or every reconcile would see a change.
 	current.Spec = corev1.ServiceSpec{
-		Type: corev1.ServiceTypeClusterIP, ClusterIP: was.ClusterIP, ClusterIPs: was.ClusterIPs, IPFamilies: was.IPFamilies, IPFamilyPolicy: was.IPFamilyPolicy,
-		// Each field that the API server would default is set, or every reconcile would see a change.
-		SessionAffinity: corev1.ServiceAffinityNone, InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
-		TrafficDistribution: unlessEmpty(info.TrafficDistribution),
+		Type:                  corev1.ServiceTypeClusterIP,
+		ClusterIP:             current.Spec.ClusterIP,
+		ClusterIPs:            current.Spec.ClusterIPs,
+		IPFamilies:            current.Spec.IPFamilies,
+		IPFamilyPolicy:        current.Spec.IPFamilyPolicy,
+		SessionAffinity:       corev1.ServiceAffinityNone,
+		InternalTrafficPolicy: new(cmp.Or(info.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster)),
+		TrafficDistribution:   unlessEmpty(info.TrafficDistribution),
 	}
 	spec := &current.Spec
 	for _, port := range info.Ports {
 		spec.Ports = append(spec.Ports, corev1.ServicePort{
-			Name: port.Name, Protocol: port.Protocol, AppProtocol: port.AppProtocol, Port: port.Port, TargetPort: intstr.FromInt32(port.Port),
+			Name:        port.Name,
+			Protocol:    port.Protocol,
+			AppProtocol: port.AppProtocol,
+			Port:        port.Port,
+			TargetPort:  intstr.FromInt32(port.Port),
 		})
 	}
 	if info.SessionAffinity == corev1.ServiceAffinityClientIP {
-		spec.SessionAffinity, spec.SessionAffinityConfig = info.SessionAffinity, info.SessionAffinityConfig
-		if c := spec.SessionAffinityConfig; c == nil || c.ClientIP == nil || c.ClientIP.TimeoutSeconds == nil {
-			spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: new(corev1.DefaultClientIPServiceAffinitySeconds)}}
+		spec.SessionAffinity = info.SessionAffinity
+		spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{
+			ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: new(export.AffinitySeconds(info))},
 		}
-	}
-	if info.InternalTrafficPolicy != "" {
-		spec.InternalTrafficPolicy = &info.InternalTrafficPolicy
 	}
 	switch {
 	case a.Headless():
 	case len(info.IPFamilies) > 1:
 		spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
 	default:
-		spec.IPFamilyPolicy, spec.IPFamilies = new(corev1.IPFamilyPolicySingleStack), info.IPFamilies
+		spec.IPFamilyPolicy = new(corev1.IPFamilyPolicySingleStack)
+		spec.IPFamilies = info.IPFamilies
 		spec.ClusterIPs = spec.ClusterIPs[:min(len(spec.ClusterIPs), 1)]
 	}
 	return current
 }
 
+// addresses returns those IPs of former that the import can still have.
 func (a *Agreement) addresses(former mcs.ServiceImportSpec) (spec corev1.ServiceSpec) {
 	if a.Headless() {
 		return corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}
 	}
 	for i, family := range former.IPFamilies {
 		if i < len(former.IPs) && slices.Contains(a.Service.IPFamilies, family) {
-			spec.ClusterIPs, spec.IPFamilies = append(spec.ClusterIPs, former.IPs[i]), append(spec.IPFamilies, family)
+			spec.ClusterIPs = append(spec.ClusterIPs, former.IPs[i])
+			spec.IPFamilies = append(spec.IPFamilies, family)
 			spec.ClusterIP = spec.ClusterIPs[0]
 		}
 	}
@@ -88,15 +99,20 @@ func (a *Agreement) ServiceImport(current *mcs.ServiceImport, derived *corev1.Se
 	if current == nil {
 		current = &mcs.ServiceImport{}
 	}
-	info, addresses := a.Service.DeepCopy(), a.addresses(current.Spec)
+	info := a.Service.DeepCopy()
+	addresses := a.addresses(current.Spec)
 	if derived != nil {
 		addresses = *derived.Spec.DeepCopy()
 	}
 	a.exportMetadata(&current.ObjectMeta)
 	current.Spec = mcs.ServiceImportSpec{
-		Type: info.Type, Ports: append([]mcs.ServicePort{}, info.Ports...), IPFamilies: info.IPFamilies,
-		SessionAffinity: info.SessionAffinity, SessionAffinityConfig: info.SessionAffinityConfig,
-		InternalTrafficPolicy: unlessEmpty(info.InternalTrafficPolicy), TrafficDistribution: unlessEmpty(info.TrafficDistribution),
+		Type:                  info.Type,
+		Ports:                 append([]mcs.ServicePort{}, info.Ports...),
+		IPFamilies:            info.IPFamilies,
+		SessionAffinity:       info.SessionAffinity,
+		SessionAffinityConfig: info.SessionAffinityConfig,
+		InternalTrafficPolicy: unlessEmpty(info.InternalTrafficPolicy),
+		TrafficDistribution:   unlessEmpty(info.TrafficDistribution),
 	}
 	if !a.Headless() && len(addresses.ClusterIPs) > 0 {
 		current.Spec.IPs, current.Spec.IPFamilies = addresses.ClusterIPs, addresses.IPFamilies
@@ -117,8 +133,15 @@ func (a *Agreement) exportMetadata(object *metav1.ObjectMeta) {
 	object.Labels = labels.Merge(object.Labels, a.Service.Labels)
 	object.Annotations = labels.Merge(object.Annotations, a.Service.Annotations)
 	object.Annotations[v1alpha1.AnnotationAgreement] = a.String()
-	if object.Annotations[v1alpha1.AnnotationExportedPrefer] = a.Service.Prefer; a.Service.Prefer == "" {
-		delete(object.Annotations, v1alpha1.AnnotationExportedPrefer)
+	setIf(a.Service.Prefer != "", object.Annotations, v1alpha1.AnnotationExportedPrefer, a.Service.Prefer)
+}
+
+// setIf sets a label or an annotation if it is wanted, and removes it if not.
+func setIf(wanted bool, metadata map[string]string, key, value string) {
+	if wanted {
+		metadata[key] = value
+	} else {
+		delete(metadata, key)
 	}
 }
 

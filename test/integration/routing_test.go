@@ -101,7 +101,8 @@ var _ = Describe("Traffic", func() {
 		goesTo(west, west)
 		goesTo(east, west)
 		Expect(cart.copies(west)()).To(HaveEach(HaveField("Labels", HaveKey(mcs.LabelServiceName))))
-		Expect(ctl(west, "get", "services", "-n", cart.Namespace, cart.Name)).To(say("east=1/1(DNSOnly)"))
+		Expect(ctl(west, "get", "services", "-n", cart.Namespace, cart.Name)).To(
+			say("east=1/1(DNSOnly)", "east=Drained"))
 		cart.scale(west, 1, 0)
 		goesTo(west, east)
 		cart.scale(west, 1, 1)

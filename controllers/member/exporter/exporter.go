@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -35,55 +37,74 @@ type exporter struct {
 	*link.Link
 	origins  *origin.Finder
 	exported kube.Index[*mcs.ServiceExport]
-	// memo is good for one View, whose serial it is given.
-	memo     export.Memo[uint64]
-	patience patience
+	// memo is good for one connection to the leader, whose serial number is its input.
+	memo    export.Memo[uint64]
+	pending pending
 }
 
 // Setup adds the exporter to mgr.
 func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	exported, err := kube.AddIndex(mgr.GetCache(), &mcs.ServiceExport{}, "exporter", func(*mcs.ServiceExport) []string { return nil })
+	noKeys := func(*mcs.ServiceExport) []string { return nil }
+	exported, err := kube.AddIndex(mgr.GetCache(), &mcs.ServiceExport{}, "exporter", noKeys)
 	if err != nil {
 		return err
 	}
-	e := &exporter{Link: l, origins: origins, exported: exported}
+	e := &exporter{
+		Link:     l,
+		origins:  origins,
+		exported: exported,
+		pending:  pending{since: map[types.NamespacedName]time.Time{}},
+	}
 	l.Ledger.Expect(e.all)
+
 	own := predicate.NewPredicateFuncs(func(obj client.Object) bool {
 		spec := &obj.(*v1alpha1.ResourceExport).Spec
 		return spec.Kind != v1alpha1.KindClusterInfo && l.IsSelf(spec.ClusterID)
 	})
 	self := predicate.NewPredicateFuncs(func(obj client.Object) bool { return l.IsSelf(obj.GetName()) })
-	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request { return e.all(ctx) })
-	return builder.ControllerManagedBy(mgr).Named("exporter").WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return e.all(ctx)
+	})
+	return builder.ControllerManagedBy(mgr).Named("exporter").
+		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
 		For(&mcs.ServiceExport{}).
 		Watches(&corev1.Service{}, &handler.EnqueueRequestForObject{}).
-		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(func(slice *discoveryv1.EndpointSlice) []reconcile.Request {
-			if service, ok := origin.ServiceOf(slice); ok {
-				return enqueue.Service(service)
-			}
-			return nil
-		})).
-		// Whether a preference is mistyped depends on who is in the set, and how long a withdrawal stays, on the lease.
-		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
-			return before.Status.Lease() != after.Status.Lease() ||
-				!slices.EqualFunc(before.Status.Peers, after.Status.Peers, func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID })
-		}))).
+		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
+		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(peersOrLeaseChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, own)).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
-		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, enqueue.When(func(before, after *v1alpha1.MemberCluster) bool {
-			return before.Status.State.Gone() != after.Status.State.Gone()
-		}))).
+		WatchesRawSource(
+			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, leavesOrReturns)).
 		WatchesRawSource(l.Changes(e.all)).
 		Complete(e)
 }
+
+func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
+	if service, ok := origin.ServiceOf(slice); ok {
+		return enqueue.Service(service)
+	}
+	return nil
+}
+
+// Whether a preference is mistyped depends on who is in the set, and how long a withdrawal stays, on the lease.
+var peersOrLeaseChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
+	sameID := func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID }
+	return before.Status.Lease() != after.Status.Lease() ||
+		!slices.EqualFunc(before.Status.Peers, after.Status.Peers, sameID)
+})
+
+var leavesOrReturns = enqueue.When(func(before, after *v1alpha1.MemberCluster) bool {
+	return before.Status.State.Gone() != after.Status.State.Gone()
+})
 
 // all returns every Service that is exported, here or on the leader.
 func (e *exporter) all(ctx context.Context) (requests []reconcile.Request) {
 	for _, export := range e.exported.All() {
 		requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(export))...)
 	}
-	if state, _ := e.State(ctx); state.Leader != nil { // Without a state there is no View to ask.
-		requests = append(requests, enqueue.ServicesOf(state.Leader.Exports(leadercache.OfCluster(state.Set.Spec.ClusterID)))...)
+	if state, _ := e.State(ctx); state.Leader != nil { // Without a state there is no leader to ask.
+		published := state.Leader.Exports(leadercache.OfCluster(state.Set.Spec.ClusterID))
+		requests = append(requests, enqueue.ServicesOf(published)...)
 	}
 	return requests
 }
@@ -97,23 +118,24 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		e.Ledger.Want(req, nil)
 		return reconcile.Result{}, e.reportLeft(ctx, req.NamespacedName)
 	}
-	o, err := e.origins.Find(ctx, state.Set, req.NamespacedName)
+	source, err := e.origins.Find(ctx, state.Set, req.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	e.Ledger.Want(req, source.Wanted(state.Set.Spec.ClusterID))
 
-	e.Ledger.Want(req, o.Wanted(state.Set.Spec.ClusterID))
-	p := publication{State: state, service: req.NamespacedName, origin: o}
+	p := publication{State: state, service: req.NamespacedName, origin: source, requeue: &enqueue.Soonest{}}
 	mayPublish, err := state.MayPublish(ctx)
+	result := outcome{failure: err}
 	if mayPublish {
-		err = p.publish(ctx, &e.memo)
-		e.Ledger.Tried(state.Leader, req)
+		result = p.publish(ctx, &e.memo)
+		e.Ledger.Tried(state.Leader.Serial, req)
 	}
 	if state.Leader != nil && state.Leader.Err() != nil {
-		return reconcile.Result{}, nil // The link wakes us when it knows more.
+		return reconcile.Result{}, nil // The link enqueues us when it knows more.
 	}
-	if err := errors.Join(err, e.report(ctx, &p, err)); err != nil {
+	if err := errors.Join(result.failure, e.report(ctx, p, result)); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: p.again.After()}, nil
+	return reconcile.Result{RequeueAfter: p.requeue.After()}, nil
 }

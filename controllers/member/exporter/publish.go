@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -24,127 +23,156 @@ import (
 	"atoll.dev/atoll/internal/problem"
 )
 
-// publication is one reconcile of one Service.
+// publication is what one reconcile knows of one Service.
 type publication struct {
 	link.State
 	service types.NamespacedName
 	origin  origin.Origin
+	// requeue gathers when the reconcile must run again.
+	requeue *enqueue.Soonest
+}
 
-	writer *converge.Writer[v1alpha1.ResourceExport, *v1alpha1.ResourceExport]
-	// published is the export of the Service as it now stands, if it was reached.
+// outcome is how publishing went.
+type outcome struct {
+	// published is the export of the Service as it now is, if that was reached.
 	published *v1alpha1.ResourceExport
-	obstacles []*problem.Problem
-	again     enqueue.Soonest
+	// problems last until someone acts. A failure is worth a retry.
+	problems []*problem.Problem
+	failure  error
 }
 
 // publish writes the shards first and withdraws the Service first. Either way
 // importers act once, on the export of the Service.
-func (p *publication) publish(ctx context.Context, memo *export.Memo[uint64]) (err error) {
-	id := p.Set.Spec.ClusterID
-	p.writer = converge.For[v1alpha1.ResourceExport](p.Leader.Cluster, export.OwnerLabels(id))
-	name := names.ServiceExport(id, p.service)
+func (p publication) publish(ctx context.Context, memo *export.Memo[uint64]) outcome {
+	name := names.ServiceExport(p.Set.Spec.ClusterID, p.service)
 	if p.origin.Service == nil {
-		return errors.Join(p.withdraw(ctx, name), p.publishShards(ctx, memo))
+		serviceErr := p.withdraw(ctx, name)
+		_, shardsErr := p.publishShards(ctx, memo)
+		return outcome{failure: errors.Join(serviceErr, shardsErr)}
 	}
-	if err := p.publishShards(ctx, memo); err != nil {
-		return err
+
+	problems, err := p.publishShards(ctx, memo)
+	if err != nil {
+		return outcome{problems: problems, failure: err}
 	}
-	spec := export.ServiceSpec(id, p.origin.Export, p.origin.Service)
-	// A headless Service without a selector is given both families, whatever the cluster has.
-	if own := network.IPFamilies(p.Set.Status.ServiceCIDRs); spec.Service.Type == mcs.Headless && len(own) == 1 && len(spec.Service.IPFamilies) > 1 {
-		spec.Service.IPFamilies = own
-	}
+	spec := p.serviceSpec()
 	if err := export.ValidateService(&spec.Service.ServiceInfo); err != nil {
 		// What was published stays, and its endpoints go on: a typo must not withdraw them.
-		p.obstacles = append(p.obstacles, problem.New(v1alpha1.ReasonMalformed, "the Service cannot be exported as it is: %v", err))
-		return nil
+		malformed := problem.New(v1alpha1.ReasonMalformed, "the Service cannot be exported as it is: %v", err)
+		return outcome{problems: append(problems, malformed)}
 	}
-	p.published, err = p.write(ctx, name, spec)
-	return err
+	published, err := p.write(ctx, name, spec)
+	refusal, err := problem.Split(err)
+	return outcome{published: published, problems: append(problems, refusal), failure: err}
 }
 
-func (p *publication) publishShards(ctx context.Context, memo *export.Memo[uint64]) error {
-	settled := make(export.Settled, len(p.origin.Slices))
-	defer memo.Keep(p.service, p.Leader.Serial, settled)
-	changes, err := p.plan(ctx, memo.Recall(p.service, p.Leader.Serial), settled)
+func (p publication) serviceSpec() v1alpha1.ResourceExportSpec {
+	spec := export.ServiceSpec(p.Set.Spec.ClusterID, p.origin.Export, p.origin.Service)
+	// A headless Service without a selector is given both families, whatever the cluster has.
+	own := network.IPFamilies(p.Set.Status.ServiceCIDRs)
+	if spec.Service.Type == mcs.Headless && len(own) == 1 && len(spec.Service.IPFamilies) > 1 {
+		spec.Service.IPFamilies = own
+	}
+	return spec
+}
+
+func (p publication) publishShards(ctx context.Context, memo *export.Memo[uint64]) ([]*problem.Problem, error) {
+	shards, err := p.readShards(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, change := range export.OrderWrites(changes) {
-		slice := p.origin.Slices[change.Name]
-		var exp *v1alpha1.ResourceExport
+	writes, settled := p.planShards(shards, memo.Recall(p.service, p.Leader.Serial))
+	defer memo.Keep(p.service, p.Leader.Serial, settled)
+
+	return converge.InOrder(writes, func(w export.Write) error {
+		slice := p.origin.Slices[w.Name]
 		if slice == nil {
-			err = p.withdraw(ctx, change.Name)
-		} else {
-			exp, err = p.write(ctx, change.Name, export.ShardSpec(p.Set.Spec.ClusterID, slice, change.After))
+			return p.withdraw(ctx, w.Name)
 		}
-		// After a failed write, a later one could remove an endpoint that has not arrived in its new shard.
-		if err != nil {
-			return err
+		written, err := p.write(ctx, w.Name, export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After))
+		if err == nil && !w.Interim {
+			settled[w.Name] = export.Versions{Source: slice.ResourceVersion, Copy: written.ResourceVersion}
 		}
-		if exp != nil && exp.Refusal() == nil && !change.Interim {
-			settled[change.Name] = export.Versions{Source: slice.ResourceVersion, Copy: exp.ResourceVersion}
-		}
-	}
-	return nil
+		return err
+	})
 }
 
-// plan returns the shards that may need a write, and notes the others as settled.
-func (p *publication) plan(ctx context.Context, known, settled export.Settled) (changes []export.Write, err error) {
-	standing := make(map[string]*v1alpha1.ResourceExport, len(p.origin.Slices))
+// readShards returns, by name, each shard that exists on the leader, and nil for each that should and does not.
+func (p publication) readShards(ctx context.Context) (shards map[string]*v1alpha1.ResourceExport, err error) {
+	shards = make(map[string]*v1alpha1.ResourceExport, len(p.origin.Slices))
 	for name := range p.origin.Slices {
-		standing[name] = nil
+		shards[name] = nil
 	}
 	ofService := names.ServiceExport(p.Set.Spec.ClusterID, p.service)
-	for _, export := range p.Leader.Exports(leadercache.OfService(p.service)) {
-		if export.Spec.ClusterID == p.Set.Spec.ClusterID && export.Name != ofService {
-			standing[export.Name] = export
+	for _, cached := range p.Leader.Exports(leadercache.OfService(p.service)) {
+		if cached.Spec.ClusterID == p.Set.Spec.ClusterID && cached.Name != ofService {
+			shards[cached.Name] = cached
 		}
 	}
-	for name, cached := range standing {
-		exp, err := p.writer.Fresh(ctx, p.Leader.Key(name), cached)
+	writer := p.writer()
+	for name, cached := range shards {
+		shards[name], err = writer.Fresh(ctx, p.Leader.Key(name), cached)
 		if err != nil {
 			return nil, err
 		}
-		var after []discoveryv1.Endpoint
-		if slice := p.origin.Slices[name]; slice != nil {
-			if versions := (export.Versions{Source: slice.ResourceVersion, Copy: kube.Version(exp)}); known[name] == versions {
-				settled[name] = versions
-				continue
-			}
-			after = slice.Endpoints
-		}
-		before := export.DecodeEndpoints(kube.OrNew(exp).Spec.Endpoints)
-		changes = append(changes, export.Write{Name: name, Before: before, After: after, EndsTraffic: export.CountReady(before) > 0 && export.CountReady(after) == 0})
 	}
-	return changes, nil
+	return shards, nil
 }
 
-func (p *publication) write(ctx context.Context, name string, spec v1alpha1.ResourceExportSpec) (*v1alpha1.ResourceExport, error) {
-	export, err := p.writer.Converge(ctx, p.Leader.Key(name), func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
-		if export.UpToDate(current, spec) {
-			return current
+// planShards returns, in order, the writes that may be needed. The other shards are still as known, and settled.
+func (p publication) planShards(
+	shards map[string]*v1alpha1.ResourceExport, known export.Settled,
+) (writes []export.Write, settled export.Settled) {
+	settled = make(export.Settled, len(shards))
+	for name, shard := range shards {
+		slice := p.origin.Slices[name]
+		versions := export.Versions{Source: kube.Version(slice), Copy: kube.Version(shard)}
+		if slice != nil && known[name] == versions {
+			settled[name] = versions
+			continue
 		}
-		if current != nil && spec.Kind == v1alpha1.KindEndpoints {
-			metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationPublishedAt, time.Now().UTC().Format(time.RFC3339Nano))
+		before, after := export.DecodeEndpoints(kube.OrNew(shard).Spec.Endpoints), kube.OrNew(slice).Endpoints
+		writes = append(writes, export.Write{
+			Name:        name,
+			Before:      before,
+			After:       after,
+			EndsTraffic: export.CountReady(before) > 0 && export.CountReady(after) == 0,
+		})
+	}
+	return export.OrderWrites(writes), settled
+}
+
+// write publishes one export. If the leader has refused it, that is returned as a Problem.
+func (p publication) write(
+	ctx context.Context, name string, spec v1alpha1.ResourceExportSpec,
+) (*v1alpha1.ResourceExport, error) {
+	publish := func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
+		if current != nil && spec.Kind == v1alpha1.KindEndpoints && !export.UpToDate(current, spec) {
+			now := time.Now().UTC().Format(time.RFC3339Nano)
+			metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationPublishedAt, now)
 		}
 		return export.Publish(current, spec)
-	})
-	obstacle, err := problem.Split(err)
-	if export != nil {
-		obstacle = problem.From(export.Refusal())
 	}
-	if obstacle != nil {
-		p.obstacles = append(p.obstacles, obstacle)
+	written, err := p.writer().Converge(ctx, p.Leader.Key(name), publish)
+	if err == nil && written.Refusal() != nil {
+		return written, problem.From(written.Refusal())
 	}
-	return export, err
+	return written, err
 }
 
-func (p *publication) withdraw(ctx context.Context, name string) error {
+func (p publication) withdraw(ctx context.Context, name string) error {
 	lease := p.Set.Status.Lease()
-	export, err := p.writer.Converge(ctx, p.Leader.Key(name), func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
+	withdraw := func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
 		return withdrawal.Withdraw(current, lease, time.Now())
-	})
-	p.again.Within(withdrawal.UntilRemoval(export, lease, time.Now()))
+	}
+	withdrawn, err := p.writer().Converge(ctx, p.Leader.Key(name), withdraw)
+	p.requeue.Within(withdrawal.UntilRemoval(withdrawn, lease, time.Now()))
+	if refusal, _ := problem.Split(err); refusal != nil {
+		return errors.New(refusal.Message) // A Problem is not retried, and a withdrawal must be.
+	}
 	return err
+}
+
+func (p publication) writer() *converge.Writer[v1alpha1.ResourceExport, *v1alpha1.ResourceExport] {
+	return converge.For[v1alpha1.ResourceExport](p.Leader.Cluster, export.OwnerLabels(p.Set.Spec.ClusterID))
 }

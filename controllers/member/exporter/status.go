@@ -2,8 +2,6 @@ package exporter
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,21 +19,21 @@ import (
 // exportedByAtoll is the message of a Ready condition that is ours.
 const exportedByAtoll = "Atoll's leader has accepted the Service"
 
-// report writes the conditions of the ServiceExport, if they have changed. failure is that of publishing.
-func (e *exporter) report(ctx context.Context, p *publication, failure error) error {
+// report writes the conditions of the ServiceExport, if they have changed.
+func (e *exporter) report(ctx context.Context, p publication, result outcome) error {
 	export := p.origin.Export
 	if export == nil {
-		e.patience.end(p.service)
+		e.pending.end(p.service)
 		return nil
 	}
-	conditions, err := p.readiness(ctx, failure)
+	conditions, err := p.readiness(ctx, result)
 	if err != nil {
 		return err
 	}
 	if len(conditions) == 0 || conditions[0].Reason != string(mcs.ServiceExportReasonPending) {
-		e.patience.end(p.service)
-	} else if wait := e.patience.left(p.service); wait > 0 {
-		p.again.Within(wait) // Mostly it passes in a moment, and is not worth two writes.
+		e.pending.end(p.service)
+	} else if wait := e.pending.untilReported(p.service); wait > 0 {
+		p.requeue.Within(wait)
 		return nil
 	}
 	conditions = append(conditions, problem.Condition(mcs.ServiceExportConditionValid, p.origin.Invalid))
@@ -46,33 +44,36 @@ func (e *exporter) report(ctx context.Context, p *publication, failure error) er
 }
 
 // readiness returns the Ready and then the Conflict condition. One that is left out stays as it is.
-func (p *publication) readiness(ctx context.Context, failure error) ([]metav1.Condition, error) {
+func (p publication) readiness(ctx context.Context, result outcome) ([]metav1.Condition, error) {
 	was := readyCondition(p.origin.Export)
+	wasPublished := was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.origin.Export.Generation
 	switch {
 	case p.origin.Invalid != nil:
-		return []metav1.Condition{notReady(mcs.ServiceExportReasonFailed, "the ServiceExport is not valid"), report.Conflict(nil)}, nil
-	case p.Leader == nil && (p.Down == nil || was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.origin.Export.Generation):
+		return []metav1.Condition{failed("the ServiceExport is not valid"), report.Conflict(nil)}, nil
+	case p.Leader == nil && (p.Down == nil || wasPublished):
 		return nil, nil // Peers keep what was published.
 	case p.Leader == nil:
-		return []metav1.Condition{notReady(mcs.ServiceExportReasonPending, "this cluster is not connected to the leader: see `atollctl status`")}, nil
+		return []metav1.Condition{waiting("this cluster is not connected to the leader: see `atollctl status`")}, nil
 	}
 
-	agreed, err := kube.Peek[v1alpha1.ResourceImport](ctx, p.Leader, p.Leader.Key(names.ServiceImport(p.service)))
+	name := names.ServiceImport(p.service)
+	agreed, err := kube.Peek[v1alpha1.ResourceImport](ctx, p.Leader, p.Leader.Key(name))
 	contributor := agreed.Contributor(p.Set.Spec.ClusterID)
 	conflict := report.Conflict(nil)
 	if contributor != nil {
 		conflict = report.Conflict(agreed.Spec.Conflicts)
 	}
-	ready := mcs.NewServiceExportCondition(mcs.ServiceExportConditionReady, metav1.ConditionTrue, mcs.ServiceExportReasonExported, exportedByAtoll)
-	switch obstacle := problem.Join(p.obstacles...); {
-	case obstacle != nil:
-		ready = notReady(mcs.ServiceExportReasonFailed, obstacle.Reason+": "+obstacle.Message)
-	case failure != nil:
-		ready = notReady(mcs.ServiceExportReasonPending, failure.Error())
-	case !contributor.Merged(p.published):
-		return []metav1.Condition{notReady(mcs.ServiceExportReasonPending, "the leader has not merged the Service into ResourceImport "+
-			names.ServiceImport(p.service)+" yet: if that lasts, run `atollctl status` on the leader")}, err
+	switch refusal := problem.Join(result.problems...); {
+	case refusal != nil:
+		return []metav1.Condition{failed(refusal.Reason + ": " + refusal.Message), conflict}, err
+	case result.failure != nil:
+		return []metav1.Condition{waiting(result.failure.Error()), conflict}, err
+	case !contributor.Merged(result.published):
+		return []metav1.Condition{waiting("the leader has not merged the Service into ResourceImport " + name +
+			" yet: if that lasts, run `atollctl status` on the leader")}, err
 	}
+	ready := mcs.NewServiceExportCondition(
+		mcs.ServiceExportConditionReady, metav1.ConditionTrue, mcs.ServiceExportReasonExported, exportedByAtoll)
 	return []metav1.Condition{ready, conflict}, err
 }
 
@@ -83,7 +84,8 @@ func (e *exporter) reportLeft(ctx context.Context, key types.NamespacedName) err
 	if export == nil || readyCondition(export).Message != exportedByAtoll {
 		return err
 	}
-	return e.setConditions(ctx, export, report.Conflict(nil), notReady(mcs.ServiceExportReasonPending, "this cluster is not a member of a set: run `atollctl join`"))
+	return e.setConditions(ctx, export, report.Conflict(nil),
+		waiting("this cluster is not a member of a set: run `atollctl join`"))
 }
 
 func (e *exporter) setConditions(ctx context.Context, export *mcs.ServiceExport, conditions ...metav1.Condition) error {
@@ -97,38 +99,10 @@ func readyCondition(export *mcs.ServiceExport) *metav1.Condition {
 	return kube.OrNew(meta.FindStatusCondition(export.Status.Conditions, string(mcs.ServiceExportConditionReady)))
 }
 
-func notReady(reason mcs.ServiceExportConditionReason, message string) metav1.Condition {
-	return problem.Condition(mcs.ServiceExportConditionReady, problem.New(reason, "%s", message))
-}
+func failed(why string) metav1.Condition { return notReady(mcs.ServiceExportReasonFailed, why) }
 
-// patience is how long each ServiceExport may yet be Pending before we say so.
-// It lasts while others are getting through: the leader is then only busy, and
-// thousands of status writes would make it busier.
-type patience struct {
-	mu       sync.Mutex
-	since    map[types.NamespacedName]time.Time
-	progress time.Time
-}
+func waiting(why string) metav1.Condition { return notReady(mcs.ServiceExportReasonPending, why) }
 
-func (p *patience) left(key types.NamespacedName) time.Duration {
-	const idle, busy = 3 * time.Second, 10 * time.Minute
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.since == nil {
-		p.since = map[types.NamespacedName]time.Time{}
-	}
-	if p.since[key].IsZero() {
-		p.since[key] = time.Now()
-	}
-	waited := time.Since(p.since[key])
-	return min(idle-min(waited, time.Since(p.progress)), busy-waited)
-}
-
-func (p *patience) end(key types.NamespacedName) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if _, waited := p.since[key]; waited {
-		delete(p.since, key)
-		p.progress = time.Now()
-	}
+func notReady(reason mcs.ServiceExportConditionReason, why string) metav1.Condition {
+	return problem.Condition(mcs.ServiceExportConditionReady, problem.New(reason, "%s", why))
 }

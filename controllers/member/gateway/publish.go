@@ -96,7 +96,7 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	if ok, err := state.MayPublish(ctx); !ok {
 		return 0, err
 	}
-	defer p.Ledger.Tried(state.Leader, req)
+	defer p.Ledger.Tried(state.Leader.Serial, req)
 
 	var facts localFacts
 	name := names.ClusterInfoExport(state.Set.Spec.ClusterID)

@@ -3,10 +3,9 @@ package importer
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -14,7 +13,6 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
-	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
@@ -32,7 +30,7 @@ import (
 // gateways keeps a ClusterInfoImport for each peer.
 type gateways struct {
 	*link.Link
-	later enqueue.Callbacks
+	callbacks enqueue.Callbacks
 }
 
 func setupGateways(mgr manager.Manager, l *link.Link) error {
@@ -44,7 +42,7 @@ func setupGateways(mgr manager.Manager, l *link.Link) error {
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, clusterInfo)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, clusterInfo)).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
-		WatchesRawSource(&g.later).
+		WatchesRawSource(&g.callbacks).
 		Complete(g)
 }
 
@@ -54,88 +52,104 @@ func (g *gateways) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{}, err
 	}
 	ids, err := g.clusters(ctx, state)
-	var obstacles []*problem.Problem
-	for _, id := range ids {
-		obstacle, failed := problem.Split(g.importOne(ctx, state, id, g.later.For(req)))
-		obstacles, err = append(obstacles, obstacle), errors.Join(err, failed)
+	if err != nil {
+		return reconcile.Result{}, err
 	}
-	if err != nil || state.Leader == nil {
+	// One peer's failure must not hold up the others.
+	var problems []*problem.Problem
+	var failures []error
+	judge := state.Leader.Judge(g.callbacks.For(req))
+	for _, id := range ids {
+		refusal, err := problem.Split(g.importOne(ctx, state, judge, id))
+		problems = append(problems, refusal)
+		failures = append(failures, err)
+	}
+	if err := errors.Join(failures...); err != nil || state.Leader == nil {
 		return reconcile.Result{}, state.Leader.UnlessEnded(err)
 	}
-	return reconcile.Result{}, report.Conditions(ctx, g.Reporter, state.Set, problem.Condition(v1alpha1.ConditionGatewaysImported, problem.Join(obstacles...)))
+	imported := problem.Condition(v1alpha1.ConditionGatewaysImported, problem.Join(problems...))
+	return reconcile.Result{}, report.Conditions(ctx, g.Reporter, state.Set, imported)
 }
 
 // clusters returns every ID that has an import or may need one.
 func (g *gateways) clusters(ctx context.Context, state link.State) ([]string, error) {
-	var standing v1alpha1.ClusterInfoImportList
-	err := g.Local.List(ctx, &standing, client.InNamespace(g.Namespace), client.UnsafeDisableDeepCopy)
-	ids := map[string]bool{}
-	for i := range standing.Items {
-		ids[standing.Items[i].Name] = true
+	var existing v1alpha1.ClusterInfoImportList
+	err := g.Local.List(ctx, &existing, client.InNamespace(g.Namespace), client.UnsafeDisableDeepCopy)
+	ids := sets.New[string]()
+	for i := range existing.Items {
+		ids.Insert(existing.Items[i].Name)
 	}
-	if state.Set != nil {
-		for _, peer := range state.Set.Status.Peers {
-			ids[peer.ClusterID] = true
-		}
+	for _, peer := range kube.OrNew(state.Set).Status.Peers {
+		ids.Insert(peer.ClusterID)
 	}
-	return slices.Sorted(maps.Keys(ids)), err
+	return sets.List(ids), err
 }
 
-func (g *gateways) importOne(ctx context.Context, state link.State, id string, call enqueue.Callback) error {
+func (g *gateways) importOne(ctx context.Context, state link.State, judge withdrawal.Judge, id string) error {
 	key := client.ObjectKey{Namespace: g.Namespace, Name: id}
-	writer := converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
-	standing, err := writer.Read(ctx, key)
+	w := converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
+	existing, err := w.Read(ctx, key)
 	if err != nil {
 		return err
 	}
-	verdict, wanted, err := judgeGateway(ctx, state, id, standing, call)
-	if err != nil || verdict == withdrawal.Retain {
+	decide, err := decideGateway(ctx, state, judge, id, existing)
+	if decide == nil {
 		return err
 	}
-	_, err = writer.Converge(ctx, key, func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
-		if verdict == withdrawal.Drop {
-			return nil
-		}
-		current = kube.OrNew(current)
-		current.Annotations, current.Spec = labels.Merge(current.Annotations, wanted.Annotations), *wanted.Spec.DeepCopy()
-		return current
-	})
+	_, err = w.Converge(ctx, key, decide)
 	return err
 }
 
-// judgeGateway returns what becomes of a peer's import and, for Use, its content.
-func judgeGateway(ctx context.Context, state link.State, id string, standing *v1alpha1.ClusterInfoImport, call enqueue.Callback) (withdrawal.Verdict, *v1alpha1.ClusterInfoImport, error) {
-	switch {
-	case state.Set == nil || membership.PeerGone(&state.Set.Status, id):
-		return withdrawal.Drop, nil, nil
-	case state.Leader == nil:
-		return withdrawal.Retain, nil, nil
+// decideGateway returns what becomes of a peer's import, or nil if it is retained.
+func decideGateway(
+	ctx context.Context, state link.State, judge withdrawal.Judge, id string, existing *v1alpha1.ClusterInfoImport,
+) (converge.Decide[v1alpha1.ClusterInfoImport], error) {
+	if state.Set == nil || membership.PeerGone(&state.Set.Status, id) {
+		return converge.Remove, nil
 	}
-	leader, name := state.Leader, names.ClusterInfoExport(id)
-	exp, noExport := kube.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(name))
-	agreed, noImport := kube.Peek[v1alpha1.ResourceImport](ctx, leader, leader.Key(names.ClusterInfoImport(id)))
-	if err := errors.Join(noExport, noImport); err != nil || exp == nil && standing == nil {
-		return withdrawal.Retain, nil, err
+	leader := state.Leader
+	if leader == nil {
+		return nil, nil
 	}
-	verdict := leader.Judge(id, name, withdrawal.Facts{
-		Export: exp, Listed: agreed != nil && agreed.Spec.ClusterInfo != nil,
-		Regresses: withdrawal.Regresses(exp, kube.OrNew(standing).Annotations[v1alpha1.AnnotationSource]),
-	}, call)
-	if verdict != withdrawal.Use {
-		return verdict, nil, nil
+	name := names.ClusterInfoExport(id)
+	published, err := kube.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(name))
+	if err != nil || published == nil && existing == nil {
+		return nil, err
 	}
-	if export.Validate(exp) != nil {
-		return withdrawal.Retain, nil, nil // The leader is about to refuse it.
+	agreed, err := kube.Peek[v1alpha1.ResourceImport](ctx, leader, leader.Key(names.ClusterInfoImport(id)))
+	if err != nil {
+		return nil, err
+	}
+
+	switch judge.Export(id, name, withdrawal.Facts{
+		Export:    published,
+		Listed:    agreed != nil && agreed.Spec.ClusterInfo != nil,
+		Regresses: withdrawal.Regresses(published, kube.OrNew(existing).Annotations[v1alpha1.AnnotationSource]),
+	}) {
+	case withdrawal.Retain:
+		return nil, nil
+	case withdrawal.Drop:
+		return converge.Remove, nil
+	}
+	overlaps, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, agreed.Spec.ClusterInfo)
+	if err != nil {
+		return nil, err
+	}
+	if overlaps {
+		return converge.Remove, nil
 	}
 
 	// The leader decides whose CIDRs count. It has no say in the gateway, so that
 	// is taken from the export, and a failover does not need its controller.
-	wanted := &v1alpha1.ClusterInfoImport{Spec: v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *agreed.Spec.ClusterInfo}}
-	wanted.Spec.Gateways, wanted.Annotations = exp.Spec.ClusterInfo.Gateways, labels.Set{v1alpha1.AnnotationSource: withdrawal.SourceVersion(exp)}
-	if clash, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, &wanted.Spec.ClusterInfo); clash || err != nil {
-		return withdrawal.Drop, nil, err
-	}
-	return withdrawal.Use, wanted, nil
+	spec := v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *agreed.Spec.ClusterInfo}
+	spec.Gateways = published.Spec.ClusterInfo.Gateways
+	source := withdrawal.SourceVersion(published)
+	return func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
+		current = kube.OrNew(current)
+		metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationSource, source)
+		current.Spec = *spec.DeepCopy()
+		return current
+	}, nil
 }
 
 // leftOutFor reports whether this member is left out because of the peer that has

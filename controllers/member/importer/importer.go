@@ -1,5 +1,8 @@
 // Package importer copies what the set agrees on into the member. It removes
-// something only when told to: with the leader out of reach, what stands stays.
+// something only when told to: with the leader out of reach, what exists stays.
+//
+// A Service's reconcile (services.go) gathers facts (facts.go), has package plan decide, and writes the
+// derived Service (derived.go), the EndpointSlices (slices.go) and the ServiceImport (serviceimport.go).
 package importer
 
 import (
@@ -15,13 +18,18 @@ import (
 
 // Setup adds the package's controllers to mgr.
 func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	return errors.Join(setupGateways(mgr, l), setupServices(mgr, l, origins), setupObstructions(mgr, l))
+	return errors.Join(setupGateways(mgr, l), setupServices(mgr, l, origins), setupUnwritable(mgr, l))
 }
 
 // TrimNamespace is the cache's transform for Namespaces. All that matters is whether one exists.
 func TrimNamespace(obj any) (any, error) {
 	if n, ok := obj.(*corev1.Namespace); ok {
-		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.Name, UID: n.UID, ResourceVersion: n.ResourceVersion, DeletionTimestamp: n.DeletionTimestamp}}, nil
+		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+			Name:              n.Name,
+			UID:               n.UID,
+			ResourceVersion:   n.ResourceVersion,
+			DeletionTimestamp: n.DeletionTimestamp,
+		}}, nil
 	}
 	return obj, nil
 }

@@ -15,7 +15,8 @@ import (
 )
 
 var lag = promauto.With(metrics.Registry).NewHistogram(prometheus.HistogramOpts{
-	Name: "atoll_member_propagation_lag_seconds", Help: "Time from a peer's publishing of a changed slice until it is written here, by the two clocks.",
+	Name:    "atoll_member_propagation_lag_seconds",
+	Help:    "Time from a peer's publishing of a changed slice until it is written here, by the two clocks.",
 	Buckets: prometheus.ExponentialBuckets(0.005, 3, 10),
 })
 
@@ -25,30 +26,34 @@ func observeLag(shard *v1alpha1.ResourceExport) {
 	}
 }
 
-// holds counts the held slices of each Service that has any.
-type holds struct {
+// retainedSlices counts the retained slices of each Service that has any.
+type retainedSlices struct {
 	mu     sync.Mutex
 	counts map[types.NamespacedName]int
 }
 
-func newHolds() *holds {
-	h := &holds{counts: map[types.NamespacedName]int{}}
-	kube.RegisterGauge("atoll_member_slices_held", "Imported EndpointSlices that stay as they are, since their export is in doubt or out of reach.", "", func(context.Context) kube.GaugeValues {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		var total int
-		for _, count := range h.counts {
-			total += count
-		}
-		return kube.GaugeValues{"": float64(total)}
-	})
-	return h
+func (r *retainedSlices) register() {
+	r.counts = map[types.NamespacedName]int{}
+	kube.RegisterGauge("atoll_member_slices_held",
+		"Imported EndpointSlices that are retained, since their export is absent, unconfirmed or out of reach.",
+		"", r.total)
 }
 
-func (h *holds) note(service types.NamespacedName, count int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.counts[service] = count; count == 0 {
-		delete(h.counts, service)
+func (r *retainedSlices) total(context.Context) kube.GaugeValues {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var total int
+	for _, count := range r.counts {
+		total += count
+	}
+	return kube.GaugeValues{"": float64(total)}
+}
+
+func (r *retainedSlices) set(service types.NamespacedName, count int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts[service] = count
+	if count == 0 {
+		delete(r.counts, service)
 	}
 }

@@ -2,197 +2,90 @@ package importer
 
 import (
 	"context"
-	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/importer/plan"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/withdrawal"
-	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
-	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/network"
-	"atoll.dev/atoll/internal/serviceimport"
+	"atoll.dev/atoll/internal/problem"
 )
 
-// premises are all that a slice's content depends on, besides its source.
-type premises struct {
-	view             uint64
-	agreement, cidrs string
+// slicesOutcome is how the writes to a Service's slices went.
+type slicesOutcome struct {
+	staying int
+	// problems say why some slices cannot be written.
+	problems []*problem.Problem
 }
 
-// slot is the place of one imported EndpointSlice.
-type slot struct {
-	standing *discoveryv1.EndpointSlice
-	// At most one of own and shard is set. It is the source.
-	own   *discoveryv1.EndpointSlice
-	shard *v1alpha1.ResourceExport
+// writeSlices plans and writes the slices of a Service. If one turns out not to
+// be writable it plans again without it, since that slice can take no traffic.
+func (s *services) writeSlices(ctx context.Context, f *facts, p plan.Plan) (outcome slicesOutcome, _ error) {
+	inputs := p.Inputs()
+	unwritable := sets.New[string]()
+	for {
+		slots, err := s.readSlots(ctx, f, unwritable)
+		if err != nil {
+			return outcome, err
+		}
+		planned := p.Slices(slots, s.memo.Recall(f.key, inputs))
+		problems, err := s.writePlanned(ctx, f, planned, unwritable)
 
-	verdict withdrawal.Verdict
-	// blocked is set once the slice has turned out not to be writable.
-	blocked bool
-	marks   serviceimport.SliceMeta
-	// content is the source's for Use, and what stands for Keep.
-	content serviceimport.SliceContent
-}
-
-func (s *slot) versions() export.Versions {
-	return export.Versions{Source: kube.Version(s.own) + kube.Version(s.shard), Copy: kube.Version(s.standing)}
-}
-
-// applySlices returns how many slices stay.
-func (svc *service) applySlices(ctx context.Context, memo *export.Memo[premises]) (staying int, err error) {
-	given, slots := svc.premises(), svc.slots()
-	known, settled := memo.Recall(svc.key, given), make(export.Settled, len(slots))
-	defer memo.Keep(svc.key, given, settled)
-
-	contributors := svc.agreed.Contributors()
-	for name, s := range slots {
-		if s.standing, err = svc.writers.slices.Fresh(ctx, svc.sliceKey(name), s.standing); err != nil {
-			return 0, err
+		s.memo.Keep(f.key, inputs, planned.Settled)
+		s.retained.set(f.key, planned.Retained)
+		outcome = slicesOutcome{staying: planned.Staying, problems: append(outcome.problems, problems...)}
+		if err != nil || len(problems) == 0 {
+			return outcome, err
 		}
-		s.marks.Source = kube.OrNew(s.standing).Annotations[v1alpha1.AnnotationSource]
-		if was, ok := known[name]; ok && was == s.versions() && svc.offers[s.marks.ClusterID].Verdict != withdrawal.Drop {
-			settled[name], s.content = was, serviceimport.ContentOf(s.standing)
-		} else {
-			svc.judgeSlot(s, contributors[s.marks.ClusterID])
-		}
-		if s.verdict != withdrawal.Use && s.standing == nil {
-			delete(slots, name)
-		} else if s.verdict != withdrawal.Drop {
-			staying++
-		}
-	}
-	for again := true; again && err == nil; {
-		again, err = svc.write(ctx, slots, settled)
-	}
-	return staying, err
-}
-
-// write routes and writes the slots. It stops short of taking traffic away, and
-// asks to be run again, if a slice that was to get that traffic cannot be written.
-func (svc *service) write(ctx context.Context, slots map[string]*slot, settled export.Settled) (again bool, err error) {
-	if svc.agreed != nil {
-		svc.route(slots)
-	}
-	for _, change := range export.OrderWrites(changes(slots)) {
-		if again && change.EndsTraffic {
-			break
-		}
-		s := slots[change.Name]
-		news := s.standing != nil && s.standing.Annotations[v1alpha1.AnnotationSource] != s.marks.Source
-		s.standing, err = svc.writers.slices.Converge(ctx, svc.sliceKey(change.Name), s.decide(change.After))
-		// After a failed write, a later one could remove an endpoint that has not arrived in its new slice.
-		if err := svc.note(err); err != nil {
-			return false, err
-		}
-		if s.blocked = err != nil; s.verdict == withdrawal.Use && !s.blocked && !change.Interim {
-			settled[change.Name] = s.versions()
-		}
-		if s.standing == nil {
-			svc.hearsay.Delete(svc.sliceKey(change.Name))
-		}
-		if news && !s.blocked {
-			observeLag(s.shard)
-		}
-		again = again || s.blocked
-	}
-	return again, nil
-}
-
-// slots returns, by name, every slice that stands or has a source.
-func (svc *service) slots() map[string]*slot {
-	slots := make(map[string]*slot, len(svc.slices))
-	byShard := make(map[string]string, len(svc.slices)) // It saves hashing each name again.
-	for _, slice := range svc.slices {
-		s := &slot{standing: slice, marks: serviceimport.MetaOf(slice)}
-		slots[slice.Name], byShard[s.marks.Shard] = s, slice.Name
-	}
-	of := func(clusterID, shard string) *slot {
-		name, ok := byShard[shard]
-		if !ok {
-			name = names.ImportedSlice(svc.key.Name, clusterID, shard)
-		}
-		s := kube.OrNew(slots[name])
-		slots[name], s.marks.Service, s.marks.ClusterID, s.marks.Shard = s, svc.key.Name, clusterID, shard
-		return s
-	}
-	for shard, slice := range svc.origin.Slices {
-		of(svc.Set.Spec.ClusterID, shard).own = slice
-	}
-	for _, exp := range svc.exports {
-		if id := exp.Spec.ClusterID; exp.Spec.Kind == v1alpha1.KindEndpoints && id != svc.Set.Spec.ClusterID && export.WellNamed(exp) {
-			of(id, exp.Name).shard = exp
-		}
-	}
-	return slots
-}
-
-// judgeSlot sets the verdict and the content. from is nil unless the cluster is in the Agreement.
-func (svc *service) judgeSlot(s *slot, from *v1alpha1.Contributor) {
-	switch id := s.marks.ClusterID; {
-	case !svc.wanted || svc.offers[id].Verdict == withdrawal.Drop || id == svc.Set.Spec.ClusterID && s.own == nil:
-		s.verdict = withdrawal.Drop
-	case s.own != nil && from == nil:
-		s.verdict = withdrawal.Retain
-	case s.own != nil:
-		s.verdict, s.content = withdrawal.Use, svc.agreed.Local(from, s.own, s.standing)
-	default:
-		s.verdict = svc.Leader.JudgeShard(id, s.marks.Shard, withdrawal.Facts{Export: s.shard, Listed: from != nil, Regresses: withdrawal.Regresses(s.shard, s.marks.Source)}, svc.call)
-		if s.verdict == withdrawal.Use {
-			s.marks.Source = withdrawal.SourceVersion(s.shard)
-			s.content = svc.agreed.Remote(from, s.shard.Spec.Endpoints, network.AddressSet(svc.Set.Status.PodCIDRs, svc.Set.Status.ServiceCIDRs), s.standing)
-		}
-	}
-	if s.verdict == withdrawal.Retain && s.standing != nil {
-		s.content = serviceimport.ContentOf(s.standing)
-		svc.held++
 	}
 }
 
-// changes returns the slots that may need a write.
-func changes(slots map[string]*slot) (all []export.Write) {
-	for name, s := range slots {
-		standing := kube.OrNew(s.standing)
-		if was := serviceimport.MetaOf(standing); !s.blocked && (s.verdict != withdrawal.Retain || was != s.marks) {
-			all = append(all, export.Write{
-				Name: name, Before: standing.Endpoints, After: s.content.Endpoints,
-				EndsTraffic: was.Named && !s.marks.Named ||
-					was.Routed && (!s.marks.Routed || serviceimport.ContentOf(standing).Serves(was.Headless) && !s.content.Serves(was.Headless)),
-			})
+// readSlots returns the Service's slots, each with our own last write to it even if the cache is behind.
+func (s *services) readSlots(
+	ctx context.Context, f *facts, unwritable sets.Set[string],
+) (slots map[string]*plan.Slot, err error) {
+	w := writer[discoveryv1.EndpointSlice](s.Link, f.key)
+	slots = f.Slots(s.slices.Get(f.key.String()))
+	for name, slot := range slots {
+		slot.Unwritable = unwritable.Has(name)
+		slot.Existing, err = w.Fresh(ctx, slot.Key, slot.Existing)
+		if err != nil {
+			return nil, err
 		}
 	}
-	return all
+	return slots, nil
 }
 
-func (s *slot) decide(endpoints []discoveryv1.Endpoint) converge.Decide[discoveryv1.EndpointSlice] {
-	return func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-		if s.verdict == withdrawal.Drop || s.verdict == withdrawal.Retain && current == nil {
+// writePlanned makes the writes. It adds each slice to planned.Settled or to unwritable, as it turns out.
+func (s *services) writePlanned(
+	ctx context.Context, f *facts, planned plan.Slices, unwritable sets.Set[string],
+) ([]*problem.Problem, error) {
+	w := writer[discoveryv1.EndpointSlice](s.Link, f.key)
+	var refused, postponed bool
+	return converge.InOrder(planned.Writes, func(write export.Write) error {
+		// The refused slice may be the one that was to get this traffic. The next plan will tell.
+		postponed = postponed || refused && write.EndsTraffic
+		if postponed {
 			return nil
 		}
-		wanted := kube.OrNew(current)
-		if s.marks.Put(wanted); s.verdict == withdrawal.Use {
-			content := s.content
-			content.Endpoints = endpoints
-			content.Fill(wanted)
+		slice := planned.ByName[write.Name]
+		written, err := w.Converge(ctx, slice.Key, func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
+			return slice.Apply(write, current)
+		})
+		switch {
+		case err != nil:
+			refused = true
+			unwritable.Insert(write.Name)
+		case written == nil:
+			s.unconfirmed.Forget(slice.Key)
+		case slice.Verdict == withdrawal.Use && !write.Interim:
+			planned.Settled[write.Name] = slice.Versions(written)
+			if slice.Propagates() {
+				observeLag(slice.Shard)
+			}
 		}
-		return wanted
-	}
-}
-
-func (svc *service) premises() (p premises) {
-	if svc.Leader != nil {
-		p.view = svc.Leader.Serial
-	}
-	if svc.agreed != nil {
-		p.agreement = svc.agreed.String()
-		p.cidrs = strings.Join(svc.Set.Status.PodCIDRs, ",") + "," + strings.Join(svc.Set.Status.ServiceCIDRs, ",")
-	}
-	return p
-}
-
-func (svc *service) sliceKey(name string) client.ObjectKey {
-	return client.ObjectKey{Namespace: svc.key.Namespace, Name: name}
+		return err
+	})
 }

@@ -2,14 +2,16 @@ package importer
 
 import (
 	"context"
-	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -35,12 +37,9 @@ import (
 const anyService = ""
 
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	s := &services{Link: l, origins: origins, holds: newHolds()}
-	var failed [3]error
-	s.slices, failed[0] = kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "importer", derivedKeys)
-	s.derived, failed[1] = kube.AddIndex(mgr.GetCache(), &corev1.Service{}, "importer", derivedKeys)
-	s.imported, failed[2] = kube.AddIndex(mgr.GetCache(), &mcs.ServiceImport{}, "importer", derivedKeys)
-	if err := errors.Join(failed[:]...); err != nil {
+	s := &services{Link: l, origins: origins}
+	s.retained.register()
+	if err := s.addIndexes(mgr.GetCache()); err != nil {
 		return err
 	}
 
@@ -49,20 +48,37 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		spec := &obj.(*v1alpha1.ResourceExport).Spec
 		return spec.Kind == v1alpha1.KindService || spec.Kind == v1alpha1.KindEndpoints && !l.IsSelf(spec.ClusterID)
 	})
-	return builder.ControllerManagedBy(mgr).Named("importer").WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+	all := handler.EnqueueRequestsFromMapFunc(s.all)
+	only := builder.WithPredicates
+	return builder.ControllerManagedBy(mgr).Named("importer").
+		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
 		For(&mcs.ServiceImport{}).
-		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(s.ofService)).
+		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, only(predicate.GenerationChangedPredicate{})).
+		Watches(&corev1.Service{}, enqueue.By(s.ofService)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
-		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), builder.WithPredicates(enqueue.When(startsTerminating))).
-		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(enqueue.When(membershipChanged))).
-		Watches(&v1alpha1.ClusterInfoImport{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, enqueue.When(tunnelChanged))).
-		Watches(&v1alpha1.ClusterGateway{}, handler.EnqueueRequestsFromMapFunc(s.all), builder.WithPredicates(afterStart, enqueue.When(agentChanged))).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), only(startsTerminating)).
+		Watches(&v1alpha1.ClusterSet{}, all, only(membershipChanged)).
+		Watches(&v1alpha1.ClusterInfoImport{}, all, only(afterStart, tunnelChanged)).
+		Watches(&v1alpha1.ClusterGateway{}, all, only(afterStart, agentChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, news)).
-		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
+		WatchesRawSource(
+			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Changes(func(ctx context.Context) []reconcile.Request { return s.all(ctx, nil) })).
-		WatchesRawSource(&s.later).
+		WatchesRawSource(&s.callbacks).
 		Complete(s)
+}
+
+func (s *services) addIndexes(informers cache.Informers) (err error) {
+	s.slices, err = kube.AddIndex(informers, &discoveryv1.EndpointSlice{}, "importer", derivedKeys)
+	if err != nil {
+		return err
+	}
+	s.derived, err = kube.AddIndex(informers, &corev1.Service{}, "importer", derivedKeys)
+	if err != nil {
+		return err
+	}
+	s.imports, err = kube.AddIndex(informers, &mcs.ServiceImport{}, "importer", derivedKeys)
+	return err
 }
 
 // derivedFor returns the Service that obj was derived for, if it was.
@@ -89,13 +105,13 @@ func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 }
 
 // ofService maps a Service to the import that it is derived for, may be the origin of, or is in the way of.
-func (s *services) ofService(_ context.Context, obj client.Object) []reconcile.Request {
+func (s *services) ofService(obj *corev1.Service) []reconcile.Request {
 	if service, ok := derivedFor(obj); ok {
 		return enqueue.Service(service)
 	}
 	requests := enqueue.Service(client.ObjectKeyFromObject(obj))
 	if names.MayBeDerived(obj.GetName()) {
-		for _, imported := range s.imported.Get(anyService) {
+		for _, imported := range s.imports.Get(anyService) {
 			if imported.Namespace == obj.GetNamespace() && names.DerivedService(imported.Name) == obj.GetName() {
 				requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(imported))...)
 			}
@@ -105,7 +121,7 @@ func (s *services) ofService(_ context.Context, obj client.Object) []reconcile.R
 }
 
 func (s *services) inNamespace(ctx context.Context, namespace client.Object) []reconcile.Request {
-	if state, _ := s.State(ctx); state.Leader != nil { // Without a state there is no View to ask.
+	if state, _ := s.State(ctx); state.Leader != nil { // Without a state there is no leader to ask.
 		return proposed(state.Leader.Imports(leadercache.InNamespace(namespace.GetName())))
 	}
 	return nil
@@ -116,11 +132,11 @@ func (s *services) all(ctx context.Context, _ client.Object) (requests []reconci
 	if state, _ := s.State(ctx); state.Leader != nil {
 		requests = proposed(state.Leader.AllImports())
 	}
-	return appendDerived(appendDerived(appendDerived(requests, s.imported), s.derived), s.slices)
+	return slices.Concat(requests, derivedIn(s.imports), derivedIn(s.derived), derivedIn(s.slices))
 }
 
-func appendDerived[T client.Object](requests []reconcile.Request, from kube.Index[T]) []reconcile.Request {
-	for _, obj := range from.Get(anyService) {
+func derivedIn[T client.Object](index kube.Index[T]) (requests []reconcile.Request) {
+	for _, obj := range index.Get(anyService) {
 		service, _ := derivedFor(obj)
 		requests = append(requests, enqueue.Service(service)...)
 	}
@@ -136,13 +152,26 @@ func proposed(imports []*v1alpha1.ResourceImport) (requests []reconcile.Request)
 	return requests
 }
 
-func startsTerminating(before, after *corev1.Namespace) bool {
+var startsTerminating = enqueue.When(func(before, after *corev1.Namespace) bool {
 	return before.DeletionTimestamp == nil && after.DeletionTimestamp != nil
-}
+})
 
 // membershipChanged leaves out the conditions, on which no import depends.
-func membershipChanged(before, after *v1alpha1.ClusterSet) bool {
+var membershipChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	was, is := before.Status, after.Status
 	was.Conditions, is.Conditions = nil, nil
-	return before.Generation != after.Generation || surveyed(before) != surveyed(after) || !equality.Semantic.DeepEqual(was, is)
-}
+	return before.Generation != after.Generation ||
+		knowsPeersAndNetworks(before) != knowsPeersAndNetworks(after) ||
+		!equality.Semantic.DeepEqual(was, is)
+})
+
+// afterStart leaves out the initial list: every Service is reconciled then anyway, and once is enough.
+var afterStart = predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
+
+var tunnelChanged = enqueue.When(func(before, after *v1alpha1.ClusterInfoImport) bool {
+	return before.TunnelDown() != after.TunnelDown() || before.Spec.Network != after.Spec.Network
+})
+
+var agentChanged = enqueue.When(func(before, after *v1alpha1.ClusterGateway) bool {
+	return (before.Spec.PublicKey == "") != (after.Spec.PublicKey == "")
+})

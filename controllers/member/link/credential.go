@@ -64,17 +64,19 @@ func (c *credential) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	var again enqueue.Soonest
 	again.Within(recheck)
 	warning := credentials.ExpiringCA(time.Now())
-	if due, expires := credentials.RenewalDue(); expires && time.Now().Before(due) {
+	due, expires := credentials.RenewalDue()
+	if expires && time.Now().Before(due) {
 		again.Within(time.Until(due))
 	} else if expires {
 		again.Within(renewalPause)
 		failure := c.attempt(ctx, state, credentials)
 		if failure == nil {
-			return reconcile.Result{RequeueAfter: again.After()}, nil // The new Secret, or the link, wakes us.
+			return reconcile.Result{RequeueAfter: again.After()}, nil // The new Secret, or the link, enqueues us.
 		}
 		warning = credentials.Expiring(failure)
 	}
-	if err := report.Conditions(ctx, c.Reporter, state.Set, problem.Condition(v1alpha1.ConditionCredentialFresh, warning)); err != nil {
+	fresh := problem.Condition(v1alpha1.ConditionCredentialFresh, warning)
+	if err := report.Conditions(ctx, c.Reporter, state.Set, fresh); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: again.After()}, nil
@@ -88,14 +90,20 @@ func (c *credential) attempt(ctx context.Context, state State, credentials join.
 	case state.Leader == nil || c.outcome.Load().credentials != credentials:
 		return nil // A replaced Secret may be for another leader than the one that we are still connected to.
 	case time.Since(c.attempted) >= renewalPause || c.token != credentials.Token && c.failure != nil:
-		c.attempted, c.token, c.failure = time.Now(), credentials.Token, c.renew(ctx, state, credentials.Token)
+		c.attempted, c.token = time.Now(), credentials.Token
+		c.failure = c.renew(ctx, state, credentials.Token)
 	}
 	return state.Leader.UnlessEnded(c.failure)
 }
 
 func (c *credential) renew(ctx context.Context, state State, old string) error {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: state.Leader.Namespace, Name: names.MemberAccount(state.Set.Spec.ClusterID)}}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(join.TokenLife.Seconds()))}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{
+		Namespace: state.Leader.Namespace,
+		Name:      names.MemberAccount(state.Set.Spec.ClusterID),
+	}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		ExpirationSeconds: new(int64(join.TokenLife.Seconds())),
+	}}
 	if err := state.Leader.Direct.SubResource("token").Create(ctx, account, request); err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 // Package link owns a member's connection to the leader: it heartbeats, keeps a
-// View of the leader, and copies what the member must remember of the set into
+// cache of the leader, and copies what the member must remember of the set into
 // its ClusterSet. To every other controller being disconnected is an ordinary
-// state, and they are woken when it begins and ends.
+// state, and they are enqueued when it begins and ends.
 package link
 
 import (
@@ -10,9 +10,12 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/report"
@@ -29,15 +32,15 @@ import (
 
 // Link is the member's side of the set, shared by all its controllers.
 type Link struct {
-	// Feed has the sources of events on the leader.
+	// Sources give the events on the leader.
 	leadercache.Sources
 	// Local is the member's own cluster.
 	Local    converge.Cluster
 	Reporter report.Reporter
 	// Namespace is Atoll's own, in the member.
 	Namespace string
-
-	Ledger Ledger
+	// Ledger has the exports that the heartbeat confirms.
+	Ledger *withdrawal.Ledger[reconcile.Request]
 
 	outcome atomic.Pointer[outcome]
 }
@@ -46,13 +49,13 @@ type Link struct {
 type outcome struct {
 	set    types.UID
 	server string
-	view   *leadercache.Cache
-	// credentials are those of view.
+	leader *leadercache.Cache
+	// credentials are those of leader.
 	credentials join.Credentials
 	down        *problem.Problem
 }
 
-// State is a moment's view of the membership.
+// State is the membership at one moment.
 type State struct {
 	// Set is the member's ClusterSet, or nil if it has joined none. It must not be changed.
 	Set *v1alpha1.ClusterSet
@@ -66,7 +69,12 @@ type State struct {
 // Setup adds the link's controllers to mgr.
 func Setup(mgr manager.Manager, namespace string) (*Link, error) {
 	local := converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader())
-	l := &Link{Local: local, Namespace: namespace, Reporter: report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member"), Namespace: namespace}}
+	l := &Link{
+		Local:     local,
+		Reporter:  report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member"), Namespace: namespace},
+		Namespace: namespace,
+		Ledger:    withdrawal.NewLedger[reconcile.Request](),
+	}
 	l.outcome.Store(&outcome{})
 	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l), setupCredential(mgr, l))
 }
@@ -77,8 +85,8 @@ func (l *Link) State(ctx context.Context) (State, error) {
 	state := State{Set: set}
 	if o := l.outcome.Load(); set != nil && o.set == set.UID {
 		state.Down = o.down
-		if o.view != nil && o.view.Err() == nil {
-			state.Leader = o.view
+		if o.leader != nil && o.leader.Err() == nil {
+			state.Leader = o.leader
 		}
 	}
 	return state, err
@@ -99,11 +107,10 @@ func (s State) MayPublish(ctx context.Context) (bool, error) {
 	return err == nil && (self == nil || !self.Status.State.Gone()), err
 }
 
-// announce stores an outcome and, if it is news, wakes the other controllers.
+// announce stores an outcome and, if it is news, enqueues the other controllers.
 func (l *Link) announce(o outcome) {
 	old := l.outcome.Swap(&o)
-	sameCause := old.down == o.down || old.down != nil && o.down != nil && *old.down == *o.down
-	if old.set != o.set || old.view != o.view || !sameCause {
-		l.Publish(o.view)
+	if old.set != o.set || old.leader != o.leader || !ptr.Equal(old.down, o.down) {
+		l.Publish(o.leader)
 	}
 }

@@ -24,8 +24,8 @@ import (
 // status writes what the link knows into the member's ClusterSet.
 type status struct {
 	*Link
-	removals leadercache.Removals
-	later    enqueue.Callbacks
+	removals  leadercache.Removals
+	callbacks enqueue.Callbacks
 }
 
 func setupStatus(mgr manager.Manager, l *Link) error {
@@ -34,7 +34,7 @@ func setupStatus(mgr manager.Manager, l *Link) error {
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton)).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, s.removals.Handler())).
-		WatchesRawSource(&s.later).
+		WatchesRawSource(&s.callbacks).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		Complete(s)
 }
@@ -45,41 +45,47 @@ func (s *status) Reconcile(ctx context.Context, req reconcile.Request) (result r
 		return result, err
 	}
 	if state.Leader != nil {
-		if result.RequeueAfter, err = s.remember(ctx, state, s.later.For(req)); err != nil {
+		result.RequeueAfter, err = s.remember(ctx, state, s.callbacks.For(req))
+		if err != nil {
 			return reconcile.Result{}, state.Leader.UnlessEnded(err)
 		}
 	}
 	if state.Leader != nil || state.Down != nil {
-		err = report.Conditions(ctx, s.Reporter, state.Set, problem.Condition(v1alpha1.ConditionConnected, state.Down))
+		err = s.reportConnected(ctx, state.Set, state.Down)
 	}
 	return result, errors.Join(err, s.reportDuplicates(ctx, state.Set))
 }
 
 // remember stores the set's settings and the peers' states. It returns when to look again.
-func (s *status) remember(ctx context.Context, state State, call enqueue.Callback) (time.Duration, error) {
+func (s *status) remember(ctx context.Context, state State, again enqueue.Callback) (time.Duration, error) {
 	leader, err := clusterset.Leader(ctx, state.Leader, state.Leader.Namespace)
 	if leader == nil {
 		return 0, err
 	}
-	facts := state.Leader.Peers(state.Set.Spec.ClusterID, leader, &s.removals, call)
-	var again enqueue.Soonest
-	_, err = converge.For[v1alpha1.ClusterSet](s.Local, nil).Status(ctx, client.ObjectKeyFromObject(state.Set), func(set *v1alpha1.ClusterSet) {
+	facts := state.Leader.Peers(state.Set.Spec.ClusterID, leader, &s.removals, again)
+	var requeue enqueue.Soonest
+	writer := converge.For[v1alpha1.ClusterSet](s.Local, nil)
+	_, err = writer.Status(ctx, client.ObjectKeyFromObject(state.Set), func(set *v1alpha1.ClusterSet) {
 		if set.UID == state.Set.UID {
 			membership.UpdatePeers(&set.Status, facts)
 		}
 		for _, peer := range set.Status.Peers {
-			again.Within(time.Until(kube.OrNew(peer.HeldUntil).Time))
+			requeue.Within(time.Until(kube.OrNew(peer.HeldUntil).Time))
 		}
 	})
-	return again.After(), err
+	return requeue.After(), err
 }
 
 func (s *status) reportDuplicates(ctx context.Context, active *v1alpha1.ClusterSet) error {
 	sets, err := clusterset.List(ctx, s.Local, s.Namespace)
 	for i := range sets {
 		if sets[i].UID != active.UID {
-			err = errors.Join(err, report.Conditions(ctx, s.Reporter, &sets[i], problem.Condition(v1alpha1.ConditionConnected, clusterset.Duplicate(active))))
+			err = errors.Join(err, s.reportConnected(ctx, &sets[i], clusterset.Duplicate(active)))
 		}
 	}
 	return err
+}
+
+func (s *status) reportConnected(ctx context.Context, set *v1alpha1.ClusterSet, down *problem.Problem) error {
+	return report.Conditions(ctx, s.Reporter, set, problem.Condition(v1alpha1.ConditionConnected, down))
 }

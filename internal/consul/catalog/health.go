@@ -7,7 +7,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
@@ -44,7 +43,7 @@ func setChecks(status *v1alpha1.ClusterSetStatus, batches []batch) {
 			family = discoveryv1.AddressTypeIPv6
 		}
 		candidates[n] = routing.Slice{
-			ClusterID: b.Cluster, AddressType: family, Unproven: b.Unproven,
+			ClusterID: b.Cluster, AddressType: family, Unconfirmed: b.Unconfirmed,
 			Ready: slices.ContainsFunc(b.instances, func(i *Instance) bool { return i.is(ready) }),
 			Was: routing.Access{Routed: slices.ContainsFunc(b.Existing, func(i *Instance) bool {
 				return i.Check.Status == Passing
@@ -52,12 +51,12 @@ func setChecks(status *v1alpha1.ClusterSetStatus, batches []batch) {
 		}
 		anyReady[family] = anyReady[family] || candidates[n].Ready
 	}
-	for n, access := range routing.Route(&v1alpha1.ClusterSet{Status: *status}, nil, candidates) {
+	for n, access := range routing.Route(&v1alpha1.ClusterSet{Status: *status}, routing.Service{}, candidates) {
 		for _, i := range batches[n].instances {
 			switch draining := i.is(serving) && i.is(terminating); {
 			case i.is(ready) && access.Routed:
 				i.Check = Check{Passing, "The endpoint is ready."}
-			case i.is(ready) && membership.FindPeer(status, i.Cluster()).State == v1alpha1.MemberUnreachable:
+			case i.is(ready) && access.Reason == routing.Unreachable:
 				i.Check = Check{Critical, "Its cluster is Unreachable, and another has a ready endpoint."}
 			case i.is(ready):
 				i.Check = Check{Critical, "Its cluster is drained, and another has a ready endpoint."}

@@ -63,26 +63,6 @@ func (i *Instance) sameEntry(other *Instance) bool {
 		i.Weights == other.Weights && slices.Equal(i.Tags, other.Tags)
 }
 
-// Shard is one EndpointSlice of one cluster.
-type Shard struct {
-	Cluster string
-	// Export is nil if it is absent.
-	Export *v1alpha1.ResourceExport
-	// Existing are its instances in the catalog.
-	Existing []*Instance
-
-	Verdict withdrawal.Verdict
-	// Unproven is as in routing.Slice.
-	Unproven bool
-}
-
-// Regresses reports whether the export could be older than one that an instance was made from.
-func (s *Shard) Regresses() bool {
-	return slices.ContainsFunc(s.Existing, func(i *Instance) bool {
-		return withdrawal.Regresses(s.Export, i.Meta[metaSource])
-	})
-}
-
 // instances returns those of a shard that is in use, with no check yet.
 func (s *Service) instances(set string, shard *Shard) (all []*Instance) {
 	ports, port, ok := s.ports(shard)
@@ -143,7 +123,7 @@ func (s *Service) ports(shard *Shard) (byName map[string]int32, chosen int32, ok
 		return byName, int32(number), true
 	}
 	chosen, ok = byName[s.profile.port]
-	unsettled := !s.whole || len(byName) < len(shard.Export.Spec.Endpoints.Ports)
+	unsettled := !s.complete || len(byName) < len(shard.Export.Spec.Endpoints.Ports)
 	if !ok && unsettled && len(shard.Existing) > 0 {
 		// A port is being renamed, and the shard and the Service have yet to agree on it.
 		return byName, shard.Existing[0].Port, true

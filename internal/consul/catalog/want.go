@@ -5,29 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/serviceimport"
 )
-
-// Service is all that is known of one Service, with the verdicts on its exports.
-type Service struct {
-	Key types.NamespacedName
-	// Proposal may be nil.
-	Proposal *v1alpha1.ResourceImport
-	// Offers has each cluster that Proposal lists, or that has an instance.
-	Offers map[string]serviceimport.Offer
-	// Shards are by the name of their export.
-	Shards map[string]*Shard
-
-	// whole is set if Proposal may change what is in the catalog.
-	whole bool
-	// profile is nil if the Service is not synced, and former if it has no instance.
-	profile, former *profile
-}
 
 // Wish is what the catalog should hold.
 type Wish struct {
@@ -54,7 +35,7 @@ func Want(set string, status *v1alpha1.ClusterSetStatus, services []*Service) Wi
 		for _, b := range batches {
 			w.addHealthiest(b.instances)
 		}
-		if len(batches) > 0 && (!s.whole || batches[len(batches)-1].Verdict == withdrawal.Retain) {
+		if len(batches) > 0 && (!s.complete || batches[len(batches)-1].Verdict == withdrawal.Retain) {
 			w.Retained++
 		}
 	}
@@ -90,9 +71,9 @@ func (s *Service) chooseProfile() []*problem.Problem {
 	if s.Proposal == nil {
 		return nil
 	}
-	s.whole = serviceimport.Whole(&s.Proposal.Spec, maps.Keys(registered), s.Offers)
+	s.complete = s.Offers.Complete(s.Proposal, maps.Keys(registered))
 	read := annotations{ResourceImportSpec: &s.Proposal.Spec}
-	if proposed, ok := read.profile(); ok && (s.whole || s.former == nil) {
+	if proposed, ok := read.profile(); ok && (s.complete || s.former == nil) {
 		s.profile = proposed
 	}
 	return read.problems

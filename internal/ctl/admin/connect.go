@@ -45,7 +45,7 @@ func (a Admin) connect(ctx context.Context, credentials join.Credentials) (*lead
 	defer cancel()
 	denied := func(err error) bool { return credentials.Explain(err).Reason == v1alpha1.ReasonAccessDenied }
 	if err := retry.OnError(accessBackoff, denied, func() error {
-		_, _, err := credentials.Check(ctx, leader, clusterUID)
+		_, err := credentials.Check(ctx, leader, clusterUID)
 		return err
 	}); err != nil {
 		leader.Close()
@@ -68,6 +68,6 @@ func (l *leaderConnection) checkAdmitted(ctx context.Context) (*coordinationv1.L
 	if foreign := l.credentials.Foreign(); foreign != nil {
 		return nil, foreign
 	}
-	_, lease, err := l.credentials.Check(ctx, l.Cache, l.clusterUID)
+	lease, err := l.credentials.Check(ctx, l.Cache, l.clusterUID)
 	return lease, err
 }

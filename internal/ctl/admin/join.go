@@ -139,7 +139,7 @@ func (a Admin) awaitHeartbeat(
 	ctx context.Context, set *v1alpha1.ClusterSet, leader *leaderConnection, leaseBefore *coordinationv1.Lease,
 ) error {
 	return a.await(ctx, "a heartbeat", func(ctx context.Context) (string, error) {
-		_, lease, err := leader.credentials.Check(ctx, leader.Cache, leader.clusterUID)
+		lease, err := leader.credentials.Check(ctx, leader.Cache, leader.clusterUID)
 		if err != nil && leader.credentials.Explain(err).Reason == v1alpha1.ReasonClusterIDTaken {
 			return "", err
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,30 +15,35 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // The hops from the leader to a Service's clients.
 
 func (t *trace) imported(ctx context.Context, m *member) Finding {
-	namespace, noNamespace := kube.Get[corev1.Namespace](ctx, m, client.ObjectKey{Name: t.key.Namespace})
-	stored, noImport := kube.Get[mcs.ServiceImport](ctx, m, t.key)
-	switch err := errors.Join(noNamespace, noImport); {
+	namespace, namespaceErr := kube.Get[corev1.Namespace](ctx, m, client.ObjectKey{Name: t.key.Namespace})
+	stored, importErr := kube.Get[mcs.ServiceImport](ctx, m, t.key)
+	switch err := errors.Join(namespaceErr, importErr); {
 	case err != nil:
 		return failed(err)
 	case namespace == nil || namespace.DeletionTimestamp != nil:
-		return broken("there is no Namespace %s, and Atoll makes none: run `kubectl --context %s create namespace %[1]s`", t.key.Namespace, m.context)
+		return broken("there is no Namespace %s, and Atoll makes none: "+
+			"run `kubectl --context %s create namespace %[1]s`", t.key.Namespace, m.context)
 	case !m.member.Imports(t.key.Namespace):
-		return broken("this member imports nothing into Namespace %s: add it to spec.importNamespaces of its ClusterSet, unless it is Kubernetes' or Atoll's own", t.key.Namespace)
+		return broken("this member imports nothing into Namespace %s: add it to spec.importNamespaces "+
+			"of its ClusterSet, unless it is Kubernetes' or Atoll's own", t.key.Namespace)
 	case m.link != nil:
 		return failed(m.link)
 	case stored == nil:
 		return broken("there is no ServiceImport: see that a member exports the Service, and the hops before this one")
 	case m.imported == nil:
-		return broken("the ServiceImport is someone else's: delete it to let Atoll use the name, and see `atollctl check` for who made it")
+		return broken("the ServiceImport is someone else's: " +
+			"delete it to let Atoll use the name, and see `atollctl check` for who made it")
 	}
-	if err := cmp.Or(firstBad(stored.Status.Conditions, mcs.ServiceImportConditionReady), firstBad(stored.Status.Conditions, v1alpha1.ConditionPreferenceValid)); err != nil {
+	err := firstBad(stored.Status.Conditions,
+		string(mcs.ServiceImportConditionReady), v1alpha1.ConditionPreferenceValid)
+	if err != nil {
 		return failed(err)
 	}
 	return fine("%s", strings.Join(append([]string{string(m.imported.Type)}, m.imported.IPs...), " "))
@@ -48,6 +52,7 @@ func (t *trace) imported(ctx context.Context, m *member) Finding {
 // nothingImported is for the hops that follow a missing import.
 var nothingImported = notVisible("nothing is imported")
 
+// routing tells what the member's controller has decided, and why.
 func (t *trace) routing(ctx context.Context, m *member) Finding {
 	if m.imported == nil {
 		return nothingImported
@@ -55,18 +60,20 @@ func (t *trace) routing(ctx context.Context, m *member) Finding {
 	var shares []string
 	var routed int
 	for _, from := range m.imported.Clusters {
-		switch from.Traffic {
-		case status.TrafficWithheld:
-			return m.withheld(ctx, from.ClusterID)
-		case status.TrafficNoPort:
-			return broken("the endpoints of %s have none of the Service's agreed ports: see its targetPort there, and that all clusters have the same ports", from.ClusterID)
-		case status.TrafficDNSOnly:
-			shares = append(shares, fmt.Sprintf("none to %s, which is drained or not preferred", from.ClusterID))
+		switch {
+		case from.Traffic == status.TrafficWithheld:
+			return m.withheld(ctx, from)
+		case from.Traffic == status.TrafficNoPort:
+			return broken("the endpoints of %s have none of the Service's agreed ports: "+
+				"see its targetPort there, and that all clusters have the same ports", from.ClusterID)
+		case from.Traffic == status.TrafficDNSOnly:
+			shares = append(shares, "none to "+from.ClusterID+explanations[from.Reason])
+		case from.Reason == routing.Unreachable:
+			return broken("traffic goes to %s as a last resort, though it is Unreachable: run `atollctl status` there",
+				from.ClusterID)
 		default:
-			if m.unreachable(from.ClusterID) {
-				return broken("traffic goes to %s as a last resort, though it is Unreachable: run `atollctl status` there", from.ClusterID)
-			}
-			shares, routed = append(shares, fmt.Sprintf("%d in %s", from.Ready, from.ClusterID)), routed+from.Ready
+			shares = append(shares, fmt.Sprintf("%d in %s%s", from.Ready, from.ClusterID, explanations[from.Reason]))
+			routed += from.Ready
 		}
 	}
 	if routed == 0 {
@@ -75,18 +82,30 @@ func (t *trace) routing(ctx context.Context, m *member) Finding {
 	return fine("ready endpoints: %s", problem.Few(shares, ", "))
 }
 
-func (m *member) unreachable(id string) bool {
-	return kube.OrNew(membership.FindPeer(&m.member.Status, id)).State == v1alpha1.MemberUnreachable
+// explanations follow a cluster's name.
+var explanations = map[routing.Reason]string{
+	routing.Unreachable:          " (it is Unreachable)",
+	routing.TunnelDown:           " (its tunnel is down)",
+	routing.NoGateway:            " (it has no gateway)",
+	routing.Drained:              " (it is drained)",
+	routing.NotPreferred:         " (it is not preferred)",
+	routing.NameTaken:            " (the derived Service's name is taken)",
+	routing.AwaitingConfirmation: " (until a better cluster has confirmed its endpoints)",
 }
 
-func (m *member) withheld(ctx context.Context, id string) Finding {
-	if slices.Contains(m.member.Spec.ExcludedClusters, id) {
-		return broken("the endpoints of %s are withheld, since it is excluded here: run `atollctl --context %s include %[1]s`", id, m.context)
+func (m *member) withheld(ctx context.Context, from status.Endpoints) Finding {
+	switch from.Reason {
+	case routing.Excluded:
+		return broken("the endpoints of %s are withheld, since it is excluded here: "+
+			"run `atollctl --context %s include %[1]s`", from.ClusterID, m.context)
+	case routing.Unreachable:
+		return broken("the endpoints of %s are withheld, since the leader hears no heartbeat from it: "+
+			"run `atollctl status` there", from.ClusterID)
+	case routing.TunnelDown, routing.NoGateway:
+		return broken("the endpoints of %s are withheld: %s", from.ClusterID, m.tunnel(ctx, from.ClusterID).Detail)
 	}
-	if m.unreachable(id) {
-		return broken("the endpoints of %s are withheld, since the leader hears no heartbeat from it: run `atollctl status` there", id)
-	}
-	return broken("the endpoints of %s are withheld: %s", id, m.tunnel(ctx, id).Detail)
+	return broken("the endpoints of %s are withheld, and this member's controller is too old to say why: "+
+		"see `atollctl --context %s status`", from.ClusterID, m.context)
 }
 
 func (t *trace) dns(ctx context.Context, m *member) Finding {
@@ -118,18 +137,24 @@ func (t *trace) tunnels(ctx context.Context, m *member) Finding {
 }
 
 func (m *member) tunnel(ctx context.Context, id string) Finding {
-	peer, noPeer := kube.Get[v1alpha1.ClusterInfoImport](ctx, m, client.ObjectKey{Namespace: m.member.Namespace, Name: id})
+	key := client.ObjectKey{Namespace: m.member.Namespace, Name: id}
+	peer, err := kube.Get[v1alpha1.ClusterInfoImport](ctx, m, key)
 	switch {
-	case noPeer != nil:
-		return failed(noPeer)
+	case err != nil:
+		return failed(err)
 	case peer == nil && m.member.Spec.Network != "":
 		return notVisible("%s has published no gateway, so its network is not known", id)
 	case peer == nil:
-		return broken("%s has published no gateway: label a Node %s=true there, and see `atollctl status`", id, v1alpha1.GatewayCandidate)
+		return broken("%s has published no gateway: label a Node %s=true there, and see `atollctl status`",
+			id, v1alpha1.GatewayCandidate)
 	case m.member.SharesNetwork(&peer.Spec.ClusterInfo):
 		return fine("%s is on the same network", id)
 	}
-	if err := cmp.Or(firstBad(m.member.Status.Conditions, v1alpha1.ConditionGatewayReady), firstBad(peer.Status.Conditions, v1alpha1.ConditionTunnelReady)); err != nil {
+	err = cmp.Or(
+		firstBad(m.member.Status.Conditions, v1alpha1.ConditionGatewayReady),
+		firstBad(peer.Status.Conditions, v1alpha1.ConditionTunnelReady),
+	)
+	if err != nil {
 		return failed(err)
 	}
 	if !meta.IsStatusConditionTrue(peer.Status.Conditions, v1alpha1.ConditionTunnelReady) {

@@ -58,7 +58,7 @@ func (in *installation) tryCredentials(ctx context.Context, credentials join.Cre
 		return nil, err
 	}
 	defer leader.Close()
-	if _, _, err := credentials.Check(ctx, leader, clusterUID); err != nil {
+	if _, err := credentials.Check(ctx, leader, clusterUID); err != nil {
 		return nil, err
 	}
 	var exports v1alpha1.ResourceExportList

@@ -65,7 +65,7 @@ func (s *Set) gatherPeers(ctx context.Context, reader client.Reader, stored *v1a
 		gateways[imported.Name] = &imported.Spec.ClusterInfo
 		s.addBadConditions(&imported, imported.Status.Conditions)
 	}
-	for _, id := range routing.Stranded(stored, gateway, imports.Items) {
+	for _, id := range routing.PeersWithoutGateway(stored, gateway, imports.Items) {
 		s.addProblem(s.memberCluster(id), "NoGateway",
 			"%s has published no gateway, so its endpoints are withheld: run `atollctl status` there", id)
 	}

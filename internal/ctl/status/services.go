@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -19,6 +18,7 @@ import (
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/serviceimport"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // Service is one multi-cluster Service, as a member imports it or as the leader has merged it.
@@ -41,6 +41,9 @@ type Endpoints struct {
 	Total     int    `json:"total"`
 	// Traffic is what a member sends there. The leader does not know.
 	Traffic string `json:"traffic,omitempty"`
+	// Reason is why routing sends less than all there, or sends it only as a LastResort.
+	Reason     routing.Reason `json:"reason,omitempty"`
+	LastResort bool           `json:"lastResort,omitempty"`
 }
 
 // The values of Endpoints.Traffic.
@@ -57,18 +60,20 @@ type tally map[types.NamespacedName]*Service
 // Services returns those of one Namespace, or of all for "", in order. A
 // cluster that is no member, but a leader, shows what it has merged.
 func Services(ctx context.Context, reader client.Reader, namespace string) ([]Service, error) {
-	t, gather := tally{}, tally.ofMember
+	t := tally{}
+	gather := t.ofMember
 	// Those who may not list ClusterSets are a member's users.
 	if member, err := clusterset.AnyMember(ctx, reader); member == nil && err == nil {
-		gather = tally.ofLeader
+		gather = t.ofLeader
 	}
-	err := gather(t, ctx, reader, namespace)
+	err := gather(ctx, reader, namespace)
 	services := []Service{}
-	for _, key := range slices.SortedFunc(maps.Keys(t), func(a, b types.NamespacedName) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	}) {
-		services = append(services, *t[key])
+	for _, service := range t {
+		services = append(services, *service)
 	}
+	slices.SortFunc(services, func(a, b Service) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	return services, err
 }
 
@@ -82,50 +87,78 @@ func Imported(ctx context.Context, reader client.Reader, key types.NamespacedNam
 func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace string) error {
 	var imported mcs.ServiceImportList
 	var copies discoveryv1.EndpointSliceList
-	ours := []client.ListOption{client.InNamespace(namespace), client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByMember))}
-	err := errors.Join(reader.List(ctx, &imported, ours...), reader.List(ctx, &copies, ours...))
+	ours := &client.ListOptions{
+		Namespace:     namespace,
+		LabelSelector: converge.OwnedBy(v1alpha1.ManagedByMember).AsSelector(),
+	}
+	err := errors.Join(reader.List(ctx, &imported, ours), reader.List(ctx, &copies, ours))
 	for i := range imported.Items {
 		item := &imported.Items[i]
 		agreed := kube.OrNew(serviceimport.RecordedAgreement(item.Annotations))
 		t.add(Service{
-			Namespace: item.Namespace, Name: item.Name, Created: item.CreationTimestamp,
-			Type: item.Spec.Type, IPs: item.Spec.IPs, Ports: item.Spec.Ports, Conflicts: agreed.Conflicts,
+			Namespace: item.Namespace,
+			Name:      item.Name,
+			Type:      item.Spec.Type,
+			IPs:       item.Spec.IPs,
+			Ports:     item.Spec.Ports,
+			Conflicts: agreed.Conflicts,
+			Created:   item.CreationTimestamp,
 		}, agreed.Clusters)
 	}
 	for i := range copies.Items {
 		slice := &copies.Items[i]
-		marks := serviceimport.MetaOf(slice)
-		switch row := t.count(types.NamespacedName{Namespace: slice.Namespace, Name: marks.Service}, marks.ClusterID, slice.Endpoints); {
-		case row == nil || row.Traffic == TrafficAll:
-		case len(slice.Endpoints) == 0: // Kubernetes gives such a slice no ports.
-		case marks.Routed && !marks.Headless && len(slice.Ports) == 0:
-			row.Traffic = TrafficNoPort
-		case marks.Routed:
-			row.Traffic = TrafficAll
-		case marks.Named:
-			row.Traffic = TrafficDNSOnly
-		case row.Traffic == "":
-			row.Traffic = TrafficWithheld
+		meta := serviceimport.MetaOf(slice)
+		service := types.NamespacedName{Namespace: slice.Namespace, Name: meta.Service}
+		// Kubernetes gives an empty slice no ports, so that tells nothing.
+		if row := t.count(service, meta.ClusterID, slice.Endpoints); row != nil && len(slice.Endpoints) > 0 {
+			row.noteTraffic(meta, len(slice.Ports) > 0)
 		}
 	}
 	return err
 }
 
+// noteTraffic takes what one slice gets, unless another of the cluster's gets more.
+func (e *Endpoints) noteTraffic(meta serviceimport.SliceMeta, hasPorts bool) {
+	switch {
+	case e.Traffic == TrafficAll:
+		return
+	case meta.Routed && !meta.Headless && !hasPorts:
+		e.Traffic = TrafficNoPort
+	case meta.Routed:
+		e.Traffic = TrafficAll
+	case meta.Named:
+		e.Traffic = TrafficDNSOnly
+	case e.Traffic == "":
+		e.Traffic = TrafficWithheld
+	default:
+		return
+	}
+	e.Reason, e.LastResort = meta.Reason, meta.LastResort()
+}
+
 func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace string) error {
 	var merged v1alpha1.ResourceImportList
-	var exported v1alpha1.ResourceExportList
-	err := errors.Join(reader.List(ctx, &merged, ofKind(v1alpha1.KindService)), reader.List(ctx, &exported, ofKind(v1alpha1.KindEndpoints)))
+	var shards v1alpha1.ResourceExportList
+	err := errors.Join(
+		reader.List(ctx, &merged, ofKind(v1alpha1.KindService)),
+		reader.List(ctx, &shards, ofKind(v1alpha1.KindEndpoints)),
+	)
 	for i := range merged.Items {
-		if spec := &merged.Items[i].Spec; spec.Service != nil && (namespace == metav1.NamespaceAll || namespace == spec.Namespace) {
+		spec := &merged.Items[i].Spec
+		if spec.Service != nil && (namespace == metav1.NamespaceAll || namespace == spec.Namespace) {
 			t.add(Service{
-				Namespace: spec.Namespace, Name: spec.Name, Created: merged.Items[i].CreationTimestamp,
-				Type: spec.Service.Type, Ports: spec.Service.Ports, Conflicts: spec.Conflicts,
+				Namespace: spec.Namespace,
+				Name:      spec.Name,
+				Type:      spec.Service.Type,
+				Ports:     spec.Service.Ports,
+				Conflicts: spec.Conflicts,
+				Created:   merged.Items[i].CreationTimestamp,
 			}, spec.Clusters)
 		}
 	}
-	for i := range exported.Items {
-		if published := &exported.Items[i]; published.Refusal() == nil {
-			t.count(published.Spec.Key(), published.Spec.ClusterID, export.DecodeEndpoints(published.Spec.Endpoints))
+	for i := range shards.Items {
+		if shard := &shards.Items[i]; shard.Refusal() == nil {
+			t.count(shard.Spec.Key(), shard.Spec.ClusterID, export.DecodeEndpoints(shard.Spec.Endpoints))
 		}
 	}
 	return err

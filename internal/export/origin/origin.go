@@ -39,7 +39,8 @@ func (o Origin) Wanted(clusterID string) []string {
 	if o.Service == nil {
 		return nil
 	}
-	return slices.AppendSeq([]string{names.ServiceExport(clusterID, client.ObjectKeyFromObject(o.Service))}, maps.Keys(o.Slices))
+	ofService := names.ServiceExport(clusterID, client.ObjectKeyFromObject(o.Service))
+	return slices.AppendSeq([]string{ofService}, maps.Keys(o.Slices))
 }
 
 // Finder reads the manager's cache.
@@ -50,13 +51,14 @@ type Finder struct {
 
 // NewFinder prepares the manager's cache.
 func NewFinder(mgr manager.Manager) (*Finder, error) {
-	bySource, err := kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "origin", func(slice *discoveryv1.EndpointSlice) []string {
+	byService := func(slice *discoveryv1.EndpointSlice) []string {
 		if service, ok := ServiceOf(slice); ok {
 			return []string{service.String()}
 		}
 		return nil
-	})
-	return &Finder{reader: mgr.GetClient(), slices: bySource}, err
+	}
+	index, err := kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "origin", byService)
+	return &Finder{reader: mgr.GetClient(), slices: index}, err
 }
 
 // ServiceOf returns the Service that a slice would be exported with. One that
@@ -64,7 +66,8 @@ func NewFinder(mgr manager.Manager) (*Finder, error) {
 func ServiceOf(slice *discoveryv1.EndpointSlice) (types.NamespacedName, bool) {
 	name := slice.Labels[discoveryv1.LabelServiceName]
 	imported := slice.Labels[mcs.LabelSourceCluster] != "" || slice.Labels[v1alpha1.LabelService] != ""
-	return types.NamespacedName{Namespace: slice.Namespace, Name: name}, name != "" && !imported && slice.AddressType != discoveryv1.AddressTypeFQDN
+	exportable := name != "" && !imported && slice.AddressType != discoveryv1.AddressTypeFQDN
+	return types.NamespacedName{Namespace: slice.Namespace, Name: name}, exportable
 }
 
 // Find returns what the member of set offers under a name.
@@ -76,9 +79,9 @@ func (f *Finder) Find(ctx context.Context, set *v1alpha1.ClusterSet, key types.N
 	service, err := kube.Peek[corev1.Service](ctx, f.reader, key)
 	o := Origin{Export: serviceExport, Invalid: export.CheckService(set, key, service)}
 	if o.Invalid == nil {
-		found := f.slices.Get(key.String())
-		o.Service, o.Slices = service, make(map[string]*discoveryv1.EndpointSlice, len(found))
-		for _, slice := range found {
+		o.Service = service
+		o.Slices = map[string]*discoveryv1.EndpointSlice{}
+		for _, slice := range f.slices.Get(key.String()) {
 			o.Slices[names.Shard(set.Spec.ClusterID, key, slice.Name, slice.AddressType)] = slice
 		}
 	}
@@ -92,7 +95,8 @@ func Trim(obj any) (any, error) {
 	if !ok {
 		return obj, nil
 	}
-	if trimmed.SetManagedFields(nil); trimmed.GetLabels()[v1alpha1.LabelService] != "" || trimmed.GetLabels()[v1alpha1.LabelManagedBy] != "" {
+	trimmed.SetManagedFields(nil)
+	if trimmed.GetLabels()[v1alpha1.LabelService] != "" || trimmed.GetLabels()[v1alpha1.LabelManagedBy] != "" {
 		return obj, nil
 	}
 	var ours map[string]string
@@ -105,7 +109,9 @@ func Trim(obj any) (any, error) {
 	trimmed.SetAnnotations(ours)
 	trimmed.SetOwnerReferences(nil)
 	if service, ok := obj.(*corev1.Service); ok {
-		if service.Labels, service.Status = nil, (corev1.ServiceStatus{}); ours == nil {
+		service.Labels = nil
+		service.Status = corev1.ServiceStatus{}
+		if ours == nil {
 			service.Spec.Selector = nil
 		}
 	}

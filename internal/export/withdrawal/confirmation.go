@@ -24,28 +24,27 @@ const (
 	maxBytes = 128 << 10
 )
 
-// Confirmation is an owner's word, as it stands on its Lease. The zero value is none.
+// Confirmation is what an owner last said on its Lease. The zero value says nothing.
 type Confirmation struct {
 	lease  types.UID
 	count  uint64
 	roster string
 }
 
-// ConfirmationOn returns the Vouch on a Lease, which may be nil.
+// ConfirmationOn returns the Confirmation on a Lease, which may be nil.
 func ConfirmationOn(lease *coordinationv1.Lease) Confirmation {
 	if lease == nil {
 		return Confirmation{}
 	}
-	// What cannot be read is no word, and so withdraws nothing.
-	count, badCount := strconv.ParseUint(lease.Annotations[v1alpha1.AnnotationVouch], 10, 64)
-	roster, badRoster := base64.StdEncoding.DecodeString(lease.Annotations[v1alpha1.AnnotationRoster])
-	if badCount != nil || badRoster != nil {
-		return Confirmation{lease: lease.UID}
+	count, countErr := strconv.ParseUint(lease.Annotations[v1alpha1.AnnotationVouch], 10, 64)
+	roster, rosterErr := base64.StdEncoding.DecodeString(lease.Annotations[v1alpha1.AnnotationRoster])
+	if countErr != nil || rosterErr != nil {
+		return Confirmation{lease: lease.UID} // What cannot be read says nothing, and so withdraws nothing.
 	}
-	return Confirmation{lease.UID, count, string(roster)}
+	return Confirmation{lease: lease.UID, count: count, roster: string(roster)}
 }
 
-// Confirm vouches once more on a Lease. wanted must have been gathered after the Lease was read.
+// Confirm puts the next Confirmation on a Lease. wanted must have been gathered after the Lease was read.
 func Confirm(lease *coordinationv1.Lease, wanted []string) {
 	count := ConfirmationOn(lease).count + 1
 	roster := make([]byte, min(max(len(wanted)*bitsPerName/8, minBytes), maxBytes))
@@ -55,31 +54,34 @@ func Confirm(lease *coordinationv1.Lease, wanted []string) {
 		}
 	}
 	lease.Annotations = labels.Merge(lease.Annotations, labels.Set{
-		v1alpha1.AnnotationVouch: strconv.FormatUint(count, 10), v1alpha1.AnnotationRoster: base64.StdEncoding.EncodeToString(roster),
+		v1alpha1.AnnotationVouch:  strconv.FormatUint(count, 10),
+		v1alpha1.AnnotationRoster: base64.StdEncoding.EncodeToString(roster),
 	})
 }
 
-// Wants reports whether the owner may have wanted an export when it vouched.
-func (v Confirmation) Wants(name string) bool {
-	if v.roster == "" {
+// Wants reports whether the owner may have wanted an export when it confirmed.
+func (c Confirmation) Wants(name string) bool {
+	if c.roster == "" {
 		return true
 	}
-	for _, bit := range bits(name, v.count, len(v.roster)) {
-		if v.roster[bit/8]&(1<<(bit%8)) == 0 {
+	for _, bit := range bits(name, c.count, len(c.roster)) {
+		if c.roster[bit/8]&(1<<(bit%8)) == 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// RisesSince returns how often the owner has vouched since an earlier look. Across a new Lease that is not known.
-func (v Confirmation) RisesSince(earlier Confirmation) int {
-	if v.lease != earlier.lease || v.count < earlier.count {
+// RisesSince returns how often the owner has confirmed since an earlier poll.
+// Across a new or a restored Lease that is not known, and it returns 0.
+func (c Confirmation) RisesSince(earlier Confirmation) int {
+	if c.lease != earlier.lease || c.count < earlier.count {
 		return 0
 	}
-	return int(min(v.count-earlier.count, 1<<10))
+	return int(min(c.count-earlier.count, risesNeeded))
 }
 
+// bits returns the bits that a name sets in a roster of size bytes.
 func bits(name string, salt uint64, size int) (all [bitsSet]uint32) {
 	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(nil, salt), name...))
 	for i := range all {

@@ -1,4 +1,4 @@
-//go:build !race
+//go:build slow && !race
 
 package withdrawal
 
@@ -14,8 +14,8 @@ import (
 )
 
 // This file explores every interleaving of one owner, one export and one reader,
-// with two changes by the user and two faults. The reader runs Judge and Doubt.
-// It is one goroutine, which the race detector would only slow down, so `make test` runs it apart.
+// with two changes by the user and two faults. The reader runs Decide and ConfirmationWait.
+// It is one goroutine, which the race detector would only slow down.
 
 // record is the export: absent, withdrawn, or a generation from 1.
 type record int8
@@ -25,7 +25,7 @@ const (
 	withdrawn record = -1
 )
 
-// modelLease is the owner's vouch.
+// modelLease is the owner's confirmation.
 type modelLease struct {
 	count int8
 	wants bool
@@ -38,25 +38,25 @@ type store struct {
 
 // world is one state of everything.
 type world struct {
-	changes, faults, vouches int8 // what is left of each
+	changes, faults, confirmations int8 // what is left of each
 
 	source  record // the generation that the owner wants, or absent
 	latest  record
 	tried   bool // the owner has published since it connected
 	blocked bool // the leader refuses to create the export
-	// A vouch is gathered, and written later.
-	vouching bool
-	vouch    modelLease
+	// A confirmation is gathered, and written later.
+	confirming   bool
+	confirmation modelLease
 
 	leader, backup store
 	backedUp       bool
 
 	seen          record // the reader's cache, which lags
-	oldNews       bool
+	fromList      bool
 	derived       record
 	absence, list ConfirmationWait
-	// A look at the Lease is sent, read, and heard later.
-	look          int8
+	// A poll of the Lease is sent, read, and heard later.
+	poll          int8
 	answer, heard modelLease
 	judged        bool
 	// excused is set if the owner has not wanted the export at some time since the reader last agreed with it.
@@ -83,12 +83,14 @@ func when(possible bool, do func()) bool {
 func spend(budget *int8, do func()) bool { return when(*budget > 0, func() { *budget--; do() }) }
 
 func (w *world) relist() {
-	w.seen, w.oldNews, w.judged = w.leader.export, true, false
-	w.absence, w.list, w.look, w.heard = ConfirmationWait{}, ConfirmationWait{}, 0, modelLease{}
+	w.seen, w.fromList, w.judged = w.leader.export, true, false
+	w.absence, w.list, w.poll, w.heard = ConfirmationWait{}, ConfirmationWait{}, 0, modelLease{}
 }
 
 var disturbances = []step{
-	{"the user exports or edits", func(w *world) bool { return spend(&w.changes, func() { w.latest++; w.source = w.latest }) }},
+	{"the user exports or edits", func(w *world) bool {
+		return spend(&w.changes, func() { w.latest++; w.source = w.latest })
+	}},
 	{"the user unexports", func(w *world) bool {
 		return w.source != absent && spend(&w.changes, func() { w.source, w.excused = absent, true })
 	}},
@@ -97,7 +99,9 @@ var disturbances = []step{
 	}},
 	{"the backup is restored", func(w *world) bool {
 		return w.backedUp && spend(&w.faults, func() {
-			w.leader, w.tried, w.vouching, w.vouch, w.backup, w.backedUp = w.backup, false, false, modelLease{}, store{}, false
+			w.leader = w.backup
+			w.backup, w.backedUp = store{}, false
+			w.tried, w.confirming, w.confirmation = false, false, modelLease{}
 			w.relist()
 		})
 	}},
@@ -111,7 +115,8 @@ var disturbances = []step{
 func (p protocol) work() []step {
 	return []step{
 		{"the owner publishes", func(w *world) bool {
-			switch w.tried = true; {
+			w.tried = true
+			switch {
 			case w.source != absent && (!w.blocked || w.leader.export != absent):
 				w.leader.export = w.source
 			case w.source == absent && w.leader.export > 0:
@@ -121,24 +126,31 @@ func (p protocol) work() []step {
 			}
 			return true
 		}},
-		{"the owner gathers a vouch", func(w *world) bool {
-			return w.tried && !w.vouching && spend(&w.vouches, func() { w.vouching, w.vouch = true, modelLease{w.leader.lease.count + 1, w.source != absent} })
+		{"the owner gathers a confirmation", func(w *world) bool {
+			return w.tried && !w.confirming && spend(&w.confirmations, func() {
+				w.confirming, w.confirmation = true, modelLease{w.leader.lease.count + 1, w.source != absent}
+			})
 		}},
-		{"the vouch arrives", func(w *world) bool {
-			return when(w.vouching, func() { w.leader.lease, w.vouching, w.vouch = w.vouch, false, modelLease{} })
+		{"the confirmation arrives", func(w *world) bool {
+			return when(w.confirming, func() {
+				w.leader.lease = w.confirmation
+				w.confirming, w.confirmation = false, modelLease{}
+			})
 		}},
 		{"the reader's cache catches up", func(w *world) bool {
-			return when(w.seen != w.leader.export, func() { w.seen, w.oldNews, w.judged = w.leader.export, false, false })
+			return when(w.seen != w.leader.export, func() {
+				w.seen, w.fromList, w.judged = w.leader.export, false, false
+			})
 		}},
 		{"the reader reads the Lease", func(w *world) bool {
-			return when(w.look == 0, func() {
-				w.look, w.answer, w.list = 1, w.leader.lease, w.list.BeforePoll()
+			return when(w.poll == 0, func() {
+				w.poll, w.answer, w.list = 1, w.leader.lease, w.list.BeforePoll()
 				if w.judged && w.seen == absent {
 					w.absence = w.absence.BeforePoll()
 				}
 			})
 		}},
-		{"the reader hears the answer", func(w *world) bool { return when(w.look == 1, func() { p.hear(w) }) }},
+		{"the reader hears the answer", func(w *world) bool { return when(w.poll == 1, func() { p.hear(w) }) }},
 		{"the reader judges", func(w *world) bool { p.judge(w); return true }},
 	}
 }
@@ -152,37 +164,39 @@ func (p protocol) hear(w *world) {
 		w.absence = w.absence.BeforePoll().AfterPoll(0)
 	}
 	w.absence, w.list = w.absence.AfterPoll(rises), w.list.AfterPoll(rises)
-	w.look, w.heard, w.answer = 0, w.answer, modelLease{}
+	w.poll, w.heard, w.answer = 0, w.answer, modelLease{}
 }
 
 func (p protocol) judge(w *world) {
-	c, doubt := Facts{Listed: true, FromInitialList: w.oldNews && !p.trustLists, Regresses: w.seen < w.derived}, w.absence
+	facts := Facts{Listed: true, FromInitialList: w.fromList && !p.trustLists, Regresses: w.seen < w.derived}
+	wait := w.absence
 	if w.seen != absent {
-		c.Export = &v1alpha1.ResourceExport{Spec: v1alpha1.ResourceExportSpec{Withdrawn: w.seen == withdrawn}}
-		w.absence, doubt = ConfirmationWait{}, w.list
+		facts.Export = &v1alpha1.ResourceExport{Spec: v1alpha1.ResourceExportSpec{Withdrawn: w.seen == withdrawn}}
+		w.absence, wait = ConfirmationWait{}, w.list
 	}
-	word := OwnerState{Confirmed: doubt.Over(), Wants: w.heard.wants}
+	owner := OwnerState{Confirmed: wait.Over(), Wants: w.heard.wants}
 	if p.noRoster {
-		word.Wants = w.leader.export > 0 // A live read, in its place.
+		owner.Wants = w.leader.export > 0 // A live read, in its place.
 	}
-	switch verdict := Decide(c, func() OwnerState { return word }); {
+	switch verdict := Decide(facts, func() OwnerState { return owner }); {
 	case verdict == Drop && w.derived != absent && !w.excused:
 		w.harm = "a wanted export was dropped"
-	case verdict == Use && w.seen < w.derived && !w.excused && !word.Confirmed:
+	case verdict == Use && w.seen < w.derived && !w.excused && !owner.Confirmed:
 		w.harm = "an older generation replaced a newer one"
 	case verdict == Drop:
 		w.derived = absent
 	case verdict == Use:
 		w.derived = w.seen
 	}
-	if w.judged = true; w.source != absent && w.derived == w.source && w.seen == w.source && w.leader.export == w.source {
+	w.judged = true
+	if w.source != absent && w.derived == w.source && w.seen == w.source && w.leader.export == w.source {
 		w.excused = false
 	}
 }
 
 // settles reports whether the reader comes to agree with the owner once nothing disturbs them.
 func (p protocol) settles(w world, work []step) bool {
-	w.blocked, w.vouches = false, 100
+	w.blocked, w.confirmations = false, 100
 	for range 8 {
 		for _, s := range work {
 			s.do(&w)
@@ -199,7 +213,12 @@ func (p protocol) explore() (int, string) {
 	}
 	work := p.work()
 	steps := slices.Concat(work, disturbances)
-	start := world{changes: 2, faults: 2, vouches: 3, source: 1, latest: 1, tried: true, leader: store{export: 1}, seen: 1, derived: 1, judged: true}
+	start := world{
+		changes: 2, faults: 2, confirmations: 3,
+		source: 1, latest: 1, tried: true,
+		leader: store{export: 1},
+		seen:   1, derived: 1, judged: true,
+	}
 	states, origins, known := []world{start}, []origin{{}}, map[world]struct{}{start: {}}
 	for at := 0; at < len(states); at++ {
 		w := states[at]
@@ -216,7 +235,9 @@ func (p protocol) explore() (int, string) {
 		for by, s := range steps {
 			if next := w; s.do(&next) {
 				if _, old := known[next]; !old {
-					known[next], states, origins = struct{}{}, append(states, next), append(origins, origin{int32(at), int8(by)})
+					known[next] = struct{}{}
+					states = append(states, next)
+					origins = append(origins, origin{int32(at), int8(by)})
 				}
 			}
 		}

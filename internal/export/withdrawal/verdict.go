@@ -2,20 +2,20 @@ package withdrawal
 
 import "atoll.dev/atoll/apis/v1alpha1"
 
-// Verdict is what becomes of whatever a reader derives from an export.
+// Verdict is what becomes of a reader's copy of an export.
 type Verdict int
 
 // The values of Verdict.
 const (
-	// Retain leaves what was derived as it stands, and derives nothing new.
+	// Retain leaves the copy as it is, and makes no new one.
 	Retain Verdict = iota
-	// Use derives from the export.
+	// Use makes the copy from the export.
 	Use
-	// Drop removes what was derived.
+	// Drop removes the copy.
 	Drop
 )
 
-// Facts is what a reader sees of one export.
+// Facts are what a reader sees of one export.
 type Facts struct {
 	// Export is nil if it is absent.
 	Export *v1alpha1.ResourceExport
@@ -23,49 +23,63 @@ type Facts struct {
 	Listed bool
 	// OwnerGone is set if its owner has Left or is Evicted.
 	OwnerGone bool
-	// FromInitialList is set if the export is as the first list of this connection showed
-	// it. That list may be of a restored backup; an event cannot be.
+	// FromInitialList is set if the export is as the initial list of this connection showed it.
+	// That list may be of a restored backup. An event cannot be.
 	FromInitialList bool
-	// Regresses is set if what was derived is not from an earlier version of the export's source.
+	// Regresses is set if the export may be older than the reader's copy.
 	Regresses bool
 }
 
-// OwnerState is what the owner has said since the reader began to doubt: since it saw
-// the export absent or, for old news, since it connected.
+// OwnerState is what the reader has seen of the owner since it began to wait:
+// since it saw the export absent or, for one from the initial list, since it connected.
 type OwnerState struct {
-	// Confirmed is set once the Doubt is answered. Wants is then what the roster says.
+	// Confirmed is set once the wait is over. Wants is then what the roster says.
 	Confirmed, Wants bool
-	// Silent is set once the owner has been silent for a lease.
+	// Silent is set once the owner has sent no heartbeat for a lease.
 	Silent bool
 }
 
-// Decide returns the verdict. It calls ask only where the owner's word matters.
-func Decide(c Facts, ask func() OwnerState) Verdict {
-	switch export := c.Export; {
-	case c.OwnerGone:
+// disowns reports whether the owner has confirmed that it does not want the export.
+func (o OwnerState) disowns() bool { return o.Confirmed && !o.Wants }
+
+// Decide returns the verdict on one export. It calls ask only where the owner's state matters.
+func Decide(f Facts, ask func() OwnerState) Verdict {
+	switch {
+	case f.OwnerGone:
 		return Drop
-	case export == nil:
-		word := ask()
-		return dropIf(word.Confirmed && !word.Wants)
-	case (export.Spec.Withdrawn || export.Refusal() != nil) && !c.FromInitialList:
+
+	case f.Export == nil:
+		// It has vanished, perhaps by mistake. Only its owner can tell.
+		return dropIf(ask().disowns())
+
+	case f.FromInitialList && f.Export.Spec.Withdrawn:
+		// A backup may have brought back an old withdrawal. It is believed if the owner stays silent.
+		owner := ask()
+		return dropIf(owner.disowns() || owner.Silent && !owner.Confirmed)
+
+	case f.FromInitialList && f.Export.Refusal() != nil:
+		// Or an old refusal. An owner that has confirmed has also published again.
+		owner := ask()
+		return dropIf(owner.Confirmed || owner.Silent)
+
+	case f.Export.Spec.Withdrawn, f.Export.Refusal() != nil:
 		return Drop
-	case export.Spec.Withdrawn:
-		word := ask()
-		return dropIf(word.Confirmed && !word.Wants || word.Silent && !word.Confirmed)
-	case export.Refusal() != nil:
-		word := ask()
-		return dropIf(word.Confirmed || word.Silent)
-	case export.DeletionTimestamp != nil || !c.Listed || c.FromInitialList && c.Regresses && !ask().Confirmed:
+
+	case f.Export.DeletionTimestamp != nil, !f.Listed:
+		return Retain
+
+	case f.FromInitialList && f.Regresses && !ask().Confirmed:
+		// Or an old version.
 		return Retain
 	}
 	return Use
 }
 
-// NoAnswer is the ask of a reader that does not listen to owners.
+// NoAnswer is the ask of a reader that polls no Leases.
 func NoAnswer() OwnerState { return OwnerState{} }
 
-func dropIf(proven bool) Verdict {
-	if proven {
+func dropIf(certain bool) Verdict {
+	if certain {
 		return Drop
 	}
 	return Retain

@@ -3,7 +3,7 @@ package withdrawal
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 )
@@ -11,34 +11,32 @@ import (
 // Withdraw returns current marked as withdrawn, or nil once it has been so for
 // a lease: time enough for every connected reader to have seen it.
 func Withdraw(current *v1alpha1.ResourceExport, lease time.Duration, now time.Time) *v1alpha1.ResourceExport {
-	if current == nil {
+	at, withdrawn := withdrawnAt(current)
+	if current == nil || withdrawn && now.Sub(at) >= lease {
 		return nil
 	}
-	if at, ok := withdrawnAt(current); ok {
-		if now.Sub(at) >= lease {
-			return nil
-		}
-		return current
+	if !withdrawn {
+		stamp := now.UTC().Format(time.RFC3339Nano)
+		metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationWithdrawnAt, stamp)
+		current.Spec.Withdrawn = true
+		current.Spec.ClusterInfo, current.Spec.Service, current.Spec.Endpoints = nil, nil, nil
 	}
-	current.Annotations = labels.Merge(current.Annotations, labels.Set{v1alpha1.AnnotationWithdrawnAt: now.UTC().Format(time.RFC3339Nano)})
-	current.Spec.Withdrawn = true
-	current.Spec.ClusterInfo, current.Spec.Service, current.Spec.Endpoints = nil, nil, nil
 	return current
 }
 
-// UntilRemoval is how long until Withdraw removes export. It is zero if that is not ahead.
+// UntilRemoval is how long until Withdraw removes export. It is zero for one that is absent or not withdrawn.
 func UntilRemoval(export *v1alpha1.ResourceExport, lease time.Duration, now time.Time) time.Duration {
-	if export == nil {
-		return 0
-	}
-	at, ok := withdrawnAt(export)
-	if !ok {
+	at, withdrawn := withdrawnAt(export)
+	if !withdrawn {
 		return 0
 	}
 	return max(lease-now.Sub(at), time.Millisecond)
 }
 
 func withdrawnAt(export *v1alpha1.ResourceExport) (time.Time, bool) {
+	if export == nil || !export.Spec.Withdrawn {
+		return time.Time{}, false
+	}
 	at, err := time.Parse(time.RFC3339Nano, export.Annotations[v1alpha1.AnnotationWithdrawnAt])
-	return at, err == nil && export.Spec.Withdrawn
+	return at, err == nil
 }

@@ -10,6 +10,8 @@
 //  3. No change, no write.
 //  4. Touch only what is yours. An object without the Writer's labels is a Problem too.
 //
+// InOrder makes writes whose order matters, and Renew writes a heartbeat.
+//
 // Callers must watch the objects that they write. That event is what repairs a
 // decision made on a cache that was behind, and what ends a Problem.
 //

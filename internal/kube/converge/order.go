@@ -7,15 +7,15 @@ import "atoll.dev/atoll/internal/problem"
 // It stops at the first write that fails, since a later one could remove an endpoint that has not arrived in its new
 // place. A Problem does not stop it, and is returned instead: an object that can never be written must not keep dead
 // endpoints in the others.
-func InOrder[W any](writes []W, write func(W) error) (obstacles []*problem.Problem, _ error) {
+func InOrder[W any](writes []W, write func(W) error) (problems []*problem.Problem, _ error) {
 	for _, w := range writes {
-		obstacle, err := problem.Split(write(w))
+		p, err := problem.Split(write(w))
 		if err != nil {
-			return obstacles, err
+			return problems, err
 		}
-		if obstacle != nil {
-			obstacles = append(obstacles, obstacle)
+		if p != nil {
+			problems = append(problems, p)
 		}
 	}
-	return obstacles, nil
+	return problems, nil
 }

@@ -86,37 +86,48 @@ func (c Credentials) Dial(ctx context.Context) (*leadercache.Cache, error) {
 	return leadercache.Dial(ctx, config, c.Namespace)
 }
 
-// Check makes sure that the leader leads our set, and that no other cluster has
-// our ID. It returns the leader's ClusterSet, and our Lease if there is one.
+// Check is CheckSet and CheckHolder. It returns our Lease, if there is one.
 func (c Credentials) Check(
 	ctx context.Context, leader *leadercache.Cache, clusterUID string,
-) (*v1alpha1.ClusterSet, *coordinationv1.Lease, error) {
+) (*coordinationv1.Lease, error) {
+	if _, err := c.CheckSet(ctx, leader); err != nil {
+		return nil, err
+	}
+	lease, err := kube.Get[coordinationv1.Lease](ctx, leader.Direct, leader.Key(c.ClusterID))
+	if err != nil {
+		return nil, c.Explain(err)
+	}
+	return lease, c.CheckHolder(kube.OrNew(lease), clusterUID)
+}
+
+// CheckSet makes sure that the leader leads our set, and returns its ClusterSet.
+func (c Credentials) CheckSet(ctx context.Context, leader *leadercache.Cache) (*v1alpha1.ClusterSet, error) {
 	set, err := clusterset.Leader(ctx, leader.Direct, c.Namespace)
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
-		return nil, nil, c.Explain(err)
+		return nil, c.Explain(err)
 	case set == nil:
-		return nil, nil, problem.New(v1alpha1.ReasonWrongClusterSet,
+		return nil, problem.New(v1alpha1.ReasonWrongClusterSet,
 			"%s leads no set in Namespace %s: run `atollctl init` there, or use a join file from the right leader",
 			c.Server, c.Namespace)
 	case set.Name != c.ClusterSet:
-		return nil, nil, problem.New(v1alpha1.ReasonWrongClusterSet,
+		return nil, problem.New(v1alpha1.ReasonWrongClusterSet,
 			"%s leads the set %q, not %q: use a join file from the leader of the set that you mean",
 			c.Server, set.Name, c.ClusterSet)
 	}
+	return set, nil
+}
 
-	lease, err := kube.Get[coordinationv1.Lease](ctx, leader.Direct, leader.Key(c.ClusterID))
-	if err != nil {
-		return nil, nil, c.Explain(err)
-	}
-	if holder := membership.LeaseHolder(kube.OrNew(lease)); holder != "" && holder != clusterUID {
-		return nil, nil, problem.New(v1alpha1.ReasonClusterIDTaken,
+// CheckHolder makes sure that no other cluster holds the Lease of our ID.
+func (c Credentials) CheckHolder(lease *coordinationv1.Lease, clusterUID string) error {
+	if holder := membership.LeaseHolder(lease); holder != "" && holder != clusterUID {
+		return problem.New(v1alpha1.ReasonClusterIDTaken,
 			"the cluster ID %q belongs to another cluster, whose kube-system Namespace has the UID %s: "+
 				"join under another ID or, if that cluster is gone for good, "+
 				"run `atollctl remove member %s` on the leader",
 			c.ClusterID, holder, c.ClusterID)
 	}
-	return set, lease, nil
+	return nil
 }
 
 // Explain turns a failed request to the leader into its cause and the next step.

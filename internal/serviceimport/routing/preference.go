@@ -31,7 +31,8 @@ func ParsePreference(text string) (Preference, error) {
 	}
 	var p Preference
 	for entry := range strings.SplitSeq(strings.ToLower(text), ",") {
-		switch entry = strings.TrimSpace(entry); {
+		entry = strings.TrimSpace(entry)
+		switch {
 		case entry == "":
 			continue
 		case entry != others && names.ValidateLabel("entry", entry) != nil:
@@ -47,8 +48,8 @@ func ParsePreference(text string) (Preference, error) {
 	return p, nil
 }
 
-// Annotated returns the Preference under a key. One that is mistyped is nil, like
-// one that is absent. That includes a cluster which the set does not have: "lcoal" must not end all traffic.
+// Annotated returns the Preference under a key. One that is mistyped is nil, like one that is absent.
+// That includes a cluster which the set does not have: "lcoal" must not end all traffic.
 func Annotated(annotations map[string]string, key string, set *v1alpha1.ClusterSet) (Preference, *problem.Problem) {
 	text, ok := annotations[key]
 	if !ok {
@@ -56,23 +57,27 @@ func Annotated(annotations map[string]string, key string, set *v1alpha1.ClusterS
 	}
 	p, err := ParsePreference(text)
 	for _, entry := range p {
-		if entry != local && entry != others && entry != set.Spec.ClusterID && membership.FindPeer(&set.Status, entry) == nil {
+		isMember := entry == set.Spec.ClusterID || membership.FindPeer(&set.Status, entry) != nil
+		if entry != local && entry != others && !isMember {
 			err = fmt.Errorf("the set has no member %q", entry)
 		}
 	}
 	if err != nil {
-		return nil, problem.New(v1alpha1.ReasonInvalidPreference, `%s=%.128q is ignored, since %v: write it as "local,west,*"`, key, text, err)
+		return nil, problem.New(v1alpha1.ReasonInvalidPreference,
+			`%s=%.128q is ignored, since %v: write it as "local,west,*"`, key, text, err)
 	}
 	return p, nil
 }
 
 func (p Preference) String() string { return strings.Join(p, ",") }
 
+// place returns a cluster's position in the list, or unlisted.
 func (p Preference) place(clusterID, self string) int {
 	if p == nil {
 		return 0
 	}
-	if i := slices.IndexFunc(p, func(entry string) bool { return entry == clusterID || entry == local && clusterID == self }); i >= 0 {
+	matches := func(entry string) bool { return entry == clusterID || entry == local && clusterID == self }
+	if i := slices.IndexFunc(p, matches); i >= 0 {
 		return i
 	}
 	return slices.Index(p, others)

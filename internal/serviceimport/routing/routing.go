@@ -1,17 +1,23 @@
-// Package routing decides which imported EndpointSlices get traffic. It is pure,
-// and looks only at a member's own objects, so it works with the leader out of reach.
 package routing
 
 import (
-	"math"
+	"cmp"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/membership"
 )
+
+// Service is what routing needs to know of an imported Service.
+type Service struct {
+	// Preference is about the ClusterSet IP, so it does not apply to a Headless one.
+	Preference Preference
+	Headless   bool
+	// NameTaken is set if someone else's Service has the name of the derived one. No slice may attach to that.
+	NameTaken bool
+}
 
 // Slice is what routing needs to know of an imported EndpointSlice.
 type Slice struct {
@@ -21,70 +27,98 @@ type Slice struct {
 	Ports []discoveryv1.EndpointPort
 	// Ready is set if it has a ready endpoint.
 	Ready bool
-	// Unproven is set if that may be old news from a restored backup. It then takes traffic from no other slice.
-	Unproven bool
-	// Cut is set if the tunnel to its cluster is down.
-	Cut bool
+	// Unconfirmed is set if it may come from a restored backup. It then takes traffic from no other slice.
+	Unconfirmed bool
+	// NoPath says why no packet can reach its cluster, if none can.
+	NoPath Reason
 	// Was is what it gets now.
 	Was Access
 }
 
-// Access is what a slice gets.
+// Access is what a slice gets, and why.
 type Access struct {
 	// Named puts it into DNS. A slice that is not Named is withheld.
 	Named bool
 	// Routed puts it behind the ClusterSet IP.
 	Routed bool
+	// Reason is empty for a slice that gets traffic in the ordinary way.
+	Reason Reason
 }
 
-// A cluster's standing counts before its place in a Preference.
+// Reason says why a slice gets less than all traffic, or gets it only for want of a better one.
+// Users see these values, on the slice and in atollctl.
+type Reason string
+
+// The values of Reason.
 const (
-	healthy = iota
-	drained
-	unreachable
-	excluded
+	// Excluded: this member lists the cluster in spec.excludedClusters.
+	Excluded Reason = "Excluded"
+	// Unreachable: the leader gets no heartbeat from the cluster.
+	Unreachable Reason = "Unreachable"
+	// TunnelDown: the tunnel to the cluster is down.
+	TunnelDown Reason = "TunnelDown"
+	// NoGateway: only a tunnel could reach the cluster, and it has published no gateway.
+	NoGateway Reason = "NoGateway"
+	// Drained: the leader's administrator has drained the cluster.
+	Drained Reason = "Drained"
+	// NotPreferred: the Preference leaves the cluster out, or puts a ready one before it.
+	NotPreferred Reason = "NotPreferred"
+	// NameTaken: see Service.NameTaken.
+	NameTaken Reason = "NameTaken"
+	// AwaitingConfirmation: the slice keeps its traffic until a better cluster has confirmed its endpoints.
+	AwaitingConfirmation Reason = "AwaitingConfirmation"
 )
 
-// rank orders clusters: the lowest with a ready endpoint gets the traffic.
-type rank struct{ standing, place int }
-
-var never = rank{excluded, math.MaxInt}
-
-func (r rank) atMost(other rank) bool {
-	return r.standing < other.standing || r.standing == other.standing && r.place <= other.place
+// LastResort reports whether a slice gets traffic although something is wrong with its cluster.
+func (a Access) LastResort() bool {
+	return a.Routed && a.Reason != "" && a.Reason != AwaitingConfirmation
 }
 
-func (r rank) min(other rank) rank {
-	if r.atMost(other) {
-		return r
-	}
-	return other
-}
-
-// field is the best that some ready slices offer.
-type field struct {
-	best, bestProven rank
-	alive, proven    bool
-}
-
-var empty = field{best: never, bestProven: never}
-
-func (f field) join(other field) field {
-	return field{f.best.min(other.best), f.bestProven.min(other.bestProven), f.alive || other.alive, f.proven || other.proven}
-}
-
-func fieldOf(s Slice, r rank) field {
-	f := empty
-	if !s.Ready || r.standing == excluded {
-		return f
-	}
-	f.alive, f.proven = r.standing < unreachable, r.standing < unreachable && !s.Unproven
-	if r.place != unlisted {
-		if f.best = r; !s.Unproven {
-			f.bestProven = r
+// Route returns the Access of each slice of one Service, in the member of set.
+func Route(set *v1alpha1.ClusterSet, service Service, all []Slice) []Access {
+	ranks := make([]rank, len(all))
+	ready := map[lane][]rank{}
+	for i, s := range all {
+		ranks[i] = rankOf(set, service, s)
+		for _, l := range append(s.lanes(), lane{s.AddressType, anyPort}) {
+			if s.Ready && ranks[i].health != excluded && !slices.Contains(ready[l], ranks[i]) {
+				ready[l] = append(ready[l], ranks[i])
+			}
 		}
 	}
-	return f
+
+	access := make([]Access, len(all))
+	for i, s := range all {
+		// A slice has one Access for all its ports, so it yields to a better one on any of them.
+		var rivals []rank
+		for _, l := range s.lanes() {
+			rivals = append(rivals, ready[l]...)
+		}
+		access[i] = decide(ranks[i], rivals, s.Was)
+		if access[i].Routed && service.NameTaken {
+			access[i] = Access{Named: true, Reason: NameTaken}
+		}
+	}
+	return access
+}
+
+// decide returns the Access of one slice.
+func decide(own rank, rivals []rank, was Access) Access {
+	confirmed := slices.DeleteFunc(slices.Clone(rivals), func(r rank) bool { return r.unconfirmed })
+	reason := cmp.Or(own.reason, NotPreferred)
+	switch {
+	case own.health == excluded:
+		return Access{Reason: reason}
+	case own.wins(rivals):
+		return Access{Named: true, Routed: true, Reason: own.reason}
+	case was.Routed && own.wins(confirmed):
+		return Access{Named: true, Routed: true, Reason: AwaitingConfirmation}
+	case own.health != unreachable:
+		return Access{Named: true, Reason: reason}
+	}
+	// An unreachable cluster stays in DNS only while no other could answer: its Pods may have outlived its controller.
+	needed := !anyReachable(rivals) || was.Named && !anyReachable(confirmed)
+	return Access{Named: needed, Reason: reason}
 }
 
 // lane is what slices compete for. Each IP family has a ClusterSet IP of its own, and
@@ -94,55 +128,15 @@ type lane struct {
 	port   string
 }
 
-// anyPort is the lane of a slice without ports, and every slice competes in it.
+// anyPort is the lane of a slice without ports. Every other slice is a rival in it.
 const anyPort = "*"
 
 func (s Slice) lanes() (lanes []lane) {
+	if len(s.Ports) == 0 {
+		return []lane{{s.AddressType, anyPort}}
+	}
 	for _, port := range s.Ports {
 		lanes = append(lanes, lane{s.AddressType, ptr.Deref(port.Name, "")})
 	}
-	return append(lanes, lane{s.AddressType, anyPort})
-}
-
-// Route returns the Access of each slice of one Service, in the member of set. A slice
-// has one Access for all its ports, so it yields to any better one that shares a port with it.
-func Route(set *v1alpha1.ClusterSet, preference Preference, all []Slice) []Access {
-	fields, ranks, lanes := map[lane]field{}, make([]rank, len(all)), make([][]lane, len(all))
-	for i, s := range all {
-		ranks[i], lanes[i] = rank{standing(set, s), preference.place(s.ClusterID, set.Spec.ClusterID)}, s.lanes()
-		for _, l := range lanes[i] {
-			f, known := fields[l]
-			if !known {
-				f = empty
-			}
-			fields[l] = f.join(fieldOf(s, ranks[i]))
-		}
-	}
-
-	access := make([]Access, len(all))
-	for i, s := range all {
-		f, r := empty, ranks[i]
-		if r.standing == excluded {
-			continue
-		}
-		for _, l := range lanes[i][:max(len(s.Ports), 1)] {
-			f = f.join(fields[l])
-		}
-		routed := r.place != unlisted && (r.atMost(f.best) || s.Was.Routed && r.atMost(f.bestProven))
-		access[i] = Access{Routed: routed, Named: routed || r.standing != unreachable || !f.alive || s.Was.Named && !f.proven}
-	}
-	return access
-}
-
-func standing(set *v1alpha1.ClusterSet, s Slice) int {
-	peer := membership.FindPeer(&set.Status, s.ClusterID)
-	switch {
-	case slices.Contains(set.Spec.ExcludedClusters, s.ClusterID):
-		return excluded
-	case s.Cut || peer != nil && peer.State == v1alpha1.MemberUnreachable:
-		return unreachable
-	case peer != nil && peer.Drained || s.ClusterID == set.Spec.ClusterID && set.Status.Drained:
-		return drained
-	}
-	return healthy
+	return lanes
 }

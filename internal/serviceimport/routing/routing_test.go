@@ -29,62 +29,134 @@ func member(marks map[string]string) *v1alpha1.ClusterSet {
 	return set
 }
 
+type marks = map[string]string
+
+// slicesOf returns one slice for each of a, b and c, all of which have had traffic.
+func slicesOf(m marks, ready, unconfirmed string) (all []Slice) {
+	for _, id := range []string{"a", "b", "c"} {
+		s := Slice{
+			ClusterID:   id,
+			Ready:       strings.Contains(ready, id),
+			Unconfirmed: id == unconfirmed,
+			Was:         Access{Named: true, Routed: true},
+		}
+		if m[id] == "tunnel down" {
+			s.NoPath = TunnelDown
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
 func TestRoute(t *testing.T) {
-	type marks = map[string]string
-	for sentence, c := range map[string]struct {
-		marks                   marks
-		prefer, ready, unproven string
-		routed, named           string
-	}{
-		"all get traffic":                          {nil, "", "abc", "", "abc", "abc"},
-		"an unreachable cluster is withheld":       {marks{"b": "unreachable"}, "", "abc", "", "ac", "ac"},
-		"except as the last resort":                {marks{"b": "unreachable"}, "", "b", "", "b", "abc"},
-		"so is one whose tunnel is down":           {marks{"b": "cut"}, "b,*", "abc", "", "ac", "ac"},
-		"an excluded one always is":                {marks{"b": "excluded"}, "", "b", "", "", "ac"},
-		"a drained one keeps its names":            {marks{"a": "drained"}, "", "abc", "", "bc", "abc"},
-		"and comes before an unreachable one":      {marks{"b": "drained", "c": "unreachable"}, "", "bc", "", "b", "ab"},
-		"the first ready entry gets it all":        {nil, "local,b,*", "bc", "", "b", "abc"},
-		"a star is everyone else":                  {nil, "local,*", "bc", "", "bc", "abc"},
-		"without one it never spills":              {nil, "local,b", "c", "", "", "abc"},
-		"draining outweighs preference":            {marks{"a": "drained"}, "local,*", "abc", "", "bc", "abc"},
-		"old news takes no traffic away":           {nil, "b,*", "bc", "b", "bc", "abc"},
-		"nor does it withhold the one that served": {marks{"c": "unreachable"}, "", "bc", "b", "bc", "abc"},
-	} {
-		t.Run(sentence, func(t *testing.T) {
-			var all []Slice
-			for _, id := range []string{"a", "b", "c"} {
-				all = append(all, Slice{ClusterID: id, Ready: strings.Contains(c.ready, id), Unproven: id == c.unproven, Cut: c.marks[id] == "cut", Was: Access{Named: true, Routed: true}})
-			}
+	for _, c := range []struct {
+		sentence                   string
+		marks                      marks
+		prefer, ready, unconfirmed string
+		routed, named              string
+		// reasons are those of the ready slices.
+		reasons map[string]Reason
+	}{{
+		sentence: "all get traffic",
+		ready:    "abc", routed: "abc", named: "abc",
+	}, {
+		sentence: "an unreachable cluster is withheld",
+		marks:    marks{"b": "unreachable"}, ready: "abc", routed: "ac", named: "ac",
+		reasons: map[string]Reason{"b": Unreachable},
+	}, {
+		sentence: "except as the last resort",
+		marks:    marks{"b": "unreachable"}, ready: "b", routed: "b", named: "abc",
+		reasons: map[string]Reason{"b": Unreachable},
+	}, {
+		sentence: "so is one whose tunnel is down",
+		marks:    marks{"b": "tunnel down"}, prefer: "b,*", ready: "abc", routed: "ac", named: "ac",
+		reasons: map[string]Reason{"b": TunnelDown},
+	}, {
+		sentence: "an excluded one always is",
+		marks:    marks{"b": "excluded"}, ready: "b", routed: "", named: "ac",
+		reasons: map[string]Reason{"b": Excluded},
+	}, {
+		sentence: "a drained one keeps its names",
+		marks:    marks{"a": "drained"}, ready: "abc", routed: "bc", named: "abc",
+		reasons: map[string]Reason{"a": Drained},
+	}, {
+		sentence: "and comes before an unreachable one",
+		marks:    marks{"b": "drained", "c": "unreachable"}, ready: "bc", routed: "b", named: "ab",
+		reasons: map[string]Reason{"b": Drained, "c": Unreachable},
+	}, {
+		sentence: "the first ready entry gets it all",
+		prefer:   "local,b,*", ready: "bc", routed: "b", named: "abc",
+		reasons: map[string]Reason{"c": NotPreferred},
+	}, {
+		sentence: "a star is everyone else",
+		prefer:   "local,*", ready: "bc", routed: "bc", named: "abc",
+	}, {
+		sentence: "without one it never spills",
+		prefer:   "local,b", ready: "c", routed: "", named: "abc",
+		reasons: map[string]Reason{"c": NotPreferred},
+	}, {
+		sentence: "draining outweighs preference",
+		marks:    marks{"a": "drained"}, prefer: "local,*", ready: "abc", routed: "bc", named: "abc",
+		reasons: map[string]Reason{"a": Drained},
+	}, {
+		sentence: "an unconfirmed slice takes no traffic away",
+		prefer:   "b,*", ready: "bc", unconfirmed: "b", routed: "bc", named: "abc",
+		reasons: map[string]Reason{"c": AwaitingConfirmation},
+	}, {
+		sentence: "nor does it withhold the one that served",
+		marks:    marks{"c": "unreachable"}, ready: "bc", unconfirmed: "b", routed: "bc", named: "abc",
+		reasons: map[string]Reason{"c": AwaitingConfirmation},
+	}} {
+		t.Run(c.sentence, func(t *testing.T) {
+			g := NewWithT(t)
+			all := slicesOf(c.marks, c.ready, c.unconfirmed)
 			preference, _ := ParsePreference(c.prefer)
 			var routed, named string
-			for i, access := range Route(member(c.marks), preference, all) {
+			for i, access := range Route(member(c.marks), Service{Preference: preference}, all) {
+				id := all[i].ClusterID
 				if access.Routed && all[i].Ready {
-					routed += all[i].ClusterID
+					routed += id
 				}
 				if access.Named {
-					named += all[i].ClusterID
+					named += id
+				}
+				if all[i].Ready {
+					g.Expect(access.Reason).To(Equal(c.reasons[id]), id)
 				}
 			}
-			NewWithT(t).Expect([]string{routed, named}).To(Equal([]string{c.routed, c.named}))
+			g.Expect(routed).To(Equal(c.routed))
+			g.Expect(named).To(Equal(c.named))
 		})
 	}
+}
+
+func TestAHeadlessServiceIgnoresThePreference(t *testing.T) {
+	access := Route(member(nil), Service{Preference: Preference{"b"}, Headless: true}, slicesOf(nil, "abc", ""))
+	NewWithT(t).Expect(access).To(HaveEach(Access{Named: true, Routed: true}))
+}
+
+func TestNoSliceAttachesToSomeoneElsesService(t *testing.T) {
+	access := Route(member(nil), Service{NameTaken: true}, slicesOf(nil, "abc", ""))
+	NewWithT(t).Expect(access).To(HaveEach(Access{Named: true, Reason: NameTaken}))
 }
 
 func TestAClusterSetIPHasAReadyEndpointWheneverOneIsAllowed(t *testing.T) {
 	g, random := NewWithT(t), rand.New(rand.NewPCG(5, 5))
 	for range 1000 {
-		marks, all := map[string]string{}, []Slice{}
+		m, all := marks{}, []Slice{}
 		for _, id := range []string{"a", "b", "c"} {
-			marks[id] = []string{"", "drained", "unreachable", "excluded"}[random.IntN(4)]
-			all = append(all, Slice{ClusterID: id, Ready: random.IntN(2) == 0, Unproven: random.IntN(3) == 0})
+			m[id] = []string{"", "drained", "unreachable", "excluded"}[random.IntN(4)]
+			all = append(all, Slice{ClusterID: id, Ready: random.IntN(2) == 0, Unconfirmed: random.IntN(3) == 0})
 		}
 		preference := Preference{"local", "c", "*"}
 		random.Shuffle(3, func(i, j int) { preference[i], preference[j] = preference[j], preference[i] })
-		set, served := member(marks), false
-		for i, access := range Route(set, preference, all) {
+		served := false
+		for i, access := range Route(member(m), Service{Preference: preference}, all) {
 			served = served || access.Routed && all[i].Ready
+			g.Expect(access.Routed || access.Reason != "").To(BeTrue(), "a slice without traffic says why")
 		}
-		g.Expect(served).To(Equal(slices.ContainsFunc(all, func(s Slice) bool { return s.Ready && !slices.Contains(set.Spec.ExcludedClusters, s.ClusterID) })))
+		allowed := func(s Slice) bool { return s.Ready && m[s.ClusterID] != "excluded" }
+		g.Expect(served).To(Equal(slices.ContainsFunc(all, allowed)))
 	}
 }
 
@@ -97,20 +169,14 @@ func TestASliceYieldsOnlyToOneThatSharesAPort(t *testing.T) {
 		return s
 	}
 	var routed []bool
-	for _, access := range Route(member(nil), Preference{"local", "*"}, []Slice{
-		slice("a", true, "peer"), slice("a", false, "client"), slice("b", true, "peer"), slice("b", true, "client"), slice("c", true, "peer", "extra"),
+	for _, access := range Route(member(nil), Service{Preference: Preference{"local", "*"}}, []Slice{
+		slice("a", true, "peer"),
+		slice("a", false, "client"),
+		slice("b", true, "peer"),
+		slice("b", true, "client"),
+		slice("c", true, "peer", "extra"),
 	}) {
 		routed = append(routed, access.Routed)
 	}
 	NewWithT(t).Expect(routed).To(Equal([]bool{true, true, false, true, false}))
-}
-
-func TestAPreferenceIsReadAsPeopleTypeIt(t *testing.T) {
-	g := NewWithT(t)
-	g.Expect(Annotated(map[string]string{"k": " Local , B,*,\n"}, "k", member(nil))).To(Equal(Preference{"local", "b", "*"}))
-	for text, cause := range map[string]string{"lcoal,*": `no member "lcoal"`, "local b": "neither a cluster ID", "b,b": "b twice", " ": "it is empty"} {
-		preference, mistyped := Annotated(map[string]string{"k": text}, "k", member(nil))
-		g.Expect(preference).To(BeNil())
-		g.Expect(mistyped).To(MatchError(ContainSubstring(cause)))
-	}
 }

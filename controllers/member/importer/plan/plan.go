@@ -1,0 +1,101 @@
+// Package plan decides what a member holds for one imported Service. It imports no client.
+//
+// Decide turns Facts into a Plan for the Service as a whole. Plan.Slices then turns
+// the Service's Slots into the writes to its EndpointSlices, in a safe order.
+package plan
+
+import (
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport"
+	"atoll.dev/atoll/internal/serviceimport/routing"
+)
+
+// Facts are what a member knows of one Service. The objects in them are the caches' own.
+type Facts struct {
+	// Set is the member's ClusterSet. It may be nil where the import is not Allowed.
+	Set *v1alpha1.ClusterSet
+	// Allowed is false where nothing may be imported under the name. Only what exists here is filled in then.
+	Allowed bool
+
+	// Connection is the serial number of the connection to the leader, or 0 without one.
+	Connection uint64
+	Published  withdrawal.Published
+	// Judge and Unconfirmed are the withdrawal protocol's memory of earlier reconciles.
+	Judge       withdrawal.Judge
+	Unconfirmed *withdrawal.UnconfirmedCopies
+
+	// Exported is set if this member exports the Service too. OwnSlices are then by the name of their shard.
+	Exported  bool
+	OwnSlices map[string]*discoveryv1.EndpointSlice
+	// NoPath says, by cluster ID, why no packet can reach a peer.
+	NoPath map[string]routing.Reason
+
+	// Import is the ServiceImport that exists here, or an empty one. It may be someone else's.
+	Import *mcs.ServiceImport
+	// Recorded is the Agreement that this member last wrote, or nil.
+	Recorded *serviceimport.Agreement
+	// DerivedNameTaken is set if someone else's Service has the name of the derived one.
+	DerivedNameTaken bool
+	// Copies are the imported EndpointSlices that exist here.
+	Copies []*discoveryv1.EndpointSlice
+}
+
+// Plan is what a member should hold for one Service.
+type Plan struct {
+	// Agreement is nil if there should be no import.
+	Agreement *serviceimport.Agreement
+	// Undecided is set if the lack of an Agreement proves nothing: none is on record, and the leader is away.
+	Undecided bool
+	// InvalidPreference tells of a preference that is ignored.
+	InvalidPreference *problem.Problem
+
+	facts      *Facts
+	offers     withdrawal.Offers
+	preference routing.Preference
+	// renaming is set in the Plan that PortRenaming returns.
+	renaming bool
+}
+
+// Decide judges each cluster's export of the Service, and settles the Agreement and the preference.
+func Decide(f *Facts) Plan {
+	p := Plan{facts: f}
+	if !f.Allowed {
+		return p
+	}
+
+	copied := sets.KeySet(f.Recorded.Contributors())
+	for _, slice := range f.Copies {
+		copied.Insert(slice.Labels[mcs.LabelSourceCluster])
+	}
+	p.offers = f.Judge.Service(f.Published, withdrawal.Local{
+		Peers:       &f.Set.Status,
+		Copied:      copied,
+		Self:        f.Set.Spec.ClusterID,
+		SelfExports: f.Exported,
+	})
+
+	leaderAway := f.Connection == 0
+	p.Undecided = leaderAway && f.Recorded == nil
+	p.Agreement = serviceimport.Agree(f.Recorded, f.Published.Proposal, p.offers)
+	if leaderAway && f.Recorded != nil && len(f.Recorded.Clusters) == 0 {
+		p.Agreement = f.Recorded // It awaited a cluster, and we cannot see what became of that.
+	}
+	if p.Agreement != nil {
+		p.preference, p.InvalidPreference = preferenceOf(f, p.Agreement)
+	}
+	return p
+}
+
+// PortRenaming returns a Plan whose slices have each renamed port under both its
+// names, and whether any port is renamed. It is applied before the derived Service changes.
+func (p Plan) PortRenaming() (Plan, bool) {
+	p.Agreement = p.Agreement.WithFormerPortNames(p.facts.Recorded)
+	p.renaming = true
+	return p, p.Agreement != nil
+}

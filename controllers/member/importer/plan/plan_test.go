@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/serviceimport"
+	"atoll.dev/atoll/internal/serviceimport/routing"
+)
+
+// leaderAway returns west's facts about a Service of which it has one slice of east's and one of north's.
+// North's has the traffic.
+func leaderAway() *Facts {
+	f := &Facts{
+		Set:         &v1alpha1.ClusterSet{Spec: v1alpha1.ClusterSetSpec{ClusterID: "west"}},
+		Allowed:     true,
+		Published:   withdrawal.Published{Key: types.NamespacedName{Namespace: "shop", Name: "cart"}},
+		Unconfirmed: &withdrawal.UnconfirmedCopies{},
+		Import:      &mcs.ServiceImport{},
+		Recorded:    &serviceimport.Agreement{Service: v1alpha1.ServiceInfo{Type: mcs.ClusterSetIP, Prefer: "north,*"}},
+	}
+	f.Set.Status.LeaderUID = "leader"
+	for id, address := range map[string]string{"east": "10.1.0.1", "north": "10.3.0.1"} {
+		f.Recorded.Clusters = append(f.Recorded.Clusters, v1alpha1.Contributor{ClusterID: id})
+		slice := &discoveryv1.EndpointSlice{
+			ObjectMeta: metav1.ObjectMeta{Name: id, Labels: serviceimport.OwnerLabels("cart")},
+			Ports:      []discoveryv1.EndpointPort{{Name: new("http"), Protocol: new(corev1.ProtocolTCP)}},
+			Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{address}}},
+		}
+		meta := serviceimport.SliceMeta{Service: "cart", ClusterID: id, Shard: id}
+		meta.Access = routing.Access{Named: true, Routed: true}
+		if id == "east" {
+			meta.Headless, meta.Access = true, routing.Access{Named: true, Reason: routing.NotPreferred}
+		}
+		meta.Put(slice)
+		f.Copies = append(f.Copies, slice)
+	}
+	f.Set.Status.Peers = []v1alpha1.Peer{
+		{ClusterID: "east", State: v1alpha1.MemberReady},
+		{ClusterID: "north", State: v1alpha1.MemberReady},
+	}
+	return f
+}
+
+// after returns a slice as the planned write leaves it.
+func after(planned Slices, w export.Write) *discoveryv1.EndpointSlice {
+	slice := planned.ByName[w.Name]
+	return slice.Apply(w, slice.Existing.DeepCopy())
+}
+
+func TestNothingChangesWhileTheLeaderIsAway(t *testing.T) {
+	g, f := NewWithT(t), leaderAway()
+	p := Decide(f)
+	g.Expect(p.Agreement).To(Equal(f.Recorded))
+
+	planned := p.Slices(f.Slots(f.Copies), nil)
+	g.Expect(planned.Writes).To(BeEmpty())
+	g.Expect(planned.Retained).To(Equal(2))
+}
+
+func TestTrafficIsAddedBeforeItIsTakenAway(t *testing.T) {
+	g, f := NewWithT(t), leaderAway()
+	f.Set.Status.Peers[1].Drained = true
+
+	planned := Decide(f).Slices(f.Slots(f.Copies), nil)
+	g.Expect(planned.Writes).To(HaveExactElements(HaveField("Name", "east"), HaveField("Name", "north")))
+	g.Expect(serviceimport.MetaOf(after(planned, planned.Writes[0])).Access).
+		To(Equal(routing.Access{Named: true, Routed: true}))
+	g.Expect(serviceimport.MetaOf(after(planned, planned.Writes[1])).Access).
+		To(Equal(routing.Access{Named: true, Reason: routing.Drained}))
+}
+
+func TestASliceThatCannotBeWrittenTakesNoTraffic(t *testing.T) {
+	g, f := NewWithT(t), leaderAway()
+	f.Set.Status.Peers[1].Drained = true
+	slots := f.Slots(f.Copies)
+	slots["east"].Unwritable = true
+
+	planned := Decide(f).Slices(slots, nil)
+	g.Expect(planned.Writes).To(HaveExactElements(HaveField("Name", "north")))
+	g.Expect(serviceimport.MetaOf(after(planned, planned.Writes[0])).LastResort()).To(BeTrue())
+}
+
+func TestAPeerThatHasLeftIsDroppedWithoutTheLeader(t *testing.T) {
+	g, f := NewWithT(t), leaderAway()
+	f.Set.Status.Peers[0].State = v1alpha1.MemberLeft
+
+	p := Decide(f)
+	g.Expect(p.Agreement.Clusters).To(HaveExactElements(HaveField("ClusterID", "north")))
+	planned := p.Slices(f.Slots(f.Copies), nil)
+	g.Expect(planned.Writes).To(HaveExactElements(HaveField("Name", "east")))
+	g.Expect(after(planned, planned.Writes[0])).To(BeNil())
+}
+
+func TestALostAgreementProvesNothingWhileTheLeaderIsAway(t *testing.T) {
+	g, f := NewWithT(t), leaderAway()
+	f.Recorded = nil
+
+	p := Decide(f)
+	g.Expect(p.Undecided).To(BeTrue())
+	g.Expect(p.Slices(f.Slots(f.Copies), nil).Writes).To(BeEmpty())
+}

@@ -1,0 +1,61 @@
+package importer
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/importer/plan"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// writeImport writes the ServiceImport and its status. derived and notReady may be nil.
+func (s *services) writeImport(
+	ctx context.Context, key types.NamespacedName, p plan.Plan, derived *corev1.Service, notReady *problem.Problem,
+) error {
+	w := writer[mcs.ServiceImport](s.Link, key)
+	imported, err := w.Converge(ctx, key, func(current *mcs.ServiceImport) *mcs.ServiceImport {
+		return p.Agreement.ServiceImport(current, derived)
+	})
+	if imported == nil {
+		_, err = problem.Split(err) // The ClusterSet tells of one that cannot be written: see unwritable.go.
+		return err
+	}
+
+	conditions := importConditions(p, imported, notReady)
+	return report.Status(ctx, s.Reporter, imported, func(stored *mcs.ServiceImport) []metav1.Condition {
+		status := &stored.Status
+		status.EndpointSliceObjects = mcs.EndpointSliceObjectsPresent
+		status.Clusters = nil
+		for _, c := range p.Agreement.Clusters {
+			status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: c.ClusterID})
+		}
+		report.Retire(&status.Conditions, conditions, v1alpha1.ConditionAllIPFamilies,
+			v1alpha1.ConditionPreferenceValid, string(mcs.ServiceExportConditionConflict))
+		return report.Set(&status.Conditions, imported.Generation, conditions...)
+	})
+}
+
+// importConditions returns Ready, and those that are present only while something is wrong.
+func importConditions(p plan.Plan, imported *mcs.ServiceImport, notReady *problem.Problem) []metav1.Condition {
+	conditions := []metav1.Condition{problem.Condition(mcs.ServiceImportConditionReady, notReady)}
+	if missing := lacking(p.Agreement.Service.IPFamilies, imported.Spec.IPFamilies); len(missing) > 0 {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionAllIPFamilies,
+			problem.New(mcs.ServiceImportReasonIPFamilyNotSupported,
+				"this cluster has no %s Service network, so the ClusterSet IP is %s only, "+
+					"and reaches only the endpoints of that family",
+				missing[0], imported.Spec.IPFamilies[0])))
+	}
+	if p.InvalidPreference != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPreferenceValid, p.InvalidPreference))
+	}
+	if len(p.Agreement.Conflicts) > 0 {
+		conditions = append(conditions, report.Conflict(p.Agreement.Conflicts))
+	}
+	return conditions
+}

@@ -1,0 +1,115 @@
+package withdrawal
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/membership"
+	"atoll.dev/atoll/internal/names"
+)
+
+// Published is what the leader holds for one Service. All but Key is empty while it is out of reach.
+type Published struct {
+	Key types.NamespacedName
+	// Proposal is the leader's merge of the Service. It may be nil.
+	Proposal *v1alpha1.ResourceImport
+	// Services are the exports of the Service, by cluster ID.
+	Services map[string]*v1alpha1.ResourceExport
+	// Shards are the exports of its endpoints, by name.
+	Shards map[string]*v1alpha1.ResourceExport
+}
+
+// Local is what a reader knows of one Service without the leader.
+type Local struct {
+	// Peers tells who is in the set.
+	Peers *v1alpha1.ClusterSetStatus
+	// Copied are the clusters of which the reader has copied something.
+	Copied sets.Set[string]
+	// Self is the reader's cluster ID, if it is a member. SelfExports is set if it exports the Service.
+	Self        string
+	SelfExports bool
+}
+
+// Offer is a reader's verdict on one cluster's export of a Service.
+type Offer struct {
+	Verdict Verdict
+	// Current is set if the proposal was merged from the export as its owner wants it now.
+	Current bool
+	// Awaited is set if the export exists, and the leader has yet to list it.
+	Awaited bool
+}
+
+// Offers are by cluster ID. A cluster that is missing is retained.
+type Offers map[string]Offer
+
+// Service returns the verdict on every cluster that has or had a part in a Service.
+func (j Judge) Service(published Published, local Local) Offers {
+	clusters := sets.KeySet(published.Services).Union(local.Copied)
+	if published.Proposal != nil {
+		for _, contributor := range published.Proposal.Spec.Clusters {
+			clusters.Insert(contributor.ClusterID)
+		}
+	}
+	offers := make(Offers, len(clusters))
+	for id := range clusters {
+		offers[id] = j.offer(id, published, local)
+	}
+	return offers
+}
+
+func (j Judge) offer(clusterID string, published Published, local Local) Offer {
+	export := published.Services[clusterID]
+	offered := export != nil && !export.Spec.Withdrawn
+
+	// A member knows first hand what it exports.
+	switch self := clusterID == local.Self; {
+	case self && !local.SelfExports:
+		return Offer{Verdict: Drop}
+	case self && !offered:
+		return Offer{Verdict: Retain}
+	case !self && membership.PeerGone(local.Peers, clusterID):
+		return Offer{Verdict: Drop}
+	}
+
+	name := names.ServiceExport(clusterID, published.Key)
+	listing := published.Proposal.Contributor(clusterID)
+	offer := Offer{
+		Verdict: j.decide(clusterID, name, Facts{Export: export, Listed: listing != nil}),
+		Awaited: offered && listing == nil && export.Refusal() == nil,
+	}
+	if listing.Merged(export) {
+		owner := j.ownerOf(export)
+		offer.Current = owner.Confirmed || owner.Silent
+	}
+	return offer
+}
+
+// Shard returns the verdict on one shard of a Service. It goes when its cluster's offer does.
+func (j Judge) Shard(offers Offers, clusterID, name string, facts Facts) Verdict {
+	if offers[clusterID].Verdict == Drop {
+		return Drop
+	}
+	return j.Export(clusterID, name, facts)
+}
+
+// Complete reports whether a proposal, which may be nil, can replace what the reader has. It must rest on the
+// current export of every cluster that it lists, and none of the copied clusters may be retained.
+func (o Offers) Complete(proposal *v1alpha1.ResourceImport, copied iter.Seq[string]) bool {
+	for id := range copied {
+		if o[id].Verdict == Retain {
+			return false
+		}
+	}
+	outdated := func(c v1alpha1.Contributor) bool { return o[c.ClusterID].Verdict != Use || !o[c.ClusterID].Current }
+	return proposal != nil && !slices.ContainsFunc(proposal.Spec.Clusters, outdated)
+}
+
+// AnyAwaited reports whether some cluster is on its way in.
+func (o Offers) AnyAwaited() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(o)), func(offer Offer) bool { return offer.Awaited })
+}

@@ -1,0 +1,64 @@
+package routing
+
+import (
+	"slices"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/membership"
+)
+
+// health is how fit a cluster is for traffic, from best to worst.
+type health int
+
+const (
+	healthy health = iota
+	drained
+	unreachable
+	excluded
+)
+
+// rank orders slices. Health counts before the place in a Preference.
+type rank struct {
+	health health
+	// reason says why it is not healthy.
+	reason      Reason
+	place       int
+	unconfirmed bool
+}
+
+func rankOf(set *v1alpha1.ClusterSet, service Service, s Slice) rank {
+	r := rank{unconfirmed: s.Unconfirmed}
+	r.health, r.reason = healthOf(set, s)
+	if !service.Headless {
+		r.place = service.Preference.place(s.ClusterID, set.Spec.ClusterID)
+	}
+	return r
+}
+
+func healthOf(set *v1alpha1.ClusterSet, s Slice) (health, Reason) {
+	peer := membership.FindPeer(&set.Status, s.ClusterID)
+	switch {
+	case slices.Contains(set.Spec.ExcludedClusters, s.ClusterID):
+		return excluded, Excluded
+	case peer != nil && peer.State == v1alpha1.MemberUnreachable:
+		return unreachable, Unreachable
+	case s.NoPath != "":
+		return unreachable, s.NoPath
+	case peer != nil && peer.Drained, s.ClusterID == set.Spec.ClusterID && set.Status.Drained:
+		return drained, Drained
+	}
+	return healthy, ""
+}
+
+// wins reports whether no rival ranks before r. A cluster that the Preference leaves out is not in the running.
+func (r rank) wins(rivals []rank) bool {
+	ranksBefore := func(rival rank) bool {
+		better := rival.health < r.health || rival.health == r.health && rival.place < r.place
+		return better && rival.place != unlisted
+	}
+	return r.place != unlisted && !slices.ContainsFunc(rivals, ranksBefore)
+}
+
+func anyReachable(ranks []rank) bool {
+	return slices.ContainsFunc(ranks, func(r rank) bool { return r.health < unreachable })
+}
