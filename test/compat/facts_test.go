@@ -96,7 +96,7 @@ func storedFacts(object *unstructured.Unstructured) []string {
 
 func fieldFacts(path string, value any) []string {
 	fields, isObject := value.(map[string]any)
-	if !isObject {
+	if !isObject && value != nil {
 		return []string{fmt.Sprintf("%s=%v", path, value)}
 	}
 	var facts []string

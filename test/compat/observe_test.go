@@ -4,7 +4,6 @@ package compat
 
 import (
 	"io"
-	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -57,7 +56,6 @@ func (s *set) printed(b *build, commands []string) surface.Surface {
 func (s *set) scrape(promised string) surface.Surface {
 	GinkgoHelper()
 	found := surface.Surface{}
-	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	for process := range s.pids {
 		response, err := direct.Get(s.read(process + ".metrics"))
 		Expect(err).NotTo(HaveOccurred())

@@ -107,16 +107,17 @@ func (s *set) imported(member, service string) ([]string, error) {
 	return addresses, err
 }
 
+// direct uses no proxy, and keeps no connection: Consul limits how many one client may have.
+var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
 func (s *set) consul() *api.Client {
 	GinkgoHelper()
-	direct := &http.Client{Transport: &http.Transport{}}
 	return must(api.NewClient(&api.Config{Address: s.read("consul.addr"), Scheme: "http", HttpClient: direct}))
 }
 
 // inConsul returns the addresses of a Service's passing instances.
 func (s *set) inConsul(service string) ([]string, error) {
-	consul := s.consul()
-	entries, _, err := consul.Health().Service(service+"-"+shop, "", true, nil)
+	entries, _, err := s.consul().Health().Service(service+"-"+shop, "", true, nil)
 	var addresses []string
 	for _, entry := range entries {
 		addresses = append(addresses, entry.Service.Address)

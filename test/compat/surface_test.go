@@ -5,6 +5,7 @@ package compat
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,7 +41,11 @@ func (v *verdict) unexcused(breaks []surface.Break) []string {
 func (v *verdict) expectKept(released, later surface.Surface) {
 	GinkgoHelper()
 	Expect(released).NotTo(BeEmpty(), "nothing was found in the release, so nothing would be checked")
-	GinkgoWriter.Println(len(released), "items of the release are compared")
+	for _, name := range slices.Sorted(maps.Keys(released)) {
+		if !released[name].Undocumented {
+			GinkgoWriter.Println(name)
+		}
+	}
 	Expect(v.unexcused(surface.Compare(released, later))).To(BeEmpty(), advice)
 }
 
