@@ -165,12 +165,10 @@ func (s *Sandbox) install(ctx context.Context, c *Cluster) error {
 			return err
 		}
 	}
-	if len(c.ConsulSyncs) > 0 {
-		if err := s.installConsulSync(ctx, c); err != nil {
-			return err
-		}
-	}
-	if c.Role == manifests.Member && !s.Empty {
+	switch {
+	case c.Role == manifests.Leader && len(c.ConsulSyncs) > 0:
+		return s.installConsulSync(ctx, c)
+	case c.Role == manifests.Member && !s.Empty:
 		return c.createSamples(ctx)
 	}
 	return nil

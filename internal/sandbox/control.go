@@ -70,9 +70,8 @@ func (s *Sandbox) serveControl() error {
 }
 
 func (s *Sandbox) handleControl(w http.ResponseWriter, r *http.Request) {
-	processes := s.Processes()
 	var known []string
-	for _, p := range processes {
+	for _, p := range s.Processes() {
 		known = append(known, p.name)
 	}
 	switch i := slices.Index(known, r.FormValue("process")); {
@@ -81,9 +80,9 @@ func (s *Sandbox) handleControl(w http.ResponseWriter, r *http.Request) {
 			fmt.Sprintf("the sandbox has no process %q: it has %s", r.FormValue("process"), strings.Join(known, ", ")),
 			http.StatusNotFound)
 	case Verb(r.FormValue("verb")) == Stop:
-		processes[i].Stop()
+		s.Processes()[i].Stop()
 	default:
-		if err := processes[i].Start(r.Context()); err != nil {
+		if err := s.Processes()[i].Start(r.Context()); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 		}
 	}

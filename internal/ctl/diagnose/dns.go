@@ -13,6 +13,9 @@ import (
 	"atoll.dev/atoll/internal/kube"
 )
 
+// deployDNS is the fix for a Corefile. It takes the name of the context.
+const deployDNS = "run `atollctl --context %s deploy dns --patch-corefile`"
+
 // dns reads a member's configuration. It sends no query: `atollctl verify` does.
 func (c *cluster) dns(ctx context.Context) Finding {
 	if c.member == nil {
@@ -24,7 +27,6 @@ func (c *cluster) dns(ctx context.Context) Finding {
 	config, configErr := kube.Get[corev1.ConfigMap](ctx, c, corefile.ConfigMap)
 	text := kube.OrNew(config).Data[corefile.Key]
 	forwardsToServer := server != nil && service != nil && corefile.Forwards(text, service.Spec.ClusterIP)
-	fix := "run `atollctl --context " + c.context + " deploy dns --patch-corefile`"
 	switch err := errors.Join(serverErr, serviceErr, configErr); {
 	case err != nil:
 		return failed(err)
@@ -37,9 +39,10 @@ func (c *cluster) dns(ctx context.Context) Finding {
 		return notVisible("the Corefile does not name clusterset.local, but imports other files: " +
 			"`atollctl verify` tries a real query")
 	case !corefile.Serves(text):
-		return broken("the cluster's Corefile does not name clusterset.local: %s", fix)
+		return broken("the cluster's Corefile does not name clusterset.local: "+deployDNS, c.context)
 	case corefile.Patched(text) && !forwardsToServer:
-		return broken("the cluster's Corefile forwards clusterset.local to a server that is gone: %s", fix)
+		return broken("the cluster's Corefile forwards clusterset.local to a server that is gone: "+deployDNS,
+			c.context)
 	}
 	return fine("the cluster's Corefile has clusterset.local")
 }

@@ -80,17 +80,15 @@ func (t *trace) export(_ context.Context, m *member) Finding {
 		return broken("it is not exported: run `atollctl --context %s -n %s export service %s`",
 			m.context, t.key.Namespace, t.key.Name)
 	}
-	bad := firstBad(m.export.Status.Conditions,
+	err := cmp.Or(m.link, firstBad(m.export.Status.Conditions,
 		mcs.ServiceExportConditionValid,
 		mcs.ServiceExportConditionReady,
 		mcs.ServiceExportConditionConflict,
 		v1alpha1.ConditionPreferenceValid,
-	)
+	))
 	switch {
-	case m.link != nil:
-		return failedWithFix(m.link)
-	case bad != nil:
-		return failedWithFix(bad)
+	case err != nil:
+		return failedWithFix(err)
 	case !meta.IsStatusConditionTrue(m.export.Status.Conditions, string(mcs.ServiceExportConditionReady)):
 		return broken("the controller has not published it yet: look again in a moment, and then see its log")
 	}

@@ -156,20 +156,21 @@ func (in *installation) otherMCS(ctx context.Context) Finding {
 	return fine("there is no sign of one")
 }
 
+// notOurs selects what the member's controller did not make. It parses, since it is a constant.
+var notOurs, _ = labels.Parse(v1alpha1.LabelManagedBy + "!=" + v1alpha1.ManagedByMember)
+
 // foreignImport returns an imported EndpointSlice or a ServiceImport that is not Atoll's, or nil.
 func (in *installation) foreignImport(ctx context.Context) (client.Object, error) {
-	selector, _ := labels.Parse(v1alpha1.LabelManagedBy + "!=" + v1alpha1.ManagedByMember) // It is a constant.
-	notOurs := client.MatchingLabelsSelector{Selector: selector}
 	var (
 		imports mcs.ServiceImportList
 		copies  discoveryv1.EndpointSliceList
 	)
-	importsErr := in.List(ctx, &imports, notOurs, client.Limit(1))
+	importsErr := in.List(ctx, &imports, client.MatchingLabelsSelector{Selector: notOurs}, client.Limit(1))
 	if meta.IsNoMatchError(importsErr) {
 		importsErr = nil // Without the CRD there are none.
 	}
-	err := errors.Join(importsErr,
-		in.List(ctx, &copies, notOurs, client.Limit(1), client.HasLabels{mcs.LabelServiceName}))
+	err := errors.Join(importsErr, in.List(ctx, &copies,
+		client.MatchingLabelsSelector{Selector: notOurs}, client.Limit(1), client.HasLabels{mcs.LabelServiceName}))
 	switch {
 	case len(copies.Items) > 0:
 		return &copies.Items[0], err

@@ -9,13 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
 )
 
 func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
-	s.Role = manifests.Leader
 	if meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionConsulSynced) != nil {
 		switch up, err := isRenewed(ctx, reader, s.Namespace, names.ConsulElection); {
 		case err != nil:

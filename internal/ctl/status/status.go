@@ -108,6 +108,7 @@ func gatherSet(ctx context.Context, reader client.Reader, stored *v1alpha1.Clust
 		Name:      stored.Name,
 		Namespace: stored.Namespace,
 		ClusterID: stored.Spec.ClusterID,
+		Role:      manifests.Leader, // Unless gatherMember says otherwise.
 		Members:   []Member{},
 		Problems:  []Problem{},
 	}
