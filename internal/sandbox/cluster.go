@@ -69,11 +69,18 @@ func (s *Sandbox) newCluster(name string, role manifests.Role, index int) *Clust
 		Address:    address,
 		Kubeconfig: filepath.Join(s.Dir, name+".kubeconfig"),
 		state:      filepath.Join(stateDir(s.Dir), name),
-		Etcd:       &Process{name: name + "-etcd", dir: s.Dir, command: []string{s.etcd}, client: plainClient},
+		Etcd: &Process{
+			name:    name + "-etcd",
+			dir:     s.Dir,
+			command: []string{s.etcd},
+			env:     s.ServerEnv,
+			client:  plainClient,
+		},
 		APIServer: &Process{
 			name:     name + "-apiserver",
 			dir:      s.Dir,
 			command:  []string{s.apiServer},
+			env:      s.ServerEnv,
 			readyURL: "https://" + address + "/readyz",
 		},
 	}

@@ -56,6 +56,8 @@ type Options struct {
 	Atoll, Assets string
 	// APIServerFlags returns more flags for a cluster's API server.
 	APIServerFlags func(cluster string) map[string]string
+	// ServerEnv has more variables for every etcd and API server.
+	ServerEnv []string
 	// Route returns the host and port by which a member reaches the leader's API server.
 	Route func(member, leader string) string
 }

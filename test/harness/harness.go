@@ -38,7 +38,7 @@ type Mode bool
 const (
 	// Plain is the sandbox as users have it, for measuring.
 	Plain Mode = false
-	// Observed has a Link for each member, and audits writes.
+	// Observed has a Link for each member, audits writes, and spares the CPU.
 	Observed Mode = true
 )
 
@@ -98,9 +98,11 @@ func (s *Set) observe(o *sandbox.Options) error {
 		s.Links[name] = link
 	}
 	o.Route = func(member, leader string) string { return s.Links[member].to(leader) }
+	o.ServerEnv = leanServerEnv
 	others := o.APIServerFlags
 	o.APIServerFlags = func(cluster string) map[string]string {
-		flags := s.auditFlags(cluster)
+		flags := leanServerFlags()
+		maps.Copy(flags, s.auditFlags(cluster))
 		if others != nil {
 			maps.Copy(flags, others(cluster))
 		}
