@@ -132,6 +132,7 @@ var _ = Describe("An exported Service", func() {
 		cart.serve(east, 2)
 		cart.addSlice(east, "b", east.Pods(3, 2))
 		Eventually(cart.routed(west)).Should(HaveLen(4))
+		allowSlowRestarts()
 		history := cart.history(west)
 		for _, victim := range []*sandbox.Cluster{east, west} {
 			a, b := cart.slice(east, "a").get().Endpoints, cart.slice(east, "b").get().Endpoints

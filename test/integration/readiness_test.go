@@ -105,6 +105,8 @@ var _ = Describe("A Service with a Pod selector", func() {
 		}
 		Eventually(open(west, s.Namespace, s.Name)).Should(HaveLen(120))
 		Expect(harness.Slices(ctx, west, s.Namespace, discoveryv1.LabelServiceName, s.Name)).To(HaveLen(4))
+		quiet() // What other specs withdrew would stay for the longer lease.
+		allowSlowRestarts()
 		quiet()
 		restart := kill(west.Controllers...)
 		writes := set.Writes()

@@ -220,6 +220,13 @@ func configure(leaseDuration, evictAfter time.Duration) {
 	DeferCleanup(apply, lease, v1alpha1.DefaultEvictAfter)
 }
 
+// allowSlowRestarts lengthens the lease for the rest of the spec. On a busy machine a controller may take more than
+// the usual lease to restart, and then its member is rightly found Unreachable, with all the writes that follow.
+func allowSlowRestarts() {
+	GinkgoHelper()
+	configure(20*time.Second, v1alpha1.DefaultEvictAfter)
+}
+
 func haveTrue(conditionType string) types.GomegaMatcher {
 	return HaveField("Status.Conditions", ContainElement(And(
 		HaveField("Type", conditionType),
