@@ -58,7 +58,7 @@ groups:
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "Imported endpoints are frozen, since their exports are in doubt."
+      summary: "Imported endpoints are retained, since their exports are absent or unconfirmed."
   - alert: AtollGatewayDown
     expr: >-
       max by (cluster) (atoll_member_gateway_ready) == 0

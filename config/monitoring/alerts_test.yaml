@@ -90,7 +90,7 @@ tests:
     eval_time: 35m
     exp_alerts:
     - exp_labels: {cluster: a, severity: warning}
-      exp_annotations: {summary: "Imported endpoints are frozen, since their exports are in doubt."}
+      exp_annotations: {summary: "Imported endpoints are retained, since their exports are absent or unconfirmed."}
 - interval: 1m
   input_series:
   - {series: 'atoll_member_gateway_ready{cluster="a"}', values: 1x10 0x30}

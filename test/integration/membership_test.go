@@ -163,6 +163,15 @@ var _ = Describe("A member", func() {
 			v1alpha1.ConditionCIDRsKnown, v1alpha1.ReasonCIDRsNotFound, "spec.podCIDRs", "--pod-cidrs"))
 	})
 
+	It("goes on heartbeating while a finalizer keeps its Lease from going, and then makes a new one", func() {
+		heartbeat := own[coordinationv1.Lease](leader, "east")
+		stuck := heartbeat.get()
+		release := heartbeat.stick()
+		Consistently(member("east").read, 2*lease).Should(beInState(v1alpha1.MemberReady))
+		release()
+		Eventually(heartbeat.read).Should(And(Not(BeNil()), Not(beStill(stuck))))
+	})
+
 	It("is evicted after evictAfter, and comes back with its next heartbeat", func() {
 		configure(lease, time.Second)
 		mend := cut(east)

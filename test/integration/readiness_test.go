@@ -113,6 +113,7 @@ var _ = Describe("A Service with a Pod selector", func() {
 		run(west, 7, false, false)
 		restart()
 		Eventually(open(west, s.Namespace, s.Name)).Should(HaveLen(119))
+		Eventually(writes).Should(HaveLen(1)) // The audit log lags a moment behind the write.
 		Consistently(writes).Should(HaveLen(1))
 	})
 

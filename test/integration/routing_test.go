@@ -7,6 +7,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/diagnose"
 	"atoll.dev/atoll/internal/sandbox"
 )
 
@@ -103,8 +104,11 @@ var _ = Describe("Traffic", func() {
 		Expect(cart.copies(west)()).To(HaveEach(HaveField("Labels", HaveKey(mcs.LabelServiceName))))
 		Expect(ctl(west, "get", "services", "-n", cart.Namespace, cart.Name)).To(
 			say("east=1/1(DNSOnly)", "east=Drained"))
+		Eventually(cart.trace("west")).Should(
+			ContainElement(finding("routing", "west", diagnose.Fine, "none to east (it is drained)")))
 		cart.scale(west, 1, 0)
 		goesTo(west, east)
+		Expect(ctl(west, "get", "services", "-n", cart.Namespace, cart.Name)).To(say("east=Drained(LastResort)"))
 		cart.scale(west, 1, 1)
 		ctl(leader, "undrain", "east")
 		goesTo(west, east, west)

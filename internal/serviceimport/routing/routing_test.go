@@ -150,12 +150,12 @@ func TestAClusterSetIPHasAReadyEndpointWheneverOneIsAllowed(t *testing.T) {
 		}
 		preference := Preference{"local", "c", "*"}
 		random.Shuffle(3, func(i, j int) { preference[i], preference[j] = preference[j], preference[i] })
-		served := false
-		for i, access := range Route(member(m), Service{Preference: preference}, all) {
+		set, served := member(m), false
+		for i, access := range Route(set, Service{Preference: preference}, all) {
 			served = served || access.Routed && all[i].Ready
 			g.Expect(access.Routed || access.Reason != "").To(BeTrue(), "a slice without traffic says why")
 		}
-		allowed := func(s Slice) bool { return s.Ready && m[s.ClusterID] != "excluded" }
+		allowed := func(s Slice) bool { return s.Ready && !slices.Contains(set.Spec.ExcludedClusters, s.ClusterID) }
 		g.Expect(served).To(Equal(slices.ContainsFunc(all, allowed)))
 	}
 }
