@@ -25,10 +25,9 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 func missingSubcommand(cmd *cobra.Command, _ []string) error {
-	var known []string
-	for _, sub := range cmd.Commands() {
-		known = append(known, strings.TrimSuffix(sub.Use, " [NAME...]"))
-	}
+	known := mapSlice(cmd.Commands(), func(sub *cobra.Command) string {
+		return strings.TrimSuffix(sub.Use, " [NAME...]")
+	})
 	return fmt.Errorf("`%s` takes one of: %s", cmd.CommandPath(), strings.Join(known, ", "))
 }
 

@@ -134,14 +134,13 @@ func (c *cli) printFindings(
 	if format == "json" || format == "yaml" {
 		err = printValue(c.Out, format, findings)
 	} else {
-		var rows [][]string
-		for _, f := range findings {
+		rows := mapSlice(findings, func(f diagnose.Finding) []string {
 			detail := []rune(oneLine(f.Detail))
 			if len(detail) > maxDetailWidth && format != "wide" {
 				detail = append(detail[:maxDetailWidth-3], '.', '.', '.')
 			}
-			rows = append(rows, []string{f.Subject, cmp.Or(f.Cluster, "-"), string(f.State), string(detail)})
-		}
+			return []string{f.Subject, cmp.Or(f.Cluster, "-"), string(f.State), string(detail)}
+		})
 		err = printColoured(c.Out, false, []string{subject, "Cluster", "State", "Detail"}, rows,
 			func(row int) bool { return findings[row].State == diagnose.Broken })
 		if len(broken) > 0 {

@@ -89,14 +89,11 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 }
 
 // namespaces returns where to look. The empty Namespace is all.
-func (c *cli) namespaces(everywhere bool, roles ...manifests.Role) (namespaces []string) {
+func (c *cli) namespaces(everywhere bool, roles ...manifests.Role) []string {
 	if everywhere {
 		return []string{metav1.NamespaceAll}
 	}
-	for _, role := range roles {
-		namespaces = append(namespaces, c.namespace(role))
-	}
-	return slices.Compact(namespaces)
+	return slices.Compact(mapSlice(roles, c.namespace))
 }
 
 // where ends the message about a search that found nothing.
@@ -135,30 +132,23 @@ func (l listing[T]) nameOf(item T) string {
 }
 
 func (l listing[T]) complete(c *cli) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	return func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		items, _ := l.list(cmd.Context(), c, c.namespaces(false, l.roles...)) // An error leaves nothing to offer.
-		for _, item := range items {
-			names = append(names, l.nameOf(item))
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
+		return mapSlice(items, l.nameOf), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
 func (l listing[T]) printTable(out io.Writer, items []T, wide, everywhere bool) error {
-	firstColumn := 1 // The Namespace is shown only where it can differ.
-	if everywhere || items[0].GetNamespace() != items[len(items)-1].GetNamespace() {
-		firstColumn = 0
-	}
-	var rows [][]string
-	for _, item := range items {
-		rows = append(rows, slices.Concat(
+	// The Namespace is shown only where it can differ.
+	withNamespace := everywhere || items[0].GetNamespace() != items[len(items)-1].GetNamespace()
+	headers := slices.Concat([]string{when(withNamespace, "Namespace"), "Name"}, l.headers, []string{"Age"})
+	return printTable(out, wide, headers, mapSlice(items, func(item T) []string {
+		return slices.Concat(
 			[]string{item.GetNamespace(), l.nameOf(item)},
 			l.row(item),
 			[]string{age(new(item.GetCreationTimestamp()))},
-		)[firstColumn:])
-	}
-	headers := slices.Concat([]string{"Namespace", "Name"}, l.headers, []string{"Age"})
-	return printTable(out, wide, headers[firstColumn:], rows)
+		)
+	}))
 }
 
 // printObjects prints as kubectl does: a List, unless one object was asked for by name.

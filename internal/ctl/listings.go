@@ -105,12 +105,11 @@ func printTunnels(ctx context.Context, c *cli, gateway *v1alpha1.ClusterGateway)
 	if err != nil || len(tunnels) == 0 {
 		return err
 	}
-	var rows [][]string
-	for _, id := range slices.Sorted(maps.Keys(tunnels)) {
-		rows = append(rows, []string{id, tunnelState(tunnels[id])})
-	}
 	fmt.Fprintln(c.Out)
-	return printTable(c.Out, false, []string{"Peer", "Tunnel"}, rows)
+	return printTable(c.Out, false, []string{"Peer", "Tunnel"},
+		mapSlice(slices.Sorted(maps.Keys(tunnels)), func(id string) []string {
+			return []string{id, tunnelState(tunnels[id])}
+		}))
 }
 
 var clusterInfoImports = listing[*v1alpha1.ClusterInfoImport]{
@@ -156,10 +155,7 @@ var resourceImports = listing[*v1alpha1.ResourceImport]{
 	newList: func() client.ObjectList { return &v1alpha1.ResourceImportList{} },
 	headers: []string{"Kind", "Clusters"},
 	row: func(i *v1alpha1.ResourceImport) []string {
-		var clusters []string
-		for _, c := range i.Spec.Clusters {
-			clusters = append(clusters, c.ClusterID)
-		}
+		clusters := mapSlice(i.Spec.Clusters, func(c v1alpha1.Contributor) string { return c.ClusterID })
 		return []string{string(i.Spec.Kind), few(clusters)}
 	},
 }

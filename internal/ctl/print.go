@@ -38,23 +38,29 @@ func outputFlag(cmd *cobra.Command, formats ...string) *string {
 	return format
 }
 
-// printTable aligns rows under their headers. A header that ends in + shows only when wide.
+// mapSlice returns what f makes of each item.
+func mapSlice[T, U any](items []T, f func(T) U) (results []U) {
+	for _, item := range items {
+		results = append(results, f(item))
+	}
+	return results
+}
+
+// printTable aligns rows under their headers.
+// A column whose header ends in + shows only when wide, and one whose header is empty never does.
 func printTable(out io.Writer, wide bool, headers []string, rows [][]string) error {
 	table := metav1.Table{Rows: make([]metav1.TableRow, len(rows))}
-	for _, header := range headers {
-		name, extra := strings.CutSuffix(header, "+")
-		column := metav1.TableColumnDefinition{Name: name}
-		if extra {
-			column.Priority = 1
+	for column, header := range headers {
+		name, onlyWide := strings.CutSuffix(header, "+")
+		if name == "" || (onlyWide && !wide) {
+			continue
 		}
-		table.ColumnDefinitions = append(table.ColumnDefinitions, column)
-	}
-	for i, row := range rows {
-		for _, cell := range row {
-			table.Rows[i].Cells = append(table.Rows[i].Cells, cmp.Or(cell, "<none>"))
+		table.ColumnDefinitions = append(table.ColumnDefinitions, metav1.TableColumnDefinition{Name: name})
+		for i, row := range rows {
+			table.Rows[i].Cells = append(table.Rows[i].Cells, cmp.Or(row[column], "<none>"))
 		}
 	}
-	return printers.NewTablePrinter(printers.PrintOptions{Wide: wide}).PrintObj(&table, out)
+	return printers.NewTablePrinter(printers.PrintOptions{}).PrintObj(&table, out)
 }
 
 // bad and good colour text, but only on a terminal, and not if NO_COLOR is set.
@@ -90,15 +96,12 @@ func age(t *metav1.Time) string {
 func few(items []string) string { return problem.Few(items, ",") }
 
 func gatewayAddresses(gateways ...v1alpha1.Gateway) string {
-	var addresses []string
-	for _, g := range gateways {
+	return few(mapSlice(gateways, func(g v1alpha1.Gateway) string {
 		if g.Port == 0 {
-			addresses = append(addresses, g.GatewayIP)
-		} else {
-			addresses = append(addresses, net.JoinHostPort(g.GatewayIP, strconv.Itoa(int(g.Port))))
+			return g.GatewayIP
 		}
-	}
-	return few(addresses)
+		return net.JoinHostPort(g.GatewayIP, strconv.Itoa(int(g.Port)))
+	}))
 }
 
 // conditionCell is a condition's status and, unless that is True, its reason.

@@ -49,9 +49,7 @@ sandbox ready
 
 func (o *sandboxOptions) up(cmd *cobra.Command, _ []string) error {
 	o.Settings = givenSettings(cmd)
-	for i, name := range o.Members {
-		o.Members[i] = strings.TrimSpace(name)
-	}
+	o.Members = mapSlice(o.Members, strings.TrimSpace)
 	fmt.Fprintf(cmd.OutOrStdout(), "Starting a leader and its members: %s...\n", strings.Join(o.Members, ", "))
 	s, err := sandbox.Up(cmd.Context(), o.Options)
 	if err != nil && cmd.Context().Err() != nil {
@@ -62,10 +60,7 @@ func (o *sandboxOptions) up(cmd *cobra.Command, _ []string) error {
 	}
 	defer s.Down()
 
-	var kubeconfigs []string
-	for _, cluster := range s.Clusters {
-		kubeconfigs = append(kubeconfigs, cluster.Kubeconfig)
-	}
+	kubeconfigs := mapSlice(s.Clusters, func(c *sandbox.Cluster) string { return c.Kubeconfig })
 	fmt.Fprintf(cmd.OutOrStdout(), sandboxReady,
 		strings.Join(kubeconfigs, string(os.PathListSeparator)), s.Clusters[len(s.Clusters)-1].Name)
 	<-cmd.Context().Done()

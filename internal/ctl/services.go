@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/admin"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/ctl/status"
@@ -57,12 +59,12 @@ func (c *cli) getServices() *cobra.Command {
 			return err
 		}
 		place := where([]string{namespace})
-		services, err = pick(services, func(s status.Service) string { return s.Name }, wanted, "services "+place)
+		services, err = pick(services, func(s *status.Service) string { return s.Name }, wanted, "services "+place)
 		switch {
 		case err != nil:
 			return err
 		case *format == "json" || *format == "yaml":
-			return printValue(c.Out, *format, map[string][]status.Service{"items": services})
+			return printValue(c.Out, *format, map[string][]*status.Service{"items": services})
 		case len(services) == 0:
 			fmt.Fprintf(c.ErrOut, "No services found %s.\n", place)
 			return nil
@@ -72,33 +74,25 @@ func (c *cli) getServices() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) printServices(services []status.Service, withNamespace, wide bool) error {
-	headers := []string{"Namespace", "Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing"}
-	firstColumn := 1
-	if withNamespace {
-		firstColumn = 0
+func (c *cli) printServices(services []*status.Service, withNamespace, wide bool) error {
+	headers := []string{
+		when(withNamespace, "Namespace"),
+		"Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing",
 	}
-	var rows [][]string
-	for i := range services {
-		rows = append(rows, serviceRow(&services[i], wide)[firstColumn:])
-	}
-	return printTable(c.Out, false, headers[firstColumn:], rows)
+	return printTable(c.Out, false, headers,
+		mapSlice(services, func(s *status.Service) []string { return serviceRow(s, wide) }))
 }
 
 func serviceRow(s *status.Service, wide bool) []string {
-	var ports, clusters, conflicts, reasons []string
-	for _, port := range s.Ports {
-		ports = append(ports, fmt.Sprintf("%d/%s", port.Port, port.Protocol))
-	}
+	ports := mapSlice(s.Ports, func(p mcs.ServicePort) string { return fmt.Sprintf("%d/%s", p.Port, p.Protocol) })
+	conflicts := mapSlice(s.Conflicts, func(c v1alpha1.Conflict) string { return string(c.Reason) })
+	var clusters, reasons []string
 	for _, e := range s.Clusters {
 		limit := when(e.Traffic != "" && e.Traffic != status.TrafficAll, "("+e.Traffic+")")
 		clusters = append(clusters, fmt.Sprintf("%s=%d/%d%s", e.ClusterID, e.Ready, e.Total, limit))
 		if e.Reason != "" {
 			reasons = append(reasons, fmt.Sprintf("%s=%s%s", e.ClusterID, e.Reason, when(e.LastResort, "(LastResort)")))
 		}
-	}
-	for _, conflict := range s.Conflicts {
-		conflicts = append(conflicts, string(conflict.Reason))
 	}
 	list := few
 	if wide {

@@ -170,17 +170,6 @@ func printMembers(out io.Writer, set *status.Set, wide bool) error {
 	if len(shown) > maxMembers && !wide {
 		shown, rest = shown[:maxMembers], shown[maxMembers:]
 	}
-	var rows [][]string
-	for _, m := range shown {
-		rows = append(rows, []string{
-			m.ClusterID,
-			string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded"),
-			gatewayAddresses(m.Gateways...),
-			few(m.PodCIDRs),
-			few(m.ServiceCIDRs),
-			tunnelState(m.Tunnel),
-		})
-	}
 	nameHeader := "Member"
 	if set.Role == manifests.Member {
 		nameHeader = "Peer"
@@ -189,11 +178,22 @@ func printMembers(out io.Writer, set *status.Set, wide bool) error {
 	fmt.Fprintln(out)
 	err := printColoured(out, wide,
 		[]string{nameHeader, "State", "Gateway", "Pod CIDRs", "Service CIDRs+", "Tunnel" + when(!probed, "+")},
-		rows, func(row int) bool { return rank(shown[row]) == rankUnhealthy })
+		mapSlice(shown, memberRow), func(row int) bool { return rank(shown[row]) == rankUnhealthy })
 	if len(rest) > 0 {
 		fmt.Fprintf(out, "and %d more%s: see -o wide\n", len(rest), when(rank(rest[0]) == rankReady, ", all Ready"))
 	}
 	return err
+}
+
+func memberRow(m status.Member) []string {
+	return []string{
+		m.ClusterID,
+		string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded"),
+		gatewayAddresses(m.Gateways...),
+		few(m.PodCIDRs),
+		few(m.ServiceCIDRs),
+		tunnelState(m.Tunnel),
+	}
 }
 
 func tunnelState(t *tunnelstatus.Tunnel) string {

@@ -61,16 +61,15 @@ func (c *cli) printChecks(checks []verify.Check, format string) error {
 	if format != "" {
 		return printValue(c.Out, format, checks)
 	}
-	var rows [][]string
-	for _, check := range checks {
-		rows = append(rows, []string{
+	headers := []string{"From", "Node", "To", "Check", "Target", "Result"}
+	return printTable(c.Out, false, headers, mapSlice(checks, func(check verify.Check) []string {
+		return []string{
 			check.From,
 			check.FromNode + when(check.FromGateway, " (gateway)"),
 			check.To,
 			check.Kind,
 			check.Target,
 			cmp.Or(check.Failure, "ok"),
-		})
-	}
-	return printTable(c.Out, false, []string{"From", "Node", "To", "Check", "Target", "Result"}, rows)
+		}
+	}))
 }

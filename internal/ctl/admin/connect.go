@@ -68,6 +68,5 @@ func (l *leaderConnection) checkAdmitted(ctx context.Context) (*coordinationv1.L
 	if foreign := l.credentials.Foreign(); foreign != nil {
 		return nil, foreign
 	}
-	lease, err := l.credentials.Check(ctx, l.Cache, l.clusterUID)
-	return lease, err
+	return l.credentials.Check(ctx, l.Cache, l.clusterUID)
 }

@@ -74,7 +74,7 @@ func pendingExport(serviceExport *mcs.ServiceExport) (string, error) {
 		return "", nil
 	}
 	if ready.Reason == string(mcs.ServiceExportReasonFailed) {
-		return "", fmt.Errorf("%s stands, but is refused: %s", describe(serviceExport), ready.Message)
+		return "", fmt.Errorf("%s exists, but is refused: %s", describe(serviceExport), ready.Message)
 	}
 	return ready.Message, nil
 }

@@ -39,7 +39,7 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 		return err
 	}
 	// The Secret that an existing ClusterSet names is meant for this, whoever made it.
-	if err := a.claim(ctx, secret); err != nil && existing == nil {
+	if _, err := a.claim(ctx, secret); err != nil && existing == nil {
 		return err
 	}
 	credentials := join.CredentialsFor(set, secret)

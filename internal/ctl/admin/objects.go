@@ -54,21 +54,24 @@ func (a Admin) applyOne(ctx context.Context, obj client.Object) error {
 		client.FieldOwner("atollctl"), client.ForceOwnership)
 }
 
-// claim makes sure that each object is absent or ours, and labels it as ours.
-func (a Admin) claim(ctx context.Context, objects ...client.Object) error {
+// claim makes sure that each object is absent or ours, and labels it as ours. It returns those that exist.
+func (a Admin) claim(ctx context.Context, objects ...client.Object) (existing []client.Object, _ error) {
 	for _, obj := range objects {
 		stored := obj.DeepCopyObject().(client.Object)
 		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), stored)
 		if client.IgnoreNotFound(err) != nil {
-			return err
+			return nil, err
 		}
-		if exists := err == nil; exists && stored.GetLabels()[v1alpha1.LabelManagedBy] != v1alpha1.ManagedByCLI {
-			return fmt.Errorf("%s belongs to someone else, since it lacks the label %s: "+
-				"delete it to let Atoll use the name", describe(obj), converge.OwnedBy(v1alpha1.ManagedByCLI))
+		if err == nil {
+			if stored.GetLabels()[v1alpha1.LabelManagedBy] != v1alpha1.ManagedByCLI {
+				return nil, fmt.Errorf("%s belongs to someone else, since it lacks the label %s: "+
+					"delete it to let Atoll use the name", describe(obj), converge.OwnedBy(v1alpha1.ManagedByCLI))
+			}
+			existing = append(existing, stored)
 		}
 		obj.SetLabels(labels.Merge(obj.GetLabels(), converge.OwnedBy(v1alpha1.ManagedByCLI)))
 	}
-	return nil
+	return existing, nil
 }
 
 // edit changes an object in place, and returns nil if there is none. A dry run prints its manifest instead.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,7 +41,7 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (join.File, error
 		return join.File{}, err
 	}
 	account, rights := manifests.Access(a.Namespace, in.ClusterID)
-	if err := a.claim(ctx, append(rights, account)...); err != nil {
+	if _, err := a.claim(ctx, append(rights, account)...); err != nil {
 		return join.File{}, err
 	}
 	member := &v1alpha1.MemberCluster{ObjectMeta: a.meta(in.ClusterID)}
@@ -96,21 +95,14 @@ func (a Admin) revoke(ctx context.Context, clusterID string) (found bool, err er
 		return false, err
 	}
 	account, rights := manifests.Access(a.Namespace, clusterID)
-	if err := a.claim(ctx, append(rights, account)...); err != nil {
+	existing, err := a.claim(ctx, append(rights, account)...)
+	if err != nil {
 		return false, err
 	}
-	for _, obj := range append(rights, account) {
-		err := a.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj)
-		if apierrors.IsNotFound(err) {
-			continue
-		}
-		if err != nil {
-			return found, err
-		}
-		found = true
+	for _, obj := range existing {
 		if err := a.remove(ctx, obj); err != nil {
-			return found, err
+			return true, err
 		}
 	}
-	return found, nil
+	return len(existing) > 0, nil
 }

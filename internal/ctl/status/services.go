@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -59,7 +60,7 @@ type tally map[types.NamespacedName]*Service
 
 // Services returns those of one Namespace, or of all for "", in order. A
 // cluster that is no member, but a leader, shows what it has merged.
-func Services(ctx context.Context, reader client.Reader, namespace string) ([]Service, error) {
+func Services(ctx context.Context, reader client.Reader, namespace string) ([]*Service, error) {
 	t := tally{}
 	gather := t.ofMember
 	// Those who may not list ClusterSets are a member's users.
@@ -67,11 +68,8 @@ func Services(ctx context.Context, reader client.Reader, namespace string) ([]Se
 		gather = t.ofLeader
 	}
 	err := gather(ctx, reader, namespace)
-	services := []Service{}
-	for _, service := range t {
-		services = append(services, *service)
-	}
-	slices.SortFunc(services, func(a, b Service) int {
+	services := slices.AppendSeq([]*Service{}, maps.Values(t)) // The JSON has [] for none, never null.
+	slices.SortFunc(services, func(a, b *Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return services, err
@@ -92,8 +90,7 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 		LabelSelector: converge.OwnedBy(v1alpha1.ManagedByMember).AsSelector(),
 	}
 	err := errors.Join(reader.List(ctx, &imported, ours), reader.List(ctx, &copies, ours))
-	for i := range imported.Items {
-		item := &imported.Items[i]
+	for _, item := range imported.Items {
 		agreed := kube.OrNew(serviceimport.RecordedAgreement(item.Annotations))
 		t.add(Service{
 			Namespace: item.Namespace,
@@ -105,9 +102,8 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 			Created:   item.CreationTimestamp,
 		}, agreed.Clusters)
 	}
-	for i := range copies.Items {
-		slice := &copies.Items[i]
-		meta := serviceimport.MetaOf(slice)
+	for _, slice := range copies.Items {
+		meta := serviceimport.MetaOf(&slice)
 		service := types.NamespacedName{Namespace: slice.Namespace, Name: meta.Service}
 		// Kubernetes gives an empty slice no ports, so that tells nothing.
 		if row := t.count(service, meta.ClusterID, slice.Endpoints); row != nil && len(slice.Endpoints) > 0 {
@@ -143,8 +139,8 @@ func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace str
 		reader.List(ctx, &merged, ofKind(v1alpha1.KindService)),
 		reader.List(ctx, &shards, ofKind(v1alpha1.KindEndpoints)),
 	)
-	for i := range merged.Items {
-		spec := &merged.Items[i].Spec
+	for _, item := range merged.Items {
+		spec := item.Spec
 		if spec.Service != nil && (namespace == metav1.NamespaceAll || namespace == spec.Namespace) {
 			t.add(Service{
 				Namespace: spec.Namespace,
@@ -152,12 +148,12 @@ func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace str
 				Type:      spec.Service.Type,
 				Ports:     spec.Service.Ports,
 				Conflicts: spec.Conflicts,
-				Created:   merged.Items[i].CreationTimestamp,
+				Created:   item.CreationTimestamp,
 			}, spec.Clusters)
 		}
 	}
-	for i := range shards.Items {
-		if shard := &shards.Items[i]; shard.Refusal() == nil {
+	for _, shard := range shards.Items {
+		if shard.Refusal() == nil {
 			t.count(shard.Spec.Key(), shard.Spec.ClusterID, export.DecodeEndpoints(shard.Spec.Endpoints))
 		}
 	}
