@@ -57,10 +57,10 @@ func (o *consulOptions) runConsul(cmd *cobra.Command, _ []string) (err error) {
 	}
 	o.sync.Namespace = o.namespace
 
-	if o.setName != "" {
+	switch {
+	case o.setName != "":
 		return consul.Purge(cmd.Context(), o.sync.Consul, o.setName, o.dryRun, cmd.OutOrStdout())
-	}
-	if o.purge || o.dryRun {
+	case o.purge || o.dryRun:
 		return o.runOnce(cmd)
 	}
 	return o.runElected(cmd.Context(), names.ConsulElection, manager.Options{}, func(mgr manager.Manager) error {

@@ -110,10 +110,7 @@ func conditionCell(conditions []metav1.Condition, conditionType string) string {
 	if c == nil {
 		return string(metav1.ConditionUnknown)
 	}
-	if c.Status == metav1.ConditionTrue {
-		return string(c.Status)
-	}
-	return fmt.Sprintf("%s (%s)", c.Status, c.Reason)
+	return string(c.Status) + when(c.Status != metav1.ConditionTrue, " ("+c.Reason+")")
 }
 
 // printValue prints a value as JSON or as YAML, laid out as kubectl does.

@@ -151,9 +151,8 @@ func (t *trace) refusal(ctx context.Context) error {
 
 // failedWithFix is failed, but adds the fix to a conflict, whose message tells only what comes of it.
 func failedWithFix(err error) Finding {
-	f := failed(err)
 	if p, _ := problem.Split(err); p != nil && strings.HasSuffix(p.Reason, "Conflict") {
-		f.Detail += ": make the Service the same in those clusters"
+		return broken("%s: %s: make the Service the same in those clusters", p.Reason, p.Message)
 	}
-	return f
+	return failed(err)
 }

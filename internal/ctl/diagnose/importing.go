@@ -41,9 +41,10 @@ func (t *trace) imported(ctx context.Context, m *member) Finding {
 		return broken("the ServiceImport is someone else's: " +
 			"delete it to let Atoll use the name, and see `atollctl check` for who made it")
 	}
-	err := firstBad(stored.Status.Conditions,
-		string(mcs.ServiceImportConditionReady), v1alpha1.ConditionPreferenceValid)
-	if err != nil {
+	if err := firstBad(stored.Status.Conditions,
+		mcs.ServiceImportConditionReady,
+		v1alpha1.ConditionPreferenceValid,
+	); err != nil {
 		return failed(err)
 	}
 	return fine("%s", strings.Join(append([]string{string(m.imported.Type)}, m.imported.IPs...), " "))
@@ -109,11 +110,10 @@ func (m *member) withheld(ctx context.Context, from status.Endpoints) Finding {
 }
 
 func (t *trace) dns(ctx context.Context, m *member) Finding {
-	f := m.dns(ctx)
-	if f.State == Fine {
-		f.Detail = fmt.Sprintf("%s.%s.svc.clusterset.local", t.key.Name, t.key.Namespace)
+	if f := m.dns(ctx); f.State != Fine {
+		return f
 	}
-	return f
+	return fine("%s.%s.svc.clusterset.local", t.key.Name, t.key.Namespace)
 }
 
 // tunnels returns the worst of those to the Service's clusters.
@@ -150,11 +150,10 @@ func (m *member) tunnel(ctx context.Context, id string) Finding {
 	case m.member.SharesNetwork(&peer.Spec.ClusterInfo):
 		return fine("%s is on the same network", id)
 	}
-	err = cmp.Or(
+	if err := cmp.Or(
 		firstBad(m.member.Status.Conditions, v1alpha1.ConditionGatewayReady),
 		firstBad(peer.Status.Conditions, v1alpha1.ConditionTunnelReady),
-	)
-	if err != nil {
+	); err != nil {
 		return failed(err)
 	}
 	if !meta.IsStatusConditionTrue(peer.Status.Conditions, v1alpha1.ConditionTunnelReady) {

@@ -102,13 +102,12 @@ var mcsCRDs = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
 
 // documents returns the shipped manifests that the installation needs.
 func (o Options) documents() [][]byte {
-	if o.hasAgent() {
+	switch {
+	case o.hasAgent():
 		return slices.Concat(mcsCRDs, files("crd"), files("member"), files("agent"))
-	}
-	if o.Role == Member {
+	case o.Role == Member:
 		return slices.Concat(mcsCRDs, files("crd"), files("member"))
-	}
-	if o.Role == Leader {
+	case o.Role == Leader:
 		return slices.Concat(files("crd"), files("leader"))
 	}
 	return files(string(o.Role))
