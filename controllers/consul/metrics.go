@@ -34,7 +34,7 @@ func newGauges() *gauges {
 		}),
 		retained: f.NewGauge(prometheus.GaugeOpts{
 			Name: "atoll_consul_services_held",
-			Help: "Services of which something stays as it is until an owner has vouched.",
+			Help: "Services of which something stays as it is until an owner has confirmed its exports.",
 		}),
 		problems: f.NewGauge(prometheus.GaugeOpts{
 			Name: "atoll_consul_problems",

@@ -30,7 +30,7 @@ func DryRun(ctx context.Context, config *rest.Config, o Options, out, progress i
 	defer cache.Close()
 	next, err := p.plan(ctx, cache, leader, enqueue.Callback{})
 	if timeout := 2 * leader.Spec.Lease(); err == nil && next.Retained > 0 {
-		fmt.Fprintf(progress, "Waiting up to %s for the members to vouch for their exports...\n", timeout)
+		fmt.Fprintf(progress, "Waiting up to %s for the members to confirm their exports...\n", timeout)
 		// To time out is no failure: what is still retained then is counted below.
 		_ = wait.PollUntilContextTimeout(ctx, time.Second, timeout, false, func(context.Context) (bool, error) {
 			p.mirror.markStale()
@@ -45,7 +45,7 @@ func DryRun(ctx context.Context, config *rest.Config, o Options, out, progress i
 	for _, cause := range next.Problems {
 		fmt.Fprintf(out, "not synced: %s\n", cause)
 	}
-	fmt.Fprintf(out, "%d changes would be made, for %d instances. %d Services are held.\n",
+	fmt.Fprintf(out, "%d changes would be made, for %d instances. %d Services are retained.\n",
 		len(next.changes), len(next.Own()), next.Retained)
 	return nil
 }

@@ -264,7 +264,7 @@ var _ = Describe("The sync", func() {
 		Expect(plan).To(HaveSuffix(`register cart-plan.plan.cart.10.101.0.2:8080 on atoll.sandbox.east: passing
 deregister cart-plan.plan.cart.10.101.0.1:8080 on atoll.sandbox.east
 deregister cart-secret.secret.cart.10.101.0.5:8080 on atoll.sandbox.east
-3 changes would be made, for 1 instances. 0 Services are held.
+3 changes would be made, for 1 instances. 0 Services are retained.
 `))
 		plan = must(once("--purge", "--dry-run", "--clusterset", sandbox.SetName))
 		Expect(plan).To(HaveSuffix("3 changes would be made.\n"))
