@@ -14,7 +14,6 @@ import (
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/membership"
-	"atoll.dev/atoll/internal/problem"
 )
 
 // planner gathers both sides, and has package catalog plan.
@@ -55,7 +54,7 @@ func (p *planner) sources(predicates ...predicate.Predicate) []source.Source {
 // plan fails unless the catalog has been read whole.
 func (p *planner) plan(
 	ctx context.Context, cache *leadercache.Cache, leader *v1alpha1.ClusterSet, again enqueue.Callback,
-) (next plan, err error) {
+) (plan, error) {
 	facts := cache.Peers("", leader, &p.removals, again)
 	var clusterIDs []string
 	for _, member := range facts.Members {
@@ -68,7 +67,7 @@ func (p *planner) plan(
 		p.members = nil
 	}
 	if err := p.mirror.refresh(ctx, p.Consul, leader.Name, clusterIDs); err != nil {
-		return next, err
+		return plan{}, err
 	}
 	if p.members == nil {
 		p.members = p.mirror.StoredStatus(leader.UID)
@@ -79,15 +78,14 @@ func (p *planner) plan(
 	for key, registered := range p.services(cache) {
 		published, err := cache.Published(ctx, key)
 		if err != nil {
-			return next, err
+			return plan{}, err
 		}
 		services = append(services, catalog.NewService(published, registered, p.members, cache.Judge(again)))
 	}
-	next.Wish = catalog.Want(leader.Name, p.members, services)
-	var taken []*problem.Problem
-	next.changes, taken = p.mirror.Plan(next.Catalog)
-	next.Problems = append(next.Problems, taken...)
-	return next, nil
+	wish := catalog.Want(leader.Name, p.members, services)
+	changes, taken := p.mirror.Plan(wish.Catalog)
+	wish.Problems = append(wish.Problems, taken...)
+	return plan{wish, changes}, nil
 }
 
 // services returns each that is or should be in the catalog, and is allowed, with its instances there.

@@ -40,9 +40,6 @@ func (i *Instance) Service() types.NamespacedName {
 	return types.NamespacedName{Namespace: i.Meta[metaNamespace], Name: i.Meta[metaService]}
 }
 
-// Shard returns the name of the export that the instance was made from.
-func (i *Instance) Shard() string { return i.Meta[metaShard] }
-
 // CheckID names the instance's one health check.
 func (i *Instance) CheckID() string { return "atoll:" + i.ID }
 

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -15,8 +17,6 @@ type Service struct {
 	Key types.NamespacedName
 	// Proposal may be nil.
 	Proposal *v1alpha1.ResourceImport
-	// Offers has each cluster that Proposal lists, or that has an instance.
-	Offers withdrawal.Offers
 	// Shards are by the name of their export.
 	Shards map[string]*Shard
 
@@ -46,24 +46,34 @@ func NewService(
 	s := &Service{Key: published.Key, Proposal: published.Proposal, Shards: map[string]*Shard{}}
 	clusters := sets.New[string]()
 	for _, instance := range registered {
-		shard := s.shard(instance.Cluster(), instance.Shard())
+		shard := s.shard(instance.Cluster(), instance.Meta[metaShard])
 		shard.Existing = append(shard.Existing, instance)
 		clusters.Insert(shard.Cluster)
+	}
+	if len(registered) > 0 {
+		s.former = recorded(slices.MaxFunc(registered, olderFirst))
 	}
 	for name, export := range published.Shards {
 		s.shard(export.Spec.ClusterID, name).Export = export
 	}
 
-	s.Offers = judge.Service(published, withdrawal.Local{Peers: peers, Copied: clusters})
+	offers := judge.Service(published, withdrawal.Local{Peers: peers, Copied: clusters})
+	s.complete = offers.Complete(s.Proposal, maps.Keys(clusters))
 	for name, shard := range s.Shards {
-		shard.Verdict = judge.Shard(s.Offers, shard.Cluster, name, withdrawal.Facts{
+		shard.Verdict = judge.Shard(offers, shard.Cluster, name, withdrawal.Facts{
 			Export:    shard.Export,
 			Listed:    s.Proposal.Contributor(shard.Cluster) != nil,
 			Regresses: shard.regresses(),
 		})
-		shard.Unconfirmed = shard.Export == nil || judge.Unconfirmed(shard.Export)
+		if offers[shard.Cluster].Verdict != withdrawal.Drop { // To ask is to be requeued when the owner confirms.
+			shard.Unconfirmed = shard.Export == nil || judge.Unconfirmed(shard.Export)
+		}
 	}
 	return s
+}
+
+func olderFirst(a, b *Instance) int {
+	return cmp.Or(cmp.Compare(a.ModifyIndex, b.ModifyIndex), cmp.Compare(a.ID, b.ID))
 }
 
 func (s *Service) shard(clusterID, name string) *Shard {

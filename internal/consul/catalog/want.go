@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -56,31 +55,15 @@ func (w Wish) addHealthiest(instances []*Instance) {
 // chooseProfile keeps the one that is in the catalog while a contributor is retained, or an annotation is mistyped.
 // Endpoints go on changing under it.
 func (s *Service) chooseProfile() []*problem.Problem {
-	var existing []*Instance
-	registered := map[string]bool{} // by cluster ID
-	for _, shard := range s.Shards {
-		for _, instance := range shard.Existing {
-			existing = append(existing, instance)
-			registered[shard.Cluster] = true
-		}
-	}
-	if len(existing) > 0 {
-		s.former = recorded(slices.MaxFunc(existing, olderFirst))
-	}
 	s.profile = s.former
 	if s.Proposal == nil {
 		return nil
 	}
-	s.complete = s.Offers.Complete(s.Proposal, maps.Keys(registered))
 	read := annotations{ResourceImportSpec: &s.Proposal.Spec}
 	if proposed, ok := read.profile(); ok && (s.complete || s.former == nil) {
 		s.profile = proposed
 	}
 	return read.problems
-}
-
-func olderFirst(a, b *Instance) int {
-	return cmp.Or(cmp.Compare(a.ModifyIndex, b.ModifyIndex), cmp.Compare(a.ID, b.ID))
 }
 
 // batches returns the shards that have instances, those in use before the retained.

@@ -39,9 +39,7 @@ func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGate
 		return current
 	}
 
-	if current == nil {
-		current = &v1alpha1.ClusterGateway{}
-	}
+	current = cmp.Or(current, &v1alpha1.ClusterGateway{})
 	key := winner.Agent.PublicKey
 	if key == "" && current.Spec.NodeName == winner.Spec.NodeName {
 		key = current.Spec.PublicKey // Unknown is not empty.
