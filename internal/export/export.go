@@ -1,6 +1,8 @@
 package export
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -15,9 +17,7 @@ func Publish(current *v1alpha1.ResourceExport, spec v1alpha1.ResourceExportSpec)
 	if UpToDate(current, spec) {
 		return current
 	}
-	if current == nil {
-		current = &v1alpha1.ResourceExport{}
-	}
+	current = cmp.Or(current, &v1alpha1.ResourceExport{})
 	delete(current.Annotations, v1alpha1.AnnotationWithdrawnAt)
 	spec.DeepCopyInto(&current.Spec)
 	return current

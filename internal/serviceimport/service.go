@@ -96,9 +96,7 @@ func (a *Agreement) addresses(former mcs.ServiceImportSpec) (spec corev1.Service
 // ServiceImport returns current, or a new one. derived is nil if it could not be
 // made; the IPs then stay, so that they can be asked for again.
 func (a *Agreement) ServiceImport(current *mcs.ServiceImport, derived *corev1.Service) *mcs.ServiceImport {
-	if current == nil {
-		current = &mcs.ServiceImport{}
-	}
+	current = cmp.Or(current, &mcs.ServiceImport{})
 	info := a.Service.DeepCopy()
 	addresses := a.addresses(current.Spec)
 	if derived != nil {

@@ -94,11 +94,10 @@ func (a Admin) afterUninstall(ctx context.Context, role manifests.Role) error {
 	switch role {
 	case manifests.Member:
 		// With the controller gone, these slices would keep dead endpoints for ever.
-		if err := a.removeAll(ctx, &discoveryv1.EndpointSliceList{},
-			managedBy(v1alpha1.ManagedByReadiness)); err != nil {
-			return err
-		}
-		return a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByRegistry))
+		return errors.Join(
+			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByReadiness)),
+			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByRegistry)),
+		)
 	case manifests.ConsulSync:
 		return a.removeConsulCondition(ctx)
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -149,9 +150,7 @@ func (s *Slice) write() export.Write {
 // Apply returns current, which may be nil, as one of the Slice's writes leaves it. Nil is no slice.
 func (s *Slice) Apply(w export.Write, current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	if s.Verdict == withdrawal.Use {
-		if current == nil {
-			current = &discoveryv1.EndpointSlice{}
-		}
+		current = cmp.Or(current, &discoveryv1.EndpointSlice{})
 		content := s.content
 		content.Endpoints = w.After
 		content.Fill(current)
