@@ -105,7 +105,6 @@ func (o *offer) decide() {
 		} else if o.member != nil {
 			o.refusal = problem.From(o.member.Refusal())
 		}
-	case withdrawal.Drop:
 	}
 }
 

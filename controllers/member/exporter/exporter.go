@@ -62,9 +62,7 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		return spec.Kind != v1alpha1.KindClusterInfo && l.IsSelf(spec.ClusterID)
 	})
 	self := predicate.NewPredicateFuncs(func(obj client.Object) bool { return l.IsSelf(obj.GetName()) })
-	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
-		return e.all(ctx)
-	})
+	all := enqueue.Always(e.all)
 	return builder.ControllerManagedBy(mgr).Named("exporter").
 		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
 		For(&mcs.ServiceExport{}).

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/kube"
 )
 
 var lag = promauto.With(metrics.Registry).NewHistogram(prometheus.HistogramOpts{
@@ -28,30 +26,27 @@ func observeLag(shard *v1alpha1.ResourceExport) {
 
 // retainedSlices counts the retained slices of each Service that has any.
 type retainedSlices struct {
+	total prometheus.Gauge
+
 	mu     sync.Mutex
 	counts map[types.NamespacedName]int
 }
 
-func (r *retainedSlices) register() {
-	r.counts = map[types.NamespacedName]int{}
-	kube.RegisterGauge("atoll_member_slices_held",
-		"Imported EndpointSlices that are retained, since their export is absent, unconfirmed or out of reach.",
-		"", r.total)
-}
-
-func (r *retainedSlices) total(context.Context) kube.GaugeValues {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var total int
-	for _, count := range r.counts {
-		total += count
+func newRetainedSlices() *retainedSlices {
+	return &retainedSlices{
+		total: promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+			Name: "atoll_member_slices_held",
+			Help: "Imported EndpointSlices that are retained, " +
+				"since their export is absent, unconfirmed or out of reach.",
+		}),
+		counts: map[types.NamespacedName]int{},
 	}
-	return kube.GaugeValues{"": float64(total)}
 }
 
 func (r *retainedSlices) set(service types.NamespacedName, count int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.total.Add(float64(count - r.counts[service]))
 	r.counts[service] = count
 	if count == 0 {
 		delete(r.counts, service)

@@ -35,7 +35,7 @@ type services struct {
 
 	memo        export.Memo[plan.Inputs]
 	unconfirmed withdrawal.UnconfirmedCopies
-	retained    retainedSlices
+	retained    *retainedSlices
 	callbacks   enqueue.Callbacks
 }
 

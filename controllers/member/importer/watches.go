@@ -37,8 +37,7 @@ import (
 const anyService = ""
 
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	s := &services{Link: l, origins: origins}
-	s.retained.register()
+	s := &services{Link: l, origins: origins, retained: newRetainedSlices()}
 	if err := s.addIndexes(mgr.GetCache()); err != nil {
 		return err
 	}
@@ -48,7 +47,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		spec := &obj.(*v1alpha1.ResourceExport).Spec
 		return spec.Kind == v1alpha1.KindService || spec.Kind == v1alpha1.KindEndpoints && !l.IsSelf(spec.ClusterID)
 	})
-	all := handler.EnqueueRequestsFromMapFunc(s.all)
+	all := enqueue.Always(s.all)
 	only := builder.WithPredicates
 	return builder.ControllerManagedBy(mgr).Named("importer").
 		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
@@ -63,7 +62,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, news)).
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
-		WatchesRawSource(l.Changes(func(ctx context.Context) []reconcile.Request { return s.all(ctx, nil) })).
+		WatchesRawSource(l.Changes(s.all)).
 		WatchesRawSource(&s.callbacks).
 		Complete(s)
 }
@@ -128,7 +127,7 @@ func (s *services) inNamespace(ctx context.Context, namespace client.Object) []r
 }
 
 // all returns every Service that is imported, or should be.
-func (s *services) all(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+func (s *services) all(ctx context.Context) (requests []reconcile.Request) {
 	if state, _ := s.State(ctx); state.Leader != nil {
 		requests = proposed(state.Leader.AllImports())
 	}

@@ -23,9 +23,14 @@ import (
 func SingletonRequest(context.Context) []reconcile.Request { return Named("only") }
 
 // Singleton queues the SingletonRequest for every event.
-var Singleton = handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
-	return SingletonRequest(ctx)
-})
+var Singleton = Always(SingletonRequest)
+
+// Always queues the same requests for every event.
+func Always(requests func(context.Context) []reconcile.Request) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return requests(ctx)
+	})
+}
 
 // Named returns the request for a name without a Namespace.
 func Named(name string) []reconcile.Request {
