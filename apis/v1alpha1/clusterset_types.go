@@ -177,6 +177,12 @@ type ClusterSetStatus struct {
 	// +optional
 	Drained bool `json:"drained,omitempty"`
 
+	// ExportNamespaces are those from which the leader lets this member export Services. Empty is all.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10000
+	ExportNamespaces []DNSLabel `json:"exportNamespaces,omitempty"`
+
 	// PodCIDRs and ServiceCIDRs are this member's own networks, as configured or discovered.
 	// +optional
 	// +listType=atomic

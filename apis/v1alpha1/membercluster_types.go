@@ -35,6 +35,15 @@ type MemberClusterSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10000
 	Namespaces []DNSLabel `json:"namespaces,omitempty"`
+
+	// AllowedPodCIDRs bound the Pod CIDRs that the member may claim. Empty is any that no other member holds.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	AllowedPodCIDRs []CIDR `json:"allowedPodCIDRs,omitempty"`
+
+	// +optional
+	Quota Quota `json:"quota,omitzero"`
 }
 
 // MemberState is a member's state, as decided by the leader.

@@ -306,6 +306,18 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration of at least 1s
                   rule: duration(self) >= duration('1s')
+              exportNamespaces:
+                description: ExportNamespaces are those from which the leader lets
+                  this member export Services. Empty is all.
+                items:
+                  description: DNSLabel is the name of a Namespace or a Service.
+                  maxLength: 63
+                  minLength: 1
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: atomic
               leaderUID:
                 description: LeaderUID is the UID of the leader's ClusterSet. A new
                   one means that the leader was rebuilt.

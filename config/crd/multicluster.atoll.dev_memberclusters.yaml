@@ -59,6 +59,19 @@ spec:
           spec:
             description: MemberClusterSpec is written by the leader's administrator.
             properties:
+              allowedPodCIDRs:
+                description: AllowedPodCIDRs bound the Pod CIDRs that the member may
+                  claim. Empty is any that no other member holds.
+                items:
+                  description: CIDR is an IPv4 or IPv6 prefix.
+                  maxLength: 49
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                    rule: isCIDR(self)
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               drained:
                 description: Drained takes ClusterSet IP traffic off the member, except
                   as a last resort.
@@ -75,6 +88,15 @@ spec:
                 maxItems: 10000
                 type: array
                 x-kubernetes-list-type: atomic
+              quota:
+                description: Quota bounds what one member keeps on the leader.
+                properties:
+                  exports:
+                    description: Exports is the most ResourceExports.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                type: object
             type: object
           status:
             default: {}

@@ -34,6 +34,7 @@ func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
 		switch {
 		case member.Name == facts.Self:
 			status.Drained = member.Spec.Drained
+			status.ExportNamespaces = slices.Clone(member.Spec.Namespaces)
 		case FindPeer(status, member.Name) == nil:
 			next = append(next, peerOf(member))
 		}
