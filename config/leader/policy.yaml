@@ -37,12 +37,19 @@ spec:
     expression: "variables.isToken ? request.name : (oldObject != null ? oldObject : object).metadata.name"
   - name: writes
     expression: object != null && (variables.isExport || variables.isLease)
+  # A member ends its join file's token when it joins, and its own when it leaves.
+  - name: endsOwnToken
+    expression: >-
+      request.operation == 'DELETE' && (
+      (variables.target == '/secrets/' && variables.recordName == 'member-' + variables.id + '.join') ||
+      (variables.target == '/serviceaccounts/' && variables.recordName == 'member-' + variables.id))
   validations:
-  - message: a member may write only its own Lease and ResourceExports, and renew its own token
+  - message: a member may write only its own Lease and ResourceExports, and renew or end its own token
     reason: Forbidden
     expression: >-
       (variables.isExport && variables.recordName.startsWith(variables.id + '.')) ||
       (variables.isLease && variables.recordName == variables.id) ||
+      variables.endsOwnToken ||
       (variables.isToken && variables.recordName == 'member-' + variables.id)
   - message: the label atoll.dev/cluster-id and spec.clusterID must be the member's own ID
     reason: Forbidden

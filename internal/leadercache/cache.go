@@ -143,7 +143,7 @@ var mapper = func() meta.RESTMapper {
 	for version, kinds := range map[schema.GroupVersion][]string{
 		v1alpha1.GroupVersion:             {"ClusterSet", "MemberCluster", "ResourceExport", "ResourceImport"},
 		coordinationv1.SchemeGroupVersion: {"Lease"},
-		corev1.SchemeGroupVersion:         {"ServiceAccount"},
+		corev1.SchemeGroupVersion:         {"ServiceAccount", "Secret"},
 	} {
 		for _, kind := range kinds {
 			m.Add(version.WithKind(kind), meta.RESTScopeNamespace)

@@ -103,8 +103,11 @@ func hash(text string) string {
 // MemberAccount names a member's ServiceAccount and RoleBinding on the leader.
 func MemberAccount(clusterID string) string { return "member-" + clusterID }
 
-// MemberRenewal names the Role and RoleBinding that let a member renew its token.
+// MemberRenewal names the Role and RoleBinding that let a member renew and end its token.
 func MemberRenewal(clusterID string) string { return MemberAccount(clusterID) + ".renewal" }
+
+// MemberInvitation names the empty Secret on the leader to which the tokens of a member's join files are bound.
+func MemberInvitation(clusterID string) string { return MemberAccount(clusterID) + ".join" }
 
 // ValidateClusterID says why id cannot name a cluster.
 func ValidateClusterID(id string) error {
