@@ -11,6 +11,9 @@ import (
 const (
 	// missedRenewalsLimit is how often another agent must renew its Lease for one that does not to be silent.
 	missedRenewalsLimit = 5
+	// renewalMinGap is how far apart two renewals must be for both to count. Otherwise one agent could make all
+	// others silent, by renewing in a burst.
+	renewalMinGap = RenewInterval / 2
 	// renewalMaxAge is how long a renewal counts against other agents. Once all agents are gone, the Nodes' own
 	// readiness decides.
 	renewalMaxAge = 2 * time.Minute
@@ -74,11 +77,11 @@ func (m *AgentMonitor) recordRenewal(a *agent, lease *coordinationv1.Lease, now 
 		m.graceUntil = now.Add(leaseDuration) // After an outage, not all agents come back at the same moment.
 	}
 	m.lastRenewal = now
-	*a = agent{
-		lease:    lease,
-		due:      now.Add(requestedGrace(lease)),
-		renewals: append(a.renewals[max(len(a.renewals)-missedRenewalsLimit+1, 0):], now),
+	renewals := a.renewals
+	if len(renewals) == 0 || now.Sub(renewals[len(renewals)-1]) >= renewalMinGap {
+		renewals = append(renewals[max(len(renewals)-missedRenewalsLimit+1, 0):], now)
 	}
+	*a = agent{lease: lease, due: now.Add(requestedGrace(lease)), renewals: renewals}
 }
 
 // ObserveDeletion notes that a Lease was deleted. That may be a mistake, so its agent has the usual time to write it

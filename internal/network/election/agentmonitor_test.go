@@ -48,6 +48,12 @@ func TestWhenAnAgentIsSilent(t *testing.T) {
 		"five missed renewals are not": {silent: true, events: func(c *cluster) {
 			c.run(5*RenewInterval, "b")
 		}},
+		"a burst of renewals makes nobody silent": {events: func(c *cluster) {
+			for range 100 {
+				c.now = c.now.Add(RenewInterval / 100)
+				c.renew(AgentReport{Node: "b"})
+			}
+		}},
 		"one renewal clears an agent": {events: func(c *cluster) {
 			c.run(time.Minute, "b")
 			c.run(RenewInterval, "a")
