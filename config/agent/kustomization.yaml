@@ -4,7 +4,10 @@ kind: Component
 resources:
 - account.yaml
 - role.yaml
+- policy.yaml
 - daemonset.yaml
+configurations:
+- kustomizeconfig.yaml
 patches:
 - target: {kind: Namespace}
   patch: '[{"op": "replace", "path": "/metadata/labels/pod-security.kubernetes.io~1enforce", "value": "privileged"}]'

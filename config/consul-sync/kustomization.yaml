@@ -3,4 +3,7 @@ kind: Kustomization
 resources:
 - account.yaml
 - role.yaml
+- policy.yaml
 - deployment.yaml
+configurations:
+- kustomizeconfig.yaml

@@ -89,11 +89,23 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               quota:
-                description: Quota bounds what one member keeps on the leader.
+                description: |-
+                  Quota bounds what one member keeps on the leader. At either limit its new exports wait. Those
+                  that it has go on changing.
                 properties:
                   exports:
-                    description: Exports is the most ResourceExports.
+                    description: |-
+                      Exports is the most ResourceExports: one for each Service, and one for each of its EndpointSlices.
+                      The default is 50,000.
                     format: int64
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                  mebibytes:
+                    description: Mebibytes is the most that they hold together, as
+                      JSON without managedFields. The default is 128.
+                    format: int64
+                    maximum: 1000000000
                     minimum: 1
                     type: integer
                 type: object

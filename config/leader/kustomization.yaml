@@ -4,6 +4,8 @@ resources:
 - account.yaml
 - role.yaml
 - policy.yaml
+- export-policy.yaml
+- flowcontrol.yaml
 - deployment.yaml
 configurations:
 - kustomizeconfig.yaml

@@ -23,6 +23,13 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "The leader hears no heartbeat from a member."
+  - alert: AtollQuotaNearlyUsed
+    expr: >-
+      max by (cluster, member) (atoll_leader_quota_used_ratio) > 0.9
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.member }} uses over 90% of its quota, past which its new exports wait."
   - alert: AtollLinkDown
     expr: >-
       max by (cluster) (atoll_member_link_up) == 0

@@ -37,6 +37,17 @@ tests:
       exp_annotations: {summary: "The leader hears no heartbeat from a member."}
 - interval: 1m
   input_series:
+  - {series: 'atoll_leader_quota_used_ratio{cluster="a",member="east"}', values: 0.5x10 0.95x30}
+  - {series: 'atoll_leader_quota_used_ratio{cluster="a",member="west"}', values: 0.5x41}
+  alert_rule_test:
+  - {alertname: AtollQuotaNearlyUsed, eval_time: 10m}
+  - alertname: AtollQuotaNearlyUsed
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning, member: east}
+      exp_annotations: {summary: "east uses over 90% of its quota, past which its new exports wait."}
+- interval: 1m
+  input_series:
   - {series: 'atoll_member_link_up{cluster="a",pod="1"}', values: 1x10 0x30}
   - {series: 'atoll_member_link_up{cluster="a",pod="2"}', values: 0x41}
   alert_rule_test:

@@ -5,6 +5,7 @@
 //   - services.go: one ResourceImport for each Service, merged from its exports.
 //   - gateways.go: one ResourceImport for each member's gateway.
 //   - screening.go: the refusal of malformed exports that neither of those two reads.
+//   - quota.go: which members have reached their quota.
 //   - sets.go: which ClusterSet is served.
 package leader
 
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/leadercache"
@@ -55,6 +57,7 @@ func Setup(mgr manager.Manager, namespace string, renewal time.Duration) error {
 		setupGateways(mgr, s),
 		setupServices(mgr, s),
 		setupScreening(mgr, s),
+		setupQuotas(mgr, s),
 	)
 }
 
@@ -62,6 +65,7 @@ func Setup(mgr manager.Manager, namespace string, renewal time.Duration) error {
 type store struct {
 	leadercache.InCluster
 	events events.EventRecorder
+	meter  export.Meter
 }
 
 // each queues the requests that an object maps to, with the help of the latest leader cache.

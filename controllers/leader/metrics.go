@@ -21,6 +21,7 @@ func registerMetrics(s *store) {
 		"kind", "ClusterInfo", "Service")
 	s.registerGauge("atoll_leader_exports_refused", "ResourceExports that the leader refuses.", countRefused, "", "")
 	s.registerGauge("atoll_leader_conflicts", "Services whose exports disagree.", countConflicts, "", "")
+	s.registerGauge("atoll_leader_quota_used_ratio", "How much of its quota a member uses.", s.countQuotas, "member")
 }
 
 // registerGauge adds a gauge that has a series for each of its label's values, while the cache is synced.
@@ -64,5 +65,12 @@ func countRefused(cache *leadercache.Cache, counts kube.GaugeValues) {
 func countConflicts(cache *leadercache.Cache, counts kube.GaugeValues) {
 	for _, agreed := range cache.AllImports() {
 		counts[""] += kube.OneIf(len(agreed.Spec.Conflicts) > 0)
+	}
+}
+
+func (s *store) countQuotas(cache *leadercache.Cache, counts kube.GaugeValues) {
+	usages := s.meter.Measure(cache.AllExports())
+	for _, member := range cache.Members() {
+		counts[member.Name] = usages[member.Name].Fraction(member)
 	}
 }

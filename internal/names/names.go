@@ -35,12 +35,13 @@ const (
 	Webhook = "atoll-webhook"
 )
 
-// AgentLease names the Lease of the agent on a gateway candidate.
+// AgentLease names the Lease of the agent on a gateway candidate. The agents' admission
+// policy derives the same name, and cannot hash. So a Node that leaves no room for the prefix goes without.
 func AgentLease(node string) string {
 	if name := "gateway." + node; len(name) <= validation.DNS1123SubdomainMaxLength {
 		return name
 	}
-	return "gateway." + hash(node)
+	return node
 }
 
 // ClusterInfoExport names the ResourceExport of a member's gateway.

@@ -30,7 +30,8 @@ func keyOf(node string) string {
 // fakeAgent renews the Lease of a Node's agent until it is stopped. A real agent needs root, and runs only in the lab.
 func fakeAgent(c *sandbox.Cluster, node string) (stop func()) {
 	key := own[coordinationv1.Lease](c, names.AgentLease(node)).Key
-	cluster := converge.NewCluster(c.Client, c.Client)
+	asAgent := clientWith(c, agentToken(c, node))
+	cluster := converge.NewCluster(asAgent, asAgent)
 	writer := converge.For[coordinationv1.Lease](cluster, converge.OwnedBy(v1alpha1.ManagedByAgent))
 	report := election.AgentReport{
 		Node:       node,

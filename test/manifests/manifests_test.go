@@ -103,8 +103,8 @@ var values = map[manifests.Role]string{
 
 // namesThatStay removes the names that contain the default Namespace's, but do not refer to it.
 var namesThatStay = strings.NewReplacer(
-	`"members.atoll-leader.atoll.dev"`, "",
-	`"name":"leader.atoll-leader.atoll.dev"`, "",
+	`.atoll-leader.atoll.dev"`, "",
+	`.atoll-system.atoll.dev"`, "",
 	`"name":"atoll-leader"`, "",
 	`"serviceAccountName":"atoll-leader"`, "",
 )
@@ -119,14 +119,18 @@ var _ = Describe("kustomize", func() {
 
 	DescribeTable("moves an installation to another Namespace whole", func(overlay string, role manifests.Role) {
 		dir := GinkgoT().TempDir()
-		base := must(filepath.Rel(dir, must(filepath.Abs(config+"/overlays/"+overlay))))
+		base := must(filepath.Rel(dir, must(filepath.Abs(config+"/"+overlay))))
 		kustomization := []byte("namespace: elsewhere\nresources: [" + base + "]")
 		Expect(os.WriteFile(dir+"/kustomization.yaml", kustomization, 0o600)).To(Succeed())
 		for _, obj := range without(kustomize(dir), "ClusterSet") {
 			text := namesThatStay.Replace(string(must(json.Marshal(obj))))
 			Expect(text).NotTo(ContainSubstring(role.Namespace()))
 		}
-	}, Entry("a leader", "leader", manifests.Leader), Entry("a member", "east", manifests.Member))
+	},
+		Entry("a leader", "overlays/leader", manifests.Leader),
+		Entry("a member", "overlays/east", manifests.Member),
+		Entry("a Consul sync", "consul-sync", manifests.ConsulSync),
+	)
 })
 
 var _ = Describe("The chart", func() {

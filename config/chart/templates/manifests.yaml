@@ -17,18 +17,19 @@
   {{- if and $wanted $o.metadata.namespace }}{{ $_ := set $o.metadata "namespace" $.Release.Namespace }}{{ end }}
   {{- range $o.subjects }}{{ $_ := set . "namespace" $.Release.Namespace }}{{ end }}
   {{- range $o.webhooks }}{{ $_ := set .clientConfig.service "namespace" $.Release.Namespace }}{{ end }}
-  {{- $policy := printf "members.%s.atoll.dev" $.Release.Namespace }}
+  {{- /* What is cluster-wide, but belongs to one installation, has the Namespace in its name. */}}
+  {{- $name := replace (print "." (ternary "atoll-system" "atoll-leader" $member) ".") (print "." $.Release.Namespace ".") (dig "metadata" "name" "" $o) }}
+  {{- if $wanted }}{{ $_ := set $o.metadata "name" $name }}{{ end }}
   {{- if eq $kind "CustomResourceDefinition" }}
     {{- $wanted = not (lookup $o.apiVersion $kind "" $o.metadata.name) }}
     {{- $_ := merge $o.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
   {{- else if eq $kind "ValidatingAdmissionPolicy" }}
-    {{- $_ := set $o.metadata "name" $policy }}
     {{- $_ := set $o.spec.matchConstraints.namespaceSelector.matchLabels "kubernetes.io/metadata.name" $.Release.Namespace }}
   {{- else if eq $kind "ValidatingAdmissionPolicyBinding" }}
-    {{- $_ := set $o.metadata "name" $policy }}
-    {{- $_ := set $o.spec "policyName" $policy }}
-  {{- else if eq $kind "ClusterRoleBinding" }}
-    {{- $_ := set $o.metadata "name" (replace "atoll-leader" $.Release.Namespace $o.metadata.name) }}
+    {{- $_ := set $o.spec "policyName" $name }}
+  {{- else if eq $kind "FlowSchema" }}
+    {{- $_ := set $o.spec.priorityLevelConfiguration "name" $name }}
+    {{- $_ := set (first (first $o.spec.rules).subjects).serviceAccount "namespace" $.Release.Namespace }}
   {{- else if and (eq $kind "Service") (eq $part "dns") $v.dns.clusterIP }}
     {{- $_ := set $o.spec "clusterIP" $v.dns.clusterIP }}
   {{- else if eq $kind "DaemonSet" }}

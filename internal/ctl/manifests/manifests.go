@@ -16,6 +16,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
@@ -198,6 +199,12 @@ func (o Options) adapt(obj client.Object) {
 		obj.Spec.MatchConstraints.NamespaceSelector.MatchLabels[corev1.LabelMetadataName] = o.Namespace
 	case *admissionv1.ValidatingAdmissionPolicyBinding:
 		obj.Name, obj.Spec.PolicyName = o.rename(obj.Name), o.rename(obj.Spec.PolicyName)
+	case *flowcontrolv1.PriorityLevelConfiguration:
+		obj.Name = o.rename(obj.Name)
+	case *flowcontrolv1.FlowSchema:
+		obj.Name = o.rename(obj.Name)
+		obj.Spec.PriorityLevelConfiguration.Name = o.rename(obj.Spec.PriorityLevelConfiguration.Name)
+		obj.Spec.Rules[0].Subjects[0].ServiceAccount.Namespace = o.Namespace
 	case *admissionv1.ValidatingWebhookConfiguration:
 		o.adaptWebhook(&obj.Webhooks[0])
 	}
