@@ -199,6 +199,14 @@ type ClusterSetStatus struct {
 	// +listMapKey=clusterID
 	// +kubebuilder:validation:MaxItems=1000
 	Peers []Peer `json:"peers,omitempty"`
+
+	// Removals are the latest peers that this member saw removed. Each counts as Left until
+	// it is admitted anew, even if a backup of the leader brings its MemberCluster back.
+	// +optional
+	// +listType=map
+	// +listMapKey=clusterID
+	// +kubebuilder:validation:MaxItems=50
+	Removals []Removal `json:"removals,omitempty"`
 }
 
 // Peer is the last known state of another member.

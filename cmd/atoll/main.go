@@ -20,7 +20,8 @@ func main() {
 		SilenceUsage: true,
 	}
 	root.AddCommand(
-		leaderCommand(), memberCommand(), agentCommand(), registryCommand(), consulCommand(), probeCommand(),
+		leaderCommand(), memberCommand(), agentCommand(), registryCommand(), consulCommand(),
+		probeCommand(), uninstallCommand(),
 	)
 	if root.ExecuteContext(signals.SetupSignalHandler()) != nil {
 		os.Exit(1)

@@ -381,6 +381,48 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              removals:
+                description: |-
+                  Removals are the latest peers that this member saw removed. Each counts as Left until
+                  it is admitted anew, even if a backup of the leader brings its MemberCluster back.
+                items:
+                  description: Removal is the end of a peer's admission, as this member
+                    saw it.
+                  properties:
+                    admittedAt:
+                      description: AdmittedAt is when the MemberCluster or its newest
+                        join file was made, by the leader's clock.
+                      format: date-time
+                      type: string
+                    clusterID:
+                      description: ClusterID names a cluster within its set. It is
+                        a DNS label other than "local".
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the cluster ID 'local' is reserved
+                        rule: self != 'local'
+                    removedAt:
+                      description: RemovedAt is by this member's clock.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: UID is that of the MemberCluster.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - admittedAt
+                  - clusterID
+                  - removedAt
+                  - uid
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - clusterID
+                x-kubernetes-list-type: map
               serviceCIDRs:
                 items:
                   type: string

@@ -138,6 +138,14 @@ rules:
 - apiGroups:
   - ""
   resourceNames:
+  - atoll-join
+  resources:
+  - secrets
+  verbs:
+  - delete
+- apiGroups:
+  - ""
+  resourceNames:
   - atoll-webhook
   resources:
   - secrets
@@ -184,6 +192,7 @@ rules:
   resources:
   - clustersets
   verbs:
+  - delete
   - get
   - list
   - watch

@@ -45,7 +45,7 @@ func (p *planner) sources(predicates ...predicate.Predicate) []source.Source {
 	ofServices := append([]predicate.Predicate{kinds}, predicates...)
 	return []source.Source{
 		p.caches.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton),
-		p.caches.Watch(&v1alpha1.MemberCluster{}, p.removals.Handler(), predicates...),
+		p.caches.Watch(&v1alpha1.MemberCluster{}, p.removals.Handler(p.caches.Latest), predicates...),
 		p.caches.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, ofServices...),
 		p.caches.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, ofServices...),
 	}

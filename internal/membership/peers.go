@@ -18,8 +18,8 @@ type PeerFacts struct {
 	// FromInitialList reports whether a member's state is still the one in this connection's initial list.
 	// That may be from a backup.
 	FromInitialList func(*v1alpha1.MemberCluster) bool
-	// Removed reports whether a member was Left when its MemberCluster was deleted.
-	Removed func(clusterID string) bool
+	// Removals are those that the reader has watched happen.
+	Removals []v1alpha1.Removal
 	// Liveness is asked only about peers whose state on the leader is waiting for confirmation.
 	Liveness func(clusterID string) Liveness
 	Now      time.Time
@@ -27,6 +27,12 @@ type PeerFacts struct {
 
 // UpdatePeers brings status up to date with facts.
 func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
+	rebuilt := status.LeaderUID != "" && status.LeaderUID != facts.Leader.UID
+	if rebuilt {
+		status.Removals = nil // Every admission of another leader's is a new one.
+	}
+	status.Removals = facts.standingRemovals(status.Removals)
+
 	members := make(map[string]*v1alpha1.MemberCluster, len(facts.Members))
 	var next []v1alpha1.Peer
 	for _, member := range facts.Members {
@@ -35,12 +41,16 @@ func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
 		case member.Name == facts.Self:
 			status.Drained = member.Spec.Drained
 			status.ExportNamespaces = slices.Clone(member.Spec.Namespaces)
+		case wasRemoved(status, member.Name): // A backup has brought it back.
+			next = append(next, v1alpha1.Peer{ClusterID: member.Name, State: v1alpha1.MemberLeft})
 		case FindPeer(status, member.Name) == nil:
 			next = append(next, peerOf(member))
 		}
 	}
-	rebuilt := status.LeaderUID != "" && status.LeaderUID != facts.Leader.UID
 	for _, known := range status.Peers {
+		if wasRemoved(status, known.ClusterID) {
+			continue
+		}
 		if peer, stays := facts.revise(known, members[known.ClusterID], rebuilt); stays {
 			next = append(next, peer)
 		}
@@ -61,7 +71,7 @@ func (f PeerFacts) revise(
 	reported := peerOf(cmp.Or(member, &v1alpha1.MemberCluster{})) // Without a MemberCluster it counts as Pending.
 	joined := known.State == v1alpha1.MemberReady || known.State == v1alpha1.MemberUnreachable
 	switch revived := known.State.Gone() && reported.State == v1alpha1.MemberReady; {
-	case joined && reported.State == v1alpha1.MemberPending && !f.Removed(known.ClusterID):
+	case joined && reported.State == v1alpha1.MemberPending:
 		// The leader has forgotten that it joined. That may be a slip, or a new leader.
 		if leaderRebuilt && known.HeldUntil == nil {
 			known.HeldUntil = new(metav1.NewTime(f.Now.Add(settings.Eviction() + time.Second)).Rfc3339Copy())

@@ -72,7 +72,9 @@ func TestWhatAMemberRecordsOfAPeer(t *testing.T) {
 				Self: "west", Leader: &v1alpha1.ClusterSet{}, Now: now,
 				Liveness:        func(string) Liveness { return c.liveness },
 				FromInitialList: func(*v1alpha1.MemberCluster) bool { return c.initial },
-				Removed:         func(string) bool { return c.removed },
+			}
+			if c.removed {
+				facts.Removals = []v1alpha1.Removal{{ClusterID: "east"}}
 			}
 			facts.Leader.UID = status.LeaderUID
 			if c.rebuilt {

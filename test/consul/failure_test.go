@@ -130,7 +130,7 @@ var _ = Describe("Under failure the sync", func() {
 	It("drops a member that leaves, with its node", func() {
 		export(west, "leave", "cart", west.Pods(1, 1))
 		expectSettled(1)
-		Expect(west.Admin().Leave(ctx)).To(Succeed())
+		Expect(set.Ctl(ctx, west, "leave", "--wait=false")).Error().NotTo(HaveOccurred())
 		DeferCleanup(func() error { return set.Join(ctx, west) })
 		Eventually(func() (*api.CatalogNode, error) {
 			node, _, err := consul.Catalog().Node("atoll.sandbox.west", nil)

@@ -270,7 +270,7 @@ var _ = Describe("Under failure", early, func() {
 			gone := newService()
 			gone.serve(east, 1)
 			start := kill(west.Controllers...)
-			ctl(east, "leave")
+			ctl(east, "leave", noWait)
 			gone.export(east).remove()
 			Eventually(gone.published(east).read).Should(BeNil())
 			Expect(set.Join(ctx, east)).To(Succeed())

@@ -255,7 +255,7 @@ var _ = Describe("An import", func() {
 		cart.serve(north, 1)
 		cart.serve(east, 1)
 		Eventually(cart.routed(north)).Should(HaveLen(2))
-		ctl(north, "leave")
+		ctl(north, "leave", noWait)
 		cart.expectGone(north)
 		Eventually(cart.routed(west)).Should(ConsistOf(pods(east, 1, 1)))
 		Eventually(cart.export(north).read).Should(haveReason("Ready", mcs.ServiceExportReasonPending, "not a member"))

@@ -15,13 +15,16 @@ import (
 	"atoll.dev/atoll/internal/sandbox"
 )
 
+// noWait spares a command that ends a token the 11 s in which the API server forgets it.
+const noWait = "--wait=false"
+
 // invite admits a member for the rest of the spec, and returns the path of its join file.
 func invite(id string, flags ...string) string {
 	GinkgoHelper()
 	path := filepath.Join(GinkgoT().TempDir(), "join.yaml")
 	ctl(leader, append([]string{"create", "membertoken", id, "--output-file", path}, flags...)...)
 	if id != east.Name && id != west.Name {
-		DeferCleanup(func() { ctl(leader, "remove", "member", id) })
+		DeferCleanup(func() { ctl(leader, "remove", "member", id, noWait) })
 	}
 	return path
 }
@@ -30,7 +33,7 @@ func invite(id string, flags ...string) string {
 func joinNorth(flags ...string) {
 	GinkgoHelper()
 	file := invite("north", "--server", "https://"+set.Route("north", leader.Address))
-	DeferCleanup(func() { ctl(north, "leave") })
+	DeferCleanup(func() { ctl(north, "leave", noWait) })
 	ctl(north, append([]string{"join", "-f", file}, flags...)...)
 }
 
@@ -50,10 +53,10 @@ func expectNoMembership(c *sandbox.Cluster) {
 
 var _ = Describe("A member", func() {
 	It("goes from Pending to Ready to Left, and may join again", func() {
-		file := invite("north")
-		Expect(os.Stat(file)).To(HaveField("Mode()", os.FileMode(0o600)))
+		Expect(os.Stat(invite("north"))).To(HaveField("Mode()", os.FileMode(0o600)))
 		Expect(member("north").read()).To(beInState(v1alpha1.MemberPending))
 		for range 2 {
+			file := invite("north")
 			ctl(north, "join", "-f", file)
 			ctl(north, "join", "-f", file)
 			Eventually(member("north").read).Should(beInState(v1alpha1.MemberReady))
@@ -64,8 +67,8 @@ var _ = Describe("A member", func() {
 				HaveField("ServiceCIDRs", ConsistOf("10.96.0.0/16")),
 			))
 
-			ctl(north, "leave")
-			Expect(member("north").read()).To(beInState(v1alpha1.MemberLeft))
+			ctl(north, "leave", noWait)
+			Eventually(member("north").read).Should(beInState(v1alpha1.MemberLeft))
 			expectNoMembership(north)
 			Eventually(gatewayImport(west, "north").read).Should(BeNil())
 			Eventually(gatewayExport("north").read).Should(BeNil())
@@ -97,7 +100,7 @@ var _ = Describe("A member", func() {
 		joinNorth()
 		follows(west, north)
 		start := kill(north.Controllers[0], leader.Controllers[0])
-		ctl(leader, "remove", "member", "north")
+		ctl(leader, "remove", "member", "north", noWait)
 		Eventually(gatewayImport(west, "north").read).Should(BeNil())
 		start()
 		denied := haveReason(
@@ -117,7 +120,7 @@ var _ = Describe("A member", func() {
 		expectNoMembership(north)
 		Eventually(member("north").read).Should(beInState(v1alpha1.MemberUnreachable))
 		Expect(ctlFails(leader, "status")).To(say("north", "Unreachable"))
-		ctl(leader, "remove", "member", "north")
+		ctl(leader, "remove", "member", "north", noWait)
 		Eventually(gatewayImport(west, "north").read).Should(BeNil())
 	})
 
@@ -125,10 +128,13 @@ var _ = Describe("A member", func() {
 		joinNorth()
 		follows(west, north)
 		imported := gatewayImport(west, "north").get()
+		old := tokenOf(north)
 		ctl(leader, "delete", "membertoken", "north")
 		Expect(ctl(leader, "get", "membertoken")).NotTo(say("north"))
 		Eventually(clusterSet(north).read).Should(haveReason(v1alpha1.ConditionConnected, v1alpha1.ReasonAccessDenied))
-		ctl(north, "join", "-f", invite("north"))
+		file := invite("north")
+		Expect(renew("north", old)).Error().To(beUnauthorized, "the new account must not revive the old token")
+		ctl(north, "join", "-f", file)
 		Eventually(member("north").read).Should(beInState(v1alpha1.MemberReady))
 		Expect(gatewayImport(west, "north").read()).To(beStill(imported))
 	})
@@ -224,7 +230,7 @@ var _ = Describe("A set", func() {
 		path := filepath.Join(GinkgoT().TempDir(), "join")
 		ctl(leader, there("create", "membertoken", "south", "--output-file", path)...)
 		ctlFails(leader, there("destroy")...)
-		ctl(leader, there("remove", "member", "south")...)
+		ctl(leader, there("remove", "member", "south", noWait)...)
 		ctl(leader, there("destroy")...)
 		ctl(leader, there("destroy")...)
 		Expect(in[v1alpha1.ClusterSet](leader, "staging", "staging").read()).To(BeNil())

@@ -68,7 +68,8 @@ func kustomize(dirs ...string) (objects []client.Object) {
 func helm(namespace, values string) ([]client.Object, error) {
 	var stderr strings.Builder
 	cmd := exec.Command("../../bin/helm", "template", "atoll", config+"/chart",
-		"--include-crds", "--kube-version", "1.34.0", "-n", namespace, "--set", "image="+image, "-f", "-")
+		"--include-crds", "--no-hooks", "--kube-version", "1.34.0",
+		"-n", namespace, "--set", "image="+image, "-f", "-")
 	cmd.Stdin, cmd.Stderr = strings.NewReader(values), &stderr
 	printed, err := cmd.Output()
 	if err != nil {

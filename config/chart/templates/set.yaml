@@ -40,6 +40,14 @@ rules:
   resources: [serviceaccounts/token]
   resourceNames: ["member-{{ $id }}"]
   verbs: [create]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  resourceNames: ["member-{{ $id }}"]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: ["member-{{ $id }}.join"]
+  verbs: [delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -28,6 +28,14 @@ rules:
   resources: [serviceaccounts/token]
   resourceNames: ["member-east"]
   verbs: [create]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  resourceNames: ["member-east"]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: ["member-east.join"]
+  verbs: [delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -19,7 +17,6 @@ import (
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/membership/join"
-	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -91,32 +88,26 @@ func (c *credential) attempt(ctx context.Context, state State, credentials join.
 		return nil // A replaced Secret may be for another leader than the one that we are still connected to.
 	case time.Since(c.attempted) >= renewalPause || c.token != credentials.Token && c.failure != nil:
 		c.attempted, c.token = time.Now(), credentials.Token
-		c.failure = c.renew(ctx, state, credentials.Token)
+		c.failure = c.renew(ctx, state, credentials)
 	}
 	return state.Leader.UnlessEnded(c.failure)
 }
 
-func (c *credential) renew(ctx context.Context, state State, old string) error {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{
-		Namespace: state.Leader.Namespace,
-		Name:      names.MemberAccount(state.Set.Spec.ClusterID),
-	}}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
-		ExpirationSeconds: new(int64(join.TokenLife.Seconds())),
-	}}
-	if err := state.Leader.Direct.SubResource("token").Create(ctx, account, request); err != nil {
+func (c *credential) renew(ctx context.Context, state State, old join.Credentials) error {
+	renewed, err := old.NewToken(ctx, state.Leader.Direct)
+	if err != nil {
 		return err
 	}
 	key := client.ObjectKey{Namespace: c.Namespace, Name: state.Set.Spec.Leader.SecretName}
-	_, err := converge.For[corev1.Secret](c.Local, nil).Converge(ctx, key, func(secret *corev1.Secret) *corev1.Secret {
+	_, err = converge.For[corev1.Secret](c.Local, nil).Converge(ctx, key, func(secret *corev1.Secret) *corev1.Secret {
 		// A Secret that was replaced meanwhile wins.
-		if secret != nil && join.CredentialsFor(state.Set, secret).Token == old {
-			secret.Data[v1alpha1.SecretKeyToken] = []byte(request.Status.Token)
+		if secret != nil && join.CredentialsFor(state.Set, secret).Token == old.Token {
+			secret.Data[v1alpha1.SecretKeyToken] = []byte(renewed.Token)
 		}
 		return secret
 	})
 	if err == nil {
-		log.FromContext(ctx).Info("Renewed the token", "expires", request.Status.ExpirationTimestamp)
+		log.FromContext(ctx).Info("Renewed the token", "expires", renewed.ExpirationTimestamp)
 	}
 	return err
 }

@@ -37,6 +37,7 @@ func (h *heartbeat) renewLease(ctx context.Context, set *v1alpha1.ClusterSet, se
 			lease.Spec.AcquireTime = &now
 		}
 		lease.Labels = labels.Merge(lease.Labels, export.OwnerLabels(id))
+		membership.ReportRemovedPeers(lease, &live.Status)
 		lease.Spec.RenewTime = &now
 		lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(settings.Lease().Seconds())))
 		if !h.publishes() {

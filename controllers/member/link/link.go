@@ -76,7 +76,7 @@ func Setup(mgr manager.Manager, namespace string) (*Link, error) {
 		Ledger:    withdrawal.NewLedger[reconcile.Request](),
 	}
 	l.outcome.Store(&outcome{})
-	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l), setupCredential(mgr, l))
+	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l), setupCredential(mgr, l), setupRemoval(mgr, l))
 }
 
 // State returns the membership as it is now.

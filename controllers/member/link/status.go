@@ -30,10 +30,11 @@ type status struct {
 
 func setupStatus(mgr manager.Manager, l *Link) error {
 	s := &status{Link: l}
+	current := func() *leadercache.Cache { return l.outcome.Load().leader }
 	return builder.ControllerManagedBy(mgr).Named("link-status").WithOptions(enqueue.ElectedOptions(1)).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		WatchesRawSource(l.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton)).
-		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, s.removals.Handler())).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, s.removals.Handler(current))).
 		WatchesRawSource(&s.callbacks).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		Complete(s)

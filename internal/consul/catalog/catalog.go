@@ -101,6 +101,7 @@ func (c *Catalog) AddMembers(status *v1alpha1.ClusterSetStatus) {
 			metaDrained:   strconv.FormatBool(peer.Drained),
 			metaLeaderUID: string(status.LeaderUID),
 		})
+		c.node(peer.ClusterID).storeRemovals(status.Removals)
 		if peer.HeldUntil != nil {
 			c.node(peer.ClusterID).Meta[metaHeldUntil], _ = peer.HeldUntil.MarshalQueryParameter() // It cannot fail.
 		}
@@ -114,11 +115,13 @@ func (c *Catalog) StoredStatus(leader types.UID) *v1alpha1.ClusterSetStatus {
 		peers[instance.Cluster()] = v1alpha1.Peer{ClusterID: instance.Cluster(), State: v1alpha1.MemberReady}
 	}
 	storedLeader := leader
+	var removals []v1alpha1.Removal
 	for _, node := range c.Nodes {
 		if node == nil || node.Meta[MetaSet] != c.Set {
 			continue
 		}
 		peers[node.Meta[MetaCluster]] = node.peer()
+		removals = append(removals, node.removals()...)
 		// Nodes are written one by one: a single one that has not heard of a rebuild is enough.
 		if uid := types.UID(node.Meta[metaLeaderUID]); uid != "" && uid != leader {
 			storedLeader = uid
@@ -126,6 +129,7 @@ func (c *Catalog) StoredStatus(leader types.UID) *v1alpha1.ClusterSetStatus {
 	}
 	return &v1alpha1.ClusterSetStatus{
 		LeaderUID: storedLeader,
+		Removals:  removals,
 		Peers: slices.SortedFunc(maps.Values(peers), func(a, b v1alpha1.Peer) int {
 			return strings.Compare(a.ClusterID, b.ClusterID)
 		}),

@@ -42,6 +42,11 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	if err := a.install(ctx, objects); err != nil {
 		return err
 	}
+	if o.Role == manifests.Leader && !a.DryRun {
+		if err := a.upgradeMemberRoles(ctx); err != nil {
+			return err
+		}
+	}
 	if o.Image == "" && o.Role != manifests.DNS {
 		a.sayf("No --image was given, so no controller was deployed: give one, or run `atoll %s` yourself.", o.Role)
 	}

@@ -28,7 +28,8 @@ type Networks struct {
 	Name                   *string
 }
 
-// Join makes this cluster a member, or gives a member a new credential.
+// Join makes this cluster a member, or gives a member a new credential. It trades
+// the file's token for one that only this cluster has, and ends the file's.
 func (a Admin) Join(ctx context.Context, file join.File, networks Networks) error {
 	existing, err := a.existingSet(ctx, manifests.Member, file.ClusterSet, file.ClusterID)
 	if err != nil {
@@ -42,15 +43,19 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	if _, err := a.claim(ctx, secret); err != nil && existing == nil {
 		return err
 	}
-	credentials := join.CredentialsFor(set, secret)
-	if time.Now().After(file.Expiry()) {
-		return credentials.Expired(file.Expiry())
+	ofFile := join.CredentialsFor(set, secret)
+	traded, err := a.keepTradedToken(ctx, ofFile, secret)
+	if err != nil {
+		return err
+	}
+	if !traded && time.Now().After(file.Expiry()) {
+		return ofFile.Expired(file.Expiry())
 	}
 	if a.DryRun {
 		return a.apply(ctx, secret, set)
 	}
 
-	leader, err := a.connect(ctx, credentials)
+	leader, err := a.connect(ctx, join.CredentialsFor(set, secret))
 	if err != nil {
 		return err
 	}
@@ -59,8 +64,14 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	if err != nil {
 		return err
 	}
+	if !traded && ofFile.IsInvitation() {
+		if err := leader.tradeToken(ctx, secret); err != nil {
+			return err
+		}
+	}
 
-	// A first join that is refused leaves nothing behind. One that only times out stays, and may yet succeed.
+	// A first join that is refused leaves nothing behind, and the file valid.
+	// One that only times out stays, and may yet succeed.
 	rollBack := func(cause error) error {
 		if existing != nil {
 			return cause
@@ -70,11 +81,12 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	if err := a.apply(ctx, secret, set); err != nil {
 		return rollBack(err)
 	}
-	if err := a.awaitHeartbeat(ctx, set, leader, leaseBefore); err != nil {
-		// Another cluster can take the ID between the check and the first heartbeat.
-		if idTaken, _ := problem.Split(err); idTaken != nil {
-			return rollBack(err)
-		}
+	heartbeatErr := a.awaitHeartbeat(ctx, set, leader, leaseBefore)
+	// Another cluster can take the ID between the check and the first heartbeat.
+	if idTaken, _ := problem.Split(heartbeatErr); idTaken != nil {
+		return rollBack(heartbeatErr)
+	}
+	if err := errors.Join(heartbeatErr, a.endFileToken(ctx, leader, ofFile)); err != nil {
 		return err
 	}
 	a.sayf("This cluster is the member %s of the set %s. See `atollctl status`.", file.ClusterID, file.ClusterSet)

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,14 +12,12 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/membership/join"
 )
 
-// Leave takes this cluster out of its set. It needs neither the leader nor the
+// Leave takes this cluster out of its set, and ends its tokens. It needs neither the leader nor the
 // member's own controller: what it cannot do on the leader, it says how to finish.
 func (a Admin) Leave(ctx context.Context) error {
 	set, err := clusterset.Member(ctx, a.Client, a.Namespace)
@@ -34,8 +33,9 @@ func (a Admin) Leave(ctx context.Context) error {
 	if err := a.remove(ctx, set); err != nil {
 		return err
 	}
+	var voidedAt time.Time
 	if leaderErr == nil && !a.DryRun {
-		leaderErr = a.tellLeader(ctx, credentials)
+		voidedAt, leaderErr = a.tellLeader(ctx, credentials)
 	}
 	if err := a.removeDerived(ctx); err != nil {
 		return err
@@ -43,7 +43,7 @@ func (a Admin) Leave(ctx context.Context) error {
 
 	a.donef("This cluster has left the set %s.", set.Name)
 	if leaderErr == nil {
-		return nil
+		return a.awaitRefusal(ctx, voidedAt)
 	}
 	// If another cluster has the ID, the advice would remove that one.
 	if why := credentials.Explain(leaderErr); why.Reason != v1alpha1.ReasonClusterIDTaken {
@@ -53,20 +53,38 @@ func (a Admin) Leave(ctx context.Context) error {
 	return nil
 }
 
-// tellLeader releases the member's Lease, unless another cluster holds it, and waits for the leader to notice.
-func (a Admin) tellLeader(ctx context.Context, credentials join.Credentials) error {
+// tellLeader releases the member's Lease and ends its tokens, unless another cluster holds that Lease.
+// It returns when the tokens ended, or zero if they stay valid.
+func (a Admin) tellLeader(ctx context.Context, credentials join.Credentials) (voidedAt time.Time, _ error) {
 	leader, err := a.connect(ctx, credentials)
 	if err != nil {
-		return err
+		return time.Time{}, err
 	}
 	defer leader.Close()
+	if err := a.releaseOwnLease(ctx, leader); err != nil {
+		return time.Time{}, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
+	defer cancel()
+	if err := credentials.EndTokens(ctx, leader.Direct); err != nil {
+		a.sayf("This member's token stays valid (%v). To end it, run this on the leader:\n"+
+			"  atollctl delete membertoken %s -n %s", err, credentials.ClusterID, credentials.Namespace)
+		return time.Time{}, nil
+	}
+	return time.Now(), nil
+}
+
+// releaseOwnLease also waits for the leader to notice.
+func (a Admin) releaseOwnLease(ctx context.Context, leader *leaderConnection) error {
+	key := leader.Key(leader.credentials.ClusterID)
 	bounded, cancel := context.WithTimeout(ctx, leaderTimeout)
 	defer cancel()
-	if err := releaseLease(bounded, leader.Direct, leader.Key(credentials.ClusterID), leader.clusterUID); err != nil {
+	if err := join.ReleaseLease(bounded, leader.Direct, key, leader.clusterUID); err != nil {
 		return err
 	}
 	if err := a.await(ctx, "the leader to mark this member Left", func(ctx context.Context) (string, error) {
-		member, err := kube.Get[v1alpha1.MemberCluster](ctx, leader.Direct, leader.Key(credentials.ClusterID))
+		member, err := kube.Get[v1alpha1.MemberCluster](ctx, leader.Direct, key)
 		if member == nil || member.Status.State == v1alpha1.MemberLeft {
 			return "", err
 		}
@@ -75,23 +93,6 @@ func (a Admin) tellLeader(ctx context.Context, credentials join.Credentials) err
 		a.sayf("The Lease is released, but atollctl %v.", err)
 	}
 	return nil
-}
-
-// anyHolder makes releaseLease release a Lease whoever holds it.
-const anyHolder = ""
-
-// releaseLease empties a member's Lease if holder has it. It leaves an empty Lease
-// even where there was none, so that a heartbeat in flight cannot create one.
-func releaseLease(ctx context.Context, c client.Client, key client.ObjectKey, holder string) error {
-	_, err := writer[coordinationv1.Lease](c, export.OwnerLabels(key.Name)).Converge(ctx, key,
-		func(current *coordinationv1.Lease) *coordinationv1.Lease {
-			lease := kube.OrNew(current)
-			if holder == anyHolder || membership.LeaseHolder(lease) == holder {
-				lease.Spec.HolderIdentity = nil
-			}
-			return lease
-		})
-	return err
 }
 
 // removeDerived deletes what the controller made, as it would itself, and the credential.

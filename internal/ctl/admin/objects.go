@@ -94,6 +94,13 @@ func edit[T any, P kube.Object[T]](
 	})
 }
 
+// annotate sets one annotation of an object that exists.
+func (a Admin) annotate(ctx context.Context, obj client.Object, key, value string) error {
+	before := client.MergeFrom(obj.DeepCopyObject().(client.Object))
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: value}))
+	return a.Client.Patch(ctx, obj, before)
+}
+
 // writer returns a Writer that reads live, since a command has no cache.
 func writer[T any, P kube.Object[T]](c client.Client, owner labels.Set) *converge.Writer[T, P] {
 	return converge.For[T, P](converge.NewCluster(c, c), owner)

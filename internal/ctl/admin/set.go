@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -112,10 +113,13 @@ func (a Admin) Destroy(ctx context.Context) error {
 			"run `atollctl leave` on each, or `atollctl remove member ID` here", set.Name, strings.Join(staying, ", "))
 	}
 
+	var lastVoidedAt time.Time
 	for _, id := range ids {
-		if err := a.RemoveMember(ctx, id); err != nil {
+		voidedAt, err := a.removeMember(ctx, id)
+		if err != nil {
 			return err
 		}
+		lastVoidedAt = cmp.Or(voidedAt, lastVoidedAt)
 	}
 	if err := errors.Join(
 		a.removeAll(ctx, &v1alpha1.ResourceExportList{}, client.InNamespace(a.Namespace)),
@@ -128,7 +132,7 @@ func (a Admin) Destroy(ctx context.Context) error {
 		return err
 	}
 	a.donef("The set %s is destroyed.", set.Name)
-	return nil
+	return a.awaitRefusal(ctx, lastVoidedAt)
 }
 
 // memberStates has every cluster for which the leader has an account, a MemberCluster or a Lease.

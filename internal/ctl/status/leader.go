@@ -42,6 +42,7 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1
 		return err
 	}
 	s.addLeaderMembers(members.Items, leases.Items, imports.Items)
+	s.addRemovedMembers(members.Items, leases.Items)
 	s.addLeaderServices(exports.Items, imports.Items)
 	return nil
 }

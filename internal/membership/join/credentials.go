@@ -146,8 +146,8 @@ func (c Credentials) Explain(err error) *problem.Problem {
 		return c.Expired(expiry)
 	case apierrors.IsUnauthorized(err):
 		return problem.New(v1alpha1.ReasonAccessDenied,
-			"the leader does not accept the token, which was revoked, damaged or issued by another leader: %s",
-			c.rejoin())
+			"the leader does not accept the token, which was revoked, used up by a join, damaged "+
+				"or issued by another leader: %s", c.rejoin())
 	case apierrors.IsForbidden(err):
 		return problem.New(v1alpha1.ReasonAccessDenied, "the leader denies access (%v): %s", err, c.rejoin())
 	}

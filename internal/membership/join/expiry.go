@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
 
@@ -24,10 +25,22 @@ const (
 	caNotice = 30 * 24 * time.Hour
 )
 
+// tokenClaims are those of a ServiceAccount's token.
+type tokenClaims struct {
+	jwt.RegisteredClaims
+	Kubernetes struct {
+		// Secret is the one to which the token is bound, if any.
+		Secret struct {
+			Name string    `json:"name"`
+			UID  types.UID `json:"uid"`
+		} `json:"secret"`
+	} `json:"kubernetes.io"`
+}
+
 // claims are what the token says of itself. The leader verifies it, not we; one that is no JWT says nothing.
-func (c Credentials) claims() (claims jwt.RegisteredClaims) {
+func (c Credentials) claims() (claims tokenClaims) {
 	if _, _, err := jwt.NewParser().ParseUnverified(c.Token, &claims); err != nil {
-		return jwt.RegisteredClaims{}
+		return tokenClaims{}
 	}
 	return claims
 }

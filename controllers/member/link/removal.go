@@ -1,0 +1,115 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/names"
+)
+
+// +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clustersets,verbs=delete
+// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,resourceNames=atoll-join,verbs=delete
+
+// removal takes the member out of its set when the leader's administrator removes it. Without
+// a ClusterSet the other controllers remove what they have made, as they do after `atollctl leave`.
+//
+// It runs on every replica: the notice lasts a few seconds, which is less than an election may take.
+type removal struct {
+	*Link
+	// noticed is the connection over which the notice came.
+	noticed atomic.Pointer[outcome]
+}
+
+func setupRemoval(mgr manager.Manager, l *Link) error {
+	r := &removal{Link: l}
+	return builder.ControllerManagedBy(mgr).Named("removal").WithOptions(enqueue.EveryReplicaOptions()).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, handler.Funcs{UpdateFunc: r.notice})).
+		Complete(r)
+}
+
+// notice believes only a change that it has watched. A notice in the initial list may be from a backup.
+func (r *removal) notice(
+	ctx context.Context, e event.UpdateEvent, q workqueue.TypedRateLimitingInterface[reconcile.Request],
+) {
+	before := e.ObjectOld.GetAnnotations()[v1alpha1.AnnotationRemovedAt]
+	after := e.ObjectNew.GetAnnotations()[v1alpha1.AnnotationRemovedAt]
+	connected := r.outcome.Load()
+	if after != "" && after != before && e.ObjectNew.GetName() == connected.credentials.ClusterID {
+		r.noticed.Store(connected)
+		enqueue.Singleton.Update(ctx, e, q)
+	}
+}
+
+func (r *removal) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	noticed := r.noticed.Load()
+	set, err := clusterset.Member(ctx, r.Local.Live, r.Namespace)
+	if set == nil || set.UID != noticed.set {
+		return reconcile.Result{}, err
+	}
+	secretKey := client.ObjectKey{Namespace: r.Namespace, Name: set.Spec.Leader.SecretName}
+	secret, err := kube.Get[corev1.Secret](ctx, r.Local.Live, secretKey)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	// The ClusterSet goes first: that stops the heartbeat, which would take the Lease again.
+	if err := r.deleteExactly(ctx, set); err != nil {
+		return reconcile.Result{}, err
+	}
+	log.FromContext(ctx).Info("Left the set, since the leader's administrator removed this member", "set", set.Name)
+	r.Reporter.Events.Eventf(set, nil, corev1.EventTypeWarning, "Removed", "Leave",
+		"The leader's administrator removed %s from the set, so its imports are removed", set.Spec.ClusterID)
+	return reconcile.Result{}, errors.Join(r.deleteJoinSecret(ctx, secret), r.acknowledge(ctx, noticed.credentials))
+}
+
+// deleteJoinSecret deletes the Secret, which may be nil, if `atollctl join` made it.
+func (r *removal) deleteJoinSecret(ctx context.Context, secret *corev1.Secret) error {
+	if secret == nil || secret.Name != names.JoinSecret {
+		return nil
+	}
+	if secret.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedByCLI {
+		return nil
+	}
+	return r.deleteExactly(ctx, secret)
+}
+
+func (r *removal) deleteExactly(ctx context.Context, obj client.Object) error {
+	return client.IgnoreNotFound(r.Local.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
+}
+
+// acknowledge releases the Lease, for which `remove member` waits. It dials, since the link ends with the ClusterSet.
+func (r *removal) acknowledge(ctx context.Context, credentials join.Credentials) error {
+	ctx, cancel := context.WithTimeout(ctx, minTimeout)
+	defer cancel()
+	clusterUID, err := join.ClusterUID(ctx, r.Local.Live)
+	if err != nil {
+		return err
+	}
+	leader, err := credentials.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer leader.Close()
+	err = join.ReleaseLease(ctx, leader.Direct, leader.Key(credentials.ClusterID), clusterUID)
+	if err != nil {
+		// Our access may be gone already: the other replica has answered, or the command has stopped waiting.
+		log.FromContext(ctx).V(1).Info("Could not release the Lease", "cause", err.Error())
+	}
+	return nil
+}
