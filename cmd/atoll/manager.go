@@ -21,6 +21,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/errorlog"
 )
 
 // options are the flags that the roles share.
@@ -67,7 +68,7 @@ func (o *options) addElectedFlags(cmd *cobra.Command, namespace string) {
 
 // loadConfig sets up the log, and returns the way to the role's own cluster.
 func (o *options) loadConfig() (*rest.Config, error) {
-	log.SetLogger(zap.New(zap.UseFlagOptions(&o.log)))
+	log.SetLogger(errorlog.Once(zap.New(zap.UseFlagOptions(&o.log))))
 	klog.SetLogger(log.Log)
 	return config.GetConfig()
 }

@@ -38,8 +38,6 @@ type leaseRenewer struct {
 	mu sync.Mutex
 	// stopped is set by the last renewal.
 	stopped bool
-	// failing keeps an outage to one line of the log.
-	failing bool
 }
 
 func newLeaseRenewer(mgr manager.Manager, a *agent) (*leaseRenewer, error) {
@@ -78,10 +76,9 @@ func (r *leaseRenewer) renew(ctx context.Context, last bool) {
 	defer cancel()
 	_, err := r.leases.Converge(ctx, r.key(names.AgentLease(r.Node)),
 		func(current *coordinationv1.Lease) *coordinationv1.Lease { return r.wantedLease(current, o, last) })
-	if err != nil && !r.failing && !errors.Is(err, context.Canceled) {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		log.Log.Error(err, "Cannot renew the Lease")
 	}
-	r.failing = err != nil
 }
 
 // wantedLease returns the Lease as renewed, or nil on a Node that needs none.
