@@ -129,6 +129,7 @@ func (m *memberMonitor) observe(ctx context.Context, l leading, name string) (me
 		m.cacheSerial, m.setUID = l.Serial, l.set.UID
 		m.monitor = membership.NewMonitor(m.renewal)
 	}
+	m.monitor.ObserveGap(l.LastGap())
 	m.monitor.ObserveOwn(own, l.set.Spec.Settings, time.Now())
 	if name == names.LeaderElection {
 		return membership.Liveness{}, nil

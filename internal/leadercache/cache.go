@@ -1,9 +1,9 @@
-// Package leadercache is a cache of the leader's Namespace that never spans a gap.
+// Package leadercache is a cache of the leader's Namespace that never spans a restored backup.
 //
-// An ordinary informer resumes from the last revision that it saw. After the
-// leader is restored from a backup that revision lies in the future, and the
-// watch stays quiet for good. So a Cache lasts as long as its connection does:
-// when that ends, for any reason, the Cache is over and the next one lists afresh.
+// An ordinary informer resumes from the last revision that it saw. After a restore that revision lies in the future,
+// or has been given to another write, and the informer never learns what it has missed. So when a Cache's connection
+// ends (connection.go), it first makes sure that the leader still has the newest write that it knows of (history.go,
+// resume.go). Only then do its watches go on (watch.go). Otherwise the Cache is over, and the next one lists afresh.
 //
 // The package imports kube and the deciders, and no controller.
 package leadercache
@@ -11,17 +11,15 @@ package leadercache
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,10 +30,10 @@ import (
 	"atoll.dev/atoll/internal/kube/converge"
 )
 
-// ErrDisconnected ends a Cache whose connection closed.
+// ErrDisconnected fails what was under way when a connection closed, and ends a Cache that cannot resume.
 var ErrDisconnected = errors.New("the connection to the leader closed")
 
-// Cache is one unbroken connection to the leader.
+// Cache follows one unbroken history of the leader's store.
 type Cache struct {
 	// Cluster is usable once Sources.Sync has returned.
 	converge.Cluster
@@ -49,6 +47,8 @@ type Cache struct {
 	end       context.CancelCauseFunc
 	config    *rest.Config
 	http      *http.Client
+	conn      atomic.Pointer[connection]
+	history   history
 	informers cache.Cache
 	members   kube.Index[*v1alpha1.MemberCluster]
 	exports   kube.Index[*v1alpha1.ResourceExport]
@@ -64,25 +64,21 @@ var serials atomic.Uint64
 func Dial(ctx context.Context, config *rest.Config, namespace string) (*Cache, error) {
 	c := &Cache{Namespace: namespace, Serial: serials.Add(1), config: rest.CopyConfig(config)}
 	c.config.QPS = -1 // API Priority and Fairness is the limit.
+	c.http = &http.Client{Transport: transport{c}}
+	c.history.deleting = sets.New[types.UID]()
 
-	tlsConfig, err := rest.TLSConfigFor(c.config)
+	direct, err := c.newClient(c.http)
 	if err != nil {
 		return nil, err
 	}
-	transport, err := rest.HTTPWrappersForConfig(c.config, utilnet.SetTransportDefaults(&http.Transport{
-		TLSClientConfig: tlsConfig,
-		DialContext:     c.dial,
-		Proxy:           config.Proxy,
-	}))
-	if err != nil {
-		return nil, err
-	}
-	c.http = &http.Client{Transport: transport}
-	c.Direct, err = client.New(c.config, client.Options{HTTPClient: c.http, Scheme: kube.Scheme, Mapper: mapper})
-	if err != nil {
-		return nil, err
-	}
+	c.Direct = notingClient{Client: direct, cache: c}
 	c.ctx, c.end = context.WithCancelCause(ctx)
+	conn, err := c.newConnection()
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.conn.Store(conn)
 	return c, nil
 }
 
@@ -107,34 +103,6 @@ func (c *Cache) UnlessEnded(err error) error {
 		return nil
 	}
 	return err
-}
-
-// dial ties connections and the Cache together: the end of one is the end of the other.
-func (c *Cache) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	if err := c.Err(); err != nil {
-		return nil, fmt.Errorf("no longer connected: %w", err)
-	}
-	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	stop := context.AfterFunc(c.ctx, func() { _ = conn.Close() })
-	return &watchedConn{Conn: conn, closed: func() {
-		stop()
-		if c.listing.Load() {
-			c.end(ErrDisconnected)
-		}
-	}}, nil
-}
-
-type watchedConn struct {
-	net.Conn
-	closed func()
-}
-
-func (c *watchedConn) Close() error {
-	c.closed()
-	return c.Conn.Close()
 }
 
 // mapper knows the kinds on the leader, which saves every connection a round of discovery.

@@ -5,12 +5,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"atoll.dev/atoll/internal/membership/clusterset"
 )
+
+var inClusterBackoff = Backoff{First: 250 * time.Millisecond, Longest: 2 * time.Second}
 
 // InCluster keeps a Cache for a process that runs in the leader's own cluster. The manager's
 // cache would not do: it does not notice when its API server is restored from a backup.
@@ -40,17 +41,32 @@ func (*InCluster) NeedLeaderElection() bool { return false }
 
 // Start implements manager.Runnable.
 func (in *InCluster) Start(ctx context.Context) error {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		c, err := in.Connect(ctx)
-		if err == nil {
-			<-c.Done()
-			err = c.Err()
+	for c := in.keepTrying(ctx); c != nil; c = in.keepTrying(ctx) {
+		log.FromContext(ctx).Info("Listed the leader")
+		<-c.Done()
+		if ctx.Err() != nil {
+			break
 		}
-		if ctx.Err() == nil {
-			log.FromContext(ctx).Info("Lost the API server; listing afresh", "cause", err.Error())
-		}
-	}, 500*time.Millisecond)
+		log.FromContext(ctx).Info("Lost the API server; listing afresh", "cause", c.Err().Error())
+		time.Sleep(inClusterBackoff.Pause(0))
+	}
 	return nil
+}
+
+// keepTrying returns a synced Cache, or nil once ctx has ended.
+func (in *InCluster) keepTrying(ctx context.Context) *Cache {
+	logger := log.FromContext(ctx).WithValues("since", time.Now()) // So that the next outage is no repeat of this one.
+	for failures := 0; ; failures++ {
+		c, err := in.Connect(ctx)
+		if err == nil || ctx.Err() != nil {
+			return c
+		}
+		logger.Error(err, "Cannot list the leader")
+		select {
+		case <-ctx.Done():
+		case <-time.After(inClusterBackoff.Pause(failures)):
+		}
+	}
 }
 
 // Connect makes one Cache, and returns once it is synced.

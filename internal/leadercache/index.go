@@ -45,7 +45,7 @@ func (c *Cache) AllImports() []*v1alpha1.ResourceImport { return c.imports.All()
 func (c *Cache) newInformer(
 	source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers,
 ) toolscache.SharedIndexInformer {
-	informer := toolscache.NewSharedIndexInformer(source, kind, resync, indexers)
+	informer := toolscache.NewSharedIndexInformer(c.listOnce(source), kind, resync, indexers)
 	var err error
 	switch kind.(type) {
 	case *v1alpha1.ResourceExport:

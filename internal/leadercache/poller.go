@@ -28,6 +28,7 @@ func (c *Cache) PollLeases() {
 		if c.reader.BeforePoll() {
 			c.poll(settings)
 		}
+		c.refreshCheckpoint()
 		select {
 		case <-c.Done():
 		case <-time.After(min(wait.Jitter(settings.Heartbeat()/pollsPerHeartbeat, 0.1), longestPause)):

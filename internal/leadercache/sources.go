@@ -92,10 +92,15 @@ func (s *Sources) Sync(c *Cache) error {
 		return err
 	}
 	c.listing.Store(true)
+	c.history.begin()
+	first := c.conn.Load()
 	go func() { c.end(c.informers.Start(log.IntoContext(c.ctx, log.Log.V(1)))) }()
-	if c.informers.WaitForCacheSync(c.ctx) {
-		c.reader = withdrawal.NewReader(clock.RealClock{}, c.AllExports(), c.Members())
+	if !c.informers.WaitForCacheSync(first.ctx) {
+		c.end(ErrDisconnected) // Half a list cannot be resumed.
+		return c.Err()
 	}
+	c.reader = withdrawal.NewReader(clock.RealClock{}, c.AllExports(), c.Members())
+	go c.resumeAfterGaps()
 	return c.Err()
 }
 
@@ -118,12 +123,6 @@ func (s *Sources) prepare(c *Cache) (err error) {
 			return err
 		}
 	}
-	cached, err := client.New(c.config, client.Options{
-		HTTPClient: c.http,
-		Scheme:     kube.Scheme,
-		Mapper:     mapper,
-		Cache:      &client.CacheOptions{Reader: c.informers},
-	})
-	c.Cluster = converge.NewCluster(cached, c.Direct)
-	return err
+	c.Cluster = converge.NewCluster(cachedClient{Client: c.Direct, informers: c.informers}, c.Direct)
+	return nil
 }

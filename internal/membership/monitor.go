@@ -18,11 +18,21 @@ type Monitor struct {
 	members map[string]Liveness
 	// allSilent is set from when all members fell silent together until one is heard.
 	allSilent bool
+	// lastGap is when the watch was last known to be broken.
+	lastGap time.Time
 }
 
 // NewMonitor returns the Monitor of a leader that renews its election Lease every renewal.
 func NewMonitor(renewal time.Duration) *Monitor {
 	return &Monitor{renewal: renewal, members: map[string]Liveness{}}
+}
+
+// ObserveGap takes note of the last moment at which the watch was broken. Like ObserveOwn it comes before each Observe.
+func (m *Monitor) ObserveGap(at time.Time) {
+	if at.After(m.lastGap) {
+		m.lastGap = at
+		m.resetSilences(at)
+	}
 }
 
 // ObserveOwn takes note of the leader's election Lease. It comes before each Observe:

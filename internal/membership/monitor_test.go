@@ -75,3 +75,21 @@ func TestTheLeaderWaitsLongerWhenASilenceMayBeItsOwnFault(t *testing.T) {
 	g.Expect(firstSilent(both, always, never, except(1, 50))).To(Equal(80),
 		"and another from when the first is heard again")
 }
+
+func TestAGapInTheLeadersWatchIsNobodysSilence(t *testing.T) {
+	g := NewWithT(t)
+	var settings v1alpha1.Settings
+	start := time.Unix(1000, 0)
+	monitor := NewMonitor(time.Second)
+	silentAt := func(second, lastGap time.Duration) bool {
+		monitor.ObserveGap(start.Add(lastGap * time.Second))
+		nobody := func() []*v1alpha1.MemberCluster { return nil }
+		now := start.Add(second * time.Second)
+		return monitor.Observe("a", leaseRenewedAt(start), nobody, settings, now).Silent(settings)
+	}
+
+	g.Expect(silentAt(0, 0)).To(BeFalse())
+	g.Expect(silentAt(30, 30)).To(BeFalse(), "its heartbeat may have come during the gap")
+	g.Expect(silentAt(59, 30)).To(BeFalse())
+	g.Expect(silentAt(60, 30)).To(BeTrue(), "one gap counts once")
+}

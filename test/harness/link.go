@@ -3,6 +3,8 @@ package harness
 import (
 	"net"
 	"sync"
+
+	"k8s.io/client-go/rest"
 )
 
 // Link is a TCP proxy on loopback, between a member and the leader.
@@ -36,6 +38,24 @@ func newLink() (*Link, error) {
 		}
 	}()
 	return l, nil
+}
+
+// LinkToLeader returns a new Link, which ends with the Set, and an administrator's way to the leader through it.
+func (s *Set) LinkToLeader() (*Link, *rest.Config, error) {
+	link, err := newLink()
+	if err != nil {
+		return nil, nil, err
+	}
+	s.Links[link.listener.Addr().String()] = link
+	config := rest.CopyConfig(s.Leader.Config)
+	config.Host = "https://" + link.to(s.Leader.Address)
+	return link, config, nil
+}
+
+// Drop closes every connection, and lets new ones through.
+func (l *Link) Drop() {
+	l.Cut()
+	l.Mend()
 }
 
 // Cut closes every connection, and each new one.

@@ -107,12 +107,12 @@ var _ = Describe("Under failure", early, func() {
 			ofOther := other.history(west)
 			history = cart.history(west)
 			ofEast = pods(east, 1, 4)
-			mend := cut(east) // west is the first to see the restored objects.
-			writes := set.Writes()
+			mendEast, mendWest := cut(east), cut(west)
 			Expect(set.Restore(ctx)).To(Succeed())
-			Eventually(writes).Should(ContainElement("west update clustersets/status sandbox"))
+			Eventually(clusterSet(west).read).ShouldNot(haveTrue(v1alpha1.ConditionConnected))
+			mendWest() // west is the first to see the restored objects.
 			Eventually(clusterSet(west).read).Should(haveTrue(v1alpha1.ConditionConnected))
-			mend()
+			mendEast()
 			expectNothingLost()
 			Expect(ofOther()).To(HaveEach(HaveLen(1)))
 			Expect(gatewayImport(west, "east").read()).To(And(

@@ -2,10 +2,12 @@ package link
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"atoll.dev/atoll/internal/leadercache"
@@ -50,14 +52,18 @@ func (c *connection) close() {
 }
 
 // run fills the cache and polls the Leases, until the connection ends. It calls changed when it has synced or ended.
-func (c *connection) run(ctx context.Context, sources *leadercache.Sources, changed func()) {
+// If the list fails it first waits for pause, so as not to spin on a leader that takes heartbeats and refuses lists.
+func (c *connection) run(ctx context.Context, sources *leadercache.Sources, pause time.Duration, changed func()) {
 	defer changed()
 	if err := sources.Sync(c.Cache); err != nil {
-		log.FromContext(ctx).V(1).Info("Cannot list the leader", "cause", err)
-		time.Sleep(redial) // Do not spin on a leader that takes heartbeats and refuses lists.
+		if !errors.Is(err, context.Canceled) {
+			log.FromContext(ctx).Error(err, "Cannot list the leader")
+		}
+		time.Sleep(pause)
 		return
 	}
 	c.phase.Store(synced)
 	changed()
 	c.PollLeases()
+	time.Sleep(wait.Jitter(firstRedial, 1)) // Whatever ended this cache may have ended every member's.
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -18,14 +17,16 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/problem"
 )
 
 const (
-	// redial is the wait between two attempts to connect.
-	redial = 500 * time.Millisecond
+	// firstRedial and longestRedial bound the wait between two attempts to connect, before its jitter.
+	firstRedial   = 500 * time.Millisecond
+	longestRedial = 5 * time.Second
 	// minTimeout is the least time that a heartbeat is given, however short the lease.
 	minTimeout = 2 * time.Second
 	// denialsToReport is how often in a row the leader must deny access before we
@@ -49,6 +50,8 @@ type heartbeat struct {
 
 	conn    *connection
 	denials int
+	// attempts counts the failures and the lists since the last heartbeat of a synced connection.
+	attempts int
 }
 
 func setupHeartbeat(mgr manager.Manager, l *Link) error {
@@ -76,9 +79,9 @@ func (h *heartbeat) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	interval, err := h.send(ctx, set)
 	if err != nil {
 		h.failed(ctx, set, err)
-		return reconcile.Result{RequeueAfter: wait.Jitter(redial, 0.5)}, nil
+		return reconcile.Result{RequeueAfter: h.nextPause(set)}, nil
 	}
-	h.succeeded(ctx)
+	h.succeeded(ctx, set)
 	return reconcile.Result{RequeueAfter: max(interval-time.Since(started), time.Millisecond)}, nil
 }
 
@@ -106,7 +109,9 @@ func (h *heartbeat) send(ctx context.Context, set *v1alpha1.ClusterSet) (_ time.
 func (h *heartbeat) connect(ctx context.Context, set *v1alpha1.ClusterSet) error {
 	credentials, err := join.LoadCredentials(ctx, h.Local, set)
 	if h.conn.established() && !h.conn.serves(set.UID, credentials) {
-		log.FromContext(ctx).Info("Reconnecting to the leader", "cause", h.conn.Err())
+		if h.conn.phase.Load() == synced { // A list that fails has a line of its own.
+			log.FromContext(ctx).Info("Reconnecting to the leader", "cause", h.conn.Err())
+		}
 		h.disconnect(outcome{set: set.UID})
 	}
 	if err != nil || h.conn.established() {
@@ -123,13 +128,14 @@ func (h *heartbeat) connect(ctx context.Context, set *v1alpha1.ClusterSet) error
 }
 
 // succeeded moves the connection on after a heartbeat. Heartbeats go on while it lists the leader.
-func (h *heartbeat) succeeded(ctx context.Context) {
+func (h *heartbeat) succeeded(ctx context.Context, set *v1alpha1.ClusterSet) {
 	h.denials, h.conn.missed = 0, false
 	switch h.conn.phase.Load() {
 	case dialed:
 		h.conn.phase.Store(listing)
-		go h.conn.run(ctx, &h.Sources, h.enqueue)
+		go h.conn.run(ctx, &h.Sources, h.nextPause(set), h.enqueue)
 	case synced:
+		h.attempts = 0
 		h.announce(outcome{set: h.conn.set, leader: h.conn.Cache, credentials: h.conn.credentials})
 	}
 }
@@ -140,6 +146,9 @@ func (h *heartbeat) failed(ctx context.Context, set *v1alpha1.ClusterSet, err er
 		log.FromContext(ctx).V(1).Info("Skipped a heartbeat", "cause", err.Error())
 		return
 	}
+	if h.conn.established() && h.conn.Err() != nil {
+		return // The cache could not resume. Whether the leader is out of reach, the next dial will tell.
+	}
 	server := set.Spec.Leader.Server
 	down, _ := problem.Split(err)
 	if h.conn != nil {
@@ -148,12 +157,23 @@ func (h *heartbeat) failed(ctx context.Context, set *v1alpha1.ClusterSet, err er
 		down = problem.New(v1alpha1.ReasonInvalidSecret, "cannot prepare a connection to %s: %v", server, err)
 	}
 
-	stillOpen := h.conn.established() && h.conn.Err() == nil
-	if down.Reason == v1alpha1.ReasonLeaderUnreachable && stillOpen && !h.conn.missed {
+	if down.Reason == v1alpha1.ReasonLeaderUnreachable && h.conn.established() && !h.conn.missed {
 		h.conn.missed = true // One slow answer is no reason to list everything again.
 		return
 	}
 	h.disconnect(outcome{set: set.UID, server: server, down: h.toReport(down, server)})
+}
+
+// nextPause counts an attempt, and returns how long to wait if it has failed.
+func (h *heartbeat) nextPause(set *v1alpha1.ClusterSet) time.Duration {
+	pause := redialBackoff(set.Status.Heartbeat()).Pause(h.attempts)
+	h.attempts++
+	return pause
+}
+
+// redialBackoff stops well short of a heartbeat, so that waiting costs a member little of its lease.
+func redialBackoff(heartbeat time.Duration) leadercache.Backoff {
+	return leadercache.Backoff{First: firstRedial, Longest: min(max(heartbeat/4, firstRedial), longestRedial)}
 }
 
 // toReport returns why the member is disconnected: down, or what was last reported if down is no news.
