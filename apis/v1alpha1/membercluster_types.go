@@ -78,10 +78,12 @@ type MemberClusterStatus struct {
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 
-	// JoinedAt is when the leader saw the member's first heartbeat. Of two members
-	// whose Pod CIDRs overlap, the later one is left out.
+	// JoinedAt is when the leader saw the member's first heartbeat.
 	// +optional
 	JoinedAt *metav1.MicroTime `json:"joinedAt,omitempty"`
+
+	// +optional
+	Grant Grant `json:"grant,omitzero"`
 
 	// +optional
 	// +listType=map

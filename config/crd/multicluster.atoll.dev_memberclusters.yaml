@@ -174,10 +174,42 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
-              joinedAt:
+              grant:
                 description: |-
-                  JoinedAt is when the leader saw the member's first heartbeat. Of two members
-                  whose Pod CIDRs overlap, the later one is left out.
+                  Grant is what one member holds, and no other can take. Each part is held until the
+                  member claims something else in its place, or has Left or is Evicted.
+                properties:
+                  gatewayIP:
+                    description: 'GatewayIP and Port are held together: members behind
+                      one NAT share an address.'
+                    maxLength: 45
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IP address, such as 192.0.2.7 or 2001:db8::7
+                      rule: isIP(self)
+                  podCIDRs:
+                    description: PodCIDRs are the ranges that peers route to the member.
+                    items:
+                      description: CIDR is an IPv4 or IPv6 prefix.
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                        rule: isCIDR(self)
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  port:
+                    description: Port is absent for the set's own.
+                    format: int32
+                    type: integer
+                  publicKey:
+                    description: PublicKey is the gateway's WireGuard key.
+                    maxLength: 44
+                    type: string
+                type: object
+              joinedAt:
+                description: JoinedAt is when the leader saw the member's first heartbeat.
                 format: date-time
                 type: string
               since:

@@ -1,10 +1,14 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -13,6 +17,7 @@ import (
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/leadercache"
@@ -33,98 +38,151 @@ func setupGateways(mgr manager.Manager, s *store) error {
 
 // offer is all that the leader has on one member's gateway. Any part may be nil.
 type offer struct {
+	id       string
 	member   *v1alpha1.MemberCluster
 	export   *v1alpha1.ResourceExport
 	imported *v1alpha1.ResourceImport
-
-	// info is what the set should agree on, unless there is a refusal.
-	info    *v1alpha1.ClusterInfo
-	refusal *problem.Problem
 }
 
-// reconcileGateways decides on all members at once, since one's Pod CIDRs can leave another out.
-func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (_ time.Duration, err error) {
-	offers := gatherOffers(l)
-	var claims []network.CIDRClaim
-	for id, o := range offers {
-		o.decide()
-		if o.info != nil {
-			claims = append(claims, network.CIDRClaim{
-				ClusterID: id, JoinedAt: o.joinedAt(), PodCIDRs: o.info.PodCIDRs,
-			})
-		}
-	}
-	for id, overlap := range network.Overlaps(claims) {
-		offers[id].info, offers[id].refusal = nil, overlap
-	}
-	// Removals go first, so that no two imports overlap even for a moment.
-	for _, removals := range []bool{true, false} {
-		for id, o := range offers {
-			if (o.info == nil) == removals {
-				err = errors.Join(err, o.write(ctx, l, id))
-			}
-		}
-	}
-	return 0, err
+// answer is what the leader makes of an offer.
+type answer struct {
+	grant v1alpha1.Grant
+	// info is what the set agrees on. It is nil if the gateway is dropped or refused.
+	info *v1alpha1.ClusterInfo
+	// refusal is of the whole export. refusedCIDRs is of some ranges, in an export that is accepted without them.
+	refusal, refusedCIDRs *problem.Problem
 }
 
-// gatherOffers returns the offers by cluster ID.
-func gatherOffers(l leading) map[string]*offer {
-	offers := map[string]*offer{}
-	of := func(id string) *offer {
-		offers[id] = kube.OrNew(offers[id])
-		return offers[id]
+// reconcileGateways decides on all members at once, since what one holds is refused to the others.
+func reconcileGateways(ctx context.Context, l leading, _ reconcile.Request) (time.Duration, error) {
+	offers, err := gatherOffers(ctx, l)
+	if err != nil {
+		return 0, err
 	}
+	var claims []network.Claim
+	for _, o := range offers {
+		claims = append(claims, o.claim())
+	}
+	decisions := network.Grant(claims, l.set.Spec.Tunnel.OrDefaults().Port)
+
+	var failures error // One member's must not hold up the others.
+	for _, o := range offers {
+		failures = errors.Join(failures, o.write(ctx, l, o.answer(decisions[o.id])))
+	}
+	return 0, failures
+}
+
+// gatherOffers returns the offers in the order in which their members joined.
+func gatherOffers(ctx context.Context, l leading) ([]offer, error) {
+	ids := sets.KeySet(l.Grants())
 	for _, member := range l.Members() {
-		of(member.Name).member = member
+		ids.Insert(member.Name)
 	}
-	for _, imported := range l.Imports(leadercache.ClusterInfos) {
-		if id := imported.Spec.Clusters[0].ClusterID; imported.Name == names.ClusterInfoImport(id) {
-			of(id).imported = imported
-		}
-	}
+	exports := map[string]*v1alpha1.ResourceExport{}
 	for _, published := range l.Exports(leadercache.ClusterInfos) {
 		if export.WellNamed(published) {
-			of(published.Spec.ClusterID).export = published
+			ids.Insert(published.Spec.ClusterID)
+			exports[published.Spec.ClusterID] = published
 		}
 	}
-	return offers
+
+	var offers []offer
+	for _, id := range l.BySeniority(ids.UnsortedList()) {
+		// These reads see our own last writes. From the bare cache, a range that was just granted could look free.
+		member, err := converge.For[v1alpha1.MemberCluster](l.Cluster, nil).Read(ctx, l.Key(id))
+		if err != nil {
+			return nil, err
+		}
+		importKey := l.Key(names.ClusterInfoImport(id))
+		imported, err := converge.For[v1alpha1.ResourceImport](l.Cluster, nil).Read(ctx, importKey)
+		if err != nil {
+			return nil, err
+		}
+		offers = append(offers, offer{id: id, member: member, export: exports[id], imported: imported})
+	}
+	return offers, nil
 }
 
-// decide sets info or refusal. It sets neither if the gateway is dropped.
-func (o *offer) decide() {
-	switch verdictOn(o.export, o.member, o.imported != nil) {
+func (o offer) verdict() withdrawal.Verdict { return verdictOn(o.export, o.member, o.imported != nil) }
+
+// claim asks for what is held, unless there is an export to use. So a grant outlasts a gateway that is withdrawn.
+func (o offer) claim() network.Claim {
+	member := kube.OrNew(o.member)
+	claim := network.Claim{
+		ClusterID: o.id,
+		Held:      leadercache.GrantOf(o.member, o.imported),
+		Allowed:   member.Spec.AllowedPodCIDRs,
+		Gone:      member.Status.State.Gone(),
+	}
+	// The two are written one after the other, and a range is held while either has it.
+	claim.Held.PodCIDRs = slices.Concat(claim.Held.PodCIDRs, leadercache.GrantOf(nil, o.imported).PodCIDRs)
+	if o.verdict() == withdrawal.Use && export.Validate(o.export) == nil {
+		info := o.export.Spec.ClusterInfo
+		claim.PodCIDRs, claim.Gateway, claim.Version = info.PodCIDRs, &info.Gateways[0], o.export.ResourceVersion
+	}
+	return claim
+}
+
+func (o offer) answer(decision network.Decision) answer {
+	a := answer{grant: decision.Grant}
+	var offered *v1alpha1.ClusterInfo
+	switch o.verdict() {
+	case withdrawal.Drop:
+		return a
 	case withdrawal.Use:
-		o.refusal = export.Validate(o.export)
-		if o.refusal == nil {
-			o.info = o.export.Spec.ClusterInfo
-		}
+		offered = o.export.Spec.ClusterInfo
+		a.refusal = export.Validate(o.export)
 	case withdrawal.Retain:
-		if o.imported != nil {
-			o.info = o.imported.Spec.ClusterInfo
-		} else if o.member != nil {
-			o.refusal = problem.From(o.member.Refusal())
+		// The claim is not known, so what was said of it stands.
+		member := kube.OrNew(o.member)
+		offered = kube.OrNew(o.imported).Spec.ClusterInfo
+		a.refusedCIDRs = problem.From(member.RefusedCIDRs())
+		if offered == nil {
+			a.refusal = problem.From(member.Refusal())
 		}
 	}
+
+	if refused := decision.RefusedCIDRs; decision.LeftOut() {
+		leftOut := problem.New(refused.Reason, "%s is left out, since %s", o.id, refused.Message)
+		return answer{grant: decision.Grant, refusal: leftOut}
+	}
+	a.refusal = cmp.Or(a.refusal, decision.RefusedGateway)
+	if refused := decision.RefusedCIDRs; refused != nil {
+		a.refusedCIDRs = problem.New(refused.Reason, "%s is granted only %s, since %s",
+			o.id, problem.Few(a.grant.PodCIDRs, ", "), refused.Message)
+	}
+	if a.refusal == nil && offered != nil {
+		a.info = offered.DeepCopy()
+		a.info.PodCIDRs, a.info.Gateways = decision.Grant.PodCIDRs, a.info.Gateways[:1]
+	}
+	return a
 }
 
-// joinedAt ranks a member whose MemberCluster has gone missing first: it is in the set already.
-func (o *offer) joinedAt() time.Time {
-	return kube.OrNew(kube.OrNew(o.member).Status.JoinedAt).Time
-}
-
-func (o *offer) write(ctx context.Context, l leading, id string) error {
-	blocked, err := l.writeImport(ctx, names.ClusterInfoImport(id), v1alpha1.ResourceImportSpec{
+func (o offer) write(ctx context.Context, l leading, a answer) error {
+	blocked, err := l.writeImport(ctx, names.ClusterInfoImport(o.id), v1alpha1.ResourceImportSpec{
 		Kind:        v1alpha1.KindClusterInfo,
-		Clusters:    []v1alpha1.Contributor{{ClusterID: id}},
-		ClusterInfo: o.info,
+		Clusters:    []v1alpha1.Contributor{{ClusterID: o.id}},
+		ClusterInfo: a.info,
 	})
 	if o.export != nil {
-		err = errors.Join(err, report.Refusal(ctx, l.reporter, o.export, o.refusal))
+		err = errors.Join(err, report.Refusal(ctx, l.reporter, o.export, a.refusal))
 	}
+	if o.member == nil {
+		return err
+	}
+
+	var conditions []metav1.Condition
 	// An import that cannot be written is no refusal of the export: peers would drop the gateway.
-	if o.member != nil {
-		err = errors.Join(err, report.Refusal(ctx, l.reporter, o.member, problem.Join(o.refusal, blocked)))
+	if refusal := cmp.Or(a.refusal, blocked); refusal != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionAccepted, refusal))
 	}
-	return err
+	if a.refusedCIDRs != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPodCIDRsGranted, a.refusedCIDRs))
+	}
+	record := func(stored *v1alpha1.MemberCluster) []metav1.Condition {
+		stored.Status.Grant = a.grant
+		report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionAccepted, v1alpha1.ConditionPodCIDRsGranted)
+		return report.Set(stored.Conditions(), o.member.Generation, conditions...)
+	}
+	return errors.Join(err, report.Status(ctx, l.reporter, o.member, record))
 }

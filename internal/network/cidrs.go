@@ -25,6 +25,32 @@ func AddressSet(lists ...[]string) *netipx.IPSet {
 	return set
 }
 
+// Intersect returns the addresses that are in both sets.
+func Intersect(a, b *netipx.IPSet) *netipx.IPSet {
+	var builder netipx.IPSetBuilder
+	builder.AddSet(a)
+	builder.Intersect(b)
+	set, _ := builder.IPSet() // A set has no invalid prefix.
+	return set
+}
+
+// without returns the addresses of a that are not in b.
+func without(a, b *netipx.IPSet) *netipx.IPSet {
+	var builder netipx.IPSetBuilder
+	builder.AddSet(a)
+	builder.RemoveSet(b)
+	set, _ := builder.IPSet() // A set has no invalid prefix.
+	return set
+}
+
+// cidrsOf returns the fewest CIDRs that hold exactly the addresses of a set.
+func cidrsOf(set *netipx.IPSet) (cidrs []string) {
+	for _, prefix := range set.Prefixes() {
+		cidrs = append(cidrs, prefix.String())
+	}
+	return cidrs
+}
+
 // PodCIDRs returns the configured Pod CIDRs, or else those of the Nodes.
 func PodCIDRs(configured []string, nodes []corev1.Node) ([]string, *problem.Problem) {
 	var found []string
@@ -48,13 +74,11 @@ const howToConfigure = "set spec.%s on the ClusterSet, or run `atollctl join` ag
 
 // cover returns the fewest CIDRs that hold exactly the configured addresses, or else those found. It never guesses a
 // wider range: that could claim addresses of another member.
-func cover(configured, found []string, whyNone, field, flag string) (cidrs []string, _ *problem.Problem) {
+func cover(configured, found []string, whyNone, field, flag string) ([]string, *problem.Problem) {
 	if len(configured) > 0 {
 		found = configured
 	}
-	for _, prefix := range AddressSet(found).Prefixes() {
-		cidrs = append(cidrs, prefix.String())
-	}
+	cidrs := cidrsOf(AddressSet(found))
 	switch {
 	case len(cidrs) == 0:
 		return nil, problem.New(v1alpha1.ReasonCIDRsNotFound, "%s: "+howToConfigure, whyNone, field, flag)

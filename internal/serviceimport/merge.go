@@ -19,8 +19,8 @@ func Admit(member *v1alpha1.MemberCluster, namespace string) *problem.Problem {
 			"%s may not export from Namespace %s: add it to spec.namespaces of the MemberCluster %[1]s, on the leader",
 			member.Name, namespace)
 	}
-	if refusal := member.Refusal(); refusal != nil && refusal.Reason == v1alpha1.ReasonPodCIDROverlap {
-		return problem.From(refusal)
+	if member.LeftOut() {
+		return problem.From(member.Refusal())
 	}
 	return nil
 }

@@ -126,6 +126,36 @@ func TestWhereAPacketGoes(t *testing.T) {
 	}
 }
 
+func TestNoPeerSpoilsTheTunnelToAnother(t *testing.T) {
+	probed := datapath.TunnelAddress("east")
+	for sentence, north := range map[string]v1alpha1.ClusterInfoImport{
+		"by a Pod CIDR that is its address in the tunnel": peer("north", "198.51.100.2", probed.String()+"/32"),
+		"by a gateway at that address":                    peer("north", probed.String(), "10.103.0.0/16"),
+		"by another spelling of its key":                  withKeyOfEastRespelled(peer("north", "198.51.100.2")),
+	} {
+		t.Run(sentence, func(t *testing.T) {
+			g, f := NewWithT(t), west(gateway, v1alpha1.TunnelWireGuard)
+			f.Imports = append(f.Imports, north)
+			plan := datapath.Make(f)
+			g.Expect(nextStop(plan, probed.String())).To(Equal(datapath.WAN))
+			g.Expect(plan.Firewall.Peers.Contains(probed)).To(BeTrue())
+			east, others := plan.Devices[1].Remotes[0], plan.Devices[1].Remotes[1:]
+			for _, other := range others {
+				g.Expect(other.Prefixes).NotTo(ContainElement(netip.PrefixFrom(probed, 32)))
+				g.Expect(other.PublicKey[:42]).NotTo(Equal(east.PublicKey[:42]))
+			}
+		})
+	}
+}
+
+// withKeyOfEastRespelled sets one of the two bits that base64 has to spare at the end of a key.
+func withKeyOfEastRespelled(imported v1alpha1.ClusterInfoImport) v1alpha1.ClusterInfoImport {
+	key := []byte(west(gateway, "").Imports[0].Spec.Gateways[0].PublicKey)
+	key[42]++
+	imported.Spec.Gateways[0].PublicKey = string(key)
+	return imported
+}
+
 func TestANodeWithNoTunnelIsLeftAlone(t *testing.T) {
 	f := west(gateway, "")
 	peerSharesOurNetwork(&f)

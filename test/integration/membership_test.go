@@ -139,8 +139,8 @@ var _ = Describe("A member", func() {
 		Expect(gatewayImport(west, "north").read()).To(beStill(imported))
 	})
 
-	It("is left out while its Pod CIDRs overlap an earlier member's", func() {
-		joinNorth("--pod-cidrs", "10.101.7.0/24, fd00:103::/56")
+	It("is left out while all its Pod CIDRs overlap another member's", func() {
+		joinNorth("--pod-cidrs", "10.101.7.0/24, 10.101.9.0/24")
 		overlapping := haveReason(v1alpha1.ConditionAccepted, v1alpha1.ReasonPodCIDROverlap, "10.101.7.0/24", "east")
 		Eventually(member("north").read).Should(overlapping)
 		Eventually(gateway(north).read).Should(haveReason(v1alpha1.ConditionPublished, v1alpha1.ReasonPodCIDROverlap))
@@ -148,7 +148,9 @@ var _ = Describe("A member", func() {
 		Eventually(gatewayImport(north, "east").read).Should(BeNil())
 		follows(west, east)
 
-		clusterSet(north).edit(func(s *v1alpha1.ClusterSet) { s.Spec.PodCIDRs[0] = north.PodCIDR() })
+		clusterSet(north).edit(func(s *v1alpha1.ClusterSet) {
+			s.Spec.PodCIDRs = []string{north.PodCIDR(), "fd00:103::/56"}
+		})
 		follows(west, north)
 		follows(north, east)
 		Expect(gatewayImport(west, "north").get().Spec.PodCIDRs).To(ConsistOf(north.PodCIDR(), "fd00:103::/56"))

@@ -121,7 +121,25 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	if stored != nil {
 		refusal = problem.From(stored.Refusal())
 	}
-	return 0, report.Conditions(ctx, p.Reporter, facts.gateway, problem.Condition(v1alpha1.ConditionPublished, refusal))
+	return 0, p.reportAnswer(ctx, state, facts.gateway, refusal)
+}
+
+// reportAnswer tells on the ClusterGateway what the leader refuses: the whole export, or some of its Pod CIDRs.
+func (p *publisher) reportAnswer(
+	ctx context.Context, state link.State, gateway *v1alpha1.ClusterGateway, refusal *problem.Problem,
+) error {
+	member, err := kube.Peek[v1alpha1.MemberCluster](ctx, state.Leader, state.Leader.Key(state.Set.Spec.ClusterID))
+	if err != nil {
+		return err
+	}
+	conditions := []metav1.Condition{problem.Condition(v1alpha1.ConditionPublished, refusal)}
+	if refused := problem.From(kube.OrNew(member).RefusedCIDRs()); refused != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPodCIDRsGranted, refused))
+	}
+	return report.Status(ctx, p.Reporter, gateway, func(stored *v1alpha1.ClusterGateway) []metav1.Condition {
+		report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionPodCIDRsGranted)
+		return report.Set(stored.Conditions(), gateway.Generation, conditions...)
+	})
 }
 
 func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFacts, error) {

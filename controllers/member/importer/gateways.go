@@ -3,6 +3,8 @@ package importer
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -38,7 +40,9 @@ func setupGateways(mgr manager.Manager, l *link.Link) error {
 	clusterInfo := enqueue.OfKind(v1alpha1.KindClusterInfo)
 	return builder.ControllerManagedBy(mgr).Named("gateway-import").WithOptions(enqueue.ElectedOptions(1)).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton).
 		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, clusterInfo)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, clusterInfo)).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
@@ -55,12 +59,23 @@ func (g *gateways) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	// One peer's failure must not hold up the others.
-	var problems []*problem.Problem
-	var failures []error
+	peers := map[string]*peerGateway{}
 	judge := state.Leader.Judge(g.callbacks.For(req))
 	for _, id := range ids {
-		refusal, err := problem.Split(g.importOne(ctx, state, judge, id))
+		peers[id], err = g.judgePeer(ctx, state, judge, id)
+		if err != nil {
+			return reconcile.Result{}, state.Leader.UnlessEnded(err)
+		}
+	}
+	problems, err := g.dropCollisions(ctx, state, peers)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	// One peer's failure must not hold up the others.
+	var failures []error
+	for _, id := range ids {
+		refusal, err := problem.Split(g.write(ctx, id, peers[id]))
 		problems = append(problems, refusal)
 		failures = append(failures, err)
 	}
@@ -85,71 +100,127 @@ func (g *gateways) clusters(ctx context.Context, state link.State) ([]string, er
 	return sets.List(ids), err
 }
 
-func (g *gateways) importOne(ctx context.Context, state link.State, judge withdrawal.Judge, id string) error {
-	key := client.ObjectKey{Namespace: g.Namespace, Name: id}
-	w := converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
-	existing, err := w.Read(ctx, key)
-	if err != nil {
-		return err
-	}
-	decide, err := decideGateway(ctx, state, judge, id, existing)
-	if decide == nil {
-		return err
-	}
-	_, err = w.Converge(ctx, key, decide)
-	return err
+// peerGateway is the verdict on one peer's import, with what it rests on.
+type peerGateway struct {
+	verdict withdrawal.Verdict
+	// existing may be nil.
+	existing *v1alpha1.ClusterInfoImport
+	// published and agreed are set if the verdict is Use.
+	published *v1alpha1.ResourceExport
+	agreed    *v1alpha1.ClusterInfo
 }
 
-// decideGateway returns what becomes of a peer's import, or nil if it is retained.
-func decideGateway(
-	ctx context.Context, state link.State, judge withdrawal.Judge, id string, existing *v1alpha1.ClusterInfoImport,
-) (converge.Decide[v1alpha1.ClusterInfoImport], error) {
+// gateway is taken from the export, so that a failover does not need the leader's controller. Only the first is in use.
+func (p *peerGateway) gateway() v1alpha1.Gateway { return p.published.Spec.ClusterInfo.Gateways[0] }
+
+func (g *gateways) writer() *converge.Writer[v1alpha1.ClusterInfoImport, *v1alpha1.ClusterInfoImport] {
+	return converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
+}
+
+func (g *gateways) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: g.Namespace, Name: name}
+}
+
+func (g *gateways) judgePeer(
+	ctx context.Context, state link.State, judge withdrawal.Judge, id string,
+) (*peerGateway, error) {
 	if state.Set == nil || membership.PeerGone(&state.Set.Status, id) {
-		return converge.Remove, nil
+		return &peerGateway{verdict: withdrawal.Drop}, nil
 	}
+	existing, err := g.writer().Read(ctx, g.key(id))
+	peer := &peerGateway{verdict: withdrawal.Retain, existing: existing}
 	leader := state.Leader
-	if leader == nil {
-		return nil, nil
+	if err != nil || leader == nil {
+		return peer, err
 	}
 	name := names.ClusterInfoExport(id)
-	published, err := kube.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(name))
-	if err != nil || published == nil && existing == nil {
-		return nil, err
+	peer.published, err = kube.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(name))
+	if err != nil || peer.published == nil && existing == nil {
+		return peer, err
 	}
 	agreed, err := kube.Peek[v1alpha1.ResourceImport](ctx, leader, leader.Key(names.ClusterInfoImport(id)))
 	if err != nil {
 		return nil, err
 	}
 
-	switch judge.Export(id, name, withdrawal.Facts{
-		Export:    published,
-		Listed:    agreed != nil && agreed.Spec.ClusterInfo != nil,
-		Regresses: withdrawal.Regresses(published, kube.OrNew(existing).Annotations[v1alpha1.AnnotationSource]),
-	}) {
-	case withdrawal.Retain:
-		return nil, nil
-	case withdrawal.Drop:
-		return converge.Remove, nil
+	peer.agreed = kube.OrNew(agreed).Spec.ClusterInfo
+	peer.verdict = judge.Export(id, name, withdrawal.Facts{
+		Export:    peer.published,
+		Listed:    peer.agreed != nil,
+		Regresses: withdrawal.Regresses(peer.published, kube.OrNew(existing).Annotations[v1alpha1.AnnotationSource]),
+	})
+	if peer.verdict != withdrawal.Use {
+		return peer, nil
 	}
-	overlaps, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, agreed.Spec.ClusterInfo)
+	overlaps, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, peer.agreed)
+	if overlaps {
+		peer.verdict = withdrawal.Drop
+	}
+	return peer, err
+}
+
+// dropCollisions drops each peer whose gateway is another's, or our own, and says why.
+// It decides as the leader's controller will, which may be down, or too old to refuse it.
+func (g *gateways) dropCollisions(
+	ctx context.Context, state link.State, peers map[string]*peerGateway,
+) ([]*problem.Problem, error) {
+	if state.Set == nil || state.Leader == nil {
+		return nil, nil
+	}
+	active, err := kube.Peek[v1alpha1.ClusterGateway](ctx, g.Local, g.key(v1alpha1.ActiveGatewayName))
 	if err != nil {
 		return nil, err
 	}
-	if overlaps {
-		return converge.Remove, nil
+	grants := state.Leader.Grants()
+	own := network.Claim{ClusterID: state.Set.Spec.ClusterID, Held: grants[state.Set.Spec.ClusterID]}
+	if active != nil {
+		own.Held = own.Held.WithGateway(active.Spec.Gateway)
 	}
 
-	// The leader decides whose CIDRs count. It has no say in the gateway, so that
-	// is taken from the export, and a failover does not need its controller.
-	spec := v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *agreed.Spec.ClusterInfo}
-	spec.Gateways = published.Spec.ClusterInfo.Gateways
-	source := withdrawal.SourceVersion(published)
-	return func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
+	// What is in use here goes before what the leader has recorded, which may be from before a failover.
+	inUse := []network.Claim{own}
+	var recorded []network.Claim
+	for _, id := range state.Leader.BySeniority(slices.Collect(maps.Keys(peers))) {
+		peer := peers[id]
+		claim := network.Claim{ClusterID: id, Held: grants[id]}
+		if peer.verdict == withdrawal.Use {
+			claim.Gateway, claim.Version = new(peer.gateway()), peer.published.ResourceVersion
+		}
+		if peer.existing != nil && peer.verdict != withdrawal.Drop {
+			claim.Held = claim.Held.WithGateway(peer.existing.Spec.Gateways[0])
+			inUse = append(inUse, claim)
+		} else {
+			recorded = append(recorded, claim)
+		}
+	}
+
+	var refusals []*problem.Problem
+	for id, decision := range network.Grant(append(inUse, recorded...), state.Set.Status.Tunnel.OrDefaults().Port) {
+		if decision.RefusedGateway != nil {
+			peers[id].verdict = withdrawal.Drop
+			refusals = append(refusals, decision.RefusedGateway)
+		}
+	}
+	return refusals, nil
+}
+
+func (g *gateways) write(ctx context.Context, id string, peer *peerGateway) error {
+	if peer.verdict == withdrawal.Retain {
+		return nil
+	}
+	decide := func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
+		if peer.verdict == withdrawal.Drop {
+			return nil
+		}
 		current = kube.OrNew(current)
+		source := withdrawal.SourceVersion(peer.published)
 		metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationSource, source)
-		current.Spec = *spec.DeepCopy()
+		current.Spec = v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *peer.agreed.DeepCopy()}
+		current.Spec.Gateways = []v1alpha1.Gateway{peer.gateway()}
 		return current
-	}, nil
+	}
+	_, err := g.writer().Converge(ctx, g.key(id), decide)
+	return err
 }
 
 // leftOutFor reports whether this member is left out because of the peer that has

@@ -126,7 +126,7 @@ func (in *installation) addPeers(ctx context.Context, others podCIDRsByCluster) 
 		gatewayErr,
 		peersErr,
 		firstBad(in.member.Status.Conditions, v1alpha1.ConditionCIDRsKnown),
-		firstBad(kube.OrNew(gateway).Status.Conditions, v1alpha1.ConditionPublished),
+		firstBad(kube.OrNew(gateway).Status.Conditions, v1alpha1.ConditionPublished, v1alpha1.ConditionPodCIDRsGranted),
 	)
 }
 

@@ -1,14 +1,12 @@
 package datapath
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"net/netip"
 
 	"go4.org/netipx"
 	corev1 "k8s.io/api/core/v1"
 
-	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/network"
 )
 
@@ -69,7 +67,7 @@ func (d Device) senders() *netipx.IPSet {
 // hostSources returns an address in each of a Node's Pod CIDRs that no Pod gets. Peers
 // have a way back to those, and none to the Node's own, so clients on the host network use them.
 func hostSources(node *corev1.Node, own *netipx.IPSet) (addresses []netip.Addr) {
-	for _, prefix := range intersect(network.AddressSet(node.Spec.PodCIDRs), own).Prefixes() {
+	for _, prefix := range network.Intersect(network.AddressSet(node.Spec.PodCIDRs), own).Prefixes() {
 		if prefix.Addr().Is4() {
 			addresses = append(addresses, prefix.Addr())
 		} else {
@@ -78,11 +76,6 @@ func hostSources(node *corev1.Node, own *netipx.IPSet) (addresses []netip.Addr) 
 		}
 	}
 	return addresses
-}
-
-func endpointOf(gateway v1alpha1.Gateway, tunnel v1alpha1.Tunnel) netip.AddrPort {
-	ip, _ := netip.ParseAddr(gateway.GatewayIP) // An API server has validated it.
-	return netip.AddrPortFrom(ip.Unmap(), uint16(cmp.Or(gateway.Port, tunnel.Port)))
 }
 
 func internalIPs(node *corev1.Node) (ips []netip.Addr) {

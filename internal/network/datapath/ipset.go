@@ -33,10 +33,3 @@ func setOf(prefixes []netip.Prefix) *netipx.IPSet {
 	}
 	return built(&all)
 }
-
-func intersect(a, b *netipx.IPSet) *netipx.IPSet {
-	var both netipx.IPSetBuilder
-	both.AddSet(a)
-	both.Intersect(b)
-	return built(&both)
-}

@@ -31,7 +31,7 @@ func (p *planner) planLocal(peers []peer) {
 		remote := vxlanRemote(netip.AddrPortFrom(ip, device.Port), ip, p.ipv6)
 		device.Remotes = append(device.Remotes, remote)
 		if reachesAll {
-			pods := intersect(network.AddressSet(node.Spec.PodCIDRs), p.own)
+			pods := network.Intersect(network.AddressSet(node.Spec.PodCIDRs), p.own)
 			transit.AddSet(pods)
 			p.addRoutes(TableNodes, Local, remote, pods.Prefixes())
 		}

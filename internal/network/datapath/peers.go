@@ -29,10 +29,11 @@ func (p *planner) peers() (peers []peer, unclaimed *netipx.IPSet) {
 		free.AddPrefix(wholeFamily(prefix.Addr()))
 	}
 	free.RemoveSet(network.AddressSet(p.Set.Status.PodCIDRs, p.Set.Status.ServiceCIDRs))
+	free.RemoveSet(p.probed)
 
 	for _, imported := range slices.SortedFunc(slices.Values(p.Imports), byAge) {
 		info := &imported.Spec.ClusterInfo
-		claimed := intersect(network.AddressSet(info.PodCIDRs), built(&free))
+		claimed := network.Intersect(network.AddressSet(info.PodCIDRs), built(&free))
 		free.RemoveSet(claimed)
 		if p.Set.SharesNetwork(info) || len(info.Gateways) == 0 {
 			continue
@@ -40,7 +41,7 @@ func (p *planner) peers() (peers []peer, unclaimed *netipx.IPSet) {
 		next := peer{
 			Tunnel: Tunnel{
 				Address:  TunnelAddress(imported.Name),
-				Endpoint: endpointOf(info.Gateways[0], p.tunnel),
+				Endpoint: network.Endpoint(info.Gateways[0], p.tunnel.Port),
 			},
 			id:           imported.Name,
 			publicKey:    info.Gateways[0].PublicKey,
@@ -60,6 +61,10 @@ func byAge(a, b v1alpha1.ClusterInfoImport) int {
 // tunnelProblem says why there can be no tunnel to a peer, or returns nil.
 func (p *planner) tunnelProblem(to peer, older []peer) *problem.Problem {
 	switch {
+	case p.probed.Contains(to.Endpoint.Addr()):
+		return problem.New(v1alpha1.ReasonGatewayTaken,
+			"the gateway of %s is at %s, which is an address inside the tunnels: annotate its Node with another in %s",
+			to.id, to.Endpoint.Addr(), v1alpha1.AnnotationGatewayIP)
 	case p.tunnel.Mode == v1alpha1.TunnelWireGuard && (to.publicKey == "" || slices.ContainsFunc(older, to.sharesKey)):
 		return problem.New(v1alpha1.ReasonNoPublicKey,
 			"the gateway of %s has no WireGuard key of its own: "+
@@ -72,7 +77,7 @@ func (p *planner) tunnelProblem(to peer, older []peer) *problem.Problem {
 	return nil
 }
 
-func (p peer) sharesKey(other peer) bool { return p.publicKey == other.publicKey }
+func (p peer) sharesKey(other peer) bool { return network.SameKey(p.publicKey, other.publicKey) }
 
 // orphaned returns the blackholes to keep while a member that is in the set has no import, as when it has lost its
 // gateway. Its endpoints may still be imported, and packets for them would leave by the default route.
@@ -80,7 +85,7 @@ func (p *planner) orphaned(unclaimed *netipx.IPSet) []netip.Prefix {
 	for _, member := range p.Set.Status.Peers {
 		inSet := member.State == v1alpha1.MemberReady || member.State == v1alpha1.MemberUnreachable
 		if inSet && !p.hasImport(member.ClusterID) {
-			return intersect(setOf(p.Blackholes), unclaimed).Prefixes()
+			return network.Intersect(setOf(p.Blackholes), unclaimed).Prefixes()
 		}
 	}
 	return nil

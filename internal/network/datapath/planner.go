@@ -20,6 +20,8 @@ type planner struct {
 	ipv6 bool
 	// self is the member's TunnelAddress.
 	self netip.Addr
+	// probed are the TunnelAddresses of this member and its peers. No import may take one: its probes would fail.
+	probed *netipx.IPSet
 	// endpoint is where peers reach this Node as their gateway.
 	endpoint netip.AddrPort
 	// sources are the Node's hostSources.
@@ -29,13 +31,19 @@ type planner struct {
 func newPlanner(f Facts) *planner {
 	tunnel := f.Set.Status.Tunnel.OrDefaults()
 	own := network.AddressSet(f.Set.Status.PodCIDRs)
+	var probed netipx.IPSetBuilder
+	probed.Add(TunnelAddress(f.Set.Spec.ClusterID))
+	for i := range f.Imports {
+		probed.Add(TunnelAddress(f.Imports[i].Name))
+	}
 	return &planner{
 		Facts:    f,
 		tunnel:   tunnel,
 		own:      own,
 		ipv6:     own.OverlapsPrefix(wholeFamily(netip.IPv6Unspecified())),
 		self:     TunnelAddress(f.Set.Spec.ClusterID),
-		endpoint: endpointOf(f.asGateway(), tunnel),
+		probed:   built(&probed),
+		endpoint: network.Endpoint(f.asGateway(), tunnel.Port),
 		sources:  hostSources(f.Node, own),
 	}
 }
@@ -82,13 +90,13 @@ func (p *planner) exemptUnderlay() {
 	}
 	for i := range p.Imports {
 		for _, gateway := range p.Imports[i].Spec.Gateways {
-			addresses = append(addresses, endpointOf(gateway, p.tunnel).Addr())
+			addresses = append(addresses, network.Endpoint(gateway, p.tunnel.Port).Addr())
 		}
 	}
 	var rest netipx.IPSetBuilder
 	rest.AddSet(p.Firewall.Peers)
 	for _, address := range addresses {
-		if ip := address.Unmap(); p.Firewall.Peers.Contains(ip) {
+		if ip := address.Unmap(); p.Firewall.Peers.Contains(ip) && !p.probed.Contains(ip) {
 			rest.Remove(ip)
 			p.Routes = append(p.Routes, Route{Table: TablePeers, To: single(ip), Kind: Throw})
 		}
