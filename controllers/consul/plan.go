@@ -14,6 +14,7 @@ import (
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/membership"
+	"atoll.dev/atoll/internal/network"
 )
 
 // planner gathers both sides, and has package catalog plan.
@@ -47,7 +48,8 @@ func (p *planner) sources(predicates ...predicate.Predicate) []source.Source {
 		p.caches.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton),
 		p.caches.Watch(&v1alpha1.MemberCluster{}, p.removals.Handler(p.caches.Latest), predicates...),
 		p.caches.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, ofServices...),
-		p.caches.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, ofServices...),
+		// That of a gateway counts too, for its Pod CIDRs.
+		p.caches.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, predicates...),
 	}
 }
 
@@ -82,7 +84,7 @@ func (p *planner) plan(
 		}
 		services = append(services, catalog.NewService(published, registered, p.members, cache.Judge(again)))
 	}
-	wish := catalog.Want(leader.Name, p.members, services)
+	wish := catalog.Want(leader.Name, p.members, network.NewRanges(cache.GrantedPodCIDRs()), services)
 	changes, taken := p.mirror.Plan(wish.Catalog)
 	wish.Problems = append(wish.Problems, taken...)
 	return plan{wish, changes}, nil

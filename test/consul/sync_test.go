@@ -53,6 +53,14 @@ var _ = Describe("The sync", func() {
 		}
 	})
 
+	It("registers no endpoint that lies in another member's Pod CIDRs, and says so", func() {
+		cart := export(east, "foreign", "cart", append(east.Pods(1, 1), west.Pods(7, 1)...))
+		Eventually(condition).Should(And(HavePrefix("ForeignAddress: east"), ContainSubstring(west.PodIP(7))))
+		Expect(instances("cart-foreign")()).To(ConsistOf(at(east, 1, "passing")))
+		cart.scale(east.Pods(1, 2))
+		expectSettled(2)
+	})
+
 	It("follows an endpoint's three conditions, and rewrites no neighbour", func() {
 		endpoints := east.Pods(1, 3)
 		cart := export(east, "ready", "cart", endpoints)

@@ -6,6 +6,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -18,7 +19,7 @@ type Wish struct {
 }
 
 // Want returns the Wish of a set. A member that status does not list must have the verdict Drop.
-func Want(set string, status *v1alpha1.ClusterSetStatus, services []*Service) Wish {
+func Want(set string, status *v1alpha1.ClusterSetStatus, ranges *network.Ranges, services []*Service) Wish {
 	w := Wish{Catalog: New(set)}
 	w.AddMembers(status)
 	for _, s := range services {
@@ -29,7 +30,9 @@ func Want(set string, status *v1alpha1.ClusterSetStatus, services []*Service) Wi
 		if s.profile == nil {
 			continue
 		}
-		batches := s.batches(set)
+		foreign := newForeign(ranges)
+		batches := s.batches(set, foreign)
+		w.Problems = append(w.Problems, foreign.problems(s)...)
 		setChecks(status, batches)
 		for _, b := range batches {
 			w.addHealthiest(b.instances)
@@ -67,12 +70,12 @@ func (s *Service) chooseProfile() []*problem.Problem {
 }
 
 // batches returns the shards that have instances, those in use before the retained.
-func (s *Service) batches(set string) []batch {
+func (s *Service) batches(set string, foreign foreign) []batch {
 	var used, retained []batch
 	for _, name := range slices.Sorted(maps.Keys(s.Shards)) {
 		switch b := (batch{Shard: s.Shards[name]}); b.Verdict {
 		case withdrawal.Use:
-			used = append(used, batch{b.Shard, s.instances(set, b.Shard)})
+			used = append(used, batch{b.Shard, foreign.drop(s.instances(set, b.Shard))})
 		case withdrawal.Retain:
 			for _, existing := range b.Existing {
 				b.instances = append(b.instances, new(*existing))
