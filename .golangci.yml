@@ -45,7 +45,7 @@ linters:
           - pkg: atoll.dev/atoll/internal/sandbox
         public:
           files: ["**/apis/**", "**/registrar/**"]
-          allow: [atoll.dev/atoll/apis, atoll.dev/atoll/internal/tokenfile]
+          allow: [atoll.dev/atoll/apis, atoll.dev/atoll/internal/textfile]
           deny:
           - pkg: atoll.dev/atoll
           list-mode: lax

@@ -1,6 +1,6 @@
 // Package registrar keeps a record in Atoll's leased registry alive, at whichever replica answers.
 // Programs outside Atoll import it, so its exported API is stable. Of Atoll it imports only the registry's RPC
-// interface and internal/tokenfile.
+// interface and internal/textfile.
 package registrar
 
 import (
@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
-	"atoll.dev/atoll/internal/tokenfile"
+	"atoll.dev/atoll/internal/textfile"
 )
 
 // Both are well within the grace period that the registry gives to expired records after an outage.
@@ -57,6 +57,9 @@ func New(c Config) (*Registrar, error) {
 	if len(c.Servers) == 0 {
 		return nil, errors.New("no server of the registry was given")
 	}
+	if err := textfile.CheckSize(c.TLS.CAFile, textfile.MaxPEM); err != nil {
+		return nil, err
+	}
 	// With HTTP/2 a call that times out would leave its dead connection to the next.
 	c.TLS.NextProtos = []string{"http/1.1"}
 	config := &rest.Config{TLSClientConfig: c.TLS, BearerToken: c.Token}
@@ -78,7 +81,7 @@ type tokenFile string
 
 // Token implements oauth2.TokenSource.
 func (f tokenFile) Token() (*oauth2.Token, error) {
-	token, err := tokenfile.Read(string(f))
+	token, err := textfile.Token(string(f))
 	return &oauth2.Token{AccessToken: token}, err
 }
 

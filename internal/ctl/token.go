@@ -14,6 +14,7 @@ import (
 	"atoll.dev/atoll/internal/ctl/admin"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/textfile"
 )
 
 func (c *cli) createToken() *cobra.Command {
@@ -34,14 +35,12 @@ func (c *cli) createToken() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if *caFile != "" {
-			config.CAFile, config.CAData = *caFile, nil
-		}
-		if err := rest.LoadTLSFiles(config); err != nil {
+		ca, err := readCA(*caFile, config)
+		if err != nil {
 			return fmt.Errorf("cannot read the CA (%w): give a PEM file with --certificate-authority", err)
 		}
 		in := admin.Invitation{
-			ClusterID: args[0], Server: cmp.Or(*server, config.Host), CA: string(config.CAData), TTL: *ttl,
+			ClusterID: args[0], Server: cmp.Or(*server, config.Host), CA: ca, TTL: *ttl,
 		}
 		if a.DryRun {
 			_, err := a.CreateToken(ctx, in)
@@ -49,6 +48,17 @@ func (c *cli) createToken() *cobra.Command {
 		}
 		return c.writeJoinFile(ctx, a, in, *path)
 	})
+}
+
+// readCA returns the CA in a file or, without one, the kubeconfig's, which may be none.
+func readCA(path string, config *rest.Config) (string, error) {
+	if path != "" {
+		return textfile.ReadFile(path, textfile.MaxPEM)
+	}
+	if len(config.CAData) == 0 && config.CAFile != "" {
+		return textfile.ReadFile(config.CAFile, textfile.MaxPEM)
+	}
+	return string(config.CAData), nil
 }
 
 // writeJoinFile opens the file before it asks for the token, so that a bad path

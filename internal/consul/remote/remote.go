@@ -21,7 +21,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/consul/catalog"
 	"atoll.dev/atoll/internal/problem"
-	"atoll.dev/atoll/internal/tokenfile"
+	"atoll.dev/atoll/internal/textfile"
 )
 
 const (
@@ -43,6 +43,14 @@ type Client struct {
 func New(config *api.Config) (*Client, error) {
 	config.Address, config.Token = strings.TrimSpace(config.Address), strings.TrimSpace(config.Token)
 	address, tokenFile := config.Address, config.TokenFile // NewClient changes both.
+	if err := errors.Join(
+		textfile.CheckSize(tokenFile, textfile.MaxToken),
+		textfile.CheckSize(config.TLSConfig.CAFile, textfile.MaxPEM),
+		textfile.CheckSize(config.TLSConfig.CertFile, textfile.MaxPEM),
+		textfile.CheckSize(config.TLSConfig.KeyFile, textfile.MaxPEM),
+	); err != nil {
+		return nil, fmt.Errorf("the CONSUL_ variables cannot be used: %w", err)
+	}
 	client, err := api.NewClient(config)
 	if err != nil {
 		return nil, fmt.Errorf("the CONSUL_ variables cannot be used: %w", err)
@@ -56,7 +64,7 @@ func (c *Client) token() (string, error) {
 	if c.tokenFile == "" {
 		return "", nil
 	}
-	token, err := tokenfile.Read(c.tokenFile)
+	token, err := textfile.Token(c.tokenFile)
 	if err != nil {
 		return "", problem.New(v1alpha1.ReasonPermissionDenied, "CONSUL_HTTP_TOKEN_FILE cannot be used: %v", err)
 	}

@@ -1,28 +1,29 @@
 package join
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/cert"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/textfile"
 )
 
-const (
-	kind = "JoinFile"
-	// maxSize is far above any real file, whose bulk is one CA bundle.
-	maxSize = 1 << 20
-)
+const kind = "JoinFile"
+
+// tokenLike finds what may be a token in a message, and the rest of its quotation, since an editor may have
+// wrapped it. Messages must quote enough of a value for it to be found: twice these 40 characters.
+var tokenLike = regexp.MustCompile(`[\w.-]{40,}[^"']*`)
 
 // File is a join file. Its fields are written in this order, so one that was cut
 // short anywhere has no complete ExpiresAt.
@@ -53,15 +54,16 @@ func (f File) Expiry() time.Time {
 	return at
 }
 
-// ReadFile parses and validates a join file. Its errors never quote the token.
+// ReadFile parses and validates a join file. Its errors never quote the token, in whichever field it was put.
 func ReadFile(r io.Reader) (File, error) {
 	f, err := parse(r)
 	if err == nil {
 		err = f.validate()
 	}
 	if err != nil {
+		cause := tokenLike.ReplaceAllString(err.Error(), "[hidden: it may be a token]")
 		return File{}, fmt.Errorf(
-			"%w: copy the whole file again, or make a new one with `atollctl create membertoken` on the leader", err)
+			"%s: copy the whole file again, or make a new one with `atollctl create membertoken` on the leader", cause)
 	}
 	return f, nil
 }
@@ -92,19 +94,23 @@ func parse(r io.Reader) (f File, err error) {
 	if err != nil {
 		return f, err
 	}
-	if other := document["kind"].Value; other != "" && !strings.EqualFold(strings.TrimSpace(other), kind) {
-		return f, fmt.Errorf("its kind is %.40q, so it is not a join file, or is truncated", other)
+	if other := kindOf(document); other != "" && !strings.EqualFold(other, kind) {
+		return f, fmt.Errorf("its kind is %.200q, so it is not a join file, or is truncated", other)
 	}
-	fields := f.fields()
-	for _, key := range slices.Sorted(maps.Keys(document)) {
-		switch i := slices.IndexFunc(fields, func(known field) bool { return strings.EqualFold(known.key, key) }); {
+	fields, seen := f.fields(), map[string]bool{}
+	for pair := range slices.Chunk(document.Content, 2) {
+		key, value := pair[0].Value, pair[1]
+		i := slices.IndexFunc(fields, func(known field) bool { return strings.EqualFold(known.key, key) })
+		switch {
 		case i < 0:
-			return f, fmt.Errorf("it is truncated, damaged or something else: a join file has no field %.20q", key)
-		case *fields[i].value != "":
+			return f, fmt.Errorf("it is truncated, damaged or something else: a join file has no field %.200q", key)
+		case seen[fields[i].key]:
 			return f, fmt.Errorf("it has %s twice", fields[i].key)
-		default:
-			*fields[i].value = strings.TrimSpace(document[key].Value)
+		case value.Kind != yaml.ScalarNode:
+			return f, fmt.Errorf("it is damaged: %s, in line %d, is not plain text", fields[i].key, value.Line)
 		}
+		seen[fields[i].key] = true
+		*fields[i].value = strings.TrimSpace(value.Value)
 	}
 	if f.CA != "" {
 		f.CA += "\n"
@@ -112,26 +118,44 @@ func parse(r io.Reader) (f File, err error) {
 	return f, nil
 }
 
-// onlyDocument refuses two files in one: taking the first could join under the wrong ID.
-func onlyDocument(r io.Reader) (only map[string]yaml.Node, err error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+func kindOf(document *yaml.Node) string {
+	for pair := range slices.Chunk(document.Content, 2) {
+		if pair[0].Value == "kind" {
+			return strings.TrimSpace(pair[1].Value)
+		}
+	}
+	return ""
+}
+
+// onlyDocument returns a mapping. It refuses two files in one: taking the first could join under the wrong ID.
+//
+// It asks for nodes, which cost no more than their text. For a map, the library compares every key with every other.
+func onlyDocument(r io.Reader) (*yaml.Node, error) {
+	text, err := textfile.Read(r, textfile.MaxJoinFile)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxSize {
-		return nil, errors.New("it is larger than 1 MiB, so it is not a join file")
+	if strings.Contains(text, "%TAG") { // Each use would be a copy of its prefix, however long.
+		return nil, errors.New("it has a %TAG directive, so it is not a join file")
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document map[string]yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
+	only := &yaml.Node{}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return only, nil
-		case err != nil:
+		}
+		if err != nil {
 			return nil, fmt.Errorf("it is truncated or damaged (%.200w)", err)
-		case document != nil && only != nil:
+		}
+		switch content := document.Content[0]; {
+		case content.ShortTag() == "!!null": // It is only a marker, or comments.
+		case content.Kind != yaml.MappingNode:
+			return nil, errors.New("it is truncated, damaged or something else: it has no fields")
+		case !only.IsZero():
 			return nil, errors.New("it holds several YAML documents, and a join file is one")
-		case document != nil:
-			only = document
+		default:
+			only = content
 		}
 	}
 }
@@ -144,7 +168,7 @@ func (f File) validate() error {
 	}
 	switch {
 	case !strings.EqualFold(f.APIVersion, v1alpha1.GroupVersion.String()):
-		return fmt.Errorf("its apiVersion is %.60q, and this atollctl reads %s", f.APIVersion, v1alpha1.GroupVersion)
+		return fmt.Errorf("its apiVersion is %.200q, and this atollctl reads %s", f.APIVersion, v1alpha1.GroupVersion)
 	case f.Expiry().IsZero():
 		return errors.New("it is truncated or damaged: expiresAt is not a time such as 2030-01-02T15:04:05Z")
 	case strings.ContainsFunc(f.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
@@ -160,11 +184,24 @@ func (f File) validate() error {
 
 // ValidateLeader says why members could not use this address or CA.
 func ValidateLeader(server, ca string) error {
-	if u, err := url.Parse(server); err != nil || u.Scheme != "https" || u.Hostname() == "" {
+	if !isServerURL(server) {
 		return fmt.Errorf("the server %.200q is not a URL such as https://hub.example.com:6443", server)
+	}
+	if len(ca) > textfile.MaxPEM {
+		return fmt.Errorf("the CA is larger than %d KiB: give only the certificates that the leader needs",
+			textfile.MaxPEM>>10)
 	}
 	if _, err := cert.ParseCertsPEM([]byte(ca)); ca != "" && err != nil {
 		return errors.New("the CA is not a PEM certificate")
 	}
 	return nil
+}
+
+// isServerURL refuses a host that no DNS could have, such as a token: every failure to connect would quote it.
+func isServerURL(server string) bool {
+	u, err := url.Parse(server)
+	if err != nil {
+		return false
+	}
+	return u.Scheme == "https" && u.Hostname() != "" && len(u.Hostname()) <= validation.DNS1123SubdomainMaxLength
 }

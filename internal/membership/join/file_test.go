@@ -2,12 +2,16 @@ package join
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/cert"
+
+	"atoll.dev/atoll/internal/textfile"
 )
 
 func sample(g Gomega) (File, string) {
@@ -55,12 +59,68 @@ func TestAnAmbiguousFileIsRefusedWithItsCause(t *testing.T) {
 		"several YAML documents": text + "---\n" + text,
 		"clusterID twice":        text + "CLUSTERID: west\n",
 		`no field "colour"`:      text + "colour: blue\n",
-		"larger than 1 MiB":      text + strings.Repeat("#", maxSize),
+		"over 512 KiB":           text + strings.Repeat("#", textfile.MaxJoinFile),
+		"is not plain text":      strings.Replace(text, "prod", "[prod]", 1),
 		`its kind is "Config"`:   "kind: Config\nclusters: []\n",
 		"is not a URL":           strings.Replace(text, "https://", "http://", 1),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			NewWithT(t).Expect(ReadFile(strings.NewReader(variant))).Error().To(MatchError(ContainSubstring(cause)))
 		})
+	}
+}
+
+func TestAFileWithTheLargestCAOpens(t *testing.T) {
+	g := NewWithT(t)
+	file, _ := sample(g)
+	file.CA, file.Token = strings.Repeat(file.CA, textfile.MaxPEM/len(file.CA)), token
+	text, err := file.Marshal()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(ReadFile(strings.NewReader(strings.ReplaceAll(string(text), "\n", "\r\n")))).To(Equal(file))
+}
+
+// All that is allocated bounds the time too, and does not depend on how busy the machine is.
+func TestAWrongFileIsRefusedInLittleMemory(t *testing.T) {
+	var keys strings.Builder
+	for n := range 50_000 {
+		fmt.Fprintf(&keys, "k%d: 1\n", n)
+	}
+	for name, c := range map[string]struct {
+		text string
+		mib  int
+	}{
+		"one key 3,000 times":   {strings.Repeat("a: 1\n", 3000), 4},
+		"50,000 keys":           {keys.String(), 40},
+		"a long tag, reused":    {"%TAG ! " + strings.Repeat("a", 1e5) + "\n---\n" + strings.Repeat("- !a\n", 1e4), 4},
+		"deep nesting":          {strings.Repeat("[", textfile.MaxJoinFile), 40},
+		"the most nodes to fit": {"{" + strings.Repeat("a,", textfile.MaxJoinFile/2-1) + "}", 160},
+		"far too large":         {strings.Repeat("a: 1\n", 1e6), 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			g.Expect(ReadFile(strings.NewReader(c.text))).Error().To(HaveOccurred())
+			runtime.ReadMemStats(&after)
+			t.Log("MiB", (after.TotalAlloc-before.TotalAlloc)>>20)
+			g.Expect(after.TotalAlloc - before.TotalAlloc).To(BeNumerically("<", c.mib<<20))
+		})
+	}
+}
+
+func TestATokenInTheWrongPlaceIsNotShown(t *testing.T) {
+	g := NewWithT(t)
+	_, text := sample(g)
+	wrapped := regexp.MustCompile(`.{64}`).ReplaceAllString(token, "$0\n  ")
+	texts := []string{token, text + token, text + token + ": x\n", text + "? " + token + "\n"}
+	for _, key := range []string{"apiVersion", "kind", "clusterSet", "clusterID", "server", "namespace", "expiresAt"} {
+		line := regexp.MustCompile(`(?m)^(` + key + `: )(.*)$`)
+		for _, value := range []string{token, wrapped, "Bearer " + token, "*" + token, "${2}" + token, "$2 " + token} {
+			texts = append(texts, line.ReplaceAllString(text, "${1}"+value))
+		}
+	}
+	texts = append(texts, strings.Replace(text, "hub.example.com:6443", token, 1))
+	for _, text := range texts {
+		g.Expect(ReadFile(strings.NewReader(text))).Error().To(MatchError(Not(MatchRegexp("HEAD|CLAIM|SIGN"))))
 	}
 }

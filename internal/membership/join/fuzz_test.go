@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	. "github.com/onsi/gomega"
+
+	"atoll.dev/atoll/internal/textfile"
 )
 
 // A fuzzed text has placeholder where the token goes, so that the fuzzer can move the token but not change it.
@@ -54,7 +56,7 @@ expiresAt: "2030-01-02T03:04:05Z"
 	f.Fuzz(func(t *testing.T, template string) {
 		g := NewWithT(t)
 		text := strings.ReplaceAll(template, placeholder, token)
-		if len(text) > maxSize/4 {
+		if len(text) > textfile.MaxJoinFile/4 {
 			t.Skip("its variants could pass the limit")
 		}
 		file, err := ReadFile(strings.NewReader(text))

@@ -8,17 +8,19 @@ import (
 	"strings"
 
 	"golang.zx2c4.com/wireguard/wgctrl/wgtypes"
+
+	"atoll.dev/atoll/internal/textfile"
 )
 
 func (k *Kernel) keyFile() string { return filepath.Join(k.StateDir, "wireguard.key") }
 
 // privateKey makes one if the file is missing or damaged. Peers learn of it as of a failover.
 func (k *Kernel) privateKey() (wgtypes.Key, error) {
-	text, err := os.ReadFile(k.keyFile())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	text, err := textfile.ReadFile(k.keyFile(), textfile.MaxToken)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, textfile.ErrTooLarge) {
 		return wgtypes.Key{}, err
 	}
-	if key, err := wgtypes.ParseKey(strings.TrimSpace(string(text))); err == nil {
+	if key, err := wgtypes.ParseKey(strings.TrimSpace(text)); err == nil {
 		return key, nil
 	}
 	key, keyErr := wgtypes.GeneratePrivateKey()
