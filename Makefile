@@ -167,6 +167,7 @@ lint: bin/golangci-lint ## Run golangci-lint and go vet, on the tests of every t
 generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration, the registry's RPCs and the references.
 	bin/buf generate --template apis/buf.gen.yaml
 	$(TOOL) controller-gen object crd paths=./apis/v1alpha1 output:crd:dir=config/crd
+	go run ./hack/crdlimits config/crd/*_*.yaml
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
 	$(TOOL) controller-gen rbac:roleName=atoll-agent paths=./controllers/agent/... output:dir=config/agent

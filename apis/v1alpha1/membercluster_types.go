@@ -80,6 +80,9 @@ type MemberClusterStatus struct {
 
 	// JoinedAt is when the leader saw the member's first heartbeat.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	JoinedAt *metav1.MicroTime `json:"joinedAt,omitempty"`
 
 	// +optional

@@ -52,10 +52,14 @@ type ServiceInfo struct {
 	// Labels are the ServiceExport's exportedLabels.
 	// +optional
 	// +mapType=atomic
+	// +kubebuilder:validation:MaxProperties=16384
+	// +kubebuilder:validation:XValidation:rule="self.all(key, key.size() <= 317)",message="a key has at most 317 characters"
 	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations are its exportedAnnotations. With the labels they may have 32 KiB.
 	// +optional
 	// +mapType=atomic
+	// +kubebuilder:validation:MaxProperties=16384
+	// +kubebuilder:validation:XValidation:rule="self.all(key, key.size() <= 317)",message="a key has at most 317 characters"
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
@@ -96,12 +100,14 @@ type EndpointGroup struct {
 	// Addresses has an entry for each endpoint. If an endpoint has several addresses, spaces separate them.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=4600
 	Addresses []string `json:"addresses"`
 
 	// Hostnames is empty, or has an entry for each endpoint.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
 	Hostnames []string `json:"hostnames,omitempty"`
 }
 

@@ -22,6 +22,7 @@ import (
 
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/errorlog"
+	"atoll.dev/atoll/internal/kube/tolerant"
 )
 
 // options are the flags that the roles share.
@@ -70,7 +71,11 @@ func (o *options) addElectedFlags(cmd *cobra.Command, namespace string) {
 func (o *options) loadConfig() (*rest.Config, error) {
 	log.SetLogger(errorlog.Once(zap.New(zap.UseFlagOptions(&o.log))))
 	klog.SetLogger(log.Log)
-	return config.GetConfig()
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	return tolerant.Config(restConfig), nil
 }
 
 // managerOptions adds, to a role's own options, those that all roles share.

@@ -244,6 +244,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                       type: string
                     message:
                       description: |-
@@ -353,6 +354,7 @@ spec:
                         HeldUntil is set while a rebuilt leader does not know this peer. The peer
                         is retained, in its last state, until it rejoins or until this time.
                       format: date-time
+                      pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                       type: string
                     state:
                       description: MemberState is a member's state, as decided by
@@ -393,6 +395,7 @@ spec:
                       description: AdmittedAt is when the MemberCluster or its newest
                         join file was made, by the leader's clock.
                       format: date-time
+                      pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                       type: string
                     clusterID:
                       description: ClusterID names a cluster within its set. It is
@@ -407,6 +410,7 @@ spec:
                     removedAt:
                       description: RemovedAt is by this member's clock.
                       format: date-time
+                      pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                       type: string
                     uid:
                       description: UID is that of the MemberCluster.

@@ -157,6 +157,7 @@ spec:
                           description: Addresses has an entry for each endpoint. If
                             an endpoint has several addresses, spaces separate them.
                           items:
+                            maxLength: 4600
                             type: string
                           maxItems: 1000
                           type: array
@@ -165,6 +166,7 @@ spec:
                           description: Hostnames is empty, or has an entry for each
                             endpoint.
                           items:
+                            maxLength: 63
                             type: string
                           maxItems: 1000
                           type: array
@@ -204,6 +206,7 @@ spec:
 
                             * Other protocols should use implementation-defined prefixed names such as
                             mycompany.com/my-custom-protocol.
+                          maxLength: 317
                           type: string
                         name:
                           description: |-
@@ -214,6 +217,7 @@ spec:
                             * must consist of lower case alphanumeric characters or '-'.
                             * must start and end with an alphanumeric character.
                             Default is empty string.
+                          maxLength: 63
                           type: string
                         port:
                           description: |-
@@ -222,12 +226,15 @@ spec:
                             to the service's target port. EndpointSlices used for other purposes may have
                             a nil port.
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         protocol:
                           description: |-
                             protocol represents the IP protocol for this port.
                             Must be UDP, TCP, or SCTP.
                             Default is TCP.
+                          maxLength: 63
                           type: string
                       type: object
                       x-kubernetes-map-type: atomic
@@ -266,36 +273,49 @@ spec:
                 properties:
                   annotations:
                     additionalProperties:
+                      maxLength: 32768
                       type: string
                     description: Annotations are its exportedAnnotations. With the
                       labels they may have 32 KiB.
+                    maxProperties: 16384
                     type: object
                     x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: a key has at most 317 characters
+                      rule: self.all(key, key.size() <= 317)
                   exportedAt:
                     description: ExportedAt is when the ServiceExport was created.
                       The oldest decides a conflict.
                     format: date-time
+                    pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
                   internalTrafficPolicy:
                     description: |-
                       ServiceInternalTrafficPolicy describes how nodes distribute service traffic they
                       receive on the ClusterIP.
+                    maxLength: 63
                     type: string
                   ipFamilies:
                     items:
                       description: |-
                         IPFamily represents the IP Family (IPv4 or IPv6). This type is used
                         to express the family of an IP expressed by a type (e.g. service.spec.ipFamilies).
+                      maxLength: 63
                       type: string
                     maxItems: 2
                     type: array
                     x-kubernetes-list-type: atomic
                   labels:
                     additionalProperties:
+                      maxLength: 63
                       type: string
                     description: Labels are the ServiceExport's exportedLabels.
+                    maxProperties: 16384
                     type: object
                     x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: a key has at most 317 characters
+                      rule: self.all(key, key.size() <= 317)
                   ports:
                     items:
                       description: ServicePort represents the port on which the service
@@ -317,6 +337,7 @@ spec:
                             * Other protocols should use implementation-defined prefixed names such as
                             mycompany.com/my-custom-protocol.
                             Field can be enabled with ServiceAppProtocol feature gate.
+                          maxLength: 317
                           type: string
                         name:
                           description: |-
@@ -325,15 +346,19 @@ spec:
                             the endpoints for a Service, this must match the 'name' field in the
                             EndpointPort.
                             Optional if only one ServicePort is defined on this service.
+                          maxLength: 63
                           type: string
                         port:
                           description: The port that will be exposed by this service.
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         protocol:
                           description: |-
                             The IP protocol for this port. Supports "TCP", "UDP", and "SCTP".
                             Default is TCP.
+                          maxLength: 63
                           type: string
                       required:
                       - port
@@ -347,6 +372,7 @@ spec:
                     type: string
                   sessionAffinity:
                     description: Session Affinity Type string
+                    maxLength: 63
                     type: string
                   sessionAffinityConfig:
                     description: SessionAffinityConfig represents the configurations
@@ -362,6 +388,8 @@ spec:
                               The value must be >0 && <=86400(for 1 day) if ServiceAffinity == "ClientIP".
                               Default value is 10800(for 3 hours).
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                         type: object
                     type: object
@@ -411,6 +439,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                       type: string
                     message:
                       description: |-

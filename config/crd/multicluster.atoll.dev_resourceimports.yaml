@@ -198,31 +198,43 @@ spec:
                 properties:
                   annotations:
                     additionalProperties:
+                      maxLength: 32768
                       type: string
                     description: Annotations are its exportedAnnotations. With the
                       labels they may have 32 KiB.
+                    maxProperties: 16384
                     type: object
                     x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: a key has at most 317 characters
+                      rule: self.all(key, key.size() <= 317)
                   internalTrafficPolicy:
                     description: |-
                       ServiceInternalTrafficPolicy describes how nodes distribute service traffic they
                       receive on the ClusterIP.
+                    maxLength: 63
                     type: string
                   ipFamilies:
                     items:
                       description: |-
                         IPFamily represents the IP Family (IPv4 or IPv6). This type is used
                         to express the family of an IP expressed by a type (e.g. service.spec.ipFamilies).
+                      maxLength: 63
                       type: string
                     maxItems: 2
                     type: array
                     x-kubernetes-list-type: atomic
                   labels:
                     additionalProperties:
+                      maxLength: 63
                       type: string
                     description: Labels are the ServiceExport's exportedLabels.
+                    maxProperties: 16384
                     type: object
                     x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: a key has at most 317 characters
+                      rule: self.all(key, key.size() <= 317)
                   ports:
                     items:
                       description: ServicePort represents the port on which the service
@@ -244,6 +256,7 @@ spec:
                             * Other protocols should use implementation-defined prefixed names such as
                             mycompany.com/my-custom-protocol.
                             Field can be enabled with ServiceAppProtocol feature gate.
+                          maxLength: 317
                           type: string
                         name:
                           description: |-
@@ -252,15 +265,19 @@ spec:
                             the endpoints for a Service, this must match the 'name' field in the
                             EndpointPort.
                             Optional if only one ServicePort is defined on this service.
+                          maxLength: 63
                           type: string
                         port:
                           description: The port that will be exposed by this service.
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         protocol:
                           description: |-
                             The IP protocol for this port. Supports "TCP", "UDP", and "SCTP".
                             Default is TCP.
+                          maxLength: 63
                           type: string
                       required:
                       - port
@@ -274,6 +291,7 @@ spec:
                     type: string
                   sessionAffinity:
                     description: Session Affinity Type string
+                    maxLength: 63
                     type: string
                   sessionAffinityConfig:
                     description: SessionAffinityConfig represents the configurations
@@ -289,6 +307,8 @@ spec:
                               The value must be >0 && <=86400(for 1 day) if ServiceAffinity == "ClientIP".
                               Default value is 10800(for 3 hours).
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                         type: object
                     type: object

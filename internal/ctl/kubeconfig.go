@@ -14,6 +14,7 @@ import (
 
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/tolerant"
 )
 
 func (c *cli) config() (*rest.Config, error) {
@@ -26,7 +27,7 @@ func (c *cli) config() (*rest.Config, error) {
 		return nil, err
 	}
 	config.QPS = -1
-	return config, nil
+	return tolerant.Config(config), nil
 }
 
 func (c *cli) client() (client.Client, error) {

@@ -49,6 +49,8 @@ func validate(export *v1alpha1.ResourceExport) error {
 		return errors.New("its name does not fit its kind, clusterID, namespace and name")
 	case spec.Withdrawn:
 		return nil
+	case export.Annotations[v1alpha1.AnnotationUnreadable] != "":
+		return fmt.Errorf("what is stored in %.200s cannot be read", export.Annotations[v1alpha1.AnnotationUnreadable])
 	case spec.Kind == v1alpha1.KindClusterInfo && spec.ClusterInfo != nil:
 		return validateGateways(spec.ClusterInfo.Gateways)
 	case spec.Kind == v1alpha1.KindService && spec.Service != nil:

@@ -28,6 +28,7 @@ import (
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/tolerant"
 )
 
 // ErrDisconnected fails what was under way when a connection closed, and ends a Cache that cannot resume.
@@ -62,7 +63,7 @@ var serials atomic.Uint64
 
 // Dial prepares a Cache. It sends nothing yet. The Cache ends with ctx at the latest.
 func Dial(ctx context.Context, config *rest.Config, namespace string) (*Cache, error) {
-	c := &Cache{Namespace: namespace, Serial: serials.Add(1), config: rest.CopyConfig(config)}
+	c := &Cache{Namespace: namespace, Serial: serials.Add(1), config: tolerant.Config(config)}
 	c.config.QPS = -1 // API Priority and Fairness is the limit.
 	c.http = &http.Client{Transport: transport{c}}
 	c.history.deleting = sets.New[types.UID]()

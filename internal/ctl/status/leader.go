@@ -31,6 +31,7 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1
 		leases  coordinationv1.LeaseList
 		imports v1alpha1.ResourceImportList
 		exports v1alpha1.ResourceExportList
+		shards  v1alpha1.ResourceExportList
 	)
 	own := client.InNamespace(s.Namespace)
 	if err := (lists{
@@ -38,12 +39,18 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1
 		&leases:  {own, client.HasLabels{v1alpha1.LabelClusterID}},
 		&imports: {own, fromWatchCache()},
 		&exports: {own, ofKind(v1alpha1.KindService), fromWatchCache()},
+		&shards:  {own, ofKind(v1alpha1.KindEndpoints), fromWatchCache()},
 	}).read(ctx, reader); err != nil {
 		return err
 	}
 	s.addLeaderMembers(members.Items, leases.Items, imports.Items)
 	s.addRemovedMembers(members.Items, leases.Items)
 	s.addLeaderServices(exports.Items, imports.Items)
+	for _, shard := range shards.Items {
+		if refusal := shard.Refusal(); refusal != nil {
+			s.addProblem(&shard, refusal.Reason, "%s", refusal.Message)
+		}
+	}
 	return nil
 }
 

@@ -167,6 +167,7 @@ func (w *Writer[T, P]) plan(key client.ObjectKey, stored *T, decide Decide[T]) (
 	obj := P(wanted)
 	obj.SetNamespace(key.Namespace)
 	obj.SetName(key.Name)
+	delete(obj.GetAnnotations(), v1alpha1.AnnotationUnreadable) // The write replaces what could not be read.
 	if !w.Owns(wanted) {
 		obj.SetLabels(labels.Merge(obj.GetLabels(), w.owner))
 	}
