@@ -134,6 +134,10 @@ var _ = Describe("When the connection to the leader closes", func() {
 	It("a cache ends if a restore undid an event or its own write, though revisions have grown", early, func() {
 		watcher, writer := newLinkedCache(), newLinkedCache()
 		Expect(set.BackUp()).To(Succeed())
+		// More writes than a starting API server makes, or it would refuse the watches by itself, as too old.
+		for range 50 {
+			watcher.renew()
+		}
 		watcher.expectToSee(watcher.renew())
 		unwatched := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: writer.Namespace, Name: "lost"}}
 		Expect(writer.Create(ctx, unwatched)).To(Succeed())
@@ -142,7 +146,7 @@ var _ = Describe("When the connection to the leader closes", func() {
 		watcher.link.Silence()
 		writer.link.Silence()
 		Expect(set.Restore(ctx)).To(Succeed())
-		Eventually(watcher.renew).Should(BeNumerically(">", revisionOf(unwatched)))
+		Eventually(watcher.renew).WithPolling(time.Millisecond).Should(BeNumerically(">", revisionOf(unwatched)))
 		for _, c := range []linkedCache{watcher, writer} {
 			c.link.Drop()
 			Eventually(c.Err).Should(MatchError(leadercache.ErrRestored))
