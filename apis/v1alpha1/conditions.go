@@ -94,6 +94,37 @@ const ConditionServicesImported = "ServicesImported"
 // ConditionAllIPFamilies is on a ServiceImport, and false, while this cluster lacks one of its IP families.
 const ConditionAllIPFamilies = "AllIPFamilies"
 
+// ConditionFullyExported is on a ServiceExport, and false, while a part of it is of no use to other clusters.
+const ConditionFullyExported = "FullyExported"
+
+// What is of no use to other clusters.
+const (
+	ReasonKeyNotExported     = "KeyNotExported"
+	ReasonLocalTrafficPolicy = "LocalTrafficPolicy"
+)
+
+// ConditionFullyImported is on a ServiceImport, and false, while it works without a part of what was exported.
+const ConditionFullyImported = "FullyImported"
+
+// Why a part is not imported.
+const (
+	ReasonForeignAddress = "ForeignAddress"
+	ReasonFieldRefused   = "FieldRefused"
+)
+
+// The reasons of a Conflict, besides those of the MCS API.
+const (
+	ReasonPreferenceConflict = "PreferenceConflict"
+	ReasonTooManyPorts       = "TooManyPorts"
+)
+
+// ConditionExportsCurrent is on a member's ClusterSet: it can read its own cluster and
+// update its exports. While that is false, the condition is on its MemberCluster too.
+const ConditionExportsCurrent = "ExportsCurrent"
+
+// ReasonStale says that the member has stopped renewing its Lease, since its exports may be out of date.
+const ReasonStale = "Stale"
+
 // ReasonReservedNamespace is for a ServiceExport in kube-system or a Namespace of Atoll's.
 const ReasonReservedNamespace = "ReservedNamespace"
 

@@ -52,9 +52,6 @@ const (
 	ReasonGatewayTaken = "GatewayTaken"
 )
 
-// ReasonForeignAddress is for an endpoint that is dropped, since its address is not its exporter's to offer.
-const ReasonForeignAddress = "ForeignAddress"
-
 // RefusedCIDRs returns the condition with which the leader refuses some of the member's Pod CIDRs, or nil.
 func (m *MemberCluster) RefusedCIDRs() *metav1.Condition {
 	return meta.FindStatusCondition(m.Status.Conditions, ConditionPodCIDRsGranted)

@@ -33,6 +33,12 @@ type ResourceImportSpec struct {
 	// +kubebuilder:validation:MaxItems=1000
 	Clusters []Contributor `json:"clusters"`
 
+	// Seen are the exports of a Service that the leader has seen, oldest first. One that is absent keeps its place.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Seen []Exporter `json:"seen,omitempty"`
+
 	// +optional
 	ClusterInfo *ClusterInfo `json:"clusterInfo,omitempty"`
 	// +optional
@@ -42,6 +48,17 @@ type ResourceImportSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Conflicts []Conflict `json:"conflicts,omitempty"`
+}
+
+// MaxExporters is the most members that can export one Service.
+const MaxExporters = 1000
+
+// Exporter is one member's ServiceExport.
+type Exporter struct {
+	ClusterID ClusterID `json:"clusterID"`
+	// SourceUID is the UID of the ServiceExport. A new one does not inherit the place of the old.
+	// +optional
+	SourceUID types.UID `json:"sourceUID,omitempty"`
 }
 
 // Contributor is one member's part in a ResourceImport.

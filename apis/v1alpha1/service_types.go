@@ -63,12 +63,24 @@ type ServiceInfo struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
+// NodeLocal reports whether the ClusterSet IP leads only to endpoints on the client's own Node.
+func (s *ServiceInfo) NodeLocal() bool {
+	return s.Type == mcs.ClusterSetIP && s.InternalTrafficPolicy == corev1.ServiceInternalTrafficPolicyLocal
+}
+
 // ServiceOffer is one member's Service.
 type ServiceOffer struct {
 	ServiceInfo `json:",inline"`
 
-	// ExportedAt is when the ServiceExport was created. The oldest decides a conflict.
+	// ExportedAt is when the ServiceExport was created. It puts no export before one that the leader had first.
 	ExportedAt metav1.Time `json:"exportedAt"`
+
+	// OlderExporters are the members whose exports this one knows to be older. With
+	// that, an export that the leader has lost gets its place back when it returns.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	OlderExporters []DNSLabel `json:"olderExporters,omitempty"`
 }
 
 // Shard is one EndpointSlice of one member's Service. It is flat, since the API

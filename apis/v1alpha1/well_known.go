@@ -43,12 +43,23 @@ const (
 	// AnnotationRoutingReason, on an imported EndpointSlice, says why it gets less than all
 	// traffic, or gets it only as a last resort. A slice with ordinary traffic has none.
 	AnnotationRoutingReason = "atoll.dev/routing-reason"
-	// AnnotationExportedPrefer, on a ServiceImport, is the AnnotationPrefer of the oldest ServiceExport that has one.
+	// AnnotationPorts, on an imported EndpointSlice, has all its ports, in JSON, while some get no traffic.
+	AnnotationPorts = "atoll.dev/ports"
+	// AnnotationDropped, on an imported EndpointSlice, names the exported addresses that were left out.
+	AnnotationDropped = "atoll.dev/dropped"
+	// AnnotationOwnLabels and AnnotationOwnAnnotations, on a ServiceImport, list the exported
+	// keys that the importing cluster has set itself. Atoll neither changes nor removes those.
+	AnnotationOwnLabels      = "atoll.dev/own-labels"
+	AnnotationOwnAnnotations = "atoll.dev/own-annotations"
+	// AnnotationExportedPrefer, on a ServiceImport, is the AnnotationPrefer of the oldest ServiceExport.
 	AnnotationExportedPrefer = "atoll.dev/exported-prefer"
 	// AnnotationVouch, on a member's Lease, counts how often the member has confirmed its exports.
 	AnnotationVouch = "atoll.dev/vouch"
 	// AnnotationRoster, on a member's Lease, lists the exports that the member wanted at its last confirmation.
 	AnnotationRoster = "atoll.dev/roster"
+	// AnnotationStale, on a member's Lease, says why its exports may be out of date. The Lease is not renewed meanwhile.
+	AnnotationStale = "atoll.dev/stale"
+
 	// AnnotationPublicKey, on an agent's Lease, is its Node's WireGuard key.
 	AnnotationPublicKey = "atoll.dev/public-key"
 	// AnnotationRoundTrips, on the Lease of the gateway's agent, is the round-trip time to each peer:

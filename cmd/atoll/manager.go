@@ -111,7 +111,7 @@ func (o *options) runElected(
 	if err != nil {
 		return err
 	}
-	lock := &kube.LeaderLock{Interface: lease}
+	lock := &kube.LeaderLock{Interface: lease, Duration: o.electionLease}
 	role.LeaderElectionResourceLockInterface, role.BaseContext = lock, lock.Context
 	role.LeaderElection, role.LeaderElectionID, role.LeaderElectionReleaseOnCancel = true, election, true
 	role.LeaseDuration, role.RenewDeadline, role.RetryPeriod = &o.electionLease, &renewDeadline, new(o.retryPeriod())

@@ -203,6 +203,8 @@ spec:
                   port:
                     description: Port is absent for the set's own.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   publicKey:
                     description: PublicKey is the gateway's WireGuard key.

@@ -285,7 +285,7 @@ spec:
                       rule: self.all(key, key.size() <= 317)
                   exportedAt:
                     description: ExportedAt is when the ServiceExport was created.
-                      The oldest decides a conflict.
+                      It puts no export before one that the leader had first.
                     format: date-time
                     pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
@@ -316,6 +316,19 @@ spec:
                     x-kubernetes-validations:
                     - message: a key has at most 317 characters
                       rule: self.all(key, key.size() <= 317)
+                  olderExporters:
+                    description: |-
+                      OlderExporters are the members whose exports this one knows to be older. With
+                      that, an export that the leader has lost gets its place back when it returns.
+                    items:
+                      description: DNSLabel is the name of a Namespace or a Service.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
                   ports:
                     items:
                       description: ServicePort represents the port on which the service

@@ -193,6 +193,32 @@ spec:
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              seen:
+                description: Seen are the exports of a Service that the leader has
+                  seen, oldest first. One that is absent keeps its place.
+                items:
+                  description: Exporter is one member's ServiceExport.
+                  properties:
+                    clusterID:
+                      description: ClusterID names a cluster within its set. It is
+                        a DNS label other than "local".
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the cluster ID 'local' is reserved
+                        rule: self != 'local'
+                    sourceUID:
+                      description: SourceUID is the UID of the ServiceExport. A new
+                        one does not inherit the place of the old.
+                      type: string
+                  required:
+                  - clusterID
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
               service:
                 description: ServiceInfo is what a ServiceImport is made from.
                 properties:

@@ -22,6 +22,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/leadercache"
@@ -94,7 +95,9 @@ type reconciler func(context.Context, leading, reconcile.Request) (time.Duration
 // whileLeading runs do only with a synced cache and a ClusterSet. Without either
 // nothing is known, so nothing is written; the next cache replays every object.
 func (s *store) whileLeading(do reconciler) reconcile.Func {
-	return func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	return converge.RetryingRejections(reconcile.Func(func(
+		ctx context.Context, req reconcile.Request,
+	) (reconcile.Result, error) {
 		cache := s.Current()
 		if cache == nil {
 			return reconcile.Result{}, nil
@@ -112,5 +115,5 @@ func (s *store) whileLeading(do reconciler) reconcile.Func {
 			return reconcile.Result{}, cache.UnlessEnded(err)
 		}
 		return reconcile.Result{RequeueAfter: after}, nil
-	}
+	}))
 }

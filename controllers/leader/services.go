@@ -14,6 +14,7 @@ import (
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/leadercache"
@@ -24,12 +25,17 @@ import (
 func setupServices(mgr manager.Manager, s *store) error {
 	service := enqueue.OfKind(v1alpha1.KindService)
 	return builder.ControllerManagedBy(mgr).Named("services").
-		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+		WithOptions(enqueue.ServiceOptions(s.hasImport)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, service)).
 		WatchesRawSource(s.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, service)).
 		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, each(s, servicesOfMember), enqueue.When(admissionChanged))).
 		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, each(s, allServices), enqueue.OnCreateOrDelete)).
 		Complete(s.whileLeading(reconcileService))
+}
+
+func (s *store) hasImport(req reconcile.Request) bool {
+	cache := s.Latest()
+	return cache != nil && len(cache.Imports(leadercache.OfService(req.NamespacedName))) > 0
 }
 
 func servicesOfMember(cache *leadercache.Cache, member *v1alpha1.MemberCluster) []reconcile.Request {
@@ -52,7 +58,8 @@ func admissionChanged(before, after *v1alpha1.MemberCluster) bool {
 // vanished: members do that, and they have what they derived from it.
 func reconcileService(ctx context.Context, l leading, req reconcile.Request) (time.Duration, error) {
 	name := names.ServiceImport(req.NamespacedName)
-	existing, err := kube.Peek[v1alpha1.ResourceImport](ctx, l, l.Key(name))
+	// It holds the order of the exports, so it must have our last write.
+	existing, err := converge.For[v1alpha1.ResourceImport](l.Cluster, nil).Read(ctx, l.Key(name))
 	if err != nil {
 		return 0, err
 	}
@@ -83,7 +90,7 @@ func reconcileService(ctx context.Context, l leading, req reconcile.Request) (ti
 	}
 
 	if len(accepted) > 0 {
-		spec = serviceimport.Merge(accepted)
+		spec = serviceimport.Merge(accepted, existing)
 	}
 	// Its exporters report an import that cannot be written: they see that they are not in it.
 	_, err = l.writeImport(ctx, name, spec)

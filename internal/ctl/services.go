@@ -1,6 +1,7 @@
 package ctl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -77,7 +78,7 @@ func (c *cli) getServices() *cobra.Command {
 func (c *cli) printServices(services []*status.Service, withNamespace, wide bool) error {
 	headers := []string{
 		when(withNamespace, "Namespace"),
-		"Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing",
+		"Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing", "Prefer",
 	}
 	return printTable(c.Out, false, headers,
 		mapSlice(services, func(s *status.Service) []string { return serviceRow(s, wide) }))
@@ -100,8 +101,13 @@ func serviceRow(s *status.Service, wide bool) []string {
 	}
 	return []string{
 		s.Namespace, s.Name, string(s.Type), list(s.IPs), list(ports),
-		list(clusters), list(conflicts), age(&s.Created), list(reasons),
+		list(clusters), list(conflicts), age(&s.Created), list(reasons), preference(s),
 	}
+}
+
+// preference is the list that holds, and whose it is: "local,*(east)".
+func preference(s *status.Service) string {
+	return when(s.PreferFrom != "", cmp.Or(s.Prefer, "none")+"("+s.PreferFrom+")")
 }
 
 // pick returns the items that were asked for by name, or all if none was. among says where they were looked for.

@@ -1,12 +1,13 @@
 package endpoints
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"atoll.dev/atoll/internal/export"
 )
 
 // capacity is the most endpoints in one slice.
@@ -21,19 +22,18 @@ type Slice struct {
 
 	// changed says that one of its endpoints has left or changed.
 	changed bool
-	turn    turn
 }
 
-// turn orders the writes, so that an endpoint that moves is in its new slice before it leaves the old one.
-type turn int
+// Write returns the step from the existing slice, which is nil for a new one, to this.
+func (s *Slice) Write(existing *discoveryv1.EndpointSlice) export.Write {
+	w := export.Write{Name: s.Name, After: s.Endpoints, EndsTraffic: len(s.Endpoints) == 0}
+	if existing != nil {
+		w.Before = existing.Endpoints
+	}
+	return w
+}
 
-const (
-	isNew turn = iota
-	gainsEndpoints
-	gainsNothing
-)
-
-// Pack returns what becomes of each existing slice, given by name, and the new ones, in the order to write them in.
+// Pack returns what becomes of each existing slice, given by name, and the new ones.
 // It takes the endpoints out of w as it places them, so it is called once.
 func (w *Wanted) Pack(existing map[string]*discoveryv1.EndpointSlice) []*Slice {
 	p := &packing{inUse: map[string][]*Slice{}}
@@ -50,12 +50,12 @@ func (w *Wanted) Pack(existing map[string]*discoveryv1.EndpointSlice) []*Slice {
 	for _, key := range slices.Sorted(maps.Keys(w.groups)) {
 		p.place(w.groups[key], p.inUse[key])
 	}
-	return slices.SortedStableFunc(slices.Values(p.all), func(a, b *Slice) int { return cmp.Compare(a.turn, b.turn) })
+	return p.all
 }
 
 // keepWanted returns old with those of its endpoints that are still wanted, and takes them out of unplaced.
 func keepWanted(name string, old *discoveryv1.EndpointSlice, unplaced map[string]discoveryv1.Endpoint) *Slice {
-	s := &Slice{Name: name, AddressType: old.AddressType, Ports: old.Ports, turn: gainsNothing}
+	s := &Slice{Name: name, AddressType: old.AddressType, Ports: old.Ports}
 	for _, current := range old.Endpoints {
 		if wanted, ok := unplaced[endpointKey(current)]; ok && len(s.Endpoints) < capacity {
 			s.Endpoints = append(s.Endpoints, wanted)
@@ -102,13 +102,13 @@ func (p *packing) nextSlice(addressType discoveryv1.AddressType, siblings []*Sli
 		p.empty = slices.Delete(p.empty, i, i+1)
 		return reused
 	}
-	fullest := &Slice{turn: isNew}
+	fullest := &Slice{}
 	for _, s := range siblings {
 		if len(s.Endpoints)+count <= capacity && len(s.Endpoints) > len(fullest.Endpoints) {
 			fullest = s
 		}
 	}
-	if fullest.turn == isNew {
+	if fullest.Name == "" {
 		p.all = append(p.all, fullest)
 	}
 	return fullest
@@ -118,8 +118,5 @@ func (p *packing) nextSlice(addressType discoveryv1.AddressType, siblings []*Sli
 func (s *Slice) fill(endpoints []discoveryv1.Endpoint) (rest []discoveryv1.Endpoint) {
 	n := min(len(endpoints), capacity-len(s.Endpoints))
 	s.Endpoints = append(s.Endpoints, endpoints[:n]...)
-	if n > 0 {
-		s.turn = min(s.turn, gainsEndpoints)
-	}
 	return endpoints[n:]
 }

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"atoll.dev/atoll/internal/export"
 )
 
 func ipv4Service(ports ...corev1.ServicePort) *corev1.Service {
@@ -124,7 +126,16 @@ func TestAnEndpointArrivesBeforeItLeaves(t *testing.T) {
 	st.pack(map[int]int32{1: 80, 2: 80, 3: 80, 4: 81})
 
 	// Of slice 1, one endpoint moves to slice 2 and one to a new slice.
-	plan := wantedAt(map[int]int32{1: 80, 2: 81, 3: 82, 4: 81}).Pack(st.slices)
-	NewWithT(t).Expect(plan).To(
-		HaveExactElements(HaveField("Name", ""), HaveField("Name", "2"), HaveField("Name", "1")))
+	var writes []export.Write
+	for _, s := range wantedAt(map[int]int32{1: 80, 2: 81, 3: 82, 4: 81}).Pack(st.slices) {
+		writes = append(writes, s.Write(st.slices[s.Name]))
+	}
+	made := make(chan string, len(writes))
+	export.WriteInOrder(writes, func(w export.Write) (string, error) {
+		made <- w.Name
+		return "", nil
+	})
+	g := NewWithT(t)
+	g.Expect([]string{<-made, <-made}).To(ConsistOf("", "2"))
+	g.Expect(<-made).To(Equal("1"))
 }

@@ -1,6 +1,9 @@
 package export
 
 import (
+	"maps"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -15,6 +18,8 @@ func CheckService(set *v1alpha1.ClusterSet, key types.NamespacedName, service *c
 	case set.Reserves(key.Namespace):
 		return problem.New(v1alpha1.ReasonReservedNamespace,
 			"nothing is exported from Namespace %s: move the Service to another", key.Namespace)
+	case !allows(set.Status.ExportNamespaces, key.Namespace):
+		return CheckNamespace(set.Spec.ClusterID, set.Status.ExportNamespaces, key.Namespace)
 	case service == nil:
 		return problem.New(mcs.ServiceExportReasonNoService, "there is no Service %s: create it, or unexport it", key)
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
@@ -26,4 +31,36 @@ func CheckService(set *v1alpha1.ClusterSet, key types.NamespacedName, service *c
 			key, service.Labels[v1alpha1.LabelService])
 	}
 	return nil
+}
+
+// CheckNamespace says why a member may not export from a Namespace. allowed is from its MemberCluster.
+func CheckNamespace(clusterID string, allowed []string, namespace string) *problem.Problem {
+	if allows(allowed, namespace) {
+		return nil
+	}
+	return problem.New(v1alpha1.ReasonNamespaceNotAllowed,
+		"%s may not export from Namespace %s: add it to spec.namespaces of the MemberCluster %[1]s, on the leader",
+		clusterID, namespace)
+}
+
+func allows(allowed []string, namespace string) bool {
+	return len(allowed) == 0 || slices.Contains(allowed, namespace)
+}
+
+// Shortfall says what part of a valid export is of no use to other clusters.
+func Shortfall(export *mcs.ServiceExport, agreed *v1alpha1.ServiceInfo) *problem.Problem {
+	var found []*problem.Problem
+	if agreed.NodeLocal() {
+		found = append(found, problem.New(v1alpha1.ReasonLocalTrafficPolicy,
+			"other clusters cannot call these endpoints, since internalTrafficPolicy Local keeps each client "+
+				"on its own Node: to let them, set it to Cluster in the oldest exporter's Service"))
+	}
+	keys := slices.Concat(
+		slices.Sorted(maps.Keys(export.Spec.ExportedLabels)), slices.Sorted(maps.Keys(export.Spec.ExportedAnnotations)))
+	if steering := slices.DeleteFunc(keys, func(key string) bool { return !Steers(key) }); len(steering) > 0 {
+		found = append(found, problem.New(v1alpha1.ReasonKeyNotExported,
+			"controllers act on %s, so that is not exported: take it out of exportedLabels and exportedAnnotations",
+			problem.Few(steering, ", ")))
+	}
+	return problem.Join(found...)
 }

@@ -19,8 +19,8 @@ func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Se
 		SessionAffinityConfig: service.Spec.SessionAffinityConfig,
 		InternalTrafficPolicy: ptr.Deref(service.Spec.InternalTrafficPolicy, ""),
 		TrafficDistribution:   ptr.Deref(service.Spec.TrafficDistribution, ""),
-		Labels:                export.Spec.ExportedLabels,
-		Annotations:           export.Spec.ExportedAnnotations,
+		Labels:                Crossing(export.Spec.ExportedLabels),
+		Annotations:           Crossing(export.Spec.ExportedAnnotations),
 	}
 	// One that is mistyped is as if absent. The exporter's status tells of it.
 	if preference, err := routing.ParsePreference(export.Annotations[v1alpha1.AnnotationPrefer]); err == nil {

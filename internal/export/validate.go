@@ -74,7 +74,8 @@ func validateGateways(gateways []v1alpha1.Gateway) error {
 }
 
 // ValidateService refuses what an importer's API server would, so that one
-// member's mistake cannot spoil the import that it shares with others.
+// member's mistake cannot spoil the import that it shares with others. It leaves the
+// traffic policy and distribution to the importer, which can do without a value that it does not know.
 func ValidateService(info *v1alpha1.ServiceInfo) error {
 	unknownFamily := func(f corev1.IPFamily) bool { return f != corev1.IPv4Protocol && f != corev1.IPv6Protocol }
 	switch affinity := AffinitySeconds(info); {
@@ -89,10 +90,6 @@ func ValidateService(info *v1alpha1.ServiceInfo) error {
 		validatePorts(info.Ports, v1alpha1.KindService),
 		validateMetadata(info),
 		oneOf("sessionAffinity", info.SessionAffinity, "", corev1.ServiceAffinityNone, corev1.ServiceAffinityClientIP),
-		oneOf("internalTrafficPolicy", info.InternalTrafficPolicy,
-			"", corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal),
-		oneOf("trafficDistribution", info.TrafficDistribution, "", "PreferClose",
-			corev1.ServiceTrafficDistributionPreferSameZone, corev1.ServiceTrafficDistributionPreferSameNode),
 	)
 }
 

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -19,7 +20,23 @@ var ErrLeaderLockLost = errors.New("this replica's election Lease has run out")
 // CheckLeaderLock first.
 type LeaderLock struct {
 	resourcelock.Interface
+	// Duration is that of the election Lease.
+	Duration time.Duration
+
 	until atomic.Pointer[time.Time]
+	// lastSeen is the Lease as this replica last read it, and changedAt when that was new. Only Get sets them.
+	lastSeen  []byte
+	changedAt atomic.Pointer[time.Time]
+}
+
+// Get implements resourcelock.Interface.
+func (l *LeaderLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if l.changedAt.Load() == nil || err == nil && !bytes.Equal(raw, l.lastSeen) {
+		l.lastSeen = raw
+		l.changedAt.Store(new(time.Now()))
+	}
+	return record, raw, err
 }
 
 // Create implements resourcelock.Interface.
@@ -59,4 +76,15 @@ func CheckLeaderLock(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// NobodyElected tells a standby whether the election Lease has gone unrenewed for twice its duration.
+// By then some replica would have taken it, if any could.
+func NobodyElected(ctx context.Context) bool {
+	l, ok := ctx.Value(leaderLockKey{}).(*LeaderLock)
+	if !ok {
+		return false
+	}
+	changedAt := l.changedAt.Load()
+	return changedAt != nil && time.Since(*changedAt) > 2*l.Duration
 }

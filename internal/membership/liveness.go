@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -17,6 +18,8 @@ type Liveness struct {
 	Renewing bool
 	// Held and Released tell whether the Lease has a holder. An absent one is neither.
 	Held, Released bool
+	// Stale is why the member has stopped renewing the Lease, if it has said so.
+	Stale string
 
 	wasHeld     bool
 	silentSince time.Time
@@ -34,6 +37,7 @@ func (l Liveness) Observe(lease *coordinationv1.Lease, now time.Time) Liveness {
 	l.Seen = now
 	l.Held = lease != nil && LeaseHolder(lease) != ""
 	l.Released = lease != nil && !l.Held
+	l.Stale = cmp.Or(lease, &coordinationv1.Lease{}).Annotations[v1alpha1.AnnotationStale]
 	l.wasHeld = l.wasHeld || l.Held
 	if l.Held && lease.Spec.RenewTime != nil && !lease.Spec.RenewTime.Time.Equal(l.renewTime) {
 		l.renewTime, l.leaseDuration = lease.Spec.RenewTime.Time, durationOf(lease)

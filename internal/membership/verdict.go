@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/problem"
 )
 
 // NextStatus returns a member's status, given its liveness, and how long that status
@@ -23,6 +25,12 @@ func NextStatus(
 		status.JoinedAt = nil
 	case status.State == v1alpha1.MemberReady && status.JoinedAt == nil:
 		status.JoinedAt = new(metav1.NewMicroTime(liveness.Seen))
+	}
+
+	if stale := Stale(liveness.Stale); stale != nil && liveness.Held {
+		meta.SetStatusCondition(&status.Conditions, problem.Condition(v1alpha1.ConditionExportsCurrent, stale))
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionExportsCurrent)
 	}
 
 	switch status.State {
@@ -60,6 +68,15 @@ func verdict(status v1alpha1.MemberClusterStatus, liveness Liveness, settings v1
 	default:
 		return state
 	}
+}
+
+// Stale is the Problem of a member that has stopped renewing its Lease, or nil if why is "".
+func Stale(why string) *problem.Problem {
+	if why == "" {
+		return nil
+	}
+	return problem.New(v1alpha1.ReasonStale,
+		"the member's exports may be out of date, so it counts as Unreachable after a lease, until this is mended: %s", why)
 }
 
 // evictAt adds the second that the stored time may have lost to rounding.

@@ -1,6 +1,6 @@
 // Package names makes the name of every object that Atoll derives. Names on the
 // leader join DNS labels with dots, which no label contains, so they cannot
-// collide. Nothing parses a name: ownership is in labels and fields.
+// collide. Ownership is in labels and fields, never in a name alone.
 // It imports nothing of Atoll's.
 package names
 
@@ -76,6 +76,15 @@ func ImportedSlice(service, clusterID, shard string) string {
 	return service + "." + clusterID + "." + hash(shard)
 }
 
+// SplitImportedSlice undoes ImportedSlice, if that could have made name.
+func SplitImportedSlice(name string) (service, clusterID string, ok bool) {
+	parts := strings.Split(name, ".")
+	if len(parts) != 3 {
+		return "", "", false
+	}
+	return parts[0], parts[1], true
+}
+
 // PackedSlice names a Service's nth EndpointSlice from one of Atoll's own sources.
 func PackedSlice(service, source string, n int) string {
 	return fmt.Sprint(service, ".", source, ".", n)
@@ -89,6 +98,10 @@ func DerivedService(service string) string {
 	tail := "-" + hash(service) + derivedSuffix
 	return service[:validation.DNS1035LabelMaxLength-len(tail)] + tail
 }
+
+// SpareDerivedService is in place of DerivedService where the API server refuses that name.
+// Before Kubernetes relaxed its rule, the name of a Service could not begin with a digit.
+func SpareDerivedService(service string) string { return "svc-" + hash(service) + derivedSuffix }
 
 // MayBeDerived reports whether DerivedService could return name.
 func MayBeDerived(name string) bool { return strings.HasSuffix(name, derivedSuffix) }

@@ -20,6 +20,8 @@ type Problem struct {
 	Reason string
 	// Message names the cause and the next step.
 	Message string
+	// Field is the one for which an API server has rejected a write, if it has named one.
+	Field string
 }
 
 // New returns a Problem with a formatted message.

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -56,11 +58,16 @@ var properties = []property{{
 }, {
 	name:   "exportedLabels",
 	reason: mcs.ServiceExportReasonLabelsConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return maps.Equal(a.Labels, b.Labels) },
+	same:   func(a, b *v1alpha1.ServiceOffer) bool { return crossAlike(a.Labels, b.Labels) },
 }, {
 	name:   "exportedAnnotations",
 	reason: mcs.ServiceExportReasonAnnotationsConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return maps.Equal(a.Annotations, b.Annotations) },
+	same:   func(a, b *v1alpha1.ServiceOffer) bool { return crossAlike(a.Annotations, b.Annotations) },
+}, {
+	name:    v1alpha1.AnnotationPrefer,
+	reason:  v1alpha1.ReasonPreferenceConflict,
+	same:    func(a, b *v1alpha1.ServiceOffer) bool { return a.Prefer == b.Prefer },
+	outcome: "the oldest export decides, also if it has no list",
 }, {
 	name:   "ipFamilies",
 	reason: mcs.ServiceExportReasonIPFamilyConflict,
@@ -69,6 +76,10 @@ var properties = []property{{
 	},
 	outcome: "each family reaches only the clusters that have it",
 }}
+
+func crossAlike(a, b map[string]string) bool {
+	return maps.Equal(export.Crossing(a), export.Crossing(b))
+}
 
 func sortedByName(ports []mcs.ServicePort) []mcs.ServicePort {
 	return slices.SortedFunc(slices.Values(ports), func(a, b mcs.ServicePort) int {
@@ -93,4 +104,11 @@ func conflicts(exports []*v1alpha1.ResourceExport) (found []v1alpha1.Conflict) {
 		}
 	}
 	return found
+}
+
+// tooManyPorts names as many of the ports that were left out as a message has room for.
+func tooManyPorts(leftOut []string) v1alpha1.Conflict {
+	return v1alpha1.Conflict{Reason: v1alpha1.ReasonTooManyPorts, Message: fmt.Sprintf(
+		"a Service has at most %d ports in all its exports together, so %d are left out and get no traffic: %.900s",
+		v1alpha1.MaxPorts, len(leftOut), strings.Join(leftOut, ", "))}
 }

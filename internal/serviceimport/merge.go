@@ -9,15 +9,14 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/problem"
 )
 
 // Admit says why the set does not take a Service from a member.
 func Admit(member *v1alpha1.MemberCluster, namespace string) *problem.Problem {
-	if allowed := member.Spec.Namespaces; len(allowed) > 0 && !slices.Contains(allowed, namespace) {
-		return problem.New(v1alpha1.ReasonNamespaceNotAllowed,
-			"%s may not export from Namespace %s: add it to spec.namespaces of the MemberCluster %[1]s, on the leader",
-			member.Name, namespace)
+	if forbidden := export.CheckNamespace(member.Name, member.Spec.Namespaces, namespace); forbidden != nil {
+		return forbidden
 	}
 	if member.LeftOut() {
 		return problem.From(member.Refusal())
@@ -25,31 +24,34 @@ func Admit(member *v1alpha1.MemberCluster, namespace string) *problem.Problem {
 	return nil
 }
 
-// Merge merges the valid exports of one Service, of which there is at least
-// one, by the MCS API's rules. The oldest decides, and of equally old ones the first cluster ID.
-func Merge(exports []*v1alpha1.ResourceExport) v1alpha1.ResourceImportSpec {
-	exports = slices.SortedFunc(slices.Values(exports), func(a, b *v1alpha1.ResourceExport) int {
-		byAge := a.Spec.Service.ExportedAt.Compare(b.Spec.Service.ExportedAt.Time)
-		return cmp.Or(byAge, cmp.Compare(a.Spec.ClusterID, b.Spec.ClusterID))
-	})
+// Merge merges the valid exports of one Service, of which there is at least one, by the
+// MCS API's rules. The oldest decides. existing may be nil.
+func Merge(exports []*v1alpha1.ResourceExport, existing *v1alpha1.ResourceImport) v1alpha1.ResourceImportSpec {
+	exports, seen := oldestFirst(exports, existing)
 	oldest := exports[0].Spec
 	agreed := oldest.Service.ServiceInfo.DeepCopy()
 	spec := v1alpha1.ResourceImportSpec{
 		Kind:        v1alpha1.KindService,
 		ServiceName: oldest.ServiceName,
+		Seen:        seen,
 		Service:     agreed,
 		Conflicts:   conflicts(exports),
 	}
 
+	agreed.Labels, agreed.Annotations = export.Crossing(agreed.Labels), export.Crossing(agreed.Annotations)
 	agreed.Ports, agreed.IPFamilies = nil, nil
+	var leftOut []string
 	for _, export := range exports {
 		contributor := v1alpha1.Contributor{
 			ClusterID:        export.Spec.ClusterID,
 			ExportUID:        export.UID,
 			ExportGeneration: export.Generation,
 		}
-		agreed.Ports, contributor.Ports = mergePorts(agreed.Ports, export.Spec.Service.Ports)
-		agreed.Prefer = cmp.Or(agreed.Prefer, export.Spec.Service.Prefer)
+		var unmerged []mcs.ServicePort
+		agreed.Ports, contributor.Ports, unmerged = mergePorts(agreed.Ports, export.Spec.Service.Ports)
+		for _, port := range unmerged {
+			leftOut = append(leftOut, fmt.Sprintf("%s (%d) of %s", port.Name, port.Port, export.Spec.ClusterID))
+		}
 		spec.Clusters = append(spec.Clusters, contributor)
 		for _, family := range export.Spec.Service.IPFamilies {
 			if !slices.Contains(agreed.IPFamilies, family) {
@@ -57,13 +59,18 @@ func Merge(exports []*v1alpha1.ResourceExport) v1alpha1.ResourceImportSpec {
 			}
 		}
 	}
+	if len(leftOut) > 0 {
+		spec.Conflicts = append(spec.Conflicts, tooManyPorts(leftOut))
+	}
 	nameAllPorts(&spec)
 	return spec
 }
 
-// mergePorts adds one member's ports to the union. It returns what each is called there.
-func mergePorts(union, offered []mcs.ServicePort) ([]mcs.ServicePort, map[string]string) {
-	called := map[string]string{}
+// mergePorts adds one member's ports to the union. It returns what each is called there, and those that did not fit.
+func mergePorts(
+	union, offered []mcs.ServicePort,
+) (_ []mcs.ServicePort, called map[string]string, leftOut []mcs.ServicePort) {
+	called = map[string]string{}
 	for _, port := range offered {
 		sameNumber := func(p mcs.ServicePort) bool { return p.Port == port.Port && p.Protocol == port.Protocol }
 		i := slices.IndexFunc(union, func(p mcs.ServicePort) bool { return p.Name == port.Name })
@@ -74,11 +81,13 @@ func mergePorts(union, offered []mcs.ServicePort) ([]mcs.ServicePort, map[string
 			i = len(union)
 			union = append(union, *port.DeepCopy())
 		}
-		if i >= 0 && sameNumber(union[i]) {
+		if i < 0 {
+			leftOut = append(leftOut, port)
+		} else if sameNumber(union[i]) {
 			called[port.Name] = union[i].Name
 		}
 	}
-	return union, called
+	return union, called, leftOut
 }
 
 // nameAllPorts names a port that was alone in its own Service, and is not in the

@@ -59,7 +59,7 @@ func TestPorts(t *testing.T) {
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			g := NewWithT(t)
-			merged := Merge([]*v1alpha1.ResourceExport{offer("a", 2, c.younger...), offer("z", 1, c.older...)})
+			merged := Merge([]*v1alpha1.ResourceExport{offer("a", 2, c.younger...), offer("z", 1, c.older...)}, nil)
 			g.Expect(merged.Service.Ports).To(Equal(c.want))
 			g.Expect(merged.Clusters[1].Ports).To(Equal(c.youngerIsCalled))
 			conflicting := len(merged.Conflicts) > 0
@@ -91,6 +91,9 @@ func TestTheOldestDecidesEachProperty(t *testing.T) {
 		mcs.ServiceExportReasonAnnotationsConflict: func(o *v1alpha1.ServiceOffer) {
 			o.Annotations = map[string]string{"a": "b"}
 		},
+		v1alpha1.ReasonPreferenceConflict: func(o *v1alpha1.ServiceOffer) {
+			o.Prefer = "a"
+		},
 		mcs.ServiceExportReasonIPFamilyConflict: func(o *v1alpha1.ServiceOffer) {
 			o.IPFamilies = append(o.IPFamilies, corev1.IPv6Protocol)
 		},
@@ -99,11 +102,33 @@ func TestTheOldestDecidesEachProperty(t *testing.T) {
 			g := NewWithT(t)
 			first := offer("a", 1, tcp("a", 1)) // It ties on age, and wins by its ID.
 			change(first.Spec.Service)
-			merged := Merge([]*v1alpha1.ResourceExport{offer("b", 1, tcp("a", 1)), first})
+			merged := Merge([]*v1alpha1.ResourceExport{offer("b", 1, tcp("a", 1)), first}, nil)
 			g.Expect(*merged.Service).To(Equal(first.Spec.Service.ServiceInfo))
 			g.Expect(merged.Conflicts).To(ConsistOf(HaveField("Reason", reason)))
 		})
 	}
+}
+
+func TestAnOldestExportWithoutAPreferenceDecidesThatThereIsNone(t *testing.T) {
+	g, younger := NewWithT(t), offer("b", 2, tcp("a", 1))
+	younger.Spec.Service.Prefer = "b"
+	merged := Merge([]*v1alpha1.ResourceExport{offer("a", 1, tcp("a", 1)), younger}, nil)
+	g.Expect(merged.Service.Prefer).To(BeEmpty())
+	g.Expect(merged.Conflicts).To(ConsistOf(HaveField("Reason", BeEquivalentTo(v1alpha1.ReasonPreferenceConflict))))
+}
+
+func TestPortsPastTheLimitAreNamed(t *testing.T) {
+	var ports []mcs.ServicePort
+	for n := range int32(120) {
+		ports = append(ports, tcp(fmt.Sprint("p", n), 8000+n))
+	}
+	g := NewWithT(t)
+	merged := Merge([]*v1alpha1.ResourceExport{offer("east", 1, ports[:60]...), offer("west", 2, ports[60:]...)}, nil)
+	g.Expect(merged.Service.Ports).To(Equal(ports[:100]))
+	g.Expect(merged.Conflicts).To(ContainElement(And(
+		HaveField("Reason", BeEquivalentTo(v1alpha1.ReasonTooManyPorts)),
+		HaveField("Message", MatchRegexp(`at most 100 ports.* 20 are left out.*: p100 \(8100\) of west, .* p119 `)),
+	)))
 }
 
 func TestAnyOrderOfArrivalGivesTheSameValidImport(t *testing.T) {
@@ -120,9 +145,9 @@ func TestAnyOrderOfArrivalGivesTheSameValidImport(t *testing.T) {
 			o.Spec.Service.Labels = map[string]string{"tier": fmt.Sprint(random.IntN(2))}
 			offers = append(offers, o)
 		}
-		merged := Merge(offers)
+		merged := Merge(offers, nil)
 		random.Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
-		g.Expect(Merge(offers)).To(Equal(merged))
+		g.Expect(Merge(offers, nil)).To(Equal(merged))
 		g.Expect(export.ValidateService(merged.Service)).To(Succeed())
 
 		// Whatever a cluster's port is called in the import, it has that port's number.

@@ -52,7 +52,7 @@ func (a *Agreement) ports(
 	}
 	// A source may have renamed a port before the leader has merged that. The old name serves until it has.
 	if existing != nil && len(ports) < len(offered) {
-		for _, port := range existing.Ports {
+		for _, port := range allPorts(existing) {
 			if name := ptr.Deref(port.Name, ""); slices.Contains(slices.Collect(maps.Values(from.Ports)), name) {
 				add(port, name)
 			}

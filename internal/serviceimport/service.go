@@ -6,18 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export"
 )
-
-// OwnerLabels returns the labels of all that is derived from one imported Service.
-func OwnerLabels(service string) labels.Set {
-	return labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedByMember, v1alpha1.LabelService: service}
-}
 
 // Fits reports whether a derived Service can be updated to a. Kubernetes changes
 // neither a Service's first IP family, nor whether it is headless.
@@ -102,7 +96,7 @@ func (a *Agreement) ServiceImport(current *mcs.ServiceImport, derived *corev1.Se
 	if derived != nil {
 		addresses = *derived.Spec.DeepCopy()
 	}
-	a.exportMetadata(&current.ObjectMeta)
+	a.putMetadata(&current.ObjectMeta)
 	current.Spec = mcs.ServiceImportSpec{
 		Type:                  info.Type,
 		Ports:                 append([]mcs.ServicePort{}, info.Ports...),
@@ -118,29 +112,13 @@ func (a *Agreement) ServiceImport(current *mcs.ServiceImport, derived *corev1.Se
 	return current
 }
 
-// exportMetadata replaces what the last Agreement put on a ServiceImport, and keeps what others did.
-func (a *Agreement) exportMetadata(object *metav1.ObjectMeta) {
-	if last := RecordedAgreement(object.Annotations); last != nil {
-		for key := range last.Service.Labels {
-			delete(object.Labels, key)
-		}
-		for key := range last.Service.Annotations {
-			delete(object.Annotations, key)
-		}
-	}
-	object.Labels = labels.Merge(object.Labels, a.Service.Labels)
-	object.Annotations = labels.Merge(object.Annotations, a.Service.Annotations)
-	object.Annotations[v1alpha1.AnnotationAgreement] = a.String()
-	setIf(a.Service.Prefer != "", object.Annotations, v1alpha1.AnnotationExportedPrefer, a.Service.Prefer)
-}
-
-// setIf sets a label or an annotation if it is wanted, and removes it if not.
-func setIf(wanted bool, metadata map[string]string, key, value string) {
-	if wanted {
-		metadata[key] = value
-	} else {
-		delete(metadata, key)
-	}
+// Omissions take, by its path, a field out of a derived Service that works without it.
+// A newer exporter can have a value there that the importer's API server does not know.
+var Omissions = map[string]func(*corev1.ServiceSpec){
+	"spec.trafficDistribution": func(spec *corev1.ServiceSpec) { spec.TrafficDistribution = nil },
+	"spec.internalTrafficPolicy": func(spec *corev1.ServiceSpec) {
+		spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyCluster)
+	},
 }
 
 func unlessEmpty[T ~string](value T) *T {

@@ -1,20 +1,14 @@
 package serviceimport
 
 import (
-	"net/netip"
 	"slices"
 
-	"go4.org/netipx"
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
-	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export"
-	"atoll.dev/atoll/internal/names"
-	"atoll.dev/atoll/internal/serviceimport/routing"
+	"atoll.dev/atoll/internal/problem"
 )
 
 // SliceContent is what an imported EndpointSlice takes from its source. It shares memory with that.
@@ -29,23 +23,28 @@ func ContentOf(slice *discoveryv1.EndpointSlice) SliceContent {
 	if slice == nil {
 		return SliceContent{}
 	}
-	return SliceContent{AddressType: slice.AddressType, Ports: slice.Ports, Endpoints: slice.Endpoints}
+	return SliceContent{AddressType: slice.AddressType, Ports: allPorts(slice), Endpoints: slice.Endpoints}
 }
 
-// Remote returns the content of a slice that is made from a valid shard. It leaves out
-// endpoints in this cluster's own networks: a peer must not aim our traffic at our own Pods.
+// Remote returns the content of a slice that is made from a valid shard, and names the addresses that it leaves out.
 func (a *Agreement) Remote(
-	from *v1alpha1.Contributor, shard *v1alpha1.Shard, ownNetworks *netipx.IPSet, existing *discoveryv1.EndpointSlice,
-) SliceContent {
-	isOwn := func(address string) bool { return ownNetworks.Contains(netip.MustParseAddr(address)) }
-	endpoints := slices.DeleteFunc(export.DecodeEndpoints(shard), func(e discoveryv1.Endpoint) bool {
-		return slices.ContainsFunc(e.Addresses, isOwn)
-	})
+	from *v1alpha1.Contributor, shard *v1alpha1.Shard, networks *Networks, existing *discoveryv1.EndpointSlice,
+) (_ SliceContent, dropped string) {
+	var foreign []string
+	var endpoints []discoveryv1.Endpoint
+	isForeign := func(address string) bool { return networks.foreign(from.ClusterID, address) }
+	for _, e := range export.DecodeEndpoints(shard) {
+		if i := slices.IndexFunc(e.Addresses, isForeign); i >= 0 {
+			foreign = append(foreign, e.Addresses[i])
+		} else {
+			endpoints = append(endpoints, e)
+		}
+	}
 	return SliceContent{
 		AddressType: shard.AddressType,
 		Ports:       a.ports(from, shard.Ports, existing),
 		Endpoints:   a.withHints(endpoints),
-	}
+	}, problem.Few(foreign, ", ")
 }
 
 // Local returns the content of the copy of one of this cluster's own slices. It keeps the Nodes and Pods.
@@ -80,49 +79,5 @@ func (c SliceContent) Serves(headless bool) bool {
 func (c SliceContent) Fill(slice *discoveryv1.EndpointSlice) {
 	copied := (&discoveryv1.EndpointSlice{Ports: c.Ports, Endpoints: c.Endpoints}).DeepCopy()
 	slice.AddressType, slice.Ports, slice.Endpoints = c.AddressType, copied.Ports, copied.Endpoints
-}
-
-// SliceMeta are the labels and annotations that tell what an imported slice is for.
-type SliceMeta struct {
-	Service, ClusterID, Shard string
-	// Source is the version of the slice that a shard was made from. The member's own have none.
-	Source string
-	// Headless hides the slice from kube-proxy. Every one that is not Routed has it too: kube-proxy ignores an
-	// update that only takes the Service's name away, and would keep the endpoints for good.
-	Headless bool
-	routing.Access
-}
-
-// MetaOf returns the SliceMeta that a slice has. It is zero for nil.
-func MetaOf(slice *discoveryv1.EndpointSlice) SliceMeta {
-	if slice == nil {
-		return SliceMeta{}
-	}
-	return SliceMeta{
-		Service:   slice.Labels[v1alpha1.LabelService],
-		ClusterID: slice.Labels[mcs.LabelSourceCluster],
-		Shard:     slice.Annotations[v1alpha1.AnnotationShard],
-		Source:    slice.Annotations[v1alpha1.AnnotationSource],
-		Headless:  labels.Set(slice.Labels).Has(corev1.IsHeadlessService),
-		Access: routing.Access{
-			Named:  slice.Labels[mcs.LabelServiceName] != "",
-			Routed: slice.Labels[discoveryv1.LabelServiceName] != "",
-			Reason: routing.Reason(slice.Annotations[v1alpha1.AnnotationRoutingReason]),
-		},
-	}
-}
-
-// Put gives slice the SliceMeta, and keeps its other labels and annotations.
-func (m SliceMeta) Put(slice *discoveryv1.EndpointSlice) {
-	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{v1alpha1.AnnotationShard: m.Shard})
-	setIf(m.Source != "", slice.Annotations, v1alpha1.AnnotationSource, m.Source)
-	setIf(m.Reason != "", slice.Annotations, v1alpha1.AnnotationRoutingReason, string(m.Reason))
-
-	slice.Labels = labels.Merge(slice.Labels, labels.Set{
-		discoveryv1.LabelManagedBy: v1alpha1.ImportedSliceManager,
-		mcs.LabelSourceCluster:     m.ClusterID,
-	})
-	setIf(m.Headless, slice.Labels, corev1.IsHeadlessService, "")
-	setIf(m.Named, slice.Labels, mcs.LabelServiceName, m.Service)
-	setIf(m.Routed, slice.Labels, discoveryv1.LabelServiceName, names.DerivedService(m.Service))
+	delete(slice.Annotations, v1alpha1.AnnotationPorts)
 }

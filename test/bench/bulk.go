@@ -91,17 +91,23 @@ func (b bench) createBulkService(ctx context.Context, name string, firstPod, end
 	return b.east.Client.Create(ctx, sandbox.Slice("bulk", name, name, b.east.Pods(firstPod, endpoints)))
 }
 
+// createBulk makes some Services in east, ready to be exported.
+func (b bench) createBulk(ctx context.Context, count int) error {
+	if err := b.makeNamespace(ctx, "bulk"); err != nil {
+		return err
+	}
+	err := each(count, func(i int) error {
+		return b.createBulkService(ctx, bulkName(i), 1+i*bulkEndpoints, bulkEndpoints)
+	})
+	sleep(ctx, 5*time.Second) // An API server delays the creates of a CRD that is younger than this.
+	return err
+}
+
 // exportMany returns the time from the first ServiceExport until both members' last ServiceImport is Ready.
 func (b bench) exportMany(ctx context.Context, count int) (time.Duration, error) {
-	if err := b.makeNamespace(ctx, "bulk"); err != nil {
+	if err := b.createBulk(ctx, count); err != nil {
 		return 0, err
 	}
-	if err := each(count, func(i int) error {
-		return b.createBulkService(ctx, bulkName(i), 1+i*bulkEndpoints, bulkEndpoints)
-	}); err != nil {
-		return 0, err
-	}
-	sleep(ctx, 5*time.Second) // An API server delays the creates of a CRD that is younger than this.
 
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range []*sandbox.Cluster{b.east, b.west} {

@@ -21,7 +21,9 @@ import (
 var (
 	samples  = pflag.Int("samples", 200, "changes behind each latency")
 	services = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
-	parts    = pflag.StringSlice("only", []string{"change", "members", "bulk", "registry", "consul"},
+	crowds   = pflag.IntSlice("crowds", []int{200, 2000}, "numbers of new Services beside which a published one changes")
+	parts    = pflag.StringSlice("only",
+		[]string{"change", "members", "bulk", "crowd", "distance", "registry", "consul"},
 		"which parts to run")
 )
 
@@ -45,6 +47,8 @@ func run(ctx context.Context) error {
 		{"change", measureChange},
 		{"members", measureMembers},
 		{"bulk", measureBulk},
+		{"crowd", measureCrowd},
+		{"distance", measureDistance},
 		{"registry", measureRegistry},
 		{"consul", measureConsul},
 	} {

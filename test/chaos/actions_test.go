@@ -36,6 +36,8 @@ var actions = []step{
 	{8, (*run).churnRecords},
 	{4, (*run).failGateway},
 	{4, (*run).drain},
+	{5, (*run).prefer},
+	{25, (*run).misbehave},
 	{1, (*run).leave},
 	{6, (*run).join},
 }
@@ -64,10 +66,10 @@ func (r *run) exportAt(ctx context.Context, p place, c *sandbox.Cluster) error {
 
 func (r *run) unexport(ctx context.Context) error {
 	p, c, ok := r.somewhere()
-	if !ok || r.model.offers[p].exportedAt.IsZero() {
+	if !ok || r.model.offers[p].exportedAt.IsZero() || r.window.contested == p.service {
 		return errImpossible
 	}
-	r.intend(func() { r.model.offers[p].exportedAt = time.Time{} }, "unexport %v", p)
+	r.intend(func() { r.model.offers[p].exportedAt, r.model.offers[p].prefer = time.Time{}, "" }, "unexport %v", p)
 	return harness.In[mcs.ServiceExport](c, namespace, p.service).Delete(ctx)
 }
 
@@ -95,10 +97,7 @@ func (r *run) scaleAt(ctx context.Context, p place, c *sandbox.Cluster) error {
 		addresses = append(addresses, c.PodIP(r.pods))
 	}
 	r.intend(func() { o.slices[name] = addresses }, "scale %s in %s to %s", name, p.member, addresses)
-	var endpoints []discoveryv1.Endpoint
-	for _, address := range addresses {
-		endpoints = append(endpoints, discoveryv1.Endpoint{Addresses: []string{address}})
-	}
+	endpoints := endpointsAt(addresses)
 	if exists {
 		return slice.Edit(ctx, func(s *discoveryv1.EndpointSlice) { s.Endpoints = endpoints })
 	}
@@ -142,16 +141,33 @@ func slicePorts(extra int32) []discoveryv1.EndpointPort {
 // failGateway repairs one Node and fails the other, so that the model knows which is the gateway.
 func (r *run) failGateway(ctx context.Context) error {
 	_, c, ok := r.somewhere()
-	if !ok {
+	if !ok || r.pinnedGateways[c.Name] {
 		return errImpossible
 	}
 	failing := r.readyNode[c.Name]
 	repaired := 3 - failing // The Nodes are 1 and 2.
-	r.intend(func() { r.readyNode[c.Name] = repaired }, "fail the Node %s", c.Node(failing).Name)
+	r.intend(func() { r.readyNode[c.Name], r.window.failedOver[c.Name] = repaired, true },
+		"fail the Node %s", c.Node(failing).Name)
 	if err := harness.SetReady(ctx, c, c.Node(repaired).Name, corev1.ConditionTrue); err != nil {
 		return err
 	}
 	return harness.SetReady(ctx, c, c.Node(failing).Name, corev1.ConditionFalse)
+}
+
+// prefer puts one cluster before all others, or takes the preference away.
+func (r *run) prefer(ctx context.Context) error {
+	p, c, ok := r.somewhere()
+	first := pick(r, append([]string{"", "local"}, memberIDs...))
+	if !ok || r.model.offers[p].exportedAt.IsZero() {
+		return errImpossible
+	}
+	r.intend(func() { r.model.offers[p].prefer = first }, "let %v prefer %q", p, first)
+	return harness.In[mcs.ServiceExport](c, namespace, p.service).Edit(ctx, func(e *mcs.ServiceExport) {
+		e.Annotations = nil
+		if first != "" {
+			e.Annotations = map[string]string{"atoll.dev/prefer": first + ",*"}
+		}
+	})
 }
 
 // drain drains or undrains a member. Half of the drains are left out, so that most members are undrained.
@@ -177,7 +193,7 @@ func (r *run) applyDrained(ctx context.Context, id string) error {
 
 func (r *run) leave(ctx context.Context) error {
 	_, c, ok := r.somewhere()
-	if !ok || !r.model.joined[c.Name] {
+	if !ok || !r.model.joined[c.Name] || r.faulty != nil {
 		return errImpossible
 	}
 	r.intend(func() { r.model.joined[c.Name] = false }, "%s leaves", c.Name)

@@ -50,6 +50,12 @@ type run struct {
 	spared map[string]bool
 	// forgotten has the members that must be admitted again.
 	forgotten map[string]bool
+	// cannotUpdate is the member whose updates the leader refuses, or "".
+	cannotUpdate string
+	// faulty is nil in the rounds without that member. pinnedGateways has the members whose gateway it has claimed
+	// in this round. They do not fail over, since it would be granted the address that they give up.
+	faulty         *faulty
+	pinnedGateways map[string]bool
 
 	consul *api.Client
 
@@ -75,7 +81,7 @@ func TestChaos(t *testing.T) {
 		Set:       set,
 		random:    rand.New(rand.NewPCG(*seed, 0)),
 		violate:   violate,
-		model:     &model{joined: map[string]bool{}, drained: map[string]bool{}, offers: map[place]*offer{}},
+		model:     newModel(),
 		readyNode: map[string]int{},
 		forgotten: map[string]bool{},
 		backup:    backup{joined: map[string]bool{}},
@@ -113,8 +119,18 @@ func (r *run) play(ctx context.Context) (slowest time.Duration, err error) {
 	return slowest, nil
 }
 
-// prepare starts the watches, and waits for the first Services to be imported.
+// prepare gives each controller a standby, starts the watches, and waits for the first Services to be imported.
 func (r *run) prepare(ctx context.Context) error {
+	standbys := []*sandbox.Process{r.AddConsulSync(nil)}
+	for _, c := range r.Clusters {
+		standbys = append(standbys, r.AddReplica(c))
+	}
+	for _, standby := range standbys {
+		if err := standby.Start(ctx); err != nil {
+			return err
+		}
+	}
+
 	r.mu.Lock()
 	for _, id := range memberIDs {
 		r.watchMember(ctx, r.Cluster(id))
@@ -135,6 +151,15 @@ func (r *run) round(ctx context.Context, steps int, quiet time.Duration) (time.D
 	for _, id := range memberIDs {
 		r.spared[id] = r.random.IntN(2) == 0
 	}
+	r.pinnedGateways = map[string]bool{}
+	opening := r.refuseCreates
+	if r.random.IntN(2) == 0 {
+		opening = r.admitFaulty
+	}
+	if err := opening(ctx); err != nil {
+		return 0, err
+	}
+
 	for range steps {
 		if err := r.step(ctx); err != nil {
 			return 0, err
@@ -142,6 +167,9 @@ func (r *run) round(ctx context.Context, steps int, quiet time.Duration) (time.D
 	}
 	ended := time.Now()
 	if err := r.recover(ctx); err != nil {
+		return 0, err
+	}
+	if err := r.dismissFaulty(ctx); err != nil {
 		return 0, err
 	}
 	if err := r.converge(ctx, quiet); err != nil {

@@ -35,7 +35,7 @@ func (r *run) watchConsul(ctx context.Context) (err error) {
 			}
 			for _, address := range r.window.mustRoute(at) {
 				if !slices.Contains(addresses, address) {
-					r.violate(fmt.Errorf("oracle 1: the live endpoint %s of %s left Consul", address, service))
+					r.violatef(1, "the live endpoint %s of %s left Consul", address, service)
 				}
 			}
 		})
@@ -62,16 +62,18 @@ func (r *run) consulDiffers(ctx context.Context) error {
 		r.mu.Lock()
 		got = append(got, fmt.Sprint(service, " passes at ", sorted(r.passing[service])))
 		r.mu.Unlock()
-		want = append(want, fmt.Sprint(service, " passes at ", sorted(r.model.routed(service))))
+		want = append(want, fmt.Sprint(service, " passes at ", sorted(r.model.routed(place{inConsul, service}, mainPort))))
 	}
-	retained, err := harness.Metric(ctx, r.Leader.ConsulSyncs[0], "atoll_consul_services_held")
-	if err != nil {
-		return err
+	for _, replica := range r.Leader.ConsulSyncs {
+		retained, err := harness.Metric(ctx, replica, "atoll_consul_services_held")
+		if err != nil {
+			return err
+		}
+		if retained > 0 && r.faulty == nil {
+			return errors.New("the Consul sync still retains a Service")
+		}
 	}
-	if retained > 0 {
-		return errors.New("the Consul sync still retains a Service")
-	}
-	return differ("Consul", got, want)
+	return r.differ("Consul", got, want)
 }
 
 // consulIndex is for oracle 4.
@@ -88,7 +90,7 @@ func (r *run) consulIndex(ctx context.Context) (uint64, error) {
 	return max(services.LastIndex, checks.LastIndex), nil
 }
 
-func (r *run) stopSync(context.Context) error { return r.stop(r.Leader, r.Leader.ConsulSyncs[0]) }
+func (r *run) stopSync(context.Context) error { return r.stop(r.Leader, pick(r, r.Leader.ConsulSyncs)) }
 
 // stopConsul freezes it or, less often, kills it. It then comes back empty.
 func (r *run) stopConsul(context.Context) error {

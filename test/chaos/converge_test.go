@@ -61,7 +61,7 @@ func (r *run) converge(ctx context.Context, quiet time.Duration) error {
 
 // settled fails unless everything equals the model, and still does after a second without writes.
 func (r *run) settled(ctx context.Context) error {
-	if err := errors.Join(r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx)); err != nil {
+	if err := errors.Join(r.readOrder(ctx), r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx)); err != nil {
 		return fmt.Errorf("oracle 2: %w", err)
 	}
 	if err := r.silent(ctx, time.Second); err != nil {
@@ -114,6 +114,32 @@ func (r *run) awaitConfirmations(ctx context.Context) error {
 	})
 }
 
+// readOrder gives the model the order of each Service's exporters. That depends on whose export reached the leader
+// first, which no model can know. But those that were there all along must have kept their order.
+func (r *run) readOrder(ctx context.Context) (changed error) {
+	var imports v1alpha1.ResourceImportList
+	if err := r.Leader.Client.List(ctx, &imports); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, imported := range imports.Items {
+		service := imported.Spec.Name
+		r.model.order[service] = nil
+		for _, c := range imported.Spec.Clusters {
+			r.model.order[service] = append(r.model.order[service], c.ClusterID)
+		}
+		if r.window == nil {
+			continue
+		}
+		was, is := r.window.keepingOrder(service, r.window.order[service]), r.window.keepingOrder(service, r.model.order[service])
+		if !slices.Equal(was, is) {
+			changed = errors.Join(changed, fmt.Errorf("the exporters of %s were %s, and are %s", service, was, is))
+		}
+	}
+	return changed
+}
+
 func (r *run) leaderDiffers(ctx context.Context) error {
 	var members v1alpha1.MemberClusterList
 	var exports v1alpha1.ResourceExportList
@@ -150,7 +176,7 @@ func (r *run) leaderDiffers(ctx context.Context) error {
 			}
 		}
 	}
-	return differ("the leader", got, want)
+	return r.differ("the leader", got, want)
 }
 
 func (r *run) membersDiffer(ctx context.Context) (differences error) {
@@ -164,7 +190,7 @@ func (r *run) membersDiffer(ctx context.Context) (differences error) {
 			return err
 		}
 		r.mu.Lock()
-		differences = errors.Join(differences, differ(id, r.observed(id, set, services.Items), r.expected(id)))
+		differences = errors.Join(differences, r.differ(id, r.observed(id, set, services.Items), r.expected(id)))
 		r.mu.Unlock()
 	}
 	return differences
@@ -198,14 +224,15 @@ func (r *run) observed(id string, set *v1alpha1.ClusterSet, derived []corev1.Ser
 		}
 	}
 	for _, service := range serviceNames {
-		for _, address := range m.routed(service) {
-			sayf("%s routes to %s", service, address)
+		for _, port := range []string{mainPort, extraPort} {
+			for _, address := range m.routed(service, port) {
+				sayf("%s routes %s to %s", service, port, address)
+			}
 		}
 	}
 	for _, slice := range m.slices {
 		if from := slice.Labels[mcs.LabelSourceCluster]; from != "" {
-			sayf("%s names %s of %s on %d ports",
-				slice.Labels[mcs.LabelServiceName], sorted(harness.ReadyAddresses(slice)), from, len(slice.Ports))
+			sayf("%s names %s of %s", slice.Labels[mcs.LabelServiceName], sorted(harness.ReadyAddresses(slice)), from)
 		}
 	}
 	return facts
@@ -228,13 +255,8 @@ func (r *run) expected(id string) (facts []string) {
 		extra := r.model.extraPort(service)
 		for _, from := range r.model.exporters(service) {
 			clusters = append(clusters, mcs.ClusterStatus{Cluster: from})
-			o := r.model.offers[place{from, service}]
-			ports := 1
-			if extra != 0 && o.extraPort == extra {
-				ports++
-			}
-			for _, addresses := range o.slices {
-				sayf("%s names %s of %s on %d ports", service, sorted(addresses), from, ports)
+			for _, addresses := range r.model.offers[place{from, service}].slices {
+				sayf("%s names %s of %s", service, sorted(addresses), from)
 			}
 		}
 		if clusters == nil {
@@ -245,14 +267,17 @@ func (r *run) expected(id string) (facts []string) {
 			sayf("%s has port %d", service, port)
 			sayf("%s-clusterset has port %d", service, port)
 		}
-		for _, address := range r.model.routed(service) {
-			sayf("%s routes to %s", service, address)
+		for _, port := range []string{mainPort, extraPort} {
+			for _, address := range r.model.routed(place{id, service}, port) {
+				sayf("%s routes %s to %s", service, port, address)
+			}
 		}
 	}
 	return facts
 }
 
-func differ(who string, got, want []string) error {
+func (r *run) differ(who string, got, want []string) error {
+	got, want = slices.DeleteFunc(got, r.faulty.mayAffect), slices.DeleteFunc(want, r.faulty.mayAffect)
 	var extra []string
 	for _, fact := range got {
 		if i := slices.Index(want, fact); i >= 0 {

@@ -37,6 +37,8 @@ var faults = []step{
 	{4, (*run).stopSync},
 	{2, (*run).stopConsul},
 	{1, (*run).deleteInConsul},
+	{3, (*run).dropConnection},
+	{2, (*run).refuseUpdates},
 }
 
 // fault is one that lasts until it is mended.
@@ -51,6 +53,7 @@ type fault struct {
 type backup struct {
 	exists          bool
 	joined, drained map[string]bool
+	cannotUpdate    string
 }
 
 func (r *run) answers(c *sandbox.Cluster) bool {
@@ -74,7 +77,7 @@ func (r *run) begin(f fault, format string, args ...any) bool {
 
 func (r *run) stopController(context.Context) error {
 	c := pick(r, r.Clusters)
-	return r.stop(c, c.Controllers[0])
+	return r.stop(c, pick(r, c.Controllers))
 }
 
 func (r *run) stopAPIServer(context.Context) error {
@@ -103,6 +106,14 @@ func (r *run) breakLink(context.Context) error {
 	default:
 		return errImpossible
 	}
+	return nil
+}
+
+// dropConnection closes a member's connections once. That excuses nothing.
+func (r *run) dropConnection(context.Context) error {
+	id := pick(r, memberIDs)
+	r.notef("drop the connection of %s", id)
+	r.Links[id].Drop()
 	return nil
 }
 
@@ -157,7 +168,11 @@ func (r *run) deleteOnLeader(ctx context.Context) error {
 	if !r.answers(r.Leader) {
 		return errImpossible
 	}
-	switch home := client.InNamespace(v1alpha1.DefaultLeaderNamespace); r.random.IntN(8) {
+	loss := r.random.IntN(8)
+	if r.faulty != nil && loss != 1 {
+		loss = 7 // The ResourceImports are the leader's memory of who was first.
+	}
+	switch home := client.InNamespace(v1alpha1.DefaultLeaderNamespace); loss {
 	case 0:
 		r.notef("delete every ResourceExport and ResourceImport")
 		return errors.Join(
@@ -177,7 +192,7 @@ func (r *run) deleteOnLeader(ctx context.Context) error {
 
 func (r *run) deleteMemberCluster(ctx context.Context) error {
 	id := pick(r, memberIDs)
-	if !r.answers(r.Leader) || !r.model.joined[id] {
+	if !r.answers(r.Leader) || !r.model.joined[id] || r.faulty != nil {
 		return errImpossible
 	}
 	r.intend(func() {
@@ -208,8 +223,12 @@ func (r *run) deleteOnMember(ctx context.Context) error {
 }
 
 func (r *run) backUp(context.Context) error {
+	if r.faulty != nil {
+		return errImpossible
+	}
 	r.notef("back up the leader")
 	r.backup = backup{exists: true, joined: maps.Clone(r.model.joined), drained: maps.Clone(r.model.drained)}
+	r.backup.cannotUpdate = r.cannotUpdate
 	for id, forgotten := range r.forgotten {
 		r.backup.joined[id] = r.backup.joined[id] && !forgotten
 	}
@@ -218,11 +237,12 @@ func (r *run) backUp(context.Context) error {
 
 // restore costs a member its access if it has joined since the backup.
 func (r *run) restore(ctx context.Context) error {
-	if !r.backup.exists {
+	if !r.backup.exists || r.faulty != nil {
 		return errImpossible
 	}
 	r.intend(func() {
 		r.window.rewound = true
+		r.window.maybeSilent[r.backup.cannotUpdate] = true
 		for _, id := range memberIDs {
 			r.window.drained[id] = r.window.drained[id] || r.backup.drained[id]
 			r.window.undrained[id] = r.window.undrained[id] || !r.backup.drained[id] || !r.backup.joined[id]
@@ -236,7 +256,7 @@ func (r *run) restore(ctx context.Context) error {
 }
 
 func (r *run) rebuild(ctx context.Context) error {
-	if r.random.IntN(2) == 0 {
+	if r.random.IntN(2) == 0 || r.faulty != nil {
 		return errImpossible // It takes long.
 	}
 	r.intend(func() {
@@ -258,6 +278,9 @@ func (r *run) recover(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.liftRefusals(ctx); err != nil {
+		return err
+	}
 	for _, id := range memberIDs {
 		var err error
 		if r.model.joined[id] && r.forgotten[id] {
@@ -277,9 +300,16 @@ func (r *run) recover(ctx context.Context) error {
 			continue
 		}
 		r.intend(func() { r.model.drained[id], r.backup.joined[id] = false, false }, "remove the member %s", id)
-		if err := r.Leader.Admin().RemoveMember(ctx, id); err != nil {
+		if err := r.removeMember(ctx, id); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// removeMember does not wait for the member's old tokens to run out of the API server's cache.
+func (r *run) removeMember(ctx context.Context, id string) error {
+	administrator := r.Leader.Admin()
+	administrator.Wait = 0
+	return administrator.RemoveMember(ctx, id)
 }

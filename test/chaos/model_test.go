@@ -14,6 +14,9 @@ var (
 	serviceNames = []string{"cart", "pay", "stock"}
 )
 
+// The names of the ports. Every Service has the first.
+const mainPort, extraPort = "http", "extra"
+
 // place is a Service in one cluster.
 type place struct{ member, service string }
 
@@ -24,12 +27,22 @@ type offer struct {
 	slices map[string][]string
 	// extraPort is the number of a second port, or 0.
 	extraPort int32
+	// prefer is the entry that its preference puts before all others, or "".
+	prefer string
 }
 
 // model is what the users have asked for.
 type model struct {
 	joined, drained map[string]bool
 	offers          map[place]*offer
+	// order has each Service's exporters as the leader last listed them.
+	order map[string][]string
+}
+
+func newModel() *model {
+	return &model{
+		joined: map[string]bool{}, drained: map[string]bool{}, offers: map[place]*offer{}, order: map[string][]string{},
+	}
 }
 
 // exporters returns the members that export a Service, oldest first.
@@ -39,9 +52,8 @@ func (m *model) exporters(service string) (ids []string) {
 			ids = append(ids, id)
 		}
 	}
-	slices.SortFunc(ids, func(a, b string) int {
-		first, second := m.offers[place{a, service}], m.offers[place{b, service}]
-		return cmp.Or(first.exportedAt.Compare(second.exportedAt), cmp.Compare(a, b))
+	slices.SortStableFunc(ids, func(a, b string) int {
+		return cmp.Compare(slices.Index(m.order[service], a), slices.Index(m.order[service], b))
 	})
 	return ids
 }
@@ -54,19 +66,33 @@ func (m *model) addresses(p place) []string {
 	return slices.Concat(slices.Collect(maps.Values(m.offers[p].slices))...)
 }
 
-// routed returns the addresses behind a Service's ClusterSet IP when nothing has failed.
-func (m *model) routed(service string) []string {
-	var undrained, all []string
-	for _, id := range memberIDs {
-		all = append(all, m.addresses(place{id, service})...)
-		if !m.drained[id] {
-			undrained = append(undrained, m.addresses(place{id, service})...)
+// routed returns the addresses behind one port of an importer's ClusterSet IP when nothing has failed.
+func (m *model) routed(at place, port string) []string {
+	byRank := make([][]string, 4)
+	exporters, extra := m.exporters(at.service), m.extraPort(at.service)
+	for _, id := range exporters {
+		p := place{id, at.service}
+		if port == extraPort && (extra == 0 || m.offers[p].extraPort != extra) {
+			continue
 		}
+		rank := 0
+		if m.drained[id] {
+			rank += 2
+		}
+		if !puts(m.offers[place{exporters[0], at.service}].prefer, id, at.member) {
+			rank++
+		}
+		byRank[rank] = append(byRank[rank], m.addresses(p)...)
 	}
-	if len(undrained) > 0 {
-		return undrained
+	if best := slices.IndexFunc(byRank, func(addresses []string) bool { return len(addresses) > 0 }); best >= 0 {
+		return byRank[best]
 	}
-	return all
+	return nil
+}
+
+// puts reports whether a preference puts a cluster first for an importer. Consul follows none.
+func puts(prefer, cluster, importer string) bool {
+	return importer != inConsul && (prefer == cluster || prefer == "local" && cluster == importer)
 }
 
 // extraPort returns the number that the oldest export with a second port gives it.
@@ -94,6 +120,15 @@ type window struct {
 	rewound bool
 	// deleted has the imports of which the suite itself has deleted an object, and its kind.
 	deleted map[place]string
+
+	// preferred has, by Service, each entry that some exporter's preference has put first.
+	preferred map[string][]string
+	// order is the model's at the start.
+	order map[string][]string
+	// contested is the Service that the faulty member shares, if it has been admitted.
+	contested string
+	// failedOver has the members whose gateway has moved.
+	failedOver map[string]bool
 }
 
 func newWindow(m *model) *window {
@@ -105,6 +140,9 @@ func newWindow(m *model) *window {
 		undrained:   map[string]bool{},
 		maybeSilent: map[string]bool{},
 		deleted:     map[place]string{},
+		preferred:   map[string][]string{},
+		order:       maps.Clone(m.order),
+		failedOver:  map[string]bool{},
 	}
 	for p := range m.offers {
 		w.always[p] = m.addresses(p)
@@ -121,6 +159,9 @@ func (w *window) include(m *model) {
 		w.undrained[id] = w.undrained[id] || !m.drained[id]
 	}
 	for p := range m.offers {
+		if prefer := m.offers[p].prefer; !slices.Contains(w.preferred[p.service], prefer) {
+			w.preferred[p.service] = append(w.preferred[p.service], prefer)
+		}
 		now := m.addresses(p)
 		w.sometimes[p] = w.sometimes[p] || len(now) > 0
 		if kept, ok := w.always[p]; ok && slices.Contains(m.exporters(p.service), p.member) {
@@ -145,6 +186,15 @@ func (w *window) mustImport(at place) bool {
 	})
 }
 
+// keepingOrder returns those of some exporters that must be in the same order as at the start.
+// A leader that was taken back has the order of its backup, and a member forgets its own with its ServiceImport.
+func (w *window) keepingOrder(service string, ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		_, exported := w.always[place{id, service}]
+		return !exported || !slices.Contains(w.order[service], id) || w.rewound || w.deleted[place{id, service}] != ""
+	})
+}
+
 // mustRoute returns the addresses that were routed in an importer in every state.
 func (w *window) mustRoute(at place) (addresses []string) {
 	const healthy, drained, unreachable = 0, 1, 2
@@ -160,8 +210,11 @@ func (w *window) mustRoute(at place) (addresses []string) {
 			if w.undrained[other] {
 				best = healthy
 			}
-			return other != id && w.sometimes[place{other, at.service}] && best < worst
+			preferred := slices.ContainsFunc(w.preferred[at.service], func(p string) bool { return puts(p, other, at.member) })
+			return other != id && w.sometimes[place{other, at.service}] && (best < worst || preferred && best == worst)
 		})
+		// The faulty member is healthy, and may have a ready endpoint of its own.
+		outranked = outranked || w.contested == at.service && worst != healthy
 		if !outranked && w.known(at.member, id) {
 			addresses = append(addresses, w.always[place{id, at.service}]...)
 		}

@@ -89,9 +89,10 @@ func atVersion(resourceVersion string) client.ListOption {
 	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: resourceVersion}}
 }
 
-func (m *mirror) routed(service string) (addresses []string) {
+func (m *mirror) routed(service, port string) (addresses []string) {
 	for _, slice := range m.slices {
-		if harness.Proxied(slice, service) {
+		hasPort := slices.ContainsFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return *p.Name == port })
+		if harness.Proxied(slice, service) && hasPort {
 			addresses = append(addresses, harness.ReadyAddresses(slice)...)
 		}
 	}
@@ -106,34 +107,45 @@ func (m *mirror) peer(id string) *v1alpha1.ClusterInfoImport {
 	return m.peers[client.ObjectKey{Namespace: v1alpha1.DefaultMemberNamespace, Name: id}]
 }
 
-// checkSafety is oracles 1 and 3. It is called with the lock held.
+// violatef ends the run. What the faulty member may have caused is oracle 5's. It is called with the lock held.
+func (r *run) violatef(oracle int, format string, args ...any) {
+	if r.faulty != nil {
+		oracle = 5
+	}
+	r.violate(fmt.Errorf("oracle %d: %s", oracle, fmt.Sprintf(format, args...)))
+}
+
+// checkSafety is oracles 1, 3 and 5. It is called with the lock held.
 func (r *run) checkSafety(importer string) {
 	m, w := r.mirrors[importer], r.window
 	if len(m.gateways) > 1 {
-		r.violate(fmt.Errorf("oracle 3: %s has %d gateways", importer, len(m.gateways)))
+		r.violatef(3, "%s has %d gateways", importer, len(m.gateways))
 	}
 	if w == nil {
 		return
 	}
+	if w.contested != "" {
+		r.checkBesideFaulty(importer)
+	}
 	for _, service := range serviceNames {
-		at, routed := place{importer, service}, m.routed(service)
+		at, routed := place{importer, service}, m.routed(service, mainPort)
 		for _, address := range w.mustRoute(at) {
 			if !slices.Contains(routed, address) && w.deleted[at] != "EndpointSlice" {
-				r.violate(fmt.Errorf("oracle 1: the live endpoint %s of %s left %s", address, service, importer))
+				r.violatef(1, "the live endpoint %s of %s left %s", address, service, importer)
 			}
 		}
 		switch imported := m.imported(service); {
 		case !w.mustImport(at), imported == nil && w.deleted[at] == "ServiceImport":
 		case imported == nil:
-			r.violate(fmt.Errorf("oracle 3: %s lost its import of %s", importer, service))
+			r.violatef(3, "%s lost its import of %s", importer, service)
 		case !slices.Equal(imported.Spec.IPs, m.ips[service]):
-			r.violate(fmt.Errorf("oracle 3: the ClusterSet IP of %s in %s went from %s to %s",
-				service, importer, m.ips[service], imported.Spec.IPs))
+			r.violatef(3, "the ClusterSet IP of %s in %s went from %s to %s",
+				service, importer, m.ips[service], imported.Spec.IPs)
 		}
 	}
 	for _, id := range memberIDs {
 		if id != importer && w.known(importer, id) && m.peer(id) == nil {
-			r.violate(fmt.Errorf("oracle 1: the gateway of %s left %s", id, importer))
+			r.violatef(1, "the gateway of %s left %s", id, importer)
 		}
 	}
 }

@@ -107,7 +107,8 @@ func Proxied(slice *discoveryv1.EndpointSlice, service string) bool {
 	name, named := slice.Labels[discoveryv1.LabelServiceName]
 	_, hidden := slice.Labels[corev1.IsHeadlessService]
 	lostItsName := !named && !hidden && slice.Labels[v1alpha1.LabelService] == service
-	return name == names.DerivedService(service) || lostItsName
+	closed := len(slice.Ports) == 0 && slice.Annotations[v1alpha1.AnnotationPorts] != ""
+	return (name == names.DerivedService(service) || lostItsName) && !closed
 }
 
 // ReadyAddresses returns the first address of each ready endpoint.

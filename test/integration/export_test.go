@@ -274,7 +274,7 @@ var _ = Describe("An exported Service", func() {
 		cart.expectGone(west)
 		cart.expectGone(east)
 		refusal := ctlFails(east, "export", "service", cart.Name, "-n", cart.Namespace)
-		Expect(refusal).To(say("refused", "spec.namespaces"))
+		Expect(refusal).To(say("may not export", "spec.namespaces"))
 		allow("other", cart.Namespace)
 		Eventually(cart.routed(west)).Should(HaveLen(1))
 		Eventually(cart.export(east).read).Should(haveTrue("Ready"))

@@ -33,7 +33,8 @@ var (
 	ctx  = context.Background()
 	set  *harness.Set
 	keep bool
-	// east, which is dual-stack, and west are members. north has Atoll installed, and has joined nothing.
+	// east and west are members. east is dual-stack, and takes Services that west refuses as too new.
+	// north has Atoll installed, and has joined nothing.
 	leader, east, west, north *sandbox.Cluster
 )
 
@@ -54,10 +55,13 @@ var _ = BeforeSuite(func() {
 		Members: []string{"east", "west"}, Outsiders: []string{"north"},
 		Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
 		APIServerFlags: func(cluster string) map[string]string {
-			if cluster == "east" {
-				return map[string]string{"service-cluster-ip-range": "10.96.0.0/16,fd00:96::/112"}
-			}
-			return nil
+			return map[string]map[string]string{
+				"east": {
+					"service-cluster-ip-range": "10.96.0.0/16,fd00:96::/112",
+					"feature-gates":            "RelaxedServiceNameValidation=true",
+				},
+				"west": {"feature-gates": "PreferSameTrafficDistribution=false"},
+			}[cluster]
 		},
 	})
 	Expect(err).NotTo(HaveOccurred())

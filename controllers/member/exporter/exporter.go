@@ -24,6 +24,7 @@ import (
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/leadercache"
 )
@@ -44,8 +45,8 @@ type exporter struct {
 
 // Setup adds the exporter to mgr.
 func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	noKeys := func(*mcs.ServiceExport) []string { return nil }
-	exported, err := kube.AddIndex(mgr.GetCache(), &mcs.ServiceExport{}, "exporter", noKeys)
+	byName := func(export *mcs.ServiceExport) []string { return []string{client.ObjectKeyFromObject(export).String()} }
+	exported, err := kube.AddIndex(mgr.GetCache(), &mcs.ServiceExport{}, "exporter", byName)
 	if err != nil {
 		return err
 	}
@@ -64,18 +65,37 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	self := predicate.NewPredicateFuncs(func(obj client.Object) bool { return l.IsSelf(obj.GetName()) })
 	all := enqueue.Always(e.all)
 	return builder.ControllerManagedBy(mgr).Named("exporter").
-		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+		WithOptions(enqueue.ServiceOptions(e.isPublished)).
 		For(&mcs.ServiceExport{}).
 		Watches(&corev1.Service{}, &handler.EnqueueRequestForObject{}).
+		Watches(&mcs.ServiceImport{}, enqueue.By(e.ifExported), builder.WithPredicates(agreementChanged)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
-		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(peersOrLeaseChanged)).
+		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(setChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, own)).
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
-		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, leavesOrReturns)).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, admissionChanged)).
 		WatchesRawSource(l.Changes(e.all)).
-		Complete(e)
+		Complete(converge.RetryingRejections(e))
 }
+
+func (e *exporter) isPublished(req reconcile.Request) bool {
+	state, _ := e.State(context.Background()) // Without a state there is no leader to ask.
+	return state.Leader == nil || slices.ContainsFunc(state.Leader.Exports(leadercache.OfService(req.NamespacedName)),
+		func(export *v1alpha1.ResourceExport) bool { return export.Spec.ClusterID == state.Set.Spec.ClusterID })
+}
+
+func (e *exporter) ifExported(imported *mcs.ServiceImport) []reconcile.Request {
+	if key := client.ObjectKeyFromObject(imported); len(e.exported.Get(key.String())) > 0 {
+		return enqueue.Service(key)
+	}
+	return nil
+}
+
+// The export names those that are older, and the Agreement tells which they are.
+var agreementChanged = enqueue.When(func(before, after *mcs.ServiceImport) bool {
+	return before.Annotations[v1alpha1.AnnotationAgreement] != after.Annotations[v1alpha1.AnnotationAgreement]
+})
 
 func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 	if service, ok := origin.ServiceOf(slice); ok {
@@ -85,14 +105,16 @@ func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 }
 
 // Whether a preference is mistyped depends on who is in the set, and how long a withdrawal stays, on the lease.
-var peersOrLeaseChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
+var setChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	sameID := func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID }
 	return before.Status.Lease() != after.Status.Lease() ||
+		!slices.Equal(before.Status.ExportNamespaces, after.Status.ExportNamespaces) ||
 		!slices.EqualFunc(before.Status.Peers, after.Status.Peers, sameID)
 })
 
-var leavesOrReturns = enqueue.When(func(before, after *v1alpha1.MemberCluster) bool {
-	return before.Status.State.Gone() != after.Status.State.Gone()
+var admissionChanged = enqueue.When(func(before, after *v1alpha1.MemberCluster) bool {
+	return before.Status.State.Gone() != after.Status.State.Gone() ||
+		!slices.Equal(before.Spec.Namespaces, after.Spec.Namespaces)
 })
 
 // all returns every Service that is exported, here or on the leader.
@@ -114,15 +136,15 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	}
 	if state.Set == nil {
 		e.Ledger.Want(req, nil)
+		e.Updates.Note(req, nil)
 		return reconcile.Result{}, e.reportLeft(ctx, req.NamespacedName)
 	}
-	source, err := e.origins.Find(ctx, state.Set, req.NamespacedName)
+	p, err := e.gather(ctx, state, req.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	e.Ledger.Want(req, source.Wanted(state.Set.Spec.ClusterID))
+	e.Ledger.Want(req, p.origin.Wanted(state.Set.Spec.ClusterID))
 
-	p := publication{State: state, service: req.NamespacedName, origin: source, requeue: &enqueue.Soonest{}}
 	mayPublish, err := state.MayPublish(ctx)
 	result := outcome{failure: err}
 	if mayPublish {
@@ -132,6 +154,7 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	if state.Leader != nil && state.Leader.Err() != nil {
 		return reconcile.Result{}, nil // The link enqueues us when it knows more.
 	}
+	e.Updates.Note(req, result.stale)
 	if err := errors.Join(result.failure, e.report(ctx, p, result)); err != nil {
 		return reconcile.Result{}, err
 	}

@@ -1,36 +1,26 @@
 package exporter
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/export"
-	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
-	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
 )
-
-// publication is what one reconcile knows of one Service.
-type publication struct {
-	link.State
-	service types.NamespacedName
-	origin  origin.Origin
-	// requeue gathers when the reconcile must run again.
-	requeue *enqueue.Soonest
-}
 
 // outcome is how publishing went.
 type outcome struct {
@@ -39,35 +29,54 @@ type outcome struct {
 	// problems last until someone acts. A failure is worth a retry.
 	problems []*problem.Problem
 	failure  error
+	// stale is set if an export that exists could not be updated, so that peers may have dead endpoints from it.
+	stale error
 }
 
-// publish writes the shards first and withdraws the Service first. Either way
-// importers act once, on the export of the Service.
-func (p publication) publish(ctx context.Context, memo *export.Memo[uint64]) outcome {
+// add takes in the result of one write.
+func (o *outcome) add(err error) {
+	refusal, failure := problem.Split(err)
+	o.problems, o.failure = append(o.problems, refusal), cmp.Or(o.failure, failure)
+	if errors.As(err, &updateError{}) {
+		o.stale = cmp.Or(o.stale, err)
+	}
+}
+
+// updateError is a failure to change an export that exists.
+type updateError struct{ error }
+
+func (e updateError) Unwrap() error { return e.error }
+
+// publish writes the shards first and withdraws the Service first. Either way importers act once,
+// on the export of the Service. A write that fails holds up no other.
+func (p publication) publish(ctx context.Context, memo *export.Memo[uint64]) (result outcome) {
 	name := names.ServiceExport(p.Set.Spec.ClusterID, p.service)
 	if p.origin.Service == nil {
-		serviceErr := p.withdraw(ctx, name)
-		_, shardsErr := p.publishShards(ctx, memo)
-		return outcome{failure: errors.Join(serviceErr, shardsErr)}
+		_, err := p.withdraw(ctx, name)
+		result.add(err)
+	}
+	for _, err := range p.publishShards(ctx, memo) {
+		result.add(err)
+	}
+	if p.origin.Service == nil {
+		return result
 	}
 
-	problems, err := p.publishShards(ctx, memo)
-	if err != nil {
-		return outcome{problems: problems, failure: err}
-	}
 	spec := p.serviceSpec()
 	if err := export.ValidateService(&spec.Service.ServiceInfo); err != nil {
 		// What was published stays, and its endpoints go on: a typo must not withdraw them.
-		malformed := problem.New(v1alpha1.ReasonMalformed, "the Service cannot be exported as it is: %v", err)
-		return outcome{problems: append(problems, malformed)}
+		result.add(problem.New(v1alpha1.ReasonMalformed, "the Service cannot be exported as it is: %v", err))
+		return result
 	}
 	published, err := p.write(ctx, name, spec)
-	refusal, err := problem.Split(err)
-	return outcome{published: published, problems: append(problems, refusal), failure: err}
+	result.published = published
+	result.add(err)
+	return result
 }
 
 func (p publication) serviceSpec() v1alpha1.ResourceExportSpec {
 	spec := export.ServiceSpec(p.Set.Spec.ClusterID, p.origin.Export, p.origin.Service)
+	spec.Service.OlderExporters = p.agreement.OlderThan(p.Set.Spec.ClusterID)
 	// A headless Service without a selector is given both families, whatever the cluster has.
 	own := network.IPFamilies(p.Set.Status.ServiceCIDRs)
 	if spec.Service.Type == mcs.Headless && len(own) == 1 && len(spec.Service.IPFamilies) > 1 {
@@ -76,25 +85,43 @@ func (p publication) serviceSpec() v1alpha1.ResourceExportSpec {
 	return spec
 }
 
-func (p publication) publishShards(ctx context.Context, memo *export.Memo[uint64]) ([]*problem.Problem, error) {
+// publishShards returns what failed, in an order that does not vary.
+func (p publication) publishShards(ctx context.Context, memo *export.Memo[uint64]) (failures []error) {
 	shards, err := p.readShards(ctx)
 	if err != nil {
-		return nil, err
+		return []error{err}
 	}
 	writes, settled := p.planShards(shards, memo.Recall(p.service, p.Leader.Serial))
-	defer memo.Keep(p.service, p.Leader.Serial, settled)
-
-	return converge.InOrder(writes, func(w export.Write) error {
-		slice := p.origin.Slices[w.Name]
-		if slice == nil {
-			return p.withdraw(ctx, w.Name)
-		}
-		written, err := p.write(ctx, w.Name, export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After))
-		if err == nil && !w.Interim {
-			settled[w.Name] = export.Versions{Source: slice.ResourceVersion, Copy: written.ResourceVersion}
-		}
-		return err
+	written := export.WriteInOrder(writes, func(w export.Write) (string, error) {
+		shard, err := p.writeShard(ctx, w, shards[w.Name])
+		return kube.Version(shard), err
 	})
+
+	for name, version := range written.Done {
+		if slice := p.origin.Slices[name]; slice != nil {
+			settled[name] = export.Versions{Source: slice.ResourceVersion, Copy: version}
+		}
+	}
+	memo.Keep(p.service, p.Leader.Serial, settled)
+	for _, name := range slices.Sorted(maps.Keys(written.Failed)) {
+		failures = append(failures, written.Failed[name])
+	}
+	return failures
+}
+
+func (p publication) writeShard(
+	ctx context.Context, w export.Write, existing *v1alpha1.ResourceExport,
+) (*v1alpha1.ResourceExport, error) {
+	if slice := p.origin.Slices[w.Name]; slice != nil {
+		return p.write(ctx, w.Name, export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After))
+	}
+	if len(w.After) == 0 {
+		return p.withdraw(ctx, w.Name)
+	}
+	// Its slice is gone, and it stays for the endpoints that cannot move out yet.
+	spec := existing.Spec.DeepCopy()
+	spec.Endpoints.Groups = export.EncodeEndpoints(w.After)
+	return p.write(ctx, w.Name, *spec)
 }
 
 // readShards returns, by name, each shard that exists on the leader, and nil for each that should and does not.
@@ -119,7 +146,7 @@ func (p publication) readShards(ctx context.Context) (shards map[string]*v1alpha
 	return shards, nil
 }
 
-// planShards returns, in order, the writes that may be needed. The other shards are still as known, and settled.
+// planShards returns the writes that may be needed. The other shards are still as known, and settled.
 func (p publication) planShards(
 	shards map[string]*v1alpha1.ResourceExport, known export.Settled,
 ) (writes []export.Write, settled export.Settled) {
@@ -139,7 +166,7 @@ func (p publication) planShards(
 			EndsTraffic: export.CountReady(before) > 0 && export.CountReady(after) == 0,
 		})
 	}
-	return export.OrderWrites(writes), settled
+	return writes, settled
 }
 
 // write publishes one export. If the leader has refused it, that is returned as a Problem.
@@ -153,26 +180,41 @@ func (p publication) write(
 		}
 		return export.Publish(current, spec)
 	}
-	written, err := p.writer().Converge(ctx, p.Leader.Key(name), publish)
+	written, err := p.converge(ctx, name, publish)
 	if err == nil && written.Refusal() != nil {
 		return written, problem.From(written.Refusal())
 	}
 	return written, err
 }
 
-func (p publication) withdraw(ctx context.Context, name string) error {
+func (p publication) withdraw(ctx context.Context, name string) (*v1alpha1.ResourceExport, error) {
 	lease := p.Set.Status.Lease()
-	withdraw := func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
+	withdrawn, err := p.converge(ctx, name, func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
 		return withdrawal.Withdraw(current, lease, time.Now())
-	}
-	withdrawn, err := p.writer().Converge(ctx, p.Leader.Key(name), withdraw)
+	})
 	p.requeue.Within(withdrawal.UntilRemoval(withdrawn, lease, time.Now()))
-	if refusal, _ := problem.Split(err); refusal != nil {
-		return errors.New(refusal.Message) // A Problem is not retried, and a withdrawal must be.
-	}
-	return err
+	return withdrawn, err
 }
 
+// converge writes one export, and marks the failures that leave it out of date as an updateError.
+func (p publication) converge(
+	ctx context.Context, name string, decide converge.Decide[v1alpha1.ResourceExport],
+) (*v1alpha1.ResourceExport, error) {
+	var offered bool
+	written, err := p.writer().Converge(ctx, p.Leader.Key(name),
+		func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
+			offered = current != nil && !current.Spec.Withdrawn
+			return decide(current)
+		})
+	// A field that does not fit the schema is one Service's mistake, and must not cost the member all its traffic.
+	if refusal, _ := problem.Split(err); err != nil && offered && kube.OrNew(refusal).Field == "" {
+		return nil, updateError{err}
+	}
+	return written, err
+}
+
+// writer owns whatever has one of the member's names, since the leader lets nobody else use those.
 func (p publication) writer() *converge.Writer[v1alpha1.ResourceExport, *v1alpha1.ResourceExport] {
-	return converge.For[v1alpha1.ResourceExport](p.Leader.Cluster, export.OwnerLabels(p.Set.Spec.ClusterID))
+	return converge.For[v1alpha1.ResourceExport](p.Leader.Cluster, export.OwnerLabels(p.Set.Spec.ClusterID)).
+		OrMarked(func(metav1.Object) bool { return true })
 }

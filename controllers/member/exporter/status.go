@@ -9,6 +9,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/names"
@@ -21,8 +22,8 @@ const exportedByAtoll = "Atoll's leader has accepted the Service"
 
 // report writes the conditions of the ServiceExport, if they have changed.
 func (e *exporter) report(ctx context.Context, p publication, result outcome) error {
-	export := p.origin.Export
-	if export == nil {
+	serviceExport := p.origin.Export
+	if serviceExport == nil {
 		e.pending.end(p.service)
 		return nil
 	}
@@ -37,10 +38,13 @@ func (e *exporter) report(ctx context.Context, p publication, result outcome) er
 		return nil
 	}
 	conditions = append(conditions, problem.Condition(mcs.ServiceExportConditionValid, p.origin.Invalid))
-	if _, mistyped := routing.Annotated(export.Annotations, v1alpha1.AnnotationPrefer, p.Set); mistyped != nil {
+	if _, mistyped := routing.Annotated(serviceExport.Annotations, v1alpha1.AnnotationPrefer, p.Set); mistyped != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPreferenceValid, mistyped))
 	}
-	return e.setConditions(ctx, export, conditions...)
+	if shortfall := export.Shortfall(serviceExport, &kube.OrNew(p.agreement).Service); shortfall != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionFullyExported, shortfall))
+	}
+	return e.setConditions(ctx, serviceExport, conditions...)
 }
 
 // readiness returns the Ready and then the Conflict condition. One that is left out stays as it is.
@@ -49,7 +53,8 @@ func (p publication) readiness(ctx context.Context, result outcome) ([]metav1.Co
 	wasPublished := was.Status == metav1.ConditionTrue && was.ObservedGeneration == p.origin.Export.Generation
 	switch {
 	case p.origin.Invalid != nil:
-		return []metav1.Condition{failed("the ServiceExport is not valid"), report.Conflict(nil)}, nil
+		why := "the ServiceExport is not valid: " + p.origin.Invalid.Reason + ": " + p.origin.Invalid.Message
+		return []metav1.Condition{failed(why), report.Conflict(nil)}, nil
 	case p.Leader == nil && (p.Down == nil || wasPublished):
 		return nil, nil // Peers keep what was published.
 	case p.Leader == nil:
@@ -90,7 +95,8 @@ func (e *exporter) reportLeft(ctx context.Context, key types.NamespacedName) err
 
 func (e *exporter) setConditions(ctx context.Context, export *mcs.ServiceExport, conditions ...metav1.Condition) error {
 	return report.Status(ctx, e.Reporter, export, func(stored *mcs.ServiceExport) []metav1.Condition {
-		report.Retire(&stored.Status.Conditions, conditions, v1alpha1.ConditionPreferenceValid)
+		report.Retire(&stored.Status.Conditions, conditions,
+			v1alpha1.ConditionPreferenceValid, v1alpha1.ConditionFullyExported)
 		return report.Set(&stored.Status.Conditions, export.Generation, conditions...)
 	})
 }

@@ -48,7 +48,7 @@ func setupElector(mgr manager.Manager, l *link.Link) error {
 	e := &elector{Link: l, agents: agentLeases{monitor: election.NewAgentMonitor()}}
 	return newController(mgr, l, "gateway-election").
 		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(e.agents.stateChanges())).
-		Complete(e)
+		Complete(converge.RetryingRejections(e))
 }
 
 func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {

@@ -49,7 +49,7 @@ func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	} else if !meta.IsNoMatchError(err) {
 		return err
 	}
-	return b.Complete(&publisher{Link: l, hasServiceCIDRs: err == nil})
+	return b.Complete(converge.RetryingRejections(&publisher{Link: l, hasServiceCIDRs: err == nil}))
 }
 
 // localFacts are what the member's ClusterInfo is made from.

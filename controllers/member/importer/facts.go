@@ -25,6 +25,8 @@ type facts struct {
 	key types.NamespacedName
 	// derived is the derived Service, unless it is absent or someone else's.
 	derived *corev1.Service
+	// derivedKey is where that is or, if there is none, should be.
+	derivedKey types.NamespacedName
 }
 
 // gather returns nil if there is nothing to decide, or not yet enough to decide on.
@@ -33,12 +35,17 @@ func (s *services) gather(ctx context.Context, req reconcile.Request) (*facts, e
 	if err != nil || state.Set != nil && !knowsPeersAndNetworks(state.Set) {
 		return nil, err
 	}
+	networks, err := s.gatherNetworks(ctx, state)
+	if err != nil {
+		return nil, err
+	}
 	key := req.NamespacedName
 	f := &facts{key: key, Facts: plan.Facts{
 		Set:         state.Set,
 		Published:   withdrawal.Published{Key: key},
 		Judge:       state.Leader.Judge(s.callbacks.For(req)),
 		Unconfirmed: &s.unconfirmed,
+		Networks:    networks,
 		Copies:      s.slices.Get(key.String()),
 	}}
 	if err := s.gatherLocal(ctx, f); err != nil {
@@ -65,7 +72,8 @@ func (s *services) gatherLocal(ctx context.Context, f *facts) error {
 	if err != nil {
 		return err
 	}
-	derived, err := derivedServices.Read(ctx, derivedKey(f.key))
+	var derived *corev1.Service
+	f.derivedKey, derived, err = s.readDerived(ctx, f.key)
 	if err != nil {
 		return err
 	}

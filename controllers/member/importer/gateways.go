@@ -47,7 +47,7 @@ func setupGateways(mgr manager.Manager, l *link.Link) error {
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, clusterInfo)).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		WatchesRawSource(&g.callbacks).
-		Complete(g)
+		Complete(converge.RetryingRejections(g))
 }
 
 func (g *gateways) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -114,7 +114,8 @@ type peerGateway struct {
 func (p *peerGateway) gateway() v1alpha1.Gateway { return p.published.Spec.ClusterInfo.Gateways[0] }
 
 func (g *gateways) writer() *converge.Writer[v1alpha1.ClusterInfoImport, *v1alpha1.ClusterInfoImport] {
-	return converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember))
+	return converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember)).
+		OrMarked(func(obj metav1.Object) bool { return obj.GetAnnotations()[v1alpha1.AnnotationSource] != "" })
 }
 
 func (g *gateways) key(name string) client.ObjectKey {

@@ -14,9 +14,16 @@ import (
 	"atoll.dev/atoll/internal/problem"
 )
 
-// writeImport writes the ServiceImport and its status. derived and notReady may be nil.
+// importStatus is what is wrong with an import. Each part may be nil.
+type importStatus struct {
+	notReady *problem.Problem
+	// partial tells what the import works without.
+	partial *problem.Problem
+}
+
+// writeImport writes the ServiceImport and its status. derived may be nil.
 func (s *services) writeImport(
-	ctx context.Context, key types.NamespacedName, p plan.Plan, derived *corev1.Service, notReady *problem.Problem,
+	ctx context.Context, key types.NamespacedName, p plan.Plan, derived *corev1.Service, wrong importStatus,
 ) error {
 	w := writer[mcs.ServiceImport](s.Link, key)
 	imported, err := w.Converge(ctx, key, func(current *mcs.ServiceImport) *mcs.ServiceImport {
@@ -27,7 +34,7 @@ func (s *services) writeImport(
 		return err
 	}
 
-	conditions := importConditions(p, imported, notReady)
+	conditions := importConditions(p, imported, wrong)
 	return report.Status(ctx, s.Reporter, imported, func(stored *mcs.ServiceImport) []metav1.Condition {
 		status := &stored.Status
 		status.EndpointSliceObjects = mcs.EndpointSliceObjectsPresent
@@ -35,15 +42,18 @@ func (s *services) writeImport(
 		for _, c := range p.Agreement.Clusters {
 			status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: c.ClusterID})
 		}
-		report.Retire(&status.Conditions, conditions, v1alpha1.ConditionAllIPFamilies,
+		report.Retire(&status.Conditions, conditions, v1alpha1.ConditionAllIPFamilies, v1alpha1.ConditionFullyImported,
 			v1alpha1.ConditionPreferenceValid, string(mcs.ServiceExportConditionConflict))
 		return report.Set(&status.Conditions, imported.Generation, conditions...)
 	})
 }
 
 // importConditions returns Ready, and those that are present only while something is wrong.
-func importConditions(p plan.Plan, imported *mcs.ServiceImport, notReady *problem.Problem) []metav1.Condition {
-	conditions := []metav1.Condition{problem.Condition(mcs.ServiceImportConditionReady, notReady)}
+func importConditions(p plan.Plan, imported *mcs.ServiceImport, wrong importStatus) []metav1.Condition {
+	conditions := []metav1.Condition{problem.Condition(mcs.ServiceImportConditionReady, wrong.notReady)}
+	if wrong.partial != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionFullyImported, wrong.partial))
+	}
 	if missing := lacking(p.Agreement.Service.IPFamilies, imported.Spec.IPFamilies); len(missing) > 0 {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionAllIPFamilies,
 			problem.New(mcs.ServiceImportReasonIPFamilyNotSupported,

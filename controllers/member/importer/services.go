@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -18,7 +19,6 @@ import (
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
-	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
 )
@@ -36,7 +36,10 @@ type services struct {
 	memo        export.Memo[plan.Inputs]
 	unconfirmed withdrawal.UnconfirmedCopies
 	retained    *retainedSlices
-	callbacks   enqueue.Callbacks
+	networks    networks
+	// justClosed has the keys of the slices that have lost their ports within closedFor.
+	justClosed *cache.Expiring
+	callbacks  enqueue.Callbacks
 }
 
 func (s *services) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
@@ -48,28 +51,40 @@ func (s *services) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	if p.Agreement == nil {
 		return reconcile.Result{}, s.remove(ctx, f, p)
 	}
-	return reconcile.Result{}, s.write(ctx, f, p)
+	return s.write(ctx, f, p)
 }
 
 // write makes the derived Service before the slices, which must not attach to someone else's.
-func (s *services) write(ctx context.Context, f *facts, p plan.Plan) error {
+func (s *services) write(ctx context.Context, f *facts, p plan.Plan) (reconcile.Result, error) {
+	if f.derived != nil {
+		p.DerivedName = f.derived.Name
+	}
 	if first, renames := p.PortRenaming(); renames {
 		if _, err := s.writeSlices(ctx, f, first); err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 	}
 
 	// A failure stops none of the later steps: endpoints must flow, and the status tells what failed.
-	derived, err := s.writeDerived(ctx, f, p.Agreement)
+	derived, omitted, err := s.writeDerived(ctx, f, p.Agreement)
 	derivedProblem, derivedErr := problem.Split(err)
+	if derived != nil {
+		p.DerivedName = derived.Name
+	}
 	slices, slicesErr := s.writeSlices(ctx, f, p)
 	failure := errors.Join(derivedErr, slicesErr)
 
-	notReady := problem.Join(append(slices.problems, derivedProblem)...)
-	if notReady == nil && failure != nil {
-		notReady = problem.New(mcs.ServiceImportReasonPending, "%v", failure)
+	status := importStatus{
+		notReady: problem.Join(append(slices.problems, derivedProblem)...),
+		partial:  problem.Join(omitted, slices.Dropped),
 	}
-	return errors.Join(failure, s.writeImport(ctx, f.key, p, derived, notReady))
+	if status.notReady == nil && failure != nil {
+		status.notReady = problem.New(mcs.ServiceImportReasonPending, "%v", failure)
+	}
+	if err := errors.Join(failure, s.writeImport(ctx, f.key, p, derived, status)); err != nil || !slices.Closing {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: closedFor}, nil
 }
 
 // remove deletes the ServiceImport last, since it has the Agreement on which retained slices depend.
@@ -78,10 +93,10 @@ func (s *services) remove(ctx context.Context, f *facts, p plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	if slices.staying > 0 || p.Undecided {
+	if slices.Staying > 0 || p.Undecided {
 		return nil
 	}
-	if _, err := writer[corev1.Service](s.Link, f.key).Converge(ctx, derivedKey(f.key), converge.Remove); err != nil {
+	if _, err := writer[corev1.Service](s.Link, f.key).Converge(ctx, f.derivedKey, converge.Remove); err != nil {
 		return err
 	}
 	_, err = writer[mcs.ServiceImport](s.Link, f.key).Converge(ctx, f.key, converge.Remove)
@@ -90,9 +105,5 @@ func (s *services) remove(ctx context.Context, f *facts, p plan.Plan) error {
 
 // writer returns the Writer of one kind of object that is derived for a Service.
 func writer[T any, P kube.Object[T]](l *link.Link, service types.NamespacedName) *converge.Writer[T, P] {
-	return converge.For[T, P](l.Local, serviceimport.OwnerLabels(service.Name))
-}
-
-func derivedKey(service types.NamespacedName) types.NamespacedName {
-	return types.NamespacedName{Namespace: service.Namespace, Name: names.DerivedService(service.Name)}
+	return converge.For[T, P](l.Local, serviceimport.OwnerLabels(service.Name)).OrMarked(serviceimport.Marked)
 }

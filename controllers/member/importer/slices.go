@@ -1,7 +1,9 @@
 package importer
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -9,36 +11,43 @@ import (
 	"atoll.dev/atoll/controllers/member/importer/plan"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/withdrawal"
-	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
 )
 
+// closedFor is how long a slice without ports keeps its label. Proxies
+// merge the updates that come close together, and must not miss that one.
+const closedFor = time.Second
+
 // slicesOutcome is how the writes to a Service's slices went.
 type slicesOutcome struct {
-	staying int
+	// Slices is the last plan.
+	plan.Slices
 	// problems say why some slices cannot be written.
 	problems []*problem.Problem
 }
 
 // writeSlices plans and writes the slices of a Service. If one turns out not to
 // be writable it plans again without it, since that slice can take no traffic.
-func (s *services) writeSlices(ctx context.Context, f *facts, p plan.Plan) (outcome slicesOutcome, _ error) {
+func (s *services) writeSlices(ctx context.Context, f *facts, p plan.Plan) (outcome slicesOutcome, failure error) {
 	inputs := p.Inputs()
 	unwritable := sets.New[string]()
 	for {
 		slots, err := s.readSlots(ctx, f, unwritable)
 		if err != nil {
-			return outcome, err
+			return outcome, cmp.Or(failure, err)
 		}
-		planned := p.Slices(slots, s.memo.Recall(f.key, inputs))
-		problems, err := s.writePlanned(ctx, f, planned, unwritable)
+		outcome.Slices = p.Slices(slots, s.memo.Recall(f.key, inputs))
+		written := s.writePlanned(ctx, f, outcome.Slices)
+		s.memo.Keep(f.key, inputs, outcome.Settled)
+		s.retained.set(f.key, outcome.Retained)
 
-		s.memo.Keep(f.key, inputs, planned.Settled)
-		s.retained.set(f.key, planned.Retained)
-		outcome = slicesOutcome{staying: planned.Staying, problems: append(outcome.problems, problems...)}
-		if err != nil || len(problems) == 0 {
-			return outcome, err
+		if len(written.Failed) == 0 {
+			return outcome, failure
 		}
+		problems, err := written.Split()
+		outcome.problems, failure = append(outcome.problems, problems...), cmp.Or(failure, err)
+		unwritable = unwritable.Union(sets.KeySet(written.Failed))
 	}
 }
 
@@ -50,6 +59,7 @@ func (s *services) readSlots(
 	slots = f.Slots(s.slices.Get(f.key.String()))
 	for name, slot := range slots {
 		slot.Unwritable = unwritable.Has(name)
+		_, slot.JustClosed = s.justClosed.Get(slot.Key)
 		slot.Existing, err = w.Fresh(ctx, slot.Key, slot.Existing)
 		if err != nil {
 			return nil, err
@@ -58,34 +68,31 @@ func (s *services) readSlots(
 	return slots, nil
 }
 
-// writePlanned makes the writes. It adds each slice to planned.Settled or to unwritable, as it turns out.
-func (s *services) writePlanned(
-	ctx context.Context, f *facts, planned plan.Slices, unwritable sets.Set[string],
-) ([]*problem.Problem, error) {
+// writePlanned makes the writes. It adds each slice that is then right to planned.Settled.
+func (s *services) writePlanned(ctx context.Context, f *facts, planned plan.Slices) export.Outcome {
 	w := writer[discoveryv1.EndpointSlice](s.Link, f.key)
-	var refused, postponed bool
-	return converge.InOrder(planned.Writes, func(write export.Write) error {
-		// The refused slice may be the one that was to get this traffic. The next plan will tell.
-		postponed = postponed || refused && write.EndsTraffic
-		if postponed {
-			return nil
-		}
+	outcome := export.WriteInOrder(planned.Writes, func(write export.Write) (string, error) {
 		slice := planned.ByName[write.Name]
 		written, err := w.Converge(ctx, slice.Key, func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 			return slice.Apply(write, current)
 		})
-		switch {
-		case err != nil:
-			refused = true
-			unwritable.Insert(write.Name)
-		case written == nil:
-			s.unconfirmed.Forget(slice.Key)
-		case slice.Verdict == withdrawal.Use && !write.Interim:
-			planned.Settled[write.Name] = slice.Versions(written)
-			if slice.Propagates() {
-				observeLag(slice.Shard)
-			}
-		}
-		return err
+		return kube.Version(written), err
 	})
+
+	for name, version := range outcome.Done {
+		slice := planned.ByName[name]
+		if version == "" {
+			s.unconfirmed.Forget(slice.Key)
+		}
+		if slice.Closes() && slice.WasRouted() {
+			s.justClosed.Set(slice.Key, true, closedFor)
+		}
+		if slice.Verdict == withdrawal.Use {
+			planned.Settled[name] = slice.Versions(version)
+		}
+		if slice.Propagates() {
+			observeLag(slice.Shard)
+		}
+	}
+	return outcome
 }

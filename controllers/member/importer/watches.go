@@ -8,6 +8,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,9 +23,11 @@ import (
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 // +kubebuilder:rbac:groups=multicluster.x-k8s.io,resources=serviceimports,verbs=get;list;watch;create;update;delete
@@ -37,7 +40,7 @@ import (
 const anyService = ""
 
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	s := &services{Link: l, origins: origins, retained: newRetainedSlices()}
+	s := &services{Link: l, origins: origins, retained: newRetainedSlices(), justClosed: utilcache.NewExpiring()}
 	if err := s.addIndexes(mgr.GetCache()); err != nil {
 		return err
 	}
@@ -48,15 +51,20 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		return spec.Kind == v1alpha1.KindService || spec.Kind == v1alpha1.KindEndpoints && !l.IsSelf(spec.ClusterID)
 	})
 	all := enqueue.Always(s.all)
+	networks := enqueue.Always(s.networks.invalidate)
 	only := builder.WithPredicates
 	return builder.ControllerManagedBy(mgr).Named("importer").
-		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+		WithOptions(enqueue.ServiceOptions(s.hasCopies)).
 		For(&mcs.ServiceImport{}).
 		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, only(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Service{}, enqueue.By(s.ofService)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), only(startsTerminating)).
 		Watches(&v1alpha1.ClusterSet{}, all, only(membershipChanged)).
+		Watches(&v1alpha1.ClusterSet{}, networks, only(membershipChanged)).
+		Watches(&corev1.Node{}, networks, only(addressesChanged)).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, networks)).
+		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, networks, enqueue.OfKind(v1alpha1.KindClusterInfo))).
 		Watches(&v1alpha1.ClusterInfoImport{}, all, only(afterStart, tunnelChanged)).
 		Watches(&v1alpha1.ClusterGateway{}, all, only(afterStart, agentChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, news)).
@@ -64,7 +72,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Changes(s.all)).
 		WatchesRawSource(&s.callbacks).
-		Complete(s)
+		Complete(converge.RetryingRejections(s))
 }
 
 func (s *services) addIndexes(informers cache.Informers) (err error) {
@@ -83,6 +91,9 @@ func (s *services) addIndexes(informers cache.Informers) (err error) {
 // derivedFor returns the Service that obj was derived for, if it was.
 func derivedFor(obj client.Object) (types.NamespacedName, bool) {
 	name := obj.GetLabels()[v1alpha1.LabelService]
+	if slice, ok := obj.(*discoveryv1.EndpointSlice); ok {
+		name, _ = serviceimport.Origin(slice)
+	}
 	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}, name != ""
 }
 
@@ -92,6 +103,8 @@ func derivedKeys[T client.Object](obj T) []string {
 	}
 	return nil
 }
+
+func (s *services) hasCopies(req reconcile.Request) bool { return len(s.slices.Get(req.String())) > 0 }
 
 func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 	if service, ok := derivedFor(slice); ok {

@@ -38,8 +38,14 @@ func (h *heartbeat) renewLease(ctx context.Context, set *v1alpha1.ClusterSet, se
 		}
 		lease.Labels = labels.Merge(lease.Labels, export.OwnerLabels(id))
 		membership.ReportRemovedPeers(lease, &live.Status)
-		lease.Spec.RenewTime = &now
 		lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(settings.Lease().Seconds())))
+		if why := h.whyStale(ctx, set, lease, settings); why != "" {
+			// Unrenewed, the Lease makes the member Unreachable, so that peers prefer endpoints that are known to live.
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationStale, why)
+			return nil
+		}
+		delete(lease.Annotations, v1alpha1.AnnotationStale)
+		lease.Spec.RenewTime = &now
 		if !h.publishes() {
 			return nil
 		}
@@ -52,10 +58,5 @@ func (h *heartbeat) renewLease(ctx context.Context, set *v1alpha1.ClusterSet, se
 
 // publishes reports whether this replica is the one that writes exports through the current connection.
 func (h *heartbeat) publishes() bool {
-	select {
-	case <-h.elected:
-		return h.outcome.Load().leader == h.conn.Cache
-	default:
-		return false
-	}
+	return h.isElected() && h.outcome.Load().leader == h.conn.Cache
 }

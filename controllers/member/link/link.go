@@ -41,6 +41,8 @@ type Link struct {
 	Namespace string
 	// Ledger has the exports that the heartbeat confirms.
 	Ledger *withdrawal.Ledger[reconcile.Request]
+	// Updates has the Services whose exports exist, and cannot be updated.
+	Updates kube.Failures[reconcile.Request]
 
 	outcome atomic.Pointer[outcome]
 }

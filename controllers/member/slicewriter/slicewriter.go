@@ -22,6 +22,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/endpoints"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
@@ -41,6 +42,13 @@ type Source struct {
 	Watch func(*builder.Builder)
 }
 
+// manager is the endpointslice.kubernetes.io/managed-by of the source's slices.
+func (s Source) manager() string { return s.Name + ".atoll.dev" }
+
+func (s Source) marked(slice metav1.Object) bool {
+	return slice.GetLabels()[discoveryv1.LabelManagedBy] == s.manager()
+}
+
 type reconciler struct {
 	source    Source
 	local     converge.Cluster
@@ -56,7 +64,7 @@ func Setup(mgr manager.Manager, source Source) (err error) {
 		source: source,
 		local:  local,
 		events: mgr.GetEventRecorder("atoll-member"),
-		writer: converge.For[discoveryv1.EndpointSlice](local, converge.OwnedBy(source.Name)),
+		writer: converge.For[discoveryv1.EndpointSlice](local, converge.OwnedBy(source.Name)).OrMarked(source.marked),
 	}
 	r.byService, err = kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, source.Name, r.indexKeys)
 	if err != nil {
@@ -64,12 +72,12 @@ func Setup(mgr manager.Manager, source Source) (err error) {
 	}
 	b := builder.ControllerManagedBy(mgr).
 		Named(source.Name+"-slices").
-		WithOptions(enqueue.ElectedOptions(enqueue.ServiceWorkers)).
+		WithOptions(enqueue.ServiceOptions(r.hasSlices)).
 		Watches(&corev1.Service{}, enqueue.By(r.ifAnnotated),
 			builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(r.serviceOf))
 	source.Watch(b)
-	return b.Complete(r)
+	return b.Complete(converge.RetryingRejections(r))
 }
 
 // ifAnnotated returns the request for a Service that has the source's annotation.
@@ -90,6 +98,10 @@ func (r *reconciler) serviceOf(slice *discoveryv1.EndpointSlice) []reconcile.Req
 		name = owner.Name
 	}
 	return enqueue.Service(types.NamespacedName{Namespace: slice.Namespace, Name: name})
+}
+
+func (r *reconciler) hasSlices(req reconcile.Request) bool {
+	return len(r.byService.Get(req.String())) > 0
 }
 
 func (r *reconciler) indexKeys(slice *discoveryv1.EndpointSlice) (keys []string) {
@@ -137,23 +149,29 @@ func (r *reconciler) write(
 	if err != nil {
 		return nil, err
 	}
-	problems, err := converge.InOrder(wanted.Pack(existing.byName), func(planned *endpoints.Slice) (err error) {
-		if planned.Name == "" {
-			planned.Name, err = existing.takeFreeName(ctx)
+	planned := map[string]*endpoints.Slice{}
+	var writes []export.Write
+	for _, slice := range wanted.Pack(existing.byName) {
+		if slice.Name == "" {
+			slice.Name, err = existing.takeFreeName(ctx)
 			if err != nil {
-				return err
+				return nil, err
 			}
 		}
-		_, err = r.writer.Converge(ctx, client.ObjectKey{Namespace: key.Namespace, Name: planned.Name},
-			func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-				return r.wantedSlice(current, service, planned)
-			})
-		return err
-	})
-	if err != nil {
-		return nil, err
+		planned[slice.Name] = slice
+		writes = append(writes, slice.Write(existing.byName[slice.Name]))
 	}
-	return cmp.Or(problems...), nil
+
+	problems, err := export.WriteInOrder(writes, func(w export.Write) (string, error) {
+		content := *planned[w.Name]
+		content.Endpoints = w.After
+		written, err := r.writer.Converge(ctx, client.ObjectKey{Namespace: key.Namespace, Name: w.Name},
+			func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
+				return r.wantedSlice(current, service, &content)
+			})
+		return kube.Version(written), err
+	}).Split()
+	return cmp.Or(problems...), err
 }
 
 // wantedSlice returns current with the planned content, or nil if that has no endpoints.
@@ -166,7 +184,7 @@ func (r *reconciler) wantedSlice(
 	slice := kube.OrNew(current)
 	slice.Labels = labels.Merge(slice.Labels, labels.Set{
 		discoveryv1.LabelServiceName: service.Name,
-		discoveryv1.LabelManagedBy:   r.source.Name + ".atoll.dev",
+		discoveryv1.LabelManagedBy:   r.source.manager(),
 	})
 	delete(slice.Labels, corev1.IsHeadlessService)
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {

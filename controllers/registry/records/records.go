@@ -21,6 +21,9 @@ import (
 	"atoll.dev/atoll/internal/kube/enqueue"
 )
 
+// reapers is how many expired records are deleted at once.
+const reapers = 16
+
 // Store is one process's access to the records.
 type Store struct {
 	*converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
@@ -40,7 +43,7 @@ func Setup(mgr manager.Manager) (*Store, error) {
 		apiServer: &apiServerProbe{live: mgr.GetAPIReader(), needed: byService.Any},
 	}
 	options := enqueue.EveryReplicaOptions()
-	options.MaxConcurrentReconciles = enqueue.ServiceWorkers
+	options.MaxConcurrentReconciles = reapers
 	reaper := builder.ControllerManagedBy(mgr).Named("reaper").WithOptions(options).For(&v1alpha1.LeasedEndpoint{})
 	return s, errors.Join(mgr.Add(s.apiServer), reaper.Complete(reconcile.Func(s.reap)))
 }

@@ -104,7 +104,8 @@ func (a Admin) awaitSlices(ctx context.Context, clusterID string, withheld bool)
 			mcs.LabelSourceCluster:     clusterID,
 		})
 		if slices.ContainsFunc(imported.Items, func(s discoveryv1.EndpointSlice) bool {
-			return serviceimport.MetaOf(&s).Named == withheld
+			meta := serviceimport.MetaOf(&s)
+			return meta.Named == withheld || withheld && meta.AttachedTo != ""
 		}) {
 			return a.pendingController(manifests.Member), err
 		}

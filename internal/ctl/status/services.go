@@ -6,8 +6,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,8 +34,14 @@ type Service struct {
 	Ports     []mcs.ServicePort   `json:"ports,omitempty"`
 	Clusters  []Endpoints         `json:"clusters"`
 	Conflicts []v1alpha1.Conflict `json:"conflicts,omitempty"`
-	Created   metav1.Time         `json:"creationTimestamp"`
+	// Prefer is the preference that holds. PreferFrom is the cluster whose export decides it, or PreferFromImport.
+	Prefer     string      `json:"prefer,omitempty"`
+	PreferFrom string      `json:"preferFrom,omitempty"`
+	Created    metav1.Time `json:"creationTimestamp"`
 }
+
+// PreferFromImport is the PreferFrom of a preference that is set on the member's own ServiceImport.
+const PreferFromImport = "ServiceImport"
 
 // Endpoints counts one cluster's endpoints of a Service.
 type Endpoints struct {
@@ -92,15 +100,17 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 	err := errors.Join(reader.List(ctx, &imported, ours), reader.List(ctx, &copies, ours))
 	for _, item := range imported.Items {
 		agreed := kube.OrNew(serviceimport.RecordedAgreement(item.Annotations))
-		t.add(Service{
+		service := t.add(Service{
 			Namespace: item.Namespace,
 			Name:      item.Name,
 			Type:      item.Spec.Type,
 			IPs:       item.Spec.IPs,
 			Ports:     item.Spec.Ports,
 			Conflicts: agreed.Conflicts,
+			Prefer:    agreed.Service.Prefer,
 			Created:   item.CreationTimestamp,
 		}, agreed.Clusters)
+		service.notePreference(&item)
 	}
 	for _, slice := range copies.Items {
 		meta := serviceimport.MetaOf(&slice)
@@ -111,6 +121,18 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 		}
 	}
 	return err
+}
+
+// notePreference puts the ServiceImport's own preference in place of the exported one, and clears one that is ignored.
+func (s *Service) notePreference(imported *mcs.ServiceImport) {
+	invalid := kube.OrNew(meta.FindStatusCondition(imported.Status.Conditions, v1alpha1.ConditionPreferenceValid))
+	ignored := func(key string) bool { return strings.Contains(invalid.Message, key+"=") }
+	override, err := routing.ParsePreference(imported.Annotations[v1alpha1.AnnotationPrefer])
+	if err == nil && !ignored(v1alpha1.AnnotationPrefer) {
+		s.Prefer, s.PreferFrom = override.String(), PreferFromImport
+	} else if ignored(v1alpha1.AnnotationExportedPrefer) {
+		s.Prefer = ""
+	}
 }
 
 // noteTraffic takes what one slice gets, unless another of the cluster's gets more.
@@ -148,6 +170,7 @@ func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace str
 				Type:      spec.Service.Type,
 				Ports:     spec.Service.Ports,
 				Conflicts: spec.Conflicts,
+				Prefer:    spec.Service.Prefer,
 				Created:   item.CreationTimestamp,
 			}, spec.Clusters)
 		}
@@ -160,12 +183,17 @@ func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace str
 	return err
 }
 
-func (t tally) add(s Service, clusters []v1alpha1.Contributor) {
+func (t tally) add(s Service, clusters []v1alpha1.Contributor) *Service {
 	s.Clusters = []Endpoints{}
 	for _, c := range clusters {
 		s.Clusters = append(s.Clusters, Endpoints{ClusterID: c.ClusterID})
 	}
+	disputed := func(c v1alpha1.Conflict) bool { return c.Reason == v1alpha1.ReasonPreferenceConflict }
+	if len(clusters) > 0 && (s.Prefer != "" || slices.ContainsFunc(s.Conflicts, disputed)) {
+		s.PreferFrom = clusters[0].ClusterID
+	}
 	t[types.NamespacedName{Namespace: s.Namespace, Name: s.Name}] = &s
+	return &s
 }
 
 // count adds endpoints to a cluster's row, and returns that. It is nil if the cluster does not contribute.

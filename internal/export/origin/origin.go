@@ -20,6 +20,7 @@ import (
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport"
 )
 
 // Origin is a ServiceExport and what it exports. Its objects are the cache's own.
@@ -65,7 +66,7 @@ func NewFinder(mgr manager.Manager) (*Finder, error) {
 // came from another cluster, through Atoll or anything else, has none.
 func ServiceOf(slice *discoveryv1.EndpointSlice) (types.NamespacedName, bool) {
 	name := slice.Labels[discoveryv1.LabelServiceName]
-	imported := slice.Labels[mcs.LabelSourceCluster] != "" || slice.Labels[v1alpha1.LabelService] != ""
+	imported := slice.Labels[mcs.LabelSourceCluster] != "" || serviceimport.Marked(slice)
 	exportable := name != "" && !imported && slice.AddressType != discoveryv1.AddressTypeFQDN
 	return types.NamespacedName{Namespace: slice.Namespace, Name: name}, exportable
 }
@@ -96,7 +97,9 @@ func Trim(obj any) (any, error) {
 		return obj, nil
 	}
 	trimmed.SetManagedFields(nil)
-	if trimmed.GetLabels()[v1alpha1.LabelService] != "" || trimmed.GetLabels()[v1alpha1.LabelManagedBy] != "" {
+	labels := trimmed.GetLabels()
+	written := labels[v1alpha1.LabelManagedBy] != "" || strings.HasSuffix(labels[discoveryv1.LabelManagedBy], ".atoll.dev")
+	if written || serviceimport.Marked(trimmed) {
 		return obj, nil
 	}
 	var ours map[string]string

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -57,6 +58,7 @@ func (c Cluster) Reader(live bool) client.Reader {
 type Writer[T any, P kube.Object[T]] struct {
 	cluster Cluster
 	owner   labels.Set
+	marked  func(metav1.Object) bool
 }
 
 // For returns a Writer of the objects that carry all the owner labels.
@@ -67,13 +69,23 @@ func For[T any, P kube.Object[T]](cluster Cluster, owner labels.Set) *Writer[T, 
 // OwnedBy returns the owner labels of one part of Atoll.
 func OwnedBy(manager string) labels.Set { return labels.Set{v1alpha1.LabelManagedBy: manager} }
 
-// Owns reports whether obj carries the Writer's labels.
+// OrMarked makes the Writer also own the objects that have some other mark. It gives them their labels back.
+func (w *Writer[T, P]) OrMarked(marked func(metav1.Object) bool) *Writer[T, P] {
+	w.marked = marked
+	return w
+}
+
+// Owns reports whether obj is the Writer's.
 func (w *Writer[T, P]) Owns(obj *T) bool {
+	return w.labelled(obj) || w.marked != nil && w.marked(P(obj))
+}
+
+func (w *Writer[T, P]) labelled(obj *T) bool {
 	return labels.ValidatedSetSelector(w.owner).Matches(labels.Set(P(obj).GetLabels()))
 }
 
 // Converge makes the object at key what decide wants, and returns it as it then
-// is. A *problem.Problem says why that cannot be, and is not worth a retry.
+// is. A *problem.Problem says why that cannot be, and is not worth a retry at once.
 func (w *Writer[T, P]) Converge(ctx context.Context, key client.ObjectKey, decide Decide[T]) (*T, error) {
 	return w.converge(ctx, key, true, func(bool) (Decide[T], error) { return decide, nil })
 }
@@ -168,7 +180,7 @@ func (w *Writer[T, P]) plan(key client.ObjectKey, stored *T, decide Decide[T]) (
 	obj.SetNamespace(key.Namespace)
 	obj.SetName(key.Name)
 	delete(obj.GetAnnotations(), v1alpha1.AnnotationUnreadable) // The write replaces what could not be read.
-	if !w.Owns(wanted) {
+	if !w.labelled(wanted) {
 		obj.SetLabels(labels.Merge(obj.GetLabels(), w.owner))
 	}
 	if stored == nil {
@@ -222,8 +234,7 @@ func (w *Writer[T, P]) write(ctx context.Context, stored, wanted *T) (*T, error)
 	case apierrors.IsAlreadyExists(err):
 		return nil, errStale
 	case apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err):
-		return nil, problem.New(v1alpha1.ReasonRejected,
-			"the API server refuses to %s %s: %v", verb, describe(obj), err)
+		return nil, rejection(ctx, verb+" "+describe(obj), err)
 	case err != nil:
 		return nil, fmt.Errorf("cannot %s %s: %w", verb, describe(obj), err)
 	}

@@ -8,9 +8,9 @@
 //  2. Write against the version you saw. On a conflict the object is read from
 //     the API server and the function decides again.
 //  3. No change, no write.
-//  4. Touch only what is yours. An object without the Writer's labels is a Problem too.
+//  4. Touch only what is yours. An object without the Writer's labels or marks is a Problem too.
 //
-// InOrder makes writes whose order matters, and Renew writes a heartbeat.
+// Renew writes a heartbeat, and RetryingRejections tries again what the API server found invalid.
 //
 // Callers must watch the objects that they write. That event is what repairs a
 // decision made on a cache that was behind, and what ends a Problem.

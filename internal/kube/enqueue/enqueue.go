@@ -5,6 +5,7 @@ package enqueue
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -111,14 +112,17 @@ func ServicesOf(exports []*v1alpha1.ResourceExport) (requests []reconcile.Reques
 	return requests
 }
 
-// ServiceWorkers is how many Services a controller works on at once. They mostly wait for API servers.
-const ServiceWorkers = 16
-
 // Soonest gathers the times at which a reconcile must run again. The zero value has none.
-type Soonest struct{ after time.Duration }
+// Within is safe for concurrent use.
+type Soonest struct {
+	mu    sync.Mutex
+	after time.Duration
+}
 
 // Within asks for a reconcile after d at the latest. Zero asks for none.
 func (s *Soonest) Within(d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if d > 0 && (s.after == 0 || d < s.after) {
 		s.after = d
 	}

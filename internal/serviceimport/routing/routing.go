@@ -15,6 +15,8 @@ type Service struct {
 	// Preference is about the ClusterSet IP, so it does not apply to a Headless one.
 	Preference Preference
 	Headless   bool
+	// NodeLocal is set if a client can reach only the endpoints on its own Node, and so none in another cluster.
+	NodeLocal bool
 	// NameTaken is set if someone else's Service has the name of the derived one. No slice may attach to that.
 	NameTaken bool
 }
@@ -41,6 +43,8 @@ type Access struct {
 	Named bool
 	// Routed puts it behind the ClusterSet IP.
 	Routed bool
+	// YieldedPorts are the names of those ports of a Routed slice whose traffic goes to better ones.
+	YieldedPorts []string
 	// Reason is empty for a slice that gets traffic in the ordinary way.
 	Reason Reason
 }
@@ -89,12 +93,15 @@ func Route(set *v1alpha1.ClusterSet, service Service, all []Slice) []Access {
 
 	access := make([]Access, len(all))
 	for i, s := range all {
-		// A slice has one Access for all its ports, so it yields to a better one on any of them.
-		var rivals []rank
-		for _, l := range s.lanes() {
-			rivals = append(rivals, ready[l]...)
+		switch {
+		case service.NodeLocal && s.ClusterID == set.Spec.ClusterID:
+			ranks[i].place = 0
+			access[i] = decide(ranks[i], nil, s.Was)
+		case service.Headless:
+			access[i] = decide(ranks[i], rivalsIn(ready, s.lanes()), s.Was) // Its names lead to all its ports.
+		default:
+			access[i] = decideByPort(ranks[i], ready, s)
 		}
-		access[i] = decide(ranks[i], rivals, s.Was)
 		if access[i].Routed && service.NameTaken {
 			access[i] = Access{Named: true, Reason: NameTaken}
 		}
@@ -102,7 +109,34 @@ func Route(set *v1alpha1.ClusterSet, service Service, all []Slice) []Access {
 	return access
 }
 
-// decide returns the Access of one slice.
+func rivalsIn(ready map[lane][]rank, lanes []lane) (rivals []rank) {
+	for _, l := range lanes {
+		rivals = append(rivals, ready[l]...)
+	}
+	return rivals
+}
+
+// decideByPort returns the Access of a slice that keeps each port for which no better cluster is ready.
+func decideByPort(own rank, ready map[lane][]rank, s Slice) Access {
+	var kept, lost Access
+	for _, l := range s.lanes() {
+		was := s.Was
+		was.Routed = was.Routed && !slices.Contains(was.YieldedPorts, l.port)
+		if port := decide(own, ready[l], was); port.Routed {
+			kept.Named, kept.Routed, kept.Reason = true, true, cmp.Or(kept.Reason, port.Reason)
+		} else {
+			lost.Named, lost.Reason = lost.Named || port.Named, port.Reason
+			kept.YieldedPorts = append(kept.YieldedPorts, l.port)
+		}
+	}
+	if !kept.Routed {
+		return lost
+	}
+	kept.Reason = cmp.Or(kept.Reason, lost.Reason)
+	return kept
+}
+
+// decide returns the Access of one slice among some rivals.
 func decide(own rank, rivals []rank, was Access) Access {
 	confirmed := slices.DeleteFunc(slices.Clone(rivals), func(r rank) bool { return r.unconfirmed })
 	reason := cmp.Or(own.reason, NotPreferred)

@@ -160,7 +160,7 @@ func TestAClusterSetIPHasAReadyEndpointWheneverOneIsAllowed(t *testing.T) {
 	}
 }
 
-func TestASliceYieldsOnlyToOneThatSharesAPort(t *testing.T) {
+func TestEachPortGoesToTheBestClustersThatServeIt(t *testing.T) {
 	slice := func(id string, ready bool, ports ...string) Slice {
 		s := Slice{ClusterID: id, Ready: ready}
 		for _, port := range ports {
@@ -168,15 +168,22 @@ func TestASliceYieldsOnlyToOneThatSharesAPort(t *testing.T) {
 		}
 		return s
 	}
-	var routed []bool
-	for _, access := range Route(member(nil), Service{Preference: Preference{"local", "*"}}, []Slice{
+	access := Route(member(nil), Service{Preference: Preference{"local", "*"}}, []Slice{
 		slice("a", true, "peer"),
 		slice("a", false, "client"),
 		slice("b", true, "peer"),
 		slice("b", true, "client"),
 		slice("c", true, "peer", "extra"),
-	}) {
-		routed = append(routed, access.Routed)
+	})
+	all, none := Access{Named: true, Routed: true}, Access{Named: true, Reason: NotPreferred}
+	onlyExtra := Access{Named: true, Routed: true, YieldedPorts: []string{"peer"}, Reason: NotPreferred}
+	NewWithT(t).Expect(access).To(Equal([]Access{all, all, none, all, onlyExtra}))
+}
+
+func TestANodeLocalServiceKeepsItsLocalEndpoints(t *testing.T) {
+	g, m := NewWithT(t), marks{"a": "drained"}
+	for _, preference := range []Preference{nil, {"b"}, {"b", "local"}} {
+		access := Route(member(m), Service{Preference: preference, NodeLocal: true}, slicesOf(m, "abc", ""))
+		g.Expect(access[0].Routed).To(BeTrue())
 	}
-	NewWithT(t).Expect(routed).To(Equal([]bool{true, true, false, true, false}))
 }

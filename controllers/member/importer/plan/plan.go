@@ -11,6 +11,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
 	"atoll.dev/atoll/internal/serviceimport/routing"
@@ -35,6 +36,8 @@ type Facts struct {
 	OwnSlices map[string]*discoveryv1.EndpointSlice
 	// NoPath says, by cluster ID, why no packet can reach a peer.
 	NoPath map[string]routing.Reason
+	// Networks may be nil while the leader is away.
+	Networks *serviceimport.Networks
 
 	// Import is the ServiceImport that exists here, or an empty one. It may be someone else's.
 	Import *mcs.ServiceImport
@@ -54,6 +57,8 @@ type Plan struct {
 	Undecided bool
 	// InvalidPreference tells of a preference that is ignored.
 	InvalidPreference *problem.Problem
+	// DerivedName is the Service that slices attach to. The caller sets it if that has not its usual name.
+	DerivedName string
 
 	facts      *Facts
 	offers     withdrawal.Offers
@@ -64,14 +69,15 @@ type Plan struct {
 
 // Decide judges each cluster's export of the Service, and settles the Agreement and the preference.
 func Decide(f *Facts) Plan {
-	p := Plan{facts: f}
+	p := Plan{facts: f, DerivedName: names.DerivedService(f.Published.Key.Name)}
 	if !f.Allowed {
 		return p
 	}
 
 	copied := sets.KeySet(f.Recorded.Contributors())
 	for _, slice := range f.Copies {
-		copied.Insert(slice.Labels[mcs.LabelSourceCluster])
+		_, clusterID := serviceimport.Origin(slice)
+		copied.Insert(clusterID)
 	}
 	p.offers = f.Judge.Service(f.Published, withdrawal.Local{
 		Peers:       &f.Set.Status,

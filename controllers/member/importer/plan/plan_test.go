@@ -37,9 +37,10 @@ func leaderAway() *Facts {
 			Endpoints:  []discoveryv1.Endpoint{{Addresses: []string{address}}},
 		}
 		meta := serviceimport.SliceMeta{Service: "cart", ClusterID: id, Shard: id}
-		meta.Access = routing.Access{Named: true, Routed: true}
+		meta.AttachedTo, meta.Access = "cart-clusterset", routing.Access{Named: true, Routed: true}
 		if id == "east" {
-			meta.Headless, meta.Access = true, routing.Access{Named: true, Reason: routing.NotPreferred}
+			meta.AttachedTo, meta.Headless, meta.Closed = "", true, true
+			meta.Access = routing.Access{Named: true, Reason: routing.NotPreferred}
 		}
 		meta.Put(slice)
 		f.Copies = append(f.Copies, slice)
@@ -57,6 +58,15 @@ func after(planned Slices, w export.Write) *discoveryv1.EndpointSlice {
 	return slice.Apply(w, slice.Existing.DeepCopy())
 }
 
+// inOrder returns the planned writes that are made, in their order.
+func inOrder(planned Slices) (made []export.Write) {
+	export.WriteInOrder(planned.Writes, func(w export.Write) (string, error) {
+		made = append(made, w) // No two of these tests' writes are made side by side.
+		return "", nil
+	})
+	return made
+}
+
 func TestNothingChangesWhileTheLeaderIsAway(t *testing.T) {
 	g, f := NewWithT(t), leaderAway()
 	p := Decide(f)
@@ -72,11 +82,35 @@ func TestTrafficIsAddedBeforeItIsTakenAway(t *testing.T) {
 	f.Set.Status.Peers[1].Drained = true
 
 	planned := Decide(f).Slices(f.Slots(f.Copies), nil)
+	planned.Writes = inOrder(planned)
 	g.Expect(planned.Writes).To(HaveExactElements(HaveField("Name", "east"), HaveField("Name", "north")))
 	g.Expect(serviceimport.MetaOf(after(planned, planned.Writes[0])).Access).
 		To(Equal(routing.Access{Named: true, Routed: true}))
 	g.Expect(serviceimport.MetaOf(after(planned, planned.Writes[1])).Access).
 		To(Equal(routing.Access{Named: true, Reason: routing.Drained}))
+}
+
+func TestASliceLosesItsPortsBeforeItsLabelAndGetsThemBackWithoutTheLeader(t *testing.T) {
+	g, f := NewWithT(t), leaderAway()
+	step := func(justClosed bool) *discoveryv1.EndpointSlice {
+		slots := f.Slots(f.Copies)
+		slots["north"].JustClosed = justClosed
+		planned := Decide(f).Slices(slots, nil)
+		for _, w := range planned.Writes {
+			planned.ByName[w.Name].Apply(w, planned.ByName[w.Name].Existing)
+		}
+		return slots["north"].Existing
+	}
+	attached := HaveField("Labels", HaveKeyWithValue(discoveryv1.LabelServiceName, "cart-clusterset"))
+	closed := HaveField("Ports", BeEmpty())
+
+	f.Set.Status.Peers[1].Drained = true
+	g.Expect(step(false)).To(And(closed, attached))
+	g.Expect(step(true)).To(And(closed, attached))
+	g.Expect(step(false)).To(And(closed, Not(attached), HaveField("Endpoints", HaveLen(1))))
+
+	f.Set.Status.Peers[1].Drained = false
+	g.Expect(step(false)).To(And(attached, HaveField("Ports", ConsistOf(HaveField("Name", new("http"))))))
 }
 
 func TestASliceThatCannotBeWrittenTakesNoTraffic(t *testing.T) {
@@ -86,6 +120,7 @@ func TestASliceThatCannotBeWrittenTakesNoTraffic(t *testing.T) {
 	slots["east"].Unwritable = true
 
 	planned := Decide(f).Slices(slots, nil)
+	planned.Writes = inOrder(planned)
 	g.Expect(planned.Writes).To(HaveExactElements(HaveField("Name", "north")))
 	g.Expect(serviceimport.MetaOf(after(planned, planned.Writes[0])).LastResort()).To(BeTrue())
 }

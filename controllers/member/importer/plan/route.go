@@ -24,23 +24,44 @@ func (p Plan) route(all []*Slice) {
 	service := routing.Service{
 		Preference: p.preference,
 		Headless:   p.Agreement.Headless(),
+		NodeLocal:  p.Agreement.Service.NodeLocal(),
 		NameTaken:  f.DerivedNameTaken,
 	}
 	candidates := make([]routing.Slice, len(all))
 	for i, s := range all {
-		was := serviceimport.MetaOf(s.Existing)
 		candidates[i] = routing.Slice{
 			ClusterID:   s.meta.ClusterID,
 			AddressType: s.content.AddressType,
 			Ports:       s.content.Ports,
-			Ready:       !s.Unwritable && s.content.Serves(service.Headless),
-			Unconfirmed: f.Unconfirmed.Check(f.Judge, s.Key, s.Shard, was.Source != s.meta.Source),
+			Ready:       s.canTakeTraffic() && s.content.Serves(service.Headless),
+			Unconfirmed: f.Unconfirmed.Check(f.Judge, s.Key, s.Shard, s.was.Source != s.meta.Source),
 			NoPath:      f.NoPath[s.meta.ClusterID],
-			Was:         was.Access,
+			Was:         s.was.Access,
 		}
 	}
 	for i, access := range routing.Route(f.Set, service, candidates) {
-		all[i].meta.Access = access
-		all[i].meta.Headless = service.Headless || !access.Routed
+		all[i].give(access, p.DerivedName, service.Headless)
 	}
+}
+
+// canTakeTraffic is false for a slice that cannot be written, unless it has its traffic already and is staying.
+func (s *Slice) canTakeTraffic() bool {
+	return !s.Unwritable || s.was.Routed && s.was.YieldedPorts == nil && s.Existing.DeletionTimestamp == nil
+}
+
+// give puts an Access into the slice's meta. A slice that loses its traffic
+// is closed first, and stays attached until proxies have had time to see that.
+func (s *Slice) give(access routing.Access, derived string, headless bool) {
+	m := &s.meta
+	m.Access = access
+	m.Closed = !access.Routed && !headless && len(s.content.Ports) > 0
+	switch {
+	case access.Routed:
+		m.AttachedTo = derived
+	case m.Closed && (s.was.Routed || s.JustClosed):
+		m.AttachedTo = s.was.AttachedTo
+	default:
+		m.AttachedTo = ""
+	}
+	m.Headless = headless || m.AttachedTo == ""
 }

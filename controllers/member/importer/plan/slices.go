@@ -2,14 +2,15 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
+	"reflect"
+	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/withdrawal"
-	"atoll.dev/atoll/internal/network"
+	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
 )
 
@@ -18,7 +19,8 @@ type Slice struct {
 	*Slot
 	Verdict withdrawal.Verdict
 
-	meta serviceimport.SliceMeta
+	// was is the existing slice's meta.
+	was, meta serviceimport.SliceMeta
 	// content is the source's for Use, and the existing slice's for Retain.
 	content serviceimport.SliceContent
 }
@@ -26,32 +28,36 @@ type Slice struct {
 // Slices is what becomes of all the slices of a Service.
 type Slices struct {
 	ByName map[string]*Slice
-	// Writes are in the order in which they must be made.
+	// Writes are for export.WriteInOrder.
 	Writes []export.Write
 	// Settled are the slices whose content is known to be right.
 	Settled export.Settled
 	// Staying counts the slices that should exist. Retained counts those whose source is absent or unconfirmed.
 	Staying, Retained int
+	// Closing is set if a slice has lost its ports, and has yet to lose its label.
+	Closing bool
+	// Dropped tells of endpoints that were left out.
+	Dropped *problem.Problem
 }
 
 // Inputs are all that a slice's content depends on, besides its source.
 type Inputs struct {
-	connection          uint64
-	agreement, networks string
-	renaming            bool
+	connection uint64
+	agreement  string
+	networks   *serviceimport.Networks
+	renaming   bool
 }
 
 // Inputs tells when what an earlier reconcile settled no longer counts.
 func (p Plan) Inputs() Inputs {
-	inputs := Inputs{connection: p.facts.Connection, renaming: p.renaming}
+	inputs := Inputs{connection: p.facts.Connection, networks: p.facts.Networks, renaming: p.renaming}
 	if p.Agreement != nil {
 		inputs.agreement = p.Agreement.String()
-		inputs.networks = fmt.Sprint(p.facts.Set.Status.PodCIDRs, p.facts.Set.Status.ServiceCIDRs)
 	}
 	return inputs
 }
 
-// Slices judges and routes the slots, and orders the writes. It does not judge again what is still as settled.
+// Slices judges and routes the slots, and lists the writes. It does not judge again what is still as settled.
 func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 	result := Slices{ByName: make(map[string]*Slice, len(slots)), Settled: make(export.Settled, len(slots))}
 	contributors := p.Agreement.Contributors()
@@ -59,7 +65,8 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 	for name, slot := range slots {
 		s := p.unchanged(slot)
 		versions, known := settled[name]
-		if known && versions == slot.Versions(slot.Existing) && p.offers[slot.clusterID].Verdict != withdrawal.Drop {
+		same := known && slot.Existing != nil && versions == slot.Versions(slot.Existing.ResourceVersion)
+		if same && p.offers[slot.clusterID].Verdict != withdrawal.Drop {
 			result.Settled[name] = versions
 		} else {
 			p.judge(s, contributors[slot.clusterID])
@@ -73,9 +80,12 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 		p.route(all)
 	}
 
+	var dropped []*problem.Problem
 	for name, s := range result.ByName {
 		if s.Verdict != withdrawal.Drop {
 			result.Staying++
+			result.Closing = result.Closing || s.Closes()
+			dropped = append(dropped, s.dropped())
 		}
 		if _, isSettled := result.Settled[name]; s.Verdict == withdrawal.Retain && !isSettled {
 			result.Retained++
@@ -84,15 +94,18 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 			result.Writes = append(result.Writes, s.write())
 		}
 	}
-	result.Writes = export.OrderWrites(result.Writes)
+	result.Dropped = problem.Join(dropped...)
 	return result
 }
 
 // unchanged returns the Slice that leaves a slot's content as it is.
 func (p Plan) unchanged(slot *Slot) *Slice {
-	meta := serviceimport.MetaOf(slot.Existing)
+	was := serviceimport.MetaOf(slot.Existing)
+	meta := was
 	meta.Service, meta.ClusterID, meta.Shard = p.facts.Published.Key.Name, slot.clusterID, slot.shardName
-	return &Slice{Slot: slot, Verdict: withdrawal.Retain, meta: meta, content: serviceimport.ContentOf(slot.Existing)}
+	return &Slice{
+		Slot: slot, Verdict: withdrawal.Retain, was: was, meta: meta, content: serviceimport.ContentOf(slot.Existing),
+	}
 }
 
 // judge gives a Slice its verdict, and the content that follows. from is nil unless its cluster is in the Agreement.
@@ -104,8 +117,7 @@ func (p Plan) judge(s *Slice, from *v1alpha1.Contributor) {
 	case s.Verdict == withdrawal.Use && s.own != nil:
 		s.content = p.Agreement.Local(from, s.own, s.Existing)
 	case s.Verdict == withdrawal.Use:
-		ownNetworks := network.AddressSet(p.facts.Set.Status.PodCIDRs, p.facts.Set.Status.ServiceCIDRs)
-		s.content = p.Agreement.Remote(from, s.Shard.Spec.Endpoints, ownNetworks, s.Existing)
+		s.content, s.meta.Dropped = p.Agreement.Remote(from, s.Shard.Spec.Endpoints, p.facts.Networks, s.Existing)
 		s.meta.Source = withdrawal.SourceVersion(s.Shard)
 	}
 }
@@ -130,39 +142,59 @@ func (p Plan) verdict(s *Slice, agreed bool) withdrawal.Verdict {
 	return withdrawal.Use
 }
 
+func (s *Slice) dropped() *problem.Problem {
+	if s.meta.Dropped == "" {
+		return nil
+	}
+	return problem.New(v1alpha1.ReasonForeignAddress,
+		"%s exports %s, which is left out, since it lies in this cluster's networks or in another member's Pod CIDRs",
+		s.clusterID, s.meta.Dropped)
+}
+
 func (s *Slice) mayChange() bool {
-	return !s.Unwritable && (s.Verdict != withdrawal.Retain || s.meta != serviceimport.MetaOf(s.Existing))
+	return s.Verdict != withdrawal.Retain || !reflect.DeepEqual(s.meta, s.was)
 }
 
 func (s *Slice) write() export.Write {
-	was, had := serviceimport.MetaOf(s.Existing), serviceimport.ContentOf(s.Existing)
-	leavesDNS := was.Named && !s.meta.Named
-	stopsServing := had.Serves(was.Headless) && !s.content.Serves(was.Headless)
-	leavesIP := was.Routed && (!s.meta.Routed || stopsServing)
+	had := serviceimport.ContentOf(s.Existing)
+	newlyYielded := func(port string) bool { return !slices.Contains(s.was.YieldedPorts, port) }
+	leavesDNS := s.was.Named && !s.meta.Named
+	leavesIP := s.was.Routed && (!s.meta.Routed || slices.ContainsFunc(s.meta.YieldedPorts, newlyYielded))
+	stopsServing := s.was.Routed && had.Serves(s.was.Headless) && !s.content.Serves(s.was.Headless)
 	return export.Write{
 		Name:        s.Key.Name,
 		Before:      had.Endpoints,
 		After:       s.content.Endpoints,
-		EndsTraffic: leavesDNS || leavesIP,
+		EndsTraffic: leavesDNS || leavesIP || stopsServing,
+		Yields:      (leavesDNS || leavesIP) && s.Verdict != withdrawal.Drop,
+		Refused:     s.Unwritable,
 	}
 }
 
 // Apply returns current, which may be nil, as one of the Slice's writes leaves it. Nil is no slice.
 func (s *Slice) Apply(w export.Write, current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-	if s.Verdict == withdrawal.Use {
+	switch {
+	case s.Verdict == withdrawal.Use:
 		current = cmp.Or(current, &discoveryv1.EndpointSlice{})
 		content := s.content
 		content.Endpoints = w.After
 		content.Fill(current)
-	}
-	if s.Verdict == withdrawal.Drop || current == nil {
+	case current == nil, s.Verdict == withdrawal.Drop && len(w.After) == 0:
 		return nil
+	case s.Verdict == withdrawal.Drop:
+		// It stays for the endpoints that cannot move out yet.
+		current.Endpoints = w.After
+		return current.DeepCopy()
 	}
 	s.meta.Put(current)
 	return current
 }
 
+// Closes reports whether the Slice has no port in use, and is still attached.
+func (s *Slice) Closes() bool { return s.meta.Closed && s.meta.AttachedTo != "" }
+
+// WasRouted reports whether the existing slice has traffic.
+func (s *Slice) WasRouted() bool { return s.was.Routed }
+
 // Propagates reports whether the Slice brings a new version of a peer's shard to a copy that exists.
-func (s *Slice) Propagates() bool {
-	return s.Existing != nil && serviceimport.MetaOf(s.Existing).Source != s.meta.Source
-}
+func (s *Slice) Propagates() bool { return s.Existing != nil && s.was.Source != s.meta.Source }

@@ -16,6 +16,8 @@ type Slot struct {
 	Existing *discoveryv1.EndpointSlice
 	// Unwritable is set once the API server has refused to write it.
 	Unwritable bool
+	// JustClosed is set for a moment after it has lost its ports.
+	JustClosed bool
 
 	clusterID, shardName string
 	// The source is a peer's Shard, or one of this member's own slices, or absent.
@@ -41,9 +43,10 @@ func (f *Facts) Slots(copies []*discoveryv1.EndpointSlice) map[string]*Slot {
 	}
 
 	for _, slice := range copies {
-		meta := serviceimport.MetaOf(slice)
-		copyNames[meta.Shard] = slice.Name
-		slotFor(meta.ClusterID, meta.Shard).Existing = slice
+		_, clusterID := serviceimport.Origin(slice)
+		shard := slice.Annotations[v1alpha1.AnnotationShard]
+		copyNames[shard] = slice.Name
+		slotFor(clusterID, shard).Existing = slice
 	}
 	for name, slice := range f.OwnSlices {
 		slotFor(f.Set.Spec.ClusterID, name).own = slice
@@ -56,16 +59,14 @@ func (f *Facts) Slots(copies []*discoveryv1.EndpointSlice) map[string]*Slot {
 	return slots
 }
 
-// Versions returns those of the slot's source and of a copy, which may be nil.
-func (s *Slot) Versions(of *discoveryv1.EndpointSlice) (v export.Versions) {
+// Versions returns the resourceVersion of the slot's source, beside that of a copy.
+func (s *Slot) Versions(ofCopy string) export.Versions {
+	v := export.Versions{Copy: ofCopy}
 	if s.own != nil {
 		v.Source = s.own.ResourceVersion
 	}
 	if s.Shard != nil {
 		v.Source = s.Shard.ResourceVersion
-	}
-	if of != nil {
-		v.Copy = of.ResourceVersion
 	}
 	return v
 }

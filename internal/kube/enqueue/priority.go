@@ -1,0 +1,50 @@
+package enqueue
+
+import (
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// serviceWorkers is how many Services a controller works on at once. They mostly wait for API servers.
+const serviceWorkers = 16
+
+// newPriority is that of a Service which is not published yet. It comes even after a resync.
+const newPriority = 2 * handler.LowPriority
+
+// ServiceOptions returns the options of an elected controller whose requests are Services.
+//
+// A Service that is published already goes first. It may have an endpoint to remove,
+// whereas a new one only adds, and thousands of those can come at once.
+func ServiceOptions(published func(reconcile.Request) bool) controller.Options {
+	options := ElectedOptions(serviceWorkers)
+	options.NewQueue = func(
+		name string, limiter workqueue.TypedRateLimiter[reconcile.Request],
+	) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+		queue := priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
+		return publishedFirst{queue, published}
+	}
+	return options
+}
+
+type publishedFirst struct {
+	priorityqueue.PriorityQueue[reconcile.Request]
+	published func(reconcile.Request) bool
+}
+
+func (q publishedFirst) Add(req reconcile.Request) { q.AddWithOpts(priorityqueue.AddOpts{}, req) }
+
+func (q publishedFirst) AddWithOpts(o priorityqueue.AddOpts, requests ...reconcile.Request) {
+	// A retry asks for the priority that it had, which may be from before it was published.
+	asked := max(ptr.Deref(o.Priority, 0), handler.LowPriority)
+	for _, req := range requests {
+		o.Priority = new(newPriority)
+		if q.published(req) {
+			o.Priority = &asked
+		}
+		q.PriorityQueue.AddWithOpts(o, req)
+	}
+}

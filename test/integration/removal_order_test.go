@@ -1,0 +1,125 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/harness"
+)
+
+// refuse has a cluster refuse one kind of write for a Service, until the result is called or the spec ends.
+func (s service) refuse(c *sandbox.Cluster, operation admissionv1.OperationType, resource string) (lift func()) {
+	GinkgoHelper()
+	refusal := harness.Refusal{
+		Cluster: c, Name: s.Name, Resource: resource, Operation: operation,
+		When: fmt.Sprintf("request.name.contains(%q)", s.Name+"."),
+	}
+	Expect(refusal.Impose(ctx)).To(Succeed())
+	lift = func() { Expect(refusal.Lift(ctx)).To(Succeed()) }
+	DeferCleanup(lift)
+	return lift
+}
+
+var _ = Describe("A dead endpoint", func() {
+	var cart service
+	BeforeEach(func() { cart = newService() })
+
+	DescribeTable("leaves while a create is refused, and one that moves stays", func(where, resource string) {
+		cart.serve(east, 3)
+		history := cart.history(west)
+		lift := cart.refuse(set.Cluster(where), admissionv1.Create, resource)
+
+		By("moving the first to a new slice, as the second dies")
+		cart.addSlice(east, "0", east.Pods(1, 1))
+		cart.scale(east, 3, 1)
+		Eventually(cart.routed(west)).Should(ConsistOf(east.PodIP(1), east.PodIP(3)))
+
+		By("deleting the old slice")
+		cart.slice(east, "a").remove()
+		Eventually(cart.routed(west)).Should(ConsistOf(east.PodIP(1)))
+		Expect(clusterSet(east).read()).To(haveTrue(v1alpha1.ConditionExportsCurrent))
+
+		lift()
+		Eventually(cart.copies(west), "1m").Should(ConsistOf(
+			HaveField("Annotations", HaveKeyWithValue(v1alpha1.AnnotationShard, cart.shard(east, "0").Key.Name))))
+		Expect(history()).To(HaveEach(ContainElement(east.PodIP(1))))
+	},
+		Entry("by the leader", sandbox.LeaderName, "resourceexports"),
+		Entry("by the importer", "west", "endpointslices"),
+	)
+
+	It("loses its traffic when its member cannot update the export, even though a standby runs", func() {
+		cart.serve(east, 2)
+		cart.serve(west, 1)
+		standby(east)
+		lift := cart.refuse(leader, admissionv1.Update, "resourceexports")
+		cart.scale(east, 1, 1)
+
+		stale := haveReason(v1alpha1.ConditionExportsCurrent, v1alpha1.ReasonStale, "refused for a test")
+		Eventually(member("east").read).Should(And(beInState(v1alpha1.MemberUnreachable), stale))
+		Expect(clusterSet(east).read()).To(And(haveTrue(v1alpha1.ConditionConnected), stale))
+		Eventually(cart.routed(west)).Should(ConsistOf(west.PodIP(1)))
+
+		lift()
+		Eventually(cart.routed(west), "1m").Should(ConsistOf(east.PodIP(1), west.PodIP(1)))
+		Expect(member("east").read()).To(HaveField("Status.Conditions", BeEmpty()))
+	})
+
+	It("loses its traffic when its member cannot read its own cluster", slow, func() {
+		cart.serve(east, 1)
+		cart.serve(west, 1)
+		role := in[rbacv1.ClusterRole](east, "", "atoll-member")
+		rules := role.get().Rules
+		restore := func() { role.edit(func(r *rbacv1.ClusterRole) { r.Rules = rules }) }
+		DeferCleanup(restore)
+		role.edit(func(r *rbacv1.ClusterRole) {
+			r.Rules = slices.DeleteFunc(r.Rules, func(rule rbacv1.PolicyRule) bool {
+				return slices.Contains(rule.Resources, "endpointslices")
+			})
+		})
+		kill(east.APIServer)() // A watch that is open outlives the right to it.
+
+		Eventually(member("east").read).Should(And(beInState(v1alpha1.MemberUnreachable),
+			haveReason(v1alpha1.ConditionExportsCurrent, v1alpha1.ReasonStale, "cannot watch", "EndpointSlices")))
+		Eventually(cart.routed(west)).Should(ConsistOf(west.PodIP(1)))
+
+		restore()
+		Eventually(cart.routed(west), "90s").Should(HaveLen(2))
+	})
+
+	It("leaves a slice that has lost its labels, as do the other objects get theirs back", func() {
+		cart.serve(east, 2)
+		copies, err := cart.copies(west)()
+		Expect(err).NotTo(HaveOccurred())
+		copied := in[discoveryv1.EndpointSlice](west, cart.Namespace, copies[0].Name)
+		imported, derived := cart.imported(west).get(), cart.derived(west).get()
+
+		start := kill(west.Controllers...)
+		copied.edit(func(s *discoveryv1.EndpointSlice) {
+			delete(s.Labels, v1alpha1.LabelService)
+			delete(s.Labels, v1alpha1.LabelManagedBy)
+			delete(s.Labels, mcs.LabelSourceCluster)
+		})
+		cart.imported(west).edit(func(i *mcs.ServiceImport) { i.Labels = nil })
+		cart.derived(west).edit(func(s *corev1.Service) { s.Labels = map[string]string{"team": "blue"} })
+		cart.shard(east, "a").edit(func(e *v1alpha1.ResourceExport) { e.Labels = nil })
+		cart.scale(east, 2, 2)
+		start()
+
+		Eventually(cart.routed(west)).Should(ConsistOf(pods(east, 2, 2)))
+		Expect(copied.read()).To(And(beStill(&copies[0]), HaveField("Labels", copies[0].Labels)))
+		Eventually(cart.imported(west).read).Should(And(beStill(imported), HaveField("Labels", imported.Labels)))
+		Expect(cart.derived(west).read()).To(And(
+			beStill(derived), HaveField("Labels", And(HaveKey("team"), HaveKey(v1alpha1.LabelService)))))
+	})
+})
