@@ -22,5 +22,8 @@
 //  7. Applies that rule, with what it has polled, to one export (judge.go) or to all of a Service's (service.go).
 //  8. Lets no endpoint from the initial list take traffic from another until its owner has confirmed (unconfirmed.go).
 //
+// A reader drops all of an owner's exports at once when membership.PeerGone says so. The leader applies Decide too,
+// to keep a gateway whose export has vanished, but it polls no Leases.
+//
 // docs/withdrawal.md has the stored formats, the limits of the protocol and how it is tested.
 package withdrawal

@@ -21,7 +21,7 @@ type Facts struct {
 	Export *v1alpha1.ResourceExport
 	// Listed is set if the leader has accepted what the export belongs to.
 	Listed bool
-	// OwnerGone is set if its owner has Left or is Evicted.
+	// OwnerGone is set if its owner has Left or is Evicted. Readers check that before they ask.
 	OwnerGone bool
 	// FromInitialList is set if the export is as the initial list of this connection showed it.
 	// That list may be of a restored backup. An event cannot be.

@@ -26,7 +26,7 @@ type Facts struct {
 	// Connection is the serial number of the connection to the leader, or 0 without one.
 	Connection uint64
 	Published  withdrawal.Published
-	// Judge and Unconfirmed are the withdrawal protocol's memory of earlier reconciles.
+	// Judge and Unconfirmed are the withdrawal protocol's memory of earlier reconciles. Asking them adds to it.
 	Judge       withdrawal.Judge
 	Unconfirmed *withdrawal.UnconfirmedCopies
 
