@@ -13,8 +13,10 @@ import (
 	"github.com/hashicorp/consul/api"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -74,36 +76,71 @@ func (g *guard) require(where string, facts []string) func(state []string) {
 // watchObjects guards the facts about all objects of a kind together, so a fact may move from one object to another.
 func watchObjects[T client.Object](g *guard, s *set, cluster string, list client.ObjectList, factsOf func(T) []string) {
 	GinkgoHelper()
-	c := s.clients[cluster]
-	Expect(c.List(ctx, list)).To(Succeed())
-	byObject := map[client.ObjectKey][]string{}
-	state := func() []string { return slices.Concat(slices.Collect(maps.Values(byObject))...) }
-	for _, item := range must(meta.ExtractList(list)) {
-		byObject[client.ObjectKeyFromObject(item.(T))] = factsOf(item.(T))
-	}
-	check := g.require(cluster, state())
+	o := &observed[T]{client: s.clients[cluster], list: list, factsOf: factsOf}
+	Expect(o.read()).To(Succeed())
+	check := g.require(cluster, o.state())
+	custom := strings.HasPrefix(must(o.client.GroupVersionKindFor(list)).Group, "multicluster.")
 
-	// The API server ends a watch when its CRD changes. This one goes on from the last event, and so misses none.
-	events := must(watchtools.NewRetryWatcherWithContext(g.ctx, list.GetResourceVersion(), &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
-			return c.Watch(ctx, list, &client.ListOptions{Raw: &from})
-		},
-	}))
 	g.watchers.Go(func() {
-		for event := range events.ResultChan() {
-			object, ok := event.Object.(T)
-			if !ok {
-				g.note(fmt.Sprintf("%s: the watch of %T has failed: %v", cluster, list, event.Object))
-				continue
+		err := o.follow(g.ctx, check)
+		// When a CRD changes, the API server forgets that kind's events. Only a new list can tell what became of it.
+		for custom && apierrors.IsResourceExpired(err) {
+			err = o.read()
+			if err == nil {
+				check(o.state())
+				err = o.follow(g.ctx, check)
 			}
-			byObject[client.ObjectKeyFromObject(object)] = factsOf(object)
-			if event.Type == watch.Deleted {
-				delete(byObject, client.ObjectKeyFromObject(object))
-			}
-			check(state())
 		}
-		g.note(fmt.Sprintf("%s: the watch of %T has ended", cluster, list))
+		g.note(fmt.Sprintf("%s: the watch of %T has ended: %v", cluster, list, err))
 	})
+}
+
+// observed has the facts about each object of a kind.
+type observed[T client.Object] struct {
+	client   client.WithWatch
+	list     client.ObjectList
+	factsOf  func(T) []string
+	byObject map[client.ObjectKey][]string
+}
+
+func (o *observed[T]) state() []string {
+	return slices.Concat(slices.Collect(maps.Values(o.byObject))...)
+}
+
+func (o *observed[T]) read() error {
+	if err := o.client.List(ctx, o.list); err != nil {
+		return err
+	}
+	o.byObject = map[client.ObjectKey][]string{}
+	return meta.EachListItem(o.list, func(item runtime.Object) error {
+		o.byObject[client.ObjectKeyFromObject(item.(T))] = o.factsOf(item.(T))
+		return nil
+	})
+}
+
+// follow calls check after each event since the last read. It resumes a watch that ends, and so misses none.
+func (o *observed[T]) follow(ctx context.Context, check func(state []string)) error {
+	events, err := watchtools.NewRetryWatcherWithContext(ctx, o.list.GetResourceVersion(), &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
+			return o.client.Watch(ctx, o.list, &client.ListOptions{Raw: &from})
+		},
+	})
+	if err != nil {
+		return err
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		object, ok := event.Object.(T)
+		if !ok {
+			return apierrors.FromObject(event.Object)
+		}
+		o.byObject[client.ObjectKeyFromObject(object)] = o.factsOf(object)
+		if event.Type == watch.Deleted {
+			delete(o.byObject, client.ObjectKeyFromObject(object))
+		}
+		check(o.state())
+	}
+	return ctx.Err()
 }
 
 // watchConsul guards the passing instances of a Service, with blocking queries.
