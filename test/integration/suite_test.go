@@ -69,6 +69,8 @@ var _ = BeforeEach(func() {
 	for _, c := range []*sandbox.Cluster{east, west} {
 		Eventually(member(c.Name).read).Should(beInState(v1alpha1.MemberReady))
 		Eventually(clusterSet(c).read).Should(haveTrue(v1alpha1.ConditionConnected))
+		// The status stays as it was while a controller that an earlier spec has restarted connects.
+		Eventually(harness.Metric).WithArguments(ctx, c.Controllers[0], "atoll_member_link_up").Should(Equal(1.0))
 	}
 	follows(west, east)
 	follows(east, west)
