@@ -57,7 +57,8 @@ const (
 	AnnotationVouch = "atoll.dev/vouch"
 	// AnnotationRoster, on a member's Lease, lists the exports that the member wanted at its last confirmation.
 	AnnotationRoster = "atoll.dev/roster"
-	// AnnotationStale, on a member's Lease, says why its exports may be out of date. The Lease is not renewed meanwhile.
+	// AnnotationStale, on a member's Lease, says why its exports may be out of date.
+	// The Lease is not renewed meanwhile.
 	AnnotationStale = "atoll.dev/stale"
 
 	// AnnotationPublicKey, on an agent's Lease, is its Node's WireGuard key.

@@ -28,7 +28,7 @@ func TestWhenAQuotaIsReached(t *testing.T) {
 			g := NewWithT(t)
 			member := &v1alpha1.MemberCluster{Spec: v1alpha1.MemberClusterSpec{Quota: c.quota}}
 			if c.raise == "" {
-				g.Expect(c.usage.Check(member)).To(BeNil())
+				g.Expect(c.usage.Check(member)).To(Succeed())
 				g.Expect(c.usage.Fraction(member)).To(BeNumerically("<", 1))
 			} else {
 				g.Expect(c.usage.Check(member)).To(MatchError(ContainSubstring(c.raise)))

@@ -82,9 +82,9 @@ func TestAGapInTheLeadersWatchIsNobodysSilence(t *testing.T) {
 	start := time.Unix(1000, 0)
 	monitor := NewMonitor(time.Second)
 	silentAt := func(second, lastGap time.Duration) bool {
-		monitor.ObserveGap(start.Add(lastGap * time.Second))
+		monitor.ObserveGap(start.Add(time.Duration(lastGap) * time.Second))
 		nobody := func() []*v1alpha1.MemberCluster { return nil }
-		now := start.Add(second * time.Second)
+		now := start.Add(time.Duration(second) * time.Second)
 		return monitor.Observe("a", leaseRenewedAt(start), nobody, settings, now).Silent(settings)
 	}
 

@@ -76,7 +76,8 @@ func Stale(why string) *problem.Problem {
 		return nil
 	}
 	return problem.New(v1alpha1.ReasonStale,
-		"the member's exports may be out of date, so it counts as Unreachable after a lease, until this is mended: %s", why)
+		"the member's exports may be out of date, so it counts as Unreachable after a lease, "+
+			"until this is mended: %s", why)
 }
 
 // evictAt adds the second that the stored time may have lost to rounding.

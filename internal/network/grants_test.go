@@ -236,10 +236,10 @@ func TestWhateverOneMemberClaimsNobodyElseLosesAnything(t *testing.T) {
 func expectNoLoss(g Gomega, before, after Decision) {
 	g.Expect(cidrsOf(without(AddressSet(before.Grant.PodCIDRs), AddressSet(after.Grant.PodCIDRs)))).To(BeEmpty())
 	if before.RefusedCIDRs == nil {
-		g.Expect(after.RefusedCIDRs).To(BeNil())
+		g.Expect(after.RefusedCIDRs).NotTo(HaveOccurred())
 	}
 	if before.RefusedGateway == nil {
-		g.Expect(after.RefusedGateway).To(BeNil())
+		g.Expect(after.RefusedGateway).NotTo(HaveOccurred())
 		g.Expect(after.Grant.Gateway()).To(Equal(before.Grant.Gateway()))
 	}
 }

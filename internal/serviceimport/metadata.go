@@ -18,11 +18,11 @@ func (a *Agreement) putMetadata(object *metav1.ObjectMeta) {
 	if recorded := RecordedAgreement(object.Annotations); recorded != nil {
 		last = recorded.Service
 	}
-	var ownLabels, ownAnnotations string
-	object.Labels, ownLabels = overlay(
-		object.Labels, last.Labels, a.Service.Labels, object.Annotations[v1alpha1.AnnotationOwnLabels])
+	ownLabels := object.Annotations[v1alpha1.AnnotationOwnLabels]
+	ownAnnotations := object.Annotations[v1alpha1.AnnotationOwnAnnotations]
+	object.Labels, ownLabels = overlay(object.Labels, last.Labels, a.Service.Labels, ownLabels)
 	object.Annotations, ownAnnotations = overlay(
-		object.Annotations, last.Annotations, a.Service.Annotations, object.Annotations[v1alpha1.AnnotationOwnAnnotations])
+		object.Annotations, last.Annotations, a.Service.Annotations, ownAnnotations)
 
 	object.Annotations[v1alpha1.AnnotationAgreement] = a.String()
 	setUnlessEmpty(object.Annotations, v1alpha1.AnnotationOwnLabels, ownLabels)

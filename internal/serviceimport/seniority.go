@@ -33,7 +33,9 @@ func oldestFirst(
 		} // Otherwise its ServiceExport was deleted and made again, and is a newcomer.
 	}
 	for _, newcomer := range slices.SortedFunc(maps.Values(newcomers), byArrival) {
-		place := slices.IndexFunc(seen, func(e v1alpha1.Exporter) bool { return yields(present[e.ClusterID], newcomer) })
+		place := slices.IndexFunc(seen, func(e v1alpha1.Exporter) bool {
+			return yields(present[e.ClusterID], newcomer)
+		})
 		if place < 0 {
 			place = len(seen)
 		}

@@ -21,7 +21,7 @@ import (
 var (
 	samples  = pflag.Int("samples", 200, "changes behind each latency")
 	services = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
-	crowds   = pflag.IntSlice("crowds", []int{200, 2000}, "numbers of new Services beside which a published one changes")
+	crowds   = pflag.IntSlice("crowds", []int{200, 2000}, "numbers of new Services beside a published one")
 	parts    = pflag.StringSlice("only",
 		[]string{"change", "members", "bulk", "crowd", "distance", "registry", "consul"},
 		"which parts to run")

@@ -62,7 +62,8 @@ func (r *run) consulDiffers(ctx context.Context) error {
 		r.mu.Lock()
 		got = append(got, fmt.Sprint(service, " passes at ", sorted(r.passing[service])))
 		r.mu.Unlock()
-		want = append(want, fmt.Sprint(service, " passes at ", sorted(r.model.routed(place{inConsul, service}, mainPort))))
+		routed := r.model.routed(place{inConsul, service}, mainPort)
+		want = append(want, fmt.Sprint(service, " passes at ", sorted(routed)))
 	}
 	for _, replica := range r.Leader.ConsulSyncs {
 		retained, err := harness.Metric(ctx, replica, "atoll_consul_services_held")

@@ -132,7 +132,8 @@ func (r *run) readOrder(ctx context.Context) (changed error) {
 		if r.window == nil {
 			continue
 		}
-		was, is := r.window.keepingOrder(service, r.window.order[service]), r.window.keepingOrder(service, r.model.order[service])
+		was := r.window.keepingOrder(service, r.window.order[service])
+		is := r.window.keepingOrder(service, r.model.order[service])
 		if !slices.Equal(was, is) {
 			changed = errors.Join(changed, fmt.Errorf("the exporters of %s were %s, and are %s", service, was, is))
 		}

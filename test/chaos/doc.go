@@ -10,7 +10,8 @@
 //  2. When the faults have ended, every cluster and Consul come to equal the model.
 //  3. A member has at most one gateway, and keeps each import and its ClusterSet IP.
 //  4. With nothing to do, nothing is written.
-//  5. Beside a faulty member, the Services that it does not export are untouched, and others' endpoints keep their place.
+//  5. Beside a faulty member, the Services that it does not export are untouched,
+//     and others' endpoints keep their place.
 //
 // Half of the rounds have that member. They leave out the faults by which the leader forgets who was first, since
 // what it has forgotten is open to whoever claims it. The other rounds begin with a policy that refuses creates.

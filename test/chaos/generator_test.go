@@ -78,6 +78,7 @@ func (r *run) faultyGateway(types.NamespacedName) *v1alpha1.ResourceExport {
 
 // faultyOffer says that it is the oldest, and differs in all that the oldest decides.
 func (r *run) faultyOffer(service types.NamespacedName) *v1alpha1.ResourceExport {
+	inConsul := pick(r, serviceNames) + "-" + namespace
 	info := v1alpha1.ServiceInfo{
 		Type:                  pick(r, []mcs.ServiceImportType{mcs.ClusterSetIP, mcs.Headless}),
 		IPFamilies:            []corev1.IPFamily{pick(r, []corev1.IPFamily{"IPv4", "IPv4", "IPv6", "IPv5"})},
@@ -85,7 +86,7 @@ func (r *run) faultyOffer(service types.NamespacedName) *v1alpha1.ResourceExport
 		TrafficDistribution:   pick(r, []string{"", "PreferTheFuture"}),
 		Prefer:                pick(r, []string{faultyID, "local", ";"}),
 		Labels:                map[string]string{steeringLabel: "x"},
-		Annotations:           map[string]string{"consul.hashicorp.com/service-name": pick(r, serviceNames) + "-" + namespace},
+		Annotations:           map[string]string{"consul.hashicorp.com/service-name": inConsul},
 		Ports:                 []mcs.ServicePort{{Name: "http", Protocol: "TCP", Port: pick(r, []int32{80, 80, 81})}},
 	}
 	for n := range pick(r, []int32{0, 0, 99}) {

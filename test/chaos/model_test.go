@@ -210,7 +210,9 @@ func (w *window) mustRoute(at place) (addresses []string) {
 			if w.undrained[other] {
 				best = healthy
 			}
-			preferred := slices.ContainsFunc(w.preferred[at.service], func(p string) bool { return puts(p, other, at.member) })
+			preferred := slices.ContainsFunc(w.preferred[at.service], func(p string) bool {
+				return puts(p, other, at.member)
+			})
 			return other != id && w.sometimes[place{other, at.service}] && (best < worst || preferred && best == worst)
 		})
 		// The faulty member is healthy, and may have a ready endpoint of its own.

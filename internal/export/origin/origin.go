@@ -98,7 +98,8 @@ func Trim(obj any) (any, error) {
 	}
 	trimmed.SetManagedFields(nil)
 	labels := trimmed.GetLabels()
-	written := labels[v1alpha1.LabelManagedBy] != "" || strings.HasSuffix(labels[discoveryv1.LabelManagedBy], ".atoll.dev")
+	written := labels[v1alpha1.LabelManagedBy] != "" ||
+		strings.HasSuffix(labels[discoveryv1.LabelManagedBy], ".atoll.dev")
 	if written || serviceimport.Marked(trimmed) {
 		return obj, nil
 	}
