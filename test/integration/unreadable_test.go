@@ -2,7 +2,6 @@ package integration
 
 import (
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -91,8 +90,6 @@ var _ = Describe("An export that Go cannot decode", func() {
 		ctl(leader, there("deploy", "leader")...)
 		admitUnreadableExports()
 		ctlFails(leader, there("init", "--clusterset", namespace, "--cluster-id", "hub", "--timeout", "200ms")...)
-		path := filepath.Join(GinkgoT().TempDir(), "join")
-		ctl(leader, there("create", "membertoken", "south", "--output-file", path)...)
 		ofMember, ofStranger := storeUnreadable(namespace, "south"), storeUnreadable(namespace, "stranger")
 
 		ctl(leader, there("remove", "member", "south")...)
