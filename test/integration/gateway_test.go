@@ -174,10 +174,17 @@ var _ = Describe("A gateway", func() {
 		follows(west, east)
 	})
 
+	It("has its import repaired if that loses its label", func() {
+		imported := gatewayImport(west, "east")
+		labels := imported.get().Labels
+		imported.edit(func(i *v1alpha1.ClusterInfoImport) { i.Labels = nil })
+		Eventually(imported.read).Should(HaveField("Labels", labels))
+	})
+
 	It("is not imported over someone else's object", func() {
 		imported := gatewayImport(west, "east")
 		imported.edit(func(i *v1alpha1.ClusterInfoImport) {
-			i.Labels = nil
+			i.Labels, i.Annotations = nil, nil
 			i.Spec.Gateways[0].GatewayIP = "198.51.100.1"
 		})
 		DeferCleanup(imported.edit, func(i *v1alpha1.ClusterInfoImport) {
