@@ -81,7 +81,7 @@ func TestAGapInTheLeadersWatchIsNobodysSilence(t *testing.T) {
 	var settings v1alpha1.Settings
 	start := time.Unix(1000, 0)
 	monitor := NewMonitor(time.Second)
-	silentAt := func(second, lastGap time.Duration) bool {
+	silentAt := func(second, lastGap int) bool {
 		monitor.ObserveGap(start.Add(time.Duration(lastGap) * time.Second))
 		nobody := func() []*v1alpha1.MemberCluster { return nil }
 		now := start.Add(time.Duration(second) * time.Second)

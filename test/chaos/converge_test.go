@@ -61,7 +61,8 @@ func (r *run) converge(ctx context.Context, quiet time.Duration) error {
 
 // settled fails unless everything equals the model, and still does after a second without writes.
 func (r *run) settled(ctx context.Context) error {
-	if err := errors.Join(r.readOrder(ctx), r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx)); err != nil {
+	err := errors.Join(r.readOrder(ctx), r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx))
+	if err != nil {
 		return fmt.Errorf("oracle 2: %w", err)
 	}
 	if err := r.silent(ctx, time.Second); err != nil {

@@ -40,7 +40,8 @@ type faulty struct {
 
 // admitFaulty adds the faulty member for one round, unless no Service is exported.
 func (r *run) admitFaulty(ctx context.Context) error {
-	exported := slices.DeleteFunc(slices.Clone(serviceNames), func(s string) bool { return r.model.exporters(s) == nil })
+	unexported := func(s string) bool { return r.model.exporters(s) == nil }
+	exported := slices.DeleteFunc(slices.Clone(serviceNames), unexported)
 	if len(exported) == 0 {
 		return nil
 	}
@@ -62,7 +63,8 @@ func (r *run) admitFaulty(ctx context.Context) error {
 	}
 
 	ctx, f.stop = context.WithCancel(ctx)
-	go wait.UntilWithContext(ctx, func(ctx context.Context) { _ = f.heartbeat(ctx) }, lease/3) // The leader may be down.
+	// A heartbeat fails while the leader is down.
+	go wait.UntilWithContext(ctx, func(ctx context.Context) { _ = f.heartbeat(ctx) }, lease/3)
 	r.intend(func() { r.faulty, r.window.contested = f, f.shared }, "admit %s, which shares %s", faultyID, f.shared)
 	return nil
 }

@@ -88,7 +88,8 @@ var _ = Describe("One member's export", func() {
 		writes := set.Writes()
 		cart.offer(east, 1, func(s *corev1.Service) { s.Spec.TrafficDistribution = new("PreferSameZone") })
 		Eventually(cart.imported(west).read).Should(And(haveTrue("Ready"), haveReason(
-			v1alpha1.ConditionFullyImported, v1alpha1.ReasonFieldRefused, "spec.trafficDistribution", "the name 1cart")))
+			v1alpha1.ConditionFullyImported, v1alpha1.ReasonFieldRefused,
+			"spec.trafficDistribution", "the name 1cart")))
 
 		spare := in[corev1.Service](west, cart.Namespace, names.SpareDerivedService(cart.Name)).get()
 		Expect(cart.imported(west).get().Spec.IPs).To(Equal(spare.Spec.ClusterIPs))
