@@ -17,6 +17,8 @@ const (
 	MaxPreferenceLength = 4096
 	// MaxEndpoints is the most endpoints of one shard, as of one EndpointSlice.
 	MaxEndpoints = 1000
+	// MaxZoneLength is the most characters of an endpoint's zone, as of the label that it comes from.
+	MaxZoneLength = 63
 )
 
 // ServiceInfo is what a ServiceImport is made from.

@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -89,10 +90,37 @@ func reconcileService(ctx context.Context, l leading, req reconcile.Request) (ti
 		}
 	}
 
+	existing, err = withoutFormerMembers(ctx, l, existing, accepted)
+	if err != nil {
+		return 0, err
+	}
 	if len(accepted) > 0 {
 		spec = serviceimport.Merge(accepted, existing)
 	}
 	// Its exporters report an import that cannot be written: they see that they are not in it.
 	_, err = l.writeImport(ctx, name, spec)
 	return 0, errors.Join(failures, err)
+}
+
+// withoutFormerMembers takes from a ResourceImport's order the absent exporters that have left the set.
+// One that joins again is a newcomer. imported may be nil.
+func withoutFormerMembers(
+	ctx context.Context, l leading, imported *v1alpha1.ResourceImport, accepted []*v1alpha1.ResourceExport,
+) (*v1alpha1.ResourceImport, error) {
+	if imported == nil {
+		return nil, nil
+	}
+	rest := imported.DeepCopy()
+	for _, exporter := range imported.Spec.Seen {
+		id := exporter.ClusterID
+		member, err := kube.Peek[v1alpha1.MemberCluster](ctx, l, l.Key(id))
+		if err != nil {
+			return nil, err
+		}
+		present := slices.ContainsFunc(accepted, func(e *v1alpha1.ResourceExport) bool { return e.Spec.ClusterID == id })
+		if !present && (member == nil || member.Status.State.Gone()) {
+			rest.Spec.Seen = slices.DeleteFunc(rest.Spec.Seen, func(e v1alpha1.Exporter) bool { return e.ClusterID == id })
+		}
+	}
+	return rest, nil
 }

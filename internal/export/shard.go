@@ -37,6 +37,26 @@ func CountReady(endpoints []discoveryv1.Endpoint) (ready int) {
 	return ready
 }
 
+// FitPorts returns those ports of a slice that a shard can have. Kubernetes admits more, and one
+// such port must not cost the endpoints their shard. Past the limit, those that were published stay.
+func FitPorts(ports, published []discoveryv1.EndpointPort) []discoveryv1.EndpointPort {
+	fitting := slices.DeleteFunc(slices.Clone(ports), func(port discoveryv1.EndpointPort) bool {
+		return validateShardPorts([]discoveryv1.EndpointPort{port}) != nil
+	})
+	if len(fitting) <= v1alpha1.MaxPorts {
+		return fitting
+	}
+	var old, added []discoveryv1.EndpointPort
+	for _, port := range fitting {
+		if slices.ContainsFunc(published, func(p discoveryv1.EndpointPort) bool { return ptr.Equal(p.Name, port.Name) }) {
+			old = append(old, port)
+		} else {
+			added = append(added, port)
+		}
+	}
+	return append(old, added...)[:v1alpha1.MaxPorts]
+}
+
 // EncodeEndpoints returns the groups of a shard. Node names and target references mean
 // nothing in another cluster, and are left behind, as are addresses of no use there.
 func EncodeEndpoints(endpoints []discoveryv1.Endpoint) []v1alpha1.EndpointGroup {
@@ -49,6 +69,9 @@ func EncodeEndpoints(endpoints []discoveryv1.Endpoint) []v1alpha1.EndpointGroup 
 			continue
 		}
 		state := EndpointState(e)
+		if len(state.Zone) > v1alpha1.MaxZoneLength {
+			state.Zone = ""
+		}
 		if _, ok := indexOf[state]; !ok {
 			indexOf[state] = len(groups)
 			groups = append(groups, v1alpha1.EndpointGroup{EndpointState: state})

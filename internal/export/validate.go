@@ -136,8 +136,12 @@ func validateShard(shard *v1alpha1.Shard) error {
 			return err
 		}
 	}
+	return validateShardPorts(shard.Ports)
+}
+
+func validateShardPorts(ofShard []discoveryv1.EndpointPort) error {
 	var ports []mcs.ServicePort
-	for _, port := range shard.Ports {
+	for _, port := range ofShard {
 		ports = append(ports, mcs.ServicePort{
 			Name:        ptr.Deref(port.Name, ""),
 			Protocol:    ptr.Deref(port.Protocol, corev1.ProtocolTCP),
@@ -151,6 +155,9 @@ func validateShard(shard *v1alpha1.Shard) error {
 func validateGroup(group v1alpha1.EndpointGroup, addressType discoveryv1.AddressType) error {
 	if len(group.Hostnames) != 0 && len(group.Hostnames) != len(group.Addresses) {
 		return errors.New("a group has more or fewer hostnames than addresses")
+	}
+	if len(group.Zone) > v1alpha1.MaxZoneLength { // A reader repeats it for each endpoint.
+		return fmt.Errorf("a zone has more than %d characters", v1alpha1.MaxZoneLength)
 	}
 	for _, addresses := range group.Addresses {
 		for address := range strings.SplitSeq(addresses, " ") {

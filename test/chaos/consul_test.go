@@ -47,6 +47,9 @@ func (r *run) watchConsul(ctx context.Context) (err error) {
 func (r *run) consulDiffers(ctx context.Context) error {
 	var got, want []string
 	for _, service := range serviceNames {
+		if r.faulty != nil && !r.keptItsName(service) {
+			continue
+		}
 		entries, _, err := r.consul.Catalog().Service(service+"-"+namespace, "", (&api.QueryOptions{}).WithContext(ctx))
 		if err != nil {
 			return err
@@ -75,6 +78,16 @@ func (r *run) consulDiffers(ctx context.Context) error {
 		}
 	}
 	return r.differ("Consul", got, want)
+}
+
+// keptItsName reports whether a Service has been in Consul throughout. A name that nobody holds goes to whoever asks.
+func (r *run) keptItsName(service string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at := place{inConsul, service}
+	return r.window.deleted[at] == "" && slices.ContainsFunc(memberIDs, func(id string) bool {
+		return len(r.window.always[place{id, service}]) > 0 && r.window.known(inConsul, id)
+	})
 }
 
 // consulIndex is for oracle 4.

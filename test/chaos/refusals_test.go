@@ -62,7 +62,8 @@ func (r *run) lingers(address string) error {
 	defer r.mu.Unlock()
 	for id, m := range r.mirrors {
 		for _, slice := range m.slices {
-			if slices.Contains(harness.ReadyAddresses(slice), address) {
+			// The sandbox's sample Service has some of the same addresses.
+			if slice.Namespace == namespace && slices.Contains(harness.ReadyAddresses(slice), address) {
 				return fmt.Errorf("oracle 2: the dead endpoint %s lingers in %s while a create is refused", address, id)
 			}
 		}

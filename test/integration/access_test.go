@@ -99,6 +99,16 @@ var _ = Describe("Access", func() {
 		ctl(leader, "remove", "member", "north")
 		invite("north")
 		Expect(renew("north", old)).Error().To(beUnauthorized)
+
+		By("repeating a command that was cut short")
+		ctl(north, "leave", noWait)
+		ctl(north, "join", "-f", invite("north"))
+		old = tokenOf(north)
+		ctl(leader, "delete", "membertoken", "north", noWait)
+		ctl(leader, "delete", "membertoken", "north")
+		invite("north")
+		Expect(renew("north", old)).Error().To(beUnauthorized)
+		ctl(north, "leave", noWait)
 	})
 
 	It("of a member that an earlier release admitted can be ended once the leader is upgraded", func() {

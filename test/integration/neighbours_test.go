@@ -2,10 +2,12 @@ package integration
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +15,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
@@ -65,6 +68,28 @@ var _ = Describe("One member's export", func() {
 		Eventually(cart.merged().read).Should(HaveField("Spec.Clusters",
 			HaveExactElements(HaveField("ClusterID", "west"), HaveField("ClusterID", "east"))))
 		Expect(history()).To(HaveEach(ContainElement(west.PodIP(1))))
+	})
+
+	It("is a newcomer after its member has left and joined again", func() {
+		joinNorth()
+		cart.serve(north, 1)
+		cart.serve(west, 1)
+		order := func(first, second string) types.GomegaMatcher {
+			return HaveField("Spec.Clusters", HaveExactElements(HaveField("ClusterID", first), HaveField("ClusterID", second)))
+		}
+		Eventually(cart.merged().read).Should(order("north", "west"))
+		ctl(north, "leave", noWait)
+		Eventually(cart.merged().read).Should(HaveField("Spec.Seen", HaveLen(1)))
+		Eventually(cart.published(west).read).Should(HaveField("Spec.Service.OlderExporters", BeEmpty()))
+		joinNorth()
+		Eventually(cart.merged().read).Should(order("west", "north"))
+	})
+
+	It("is refused for a zone that readers would repeat for each endpoint", func() {
+		cart.serve(east, 1)
+		shard := cart.shard(east, "a").get()
+		shard.Spec.Endpoints.Groups[0].Zone = strings.Repeat("z", v1alpha1.MaxZoneLength+1)
+		Expect(export.Validate(shard)).To(MatchError(ContainSubstring("zone")))
 	})
 
 	It("is the oldest again after the leader has lost it", func() {

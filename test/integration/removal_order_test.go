@@ -1,8 +1,14 @@
 package integration
 
 import (
+	"context"
+	"encoding/pem"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -10,6 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -28,6 +36,44 @@ func (s service) refuse(c *sandbox.Cluster, operation admissionv1.OperationType,
 	lift = func() { Expect(refusal.Lift(ctx)).To(Succeed()) }
 	DeferCleanup(lift)
 	return lift
+}
+
+const hangFor = 30 * time.Second
+
+// hangCreates puts the creates of a Service's imported slices behind a webhook that never answers.
+func (s service) hangCreates(c *sandbox.Cluster) {
+	GinkgoHelper()
+	over := make(chan struct{})
+	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-over }))
+	DeferCleanup(server.Close)
+	DeferCleanup(func() { close(over) })
+	labels := map[string]string{v1alpha1.LabelService: s.Name}
+	in[admissionv1.ValidatingWebhookConfiguration](c, "", s.Name).create(&admissionv1.ValidatingWebhookConfiguration{
+		Webhooks: []admissionv1.ValidatingWebhook{{
+			Name: "hangs.example.com",
+			ClientConfig: admissionv1.WebhookClientConfig{
+				URL:      &server.URL,
+				CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+			},
+			Rules: []admissionv1.RuleWithOperations{{
+				Operations: []admissionv1.OperationType{admissionv1.Create},
+				Rule: admissionv1.Rule{
+					APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{"endpointslices"},
+				},
+			}},
+			ObjectSelector:          &metav1.LabelSelector{MatchLabels: labels},
+			TimeoutSeconds:          new(int32(hangFor / time.Second)),
+			SideEffects:             new(admissionv1.SideEffectClassNone),
+			AdmissionReviewVersions: []string{"v1"},
+		}},
+	})
+	Eventually(func() error {
+		probe := sandbox.Slice(s.Namespace, s.Name, "probe", nil)
+		probe.Labels = labels
+		soon, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		return c.Client.Create(soon, probe, client.DryRunAll)
+	}).Should(HaveOccurred())
 }
 
 var _ = Describe("A dead endpoint", func() {
@@ -57,6 +103,28 @@ var _ = Describe("A dead endpoint", func() {
 		Entry("by the leader", sandbox.LeaderName, "resourceexports"),
 		Entry("by the importer", "west", "endpointslices"),
 	)
+
+	It("leaves while a create hangs", func() {
+		cart.serve(east, 3)
+		cart.hangCreates(west)
+		cart.addSlice(east, "b", east.Pods(4, 1))
+		Eventually(cart.imported(west).read).Should(haveReason("Ready", mcs.ServiceImportReasonPending, "slow"))
+		cart.scale(east, 1, 2)
+		Eventually(cart.routed(west), hangFor/2).Should(ConsistOf(pods(east, 1, 2)))
+	})
+
+	It("leaves a slice that has more than a shard can hold, and the live ones stay", func() {
+		cart.serve(east, 2)
+		cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) {
+			s.Endpoints = east.Pods(2, 2)
+			s.Endpoints[0].Zone = new(strings.Repeat("z", 1000))
+			for n := range int32(v1alpha1.MaxPorts + 1) { // The first has the number 0.
+				s.Ports = slices.Insert(s.Ports, 0, discoveryv1.EndpointPort{Name: new(fmt.Sprint("p", n)), Port: &n})
+			}
+		})
+		Eventually(cart.routed(west)).Should(ConsistOf(pods(east, 2, 2)))
+		Expect(cart.copies(west)()).To(HaveEach(HaveField("Ports", ConsistOf(HaveField("Name", new("http"))))))
+	})
 
 	It("loses its traffic when its member cannot update the export, even though a standby runs", func() {
 		cart.serve(east, 2)

@@ -113,7 +113,9 @@ func (p publication) writeShard(
 	ctx context.Context, w export.Write, existing *v1alpha1.ResourceExport,
 ) (*v1alpha1.ResourceExport, error) {
 	if slice := p.origin.Slices[w.Name]; slice != nil {
-		return p.write(ctx, w.Name, export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After))
+		spec := export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After)
+		spec.Endpoints.Ports = export.FitPorts(slice.Ports, kube.OrNew(kube.OrNew(existing).Spec.Endpoints).Ports)
+		return p.write(ctx, w.Name, spec)
 	}
 	if len(w.After) == 0 {
 		return p.withdraw(ctx, w.Name)
@@ -200,14 +202,15 @@ func (p publication) withdraw(ctx context.Context, name string) (*v1alpha1.Resou
 func (p publication) converge(
 	ctx context.Context, name string, decide converge.Decide[v1alpha1.ResourceExport],
 ) (*v1alpha1.ResourceExport, error) {
-	var offered bool
+	var offered, isShard bool
 	written, err := p.writer().Converge(ctx, p.Leader.Key(name),
 		func(current *v1alpha1.ResourceExport) *v1alpha1.ResourceExport {
 			offered = current != nil && !current.Spec.Withdrawn
+			isShard = offered && current.Spec.Kind == v1alpha1.KindEndpoints
 			return decide(current)
 		})
-	// A field that does not fit the schema is one Service's mistake, and must not cost the member all its traffic.
-	if refusal, _ := problem.Split(err); err != nil && offered && kube.OrNew(refusal).Field == "" {
+	// A Service's field that does not fit the schema keeps no dead endpoint, and must not cost the member its traffic.
+	if refusal, _ := problem.Split(err); err != nil && offered && (isShard || kube.OrNew(refusal).Field == "") {
 		return nil, updateError{err}
 	}
 	return written, err
@@ -216,5 +219,6 @@ func (p publication) converge(
 // writer owns whatever has one of the member's names, since the leader lets nobody else use those.
 func (p publication) writer() *converge.Writer[v1alpha1.ResourceExport, *v1alpha1.ResourceExport] {
 	return converge.For[v1alpha1.ResourceExport](p.Leader.Cluster, export.OwnerLabels(p.Set.Spec.ClusterID)).
-		OrMarked(func(metav1.Object) bool { return true })
+		OrMarked(func(metav1.Object) bool { return true }).
+		WithoutSlowCreates()
 }

@@ -105,5 +105,7 @@ func (s *services) remove(ctx context.Context, f *facts, p plan.Plan) error {
 
 // writer returns the Writer of one kind of object that is derived for a Service.
 func writer[T any, P kube.Object[T]](l *link.Link, service types.NamespacedName) *converge.Writer[T, P] {
-	return converge.For[T, P](l.Local, serviceimport.OwnerLabels(service.Name)).OrMarked(serviceimport.Marked)
+	return converge.For[T, P](l.Local, serviceimport.OwnerLabels(service.Name)).
+		OrMarked(serviceimport.Marked).
+		WithoutSlowCreates()
 }

@@ -34,7 +34,7 @@ func (a Admin) RemoveMember(ctx context.Context, clusterID string) error {
 	return a.awaitRefusal(ctx, voidedAt)
 }
 
-// removeMember returns when the member's account went, or zero if it had none.
+// removeMember returns when the member's access ended.
 func (a Admin) removeMember(ctx context.Context, clusterID string) (voidedAt time.Time, _ error) {
 	access, err := a.accessOf(ctx, clusterID)
 	if err != nil {

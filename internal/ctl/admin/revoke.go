@@ -28,9 +28,9 @@ func (a Admin) DeleteToken(ctx context.Context, clusterID string) error {
 	if err != nil {
 		return err
 	}
-	if voidedAt.IsZero() {
+	if !slices.ContainsFunc(access, isAccount) {
 		a.sayf("%s has no token. `atollctl get membertoken` lists those that do.", clusterID)
-		return nil
+		return a.awaitRefusal(ctx, voidedAt)
 	}
 	if err := a.awaitRefusal(ctx, voidedAt); err != nil {
 		return err
@@ -53,15 +53,13 @@ func (a Admin) accessOf(ctx context.Context, clusterID string) ([]client.Object,
 	return a.claim(ctx, append(rights, manifests.Invitation(a.Namespace, clusterID), account)...)
 }
 
-// revoke deletes a member's access. It returns when the account went, or zero if there was none.
+// revoke deletes a member's access, and returns when that ended. An account that is
+// gone already counts as ending now, since a command that was interrupted may have just deleted it.
 func (a Admin) revoke(ctx context.Context, access []client.Object) (voidedAt time.Time, _ error) {
 	for _, obj := range access {
 		if err := a.remove(ctx, obj); err != nil {
 			return time.Time{}, err
 		}
-	}
-	if !slices.ContainsFunc(access, isAccount) {
-		return time.Time{}, nil
 	}
 	return time.Now(), nil
 }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -63,11 +64,12 @@ func (s *Set) addLeaderMembers(
 		gateways[imported.Name] = imported.Spec.ClusterInfo
 	}
 	for _, member := range members {
+		s.addBadConditions(&member, member.Status.Conditions) // They may say why it is Unreachable.
+		granted := &v1alpha1.ClusterInfo{PodCIDRs: member.Status.Grant.PodCIDRs}
 		s.addMember(
 			Member{ClusterID: member.Name, State: member.Status.State, Drained: member.Spec.Drained},
-			gateways[names.ClusterInfoImport(member.Name)],
+			cmp.Or(gateways[names.ClusterInfoImport(member.Name)], granted),
 		)
-		s.addBadConditions(&member, member.Status.Conditions)
 	}
 	for _, lease := range leases {
 		admitted := slices.ContainsFunc(s.Members, func(m Member) bool { return m.ClusterID == lease.Name })

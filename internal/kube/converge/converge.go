@@ -39,11 +39,12 @@ type Cluster struct {
 
 	// ahead has the version of each object that the cache has yet to show.
 	ahead *cache.Expiring
+	slow  *slowCreates
 }
 
 // NewCluster returns a Cluster. All Writers that use one cache should share it.
 func NewCluster(cached client.Client, live client.Reader) Cluster {
-	return Cluster{Client: cached, Live: live, ahead: cache.NewExpiring()}
+	return Cluster{Client: cached, Live: live, ahead: cache.NewExpiring(), slow: newSlowCreates()}
 }
 
 // Reader returns the live or the cached reader.
@@ -59,6 +60,8 @@ type Writer[T any, P kube.Object[T]] struct {
 	cluster Cluster
 	owner   labels.Set
 	marked  func(metav1.Object) bool
+	// impatient is set by WithoutSlowCreates.
+	impatient bool
 }
 
 // For returns a Writer of the objects that carry all the owner labels.
@@ -221,7 +224,7 @@ func (w *Writer[T, P]) write(ctx context.Context, stored, wanted *T) (*T, error)
 	)
 	switch {
 	case stored == nil:
-		verb, err = "create", w.cluster.Create(ctx, obj)
+		verb, err = "create", w.create(ctx, obj)
 	case wanted == nil:
 		obj = P(stored)
 		verb, err = "delete", stale(w.cluster.Delete(ctx, obj, client.Preconditions{
