@@ -62,6 +62,7 @@ linters:
           - "**/internal/network/*.go"
           - "**/internal/network/datapath/*.go"
           - "**/internal/network/election/*.go"
+          - "**/internal/network/ingress/*.go"
           - "**/internal/problem/*.go"
           - "**/internal/serviceimport/**"
           list-mode: lax
@@ -76,6 +77,7 @@ linters:
           - atoll.dev/atoll/internal/network$
           - atoll.dev/atoll/internal/network/datapath$
           - atoll.dev/atoll/internal/network/election$
+          - atoll.dev/atoll/internal/network/ingress$
           - atoll.dev/atoll/internal/problem$
           - atoll.dev/atoll/internal/serviceimport
           deny:

@@ -176,7 +176,7 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
 	$(TOOL) crd-ref-docs --log-level ERROR --config hack/api-reference.yaml --source-path apis/v1alpha1 --renderer markdown --output-path docs/api.md
 	@# It links to aliases and to upstream's types, which have no section.
-	perl -pi -e 's/\[(\w+)\]\(#(ip|cidr|dnslabel|clusterid|serviceimporttype|serviceexportconditionreason)\)/$$1/g' docs/api.md
+	perl -pi -e 's/\[(\w+)\]\(#(ip|cidr|dnslabel|nodename|clusterid|serviceimporttype|serviceexportconditionreason)\)/$$1/g' docs/api.md
 	@$(MAKE) --no-print-directory build
 	hack/reference >docs/cli.md
 

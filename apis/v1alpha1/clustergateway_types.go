@@ -37,6 +37,22 @@ type ClusterGatewaySpec struct {
 	// InternalIP is where the cluster's other Nodes reach the gateway.
 	// +optional
 	InternalIP IP `json:"internalIP,omitempty"`
+
+	// Standbys are the candidates that are next in line. Peers answer their probes, so that a
+	// gateway which is cut off can be told from a peer that is down.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=7
+	Standbys []Standby `json:"standbys,omitempty"`
+}
+
+// Standby is a Node that could be the gateway, and where peers would reach it.
+type Standby struct {
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	NodeName string `json:"nodeName"`
+
+	Gateway `json:",inline"`
 }
 
 // Gateway is where peers reach a member.
@@ -56,13 +72,20 @@ type Gateway struct {
 	PublicKey string `json:"publicKey,omitempty"`
 }
 
-// ClusterGatewayStatus tells whether peers know of the gateway.
+// ClusterGatewayStatus tells whether peers know of the gateway, and which Nodes it cannot reach.
 type ClusterGatewayStatus struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// UnreachedNodes do not answer the gateway's probes. Their endpoints are withheld from peers.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10000
+	// +kubebuilder:validation:items:MaxLength=253
+	UnreachedNodes []string `json:"unreachedNodes,omitempty"`
 }
 
 // Conditions returns the conditions, for reading and writing.

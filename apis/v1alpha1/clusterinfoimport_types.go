@@ -50,6 +50,11 @@ func (i *ClusterInfoImport) TunnelDown() bool {
 	return meta.IsStatusConditionFalse(i.Status.Conditions, ConditionTunnelReady)
 }
 
+// TunnelUp reports whether the gateway has found the tunnel to the peer working.
+func (i *ClusterInfoImport) TunnelUp() bool {
+	return meta.IsStatusConditionTrue(i.Status.Conditions, ConditionTunnelReady)
+}
+
 // ClusterInfoImportList is a list of ClusterInfoImports.
 //
 // +kubebuilder:object:root=true

@@ -46,6 +46,7 @@ type ClusterSet struct {
 // +kubebuilder:validation:XValidation:rule="has(self.leader) == has(oldSelf.leader)",message="a ClusterSet cannot change between leader and member"
 // +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter) || has(self.tunnel))",message="leaseDuration, evictAfter and tunnel are set on the leader's ClusterSet"
 // +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.network) || has(self.excludedClusters) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence, network, excludedClusters and importNamespaces are set on a member's ClusterSet, which has spec.leader"
+// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.ingress) || has(self.reachableCIDRs))",message="ingress and reachableCIDRs are set on a member's ClusterSet, which has spec.leader"
 type ClusterSetSpec struct {
 	// ClusterID is this cluster's name within the set.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID cannot change: leave, then join again"
@@ -77,6 +78,17 @@ type ClusterSetSpec struct {
 	// name the same one reach each other's Pods directly.
 	// +optional
 	Network DNSLabel `json:"network,omitempty"`
+
+	// Ingress is what peers may connect to through a tunnel. The default is Exported.
+	// +optional
+	Ingress Ingress `json:"ingress,omitempty"`
+
+	// ReachableCIDRs are addresses outside peers' Pod CIDRs that this member's own network
+	// leads to. No tunnel carries those, so a peer's endpoints there are otherwise withheld.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	ReachableCIDRs []CIDR `json:"reachableCIDRs,omitempty"`
 
 	// ExcludedClusters get no traffic from this member, not even as a last resort.
 	// +optional

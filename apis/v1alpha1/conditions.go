@@ -62,6 +62,19 @@ const (
 	ReasonNodeNotReady = "NodeNotReady"
 )
 
+// ConditionGatewayReachable is on a member's ClusterSet while agents run there: it
+// has a gateway, and its Nodes reach that. While it is false, peers are withheld.
+const ConditionGatewayReachable = "GatewayReachable"
+
+// ReasonNoLocalGateway says that the member's gateway is gone.
+const ReasonNoLocalGateway = "NoLocalGateway"
+
+// ConditionNodesReached is on a ClusterGateway, and false, while a ready Node does not answer its probes.
+const ConditionNodesReached = "NodesReached"
+
+// ReasonNodeUnreached says that peers withhold the endpoints on such a Node.
+const ReasonNodeUnreached = "NodeUnreached"
+
 // ConditionCandidatesValid is on a member's ClusterSet: the gateway labels and
 // annotations of all its Nodes can be understood.
 const ConditionCandidatesValid = "CandidatesValid"
@@ -101,12 +114,13 @@ const ConditionFullyExported = "FullyExported"
 const (
 	ReasonKeyNotExported     = "KeyNotExported"
 	ReasonLocalTrafficPolicy = "LocalTrafficPolicy"
+	ReasonNoPorts            = "NoPorts"
 )
 
 // ConditionFullyImported is on a ServiceImport, and false, while it works without a part of what was exported.
 const ConditionFullyImported = "FullyImported"
 
-// Why a part is not imported.
+// Why a part is not imported. The reasons for which endpoints are withheld appear here too.
 const (
 	ReasonForeignAddress = "ForeignAddress"
 	ReasonFieldRefused   = "FieldRefused"

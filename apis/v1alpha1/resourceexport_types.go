@@ -83,6 +83,7 @@ func (n ServiceName) Key() types.NamespacedName { return types.NamespacedName(n)
 
 // ClusterInfo is how to reach a member's Pods.
 type ClusterInfo struct {
+	// Gateways are the gateway, and then its standbys.
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
@@ -101,6 +102,24 @@ type ClusterInfo struct {
 	// Network is the member's spec.network.
 	// +optional
 	Network DNSLabel `json:"network,omitempty"`
+
+	// UnreachedNodes do not answer the gateway's probes. Peers that need a tunnel withhold the endpoints there.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	UnreachedNodes []UnreachedNode `json:"unreachedNodes,omitempty"`
+}
+
+// MaxUnreachedNodes is the most that a ClusterInfo lists.
+const MaxUnreachedNodes = 1000
+
+// UnreachedNode is a Node that no tunnel leads to.
+type UnreachedNode struct {
+	Name NodeName `json:"name"`
+
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	PodCIDRs []CIDR `json:"podCIDRs"`
 }
 
 // ResourceExportStatus is empty unless the leader refuses the export.

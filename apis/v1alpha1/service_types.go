@@ -123,6 +123,31 @@ type EndpointGroup struct {
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=63
 	Hostnames []string `json:"hostnames,omitempty"`
+
+	// Unopened is set while the endpoints' Node has yet to let peers in. The group
+	// itself is then neither ready nor serving, so no reader can miss that.
+	// +optional
+	Unopened *Unopened `json:"unopened,omitempty"`
+}
+
+// State returns the state that the endpoints have in their own cluster.
+func (g *EndpointGroup) State() EndpointState {
+	state := g.EndpointState
+	if g.Unopened != nil {
+		state.Ready, state.Serving = g.Unopened.Ready, g.Unopened.Serving
+	}
+	return state
+}
+
+// Unopened tells of endpoints that no tunnel leads to yet.
+type Unopened struct {
+	Node NodeName `json:"node"`
+
+	// Ready and Serving are for those who need no tunnel.
+	// +optional
+	Ready bool `json:"ready,omitempty"`
+	// +optional
+	Serving bool `json:"serving,omitempty"`
 }
 
 // EndpointState is an endpoint's conditions and zone.

@@ -1,6 +1,10 @@
 package v1alpha1
 
-import "cmp"
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+)
 
 // The defaults for the tunnel settings that the leader's ClusterSet leaves out.
 const (
@@ -45,6 +49,18 @@ const (
 	TunnelNone      TunnelMode = "None"
 )
 
+// Ingress is what a tunnel lets in: connections to exported endpoints on their
+// exported ports, or to all Pods. It never lets in a connection to a Node.
+//
+// +kubebuilder:validation:Enum=Exported;All
+type Ingress string
+
+// The values of Ingress.
+const (
+	IngressExported Ingress = "Exported"
+	IngressAll      Ingress = "All"
+)
+
 // Or takes from other what t leaves out.
 func (t Tunnel) Or(other Tunnel) Tunnel {
 	return Tunnel{Mode: cmp.Or(t.Mode, other.Mode), Port: cmp.Or(t.Port, other.Port), MTU: cmp.Or(t.MTU, other.MTU)}
@@ -58,6 +74,11 @@ func (t Tunnel) OrDefaults() Tunnel {
 // SharesNetwork reports whether a member reaches the Pods of a peer without a gateway.
 func (c *ClusterSet) SharesNetwork(peer *ClusterInfo) bool {
 	return c.Spec.Network != "" && c.Spec.Network == peer.Network
+}
+
+// HasAgents reports whether Atoll's agents run in a member. Without them, the way to peers is the network's own.
+func (c *ClusterSet) HasAgents() bool {
+	return meta.FindStatusCondition(c.Status.Conditions, ConditionGatewayReachable) != nil
 }
 
 // TunnelsTo reports whether a member has a tunnel to a peer.

@@ -45,8 +45,10 @@ const (
 	AnnotationRoutingReason = "atoll.dev/routing-reason"
 	// AnnotationPorts, on an imported EndpointSlice, has all its ports, in JSON, while some get no traffic.
 	AnnotationPorts = "atoll.dev/ports"
-	// AnnotationDropped, on an imported EndpointSlice, names the exported addresses that were left out.
-	AnnotationDropped = "atoll.dev/dropped"
+	// AnnotationLeftOut, on an imported EndpointSlice, counts by reason the exported endpoints that it lacks, in JSON.
+	AnnotationLeftOut = "atoll.dev/left-out"
+	// LabelLimited is on each imported EndpointSlice that has an AnnotationRoutingReason or an AnnotationLeftOut.
+	LabelLimited = "atoll.dev/limited"
 	// AnnotationOwnLabels and AnnotationOwnAnnotations, on a ServiceImport, list the exported
 	// keys that the importing cluster has set itself. Atoll neither changes nor removes those.
 	AnnotationOwnLabels      = "atoll.dev/own-labels"
@@ -66,6 +68,15 @@ const (
 	// AnnotationRoundTrips, on the Lease of the gateway's agent, is the round-trip time to each peer:
 	// "east=1.2ms,north=31ms".
 	AnnotationRoundTrips = "atoll.dev/round-trips"
+	// AnnotationReach, on the Lease of the gateway's agent and those of its standbys, has the
+	// peers and the Nodes that do not steadily answer its probes, in JSON.
+	AnnotationReach = "atoll.dev/reach"
+	// AnnotationLostGateway, on an agent's Lease, names the gateway's Node while that does not answer its probes.
+	// The gateway's own agent sets it as it stops, if the tunnel ends with it.
+	AnnotationLostGateway = "atoll.dev/lost-gateway"
+	// AnnotationOpened, on an agent's Lease, has a receipt for each EndpointSlice whose endpoints on
+	// that Node are open to peers. It is absent where the Node keeps peers from no Pod.
+	AnnotationOpened = "atoll.dev/opened"
 	// AnnotationPublishedAt is when the owner last changed a shard, in RFC 3339 and by the owner's clock.
 	// Only metrics use it.
 	AnnotationPublishedAt = "atoll.dev/published-at"
@@ -114,6 +125,12 @@ type ClusterID = string
 // +kubebuilder:validation:MaxLength=63
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 type DNSLabel = string
+
+// NodeName is the name of a Node, as another member states it.
+//
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^[-.a-z0-9]+$`
+type NodeName = string
 
 // IP is an IPv4 or IPv6 address.
 //

@@ -36,6 +36,10 @@ spec:
         - --node-name=$(NODE_NAME)
         - --daemonset=atoll-agent
         - --health-probe-bind-address=127.0.0.1:4873
+        - --metrics-bind-address=:4874
+        ports:
+        - name: metrics
+          containerPort: 4874
         env:
         - name: NODE_NAME
           valueFrom:

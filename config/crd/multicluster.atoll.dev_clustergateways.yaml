@@ -97,12 +97,51 @@ spec:
                 maxLength: 44
                 pattern: ^[A-Za-z0-9+/]{43}=$
                 type: string
+              standbys:
+                description: |-
+                  Standbys are the candidates that are next in line. Peers answer their probes, so that a
+                  gateway which is cut off can be told from a peer that is down.
+                items:
+                  description: Standby is a Node that could be the gateway, and where
+                    peers would reach it.
+                  properties:
+                    gatewayIP:
+                      description: IP is an IPv4 or IPv6 address.
+                      maxLength: 45
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an IP address, such as 192.0.2.7 or 2001:db8::7
+                        rule: isIP(self)
+                    nodeName:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    port:
+                      description: Port is set when peers must use another port than
+                        the set's, as behind a NAT.
+                      format: int32
+                      maximum: 65535
+                      minimum: 1
+                      type: integer
+                    publicKey:
+                      description: PublicKey is the WireGuard key of the Node's agent.
+                      maxLength: 44
+                      pattern: ^[A-Za-z0-9+/]{43}=$
+                      type: string
+                  required:
+                  - gatewayIP
+                  - nodeName
+                  type: object
+                maxItems: 7
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - gatewayIP
             - nodeName
             type: object
           status:
-            description: ClusterGatewayStatus tells whether peers know of the gateway.
+            description: ClusterGatewayStatus tells whether peers know of the gateway,
+              and which Nodes it cannot reach.
             properties:
               conditions:
                 items:
@@ -165,6 +204,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              unreachedNodes:
+                description: UnreachedNodes do not answer the gateway's probes. Their
+                  endpoints are withheld from peers.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -77,6 +77,7 @@ spec:
                 - message: the cluster ID 'local' is reserved
                   rule: self != 'local'
               gateways:
+                description: Gateways are the gateway, and then its standbys.
                 items:
                   description: Gateway is where peers reach a member.
                   properties:
@@ -132,6 +133,36 @@ spec:
                   - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
                     rule: isCIDR(self)
                 maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              unreachedNodes:
+                description: UnreachedNodes do not answer the gateway's probes. Peers
+                  that need a tunnel withhold the endpoints there.
+                items:
+                  description: UnreachedNode is a Node that no tunnel leads to.
+                  properties:
+                    name:
+                      description: NodeName is the name of a Node, as another member
+                        states it.
+                      maxLength: 253
+                      pattern: ^[-.a-z0-9]+$
+                      type: string
+                    podCIDRs:
+                      items:
+                        description: CIDR is an IPv4 or IPv6 prefix.
+                        maxLength: 49
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                          rule: isCIDR(self)
+                      maxItems: 2
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - name
+                  - podCIDRs
+                  type: object
+                maxItems: 1000
                 type: array
                 x-kubernetes-list-type: atomic
             required:

@@ -111,6 +111,13 @@ spec:
                 maxItems: 10000
                 type: array
                 x-kubernetes-list-type: atomic
+              ingress:
+                description: Ingress is what peers may connect to through a tunnel.
+                  The default is Exported.
+                enum:
+                - Exported
+                - All
+                type: string
               leader:
                 description: Leader is how a member reaches the leader. The leader's
                   own ClusterSet has none.
@@ -161,6 +168,20 @@ spec:
               podCIDRs:
                 description: PodCIDRs are a member's Pod networks. By default they
                   are read from its Nodes.
+                items:
+                  description: CIDR is an IPv4 or IPv6 prefix.
+                  maxLength: 49
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                    rule: isCIDR(self)
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              reachableCIDRs:
+                description: |-
+                  ReachableCIDRs are addresses outside peers' Pod CIDRs that this member's own network
+                  leads to. No tunnel carries those, so a peer's endpoints there are otherwise withheld.
                 items:
                   description: CIDR is an IPv4 or IPv6 prefix.
                   maxLength: 49
@@ -229,6 +250,9 @@ spec:
               rule: has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs)
                 || has(self.gatewayIPPrecedence) || has(self.network) || has(self.excludedClusters)
                 || has(self.importNamespaces))
+            - message: ingress and reachableCIDRs are set on a member's ClusterSet,
+                which has spec.leader
+              rule: has(self.leader) || !(has(self.ingress) || has(self.reachableCIDRs))
           status:
             description: |-
               ClusterSetStatus is, on a member, the last known state of the set. The member

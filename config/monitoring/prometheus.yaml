@@ -14,7 +14,7 @@ scrape_configs:
   relabel_configs:
   - action: keep
     source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_name, __meta_kubernetes_pod_container_port_number]
-    regex: atoll;8082
+    regex: atoll;(8082|4874)
   - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]
     target_label: component
   - source_labels: [__meta_kubernetes_pod_name]

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -17,19 +19,32 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/names"
+	"atoll.dev/atoll/internal/network/datapath"
 	"atoll.dev/atoll/internal/network/datapath/kernel"
 )
 
 type agent struct {
 	Options
 	reporter report.Reporter
-	kernel   kernel.Kernel
 	leader   resolver
+	linger   datapath.Linger
 	prober   *prober
+	// news has a message when the Lease should be written before its time.
+	news chan struct{}
+
+	// mu guards the kernel and the openings, which two controllers change.
+	mu       sync.Mutex
+	kernel   kernel.Kernel
+	openings openings
+	// receipts are those for the Lease. They are nil while the Node keeps peers from no Pod.
+	receipts atomic.Pointer[string]
+
 	// applied is the latest outcome. It is nil until the kernel has first been set up.
 	applied atomic.Pointer[outcome]
 }
@@ -50,7 +65,9 @@ func Run(ctx context.Context, config *rest.Config, base manager.Options, o Optio
 		},
 		kernel: kernel.Kernel{StateDir: o.StateDir},
 		prober: newProber(),
+		news:   make(chan struct{}, 1),
 	}
+	registerMetrics()
 	lease, err := newLeaseRenewer(mgr, a)
 	if err != nil {
 		return err
@@ -61,6 +78,7 @@ func Run(ctx context.Context, config *rest.Config, base manager.Options, o Optio
 	}
 	if err := errors.Join(
 		a.setupDatapath(mgr),
+		a.setupOpenings(mgr),
 		a.setupConditions(mgr),
 		mgr.Add(lease),
 		mgr.Add(a.prober),
@@ -101,14 +119,22 @@ func Cleanup(stateDir string) ([]string, error) {
 }
 
 func cacheOptions(o Options) cache.Options {
+	own := map[string]cache.Config{o.Namespace: {}}
+	named := func(name string) cache.ByObject {
+		return cache.ByObject{Namespaces: own, Field: fields.OneTermEqualSelector("metadata.name", name)}
+	}
 	return cache.Options{
-		NewInformer:       kube.NewInformer,
-		DefaultTransform:  cache.TransformStripManagedFields(),
-		DefaultNamespaces: map[string]cache.Config{o.Namespace: {}},
+		NewInformer:      kube.NewInformer,
+		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Node{}:          {Transform: kube.TrimNode},
-			&coordinationv1.Lease{}: {Field: fields.OneTermEqualSelector("metadata.name", names.AgentLease(o.Node))},
-			&appsv1.DaemonSet{}:     {Field: fields.OneTermEqualSelector("metadata.name", o.DaemonSet)},
+			&corev1.Node{}:                {Transform: kube.TrimNode},
+			&corev1.Service{}:             {Transform: origin.Trim},
+			&discoveryv1.EndpointSlice{}:  {Transform: trimSlice, Label: notImported},
+			&v1alpha1.ClusterSet{}:        {Namespaces: own},
+			&v1alpha1.ClusterGateway{}:    {Namespaces: own},
+			&v1alpha1.ClusterInfoImport{}: {Namespaces: own},
+			&coordinationv1.Lease{}:       named(names.AgentLease(o.Node)),
+			&appsv1.DaemonSet{}:           named(o.DaemonSet),
 		},
 	}
 }

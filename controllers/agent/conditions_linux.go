@@ -49,14 +49,16 @@ func (a *agent) reportTunnel(ctx context.Context, o *outcome, peer *v1alpha1.Clu
 			return nil
 		}
 		if tunnel.Problem == nil {
-			switch a.prober.state(peer.Name) {
-			case unknown:
-				return nil // A gateway that has just begun leaves the condition as its predecessor set it.
-			case unanswered:
+			switch probes := a.prober.tunnel(peer.Name); {
+			case probes.missed > tunnelDownAfter:
 				tunnel.Problem = problem.New(v1alpha1.ReasonProbeFailed,
 					"the gateway of %s does not answer through the tunnel, so its endpoints are withheld: "+
 						"see that it is up, and that UDP to %s is open from this cluster's gateway",
 					peer.Name, tunnel.Endpoint)
+			case probes.answers == 0:
+				return nil // A gateway that has just begun leaves the condition as its predecessor set it.
+			case probes.answers < firstUpAfter && len(stored.Status.Conditions) == 0:
+				return nil
 			}
 		}
 		return report.Set(stored.Conditions(), peer.Generation,

@@ -28,9 +28,15 @@ const resyncInterval = 3 * time.Second
 
 // outcome is the result of applying one plan to the kernel.
 type outcome struct {
+	// Facts include what lingers. member is false as soon as the cluster has left its set.
 	datapath.Facts
+	member bool
+
 	tunnels   map[string]datapath.Tunnel
+	probes    []datapath.Probe
 	publicKey string
+	// filters is set if peers may connect only to the openings.
+	filters bool
 	// userspace is set if the tunnel between gateways ends with this process.
 	userspace bool
 	err       error
@@ -57,12 +63,18 @@ func (a *agent) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.R
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	latest := a.apply(ctx, facts)
+	extended := a.extend(ctx, facts)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	latest := a.apply(ctx, extended)
+	latest.member = facts.Set != nil
 	if before := a.applied.Load(); before != nil && before.err != nil {
 		latest.failingSince = before.failingSince
 	}
+	a.prober.setTargets(latest.probes)
+	a.noteReceipts(latest)
 	a.applied.Store(latest)
-	a.prober.setTargets(latest.tunnels)
+	a.prober.notify()
 	if latest.err != nil {
 		return reconcile.Result{}, latest.err
 	}
@@ -85,18 +97,23 @@ func (a *agent) gather(ctx context.Context) (datapath.Facts, error) {
 	if own < 0 {
 		return datapath.Facts{}, fmt.Errorf("there is no Node %q: check --node-name", a.Node)
 	}
-	facts := datapath.Facts{
+	return datapath.Facts{
 		Set:        set,
 		Node:       &nodes[own],
 		Nodes:      nodes,
 		Gateway:    gateway,
 		Imports:    imports.Items,
 		Blackholes: blackholes,
+	}, nil
+}
+
+// extend adds what lingers, and the leader's addresses.
+func (a *agent) extend(ctx context.Context, facts datapath.Facts) datapath.Facts {
+	facts = a.linger.Extend(facts, time.Now())
+	if facts.Set != nil {
+		facts.Leader = a.leader.resolve(ctx, facts.Set.Spec.Leader.Server)
 	}
-	if set != nil {
-		facts.Leader = a.leader.resolve(ctx, set.Spec.Leader.Server)
-	}
-	return facts, nil
+	return facts
 }
 
 // apply plans for the facts, and writes the plan to the kernel.
@@ -107,6 +124,7 @@ func (a *agent) apply(ctx context.Context, facts datapath.Facts) *outcome {
 		applyErr, keyErr error
 	)
 	plan := datapath.Make(facts)
+	openErr := a.syncOpenings(ctx, facts.Set)
 	if facts.Set == nil {
 		changes, applyErr = a.kernel.Cleanup()
 	} else {
@@ -122,9 +140,11 @@ func (a *agent) apply(ctx context.Context, facts datapath.Facts) *outcome {
 	return &outcome{
 		Facts:        facts,
 		tunnels:      plan.Tunnels,
+		probes:       plan.Probes,
+		filters:      plan.Firewall != nil && !plan.Firewall.AllPods,
 		publicKey:    publicKey,
 		userspace:    a.kernel.InUserspace(),
-		err:          errors.Join(applyErr, keyErr),
+		err:          errors.Join(openErr, applyErr, keyErr),
 		failingSince: time.Now(),
 	}
 }

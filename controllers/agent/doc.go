@@ -1,13 +1,19 @@
-// Package agent runs on every Node of a member, and talks only to that cluster. It has four jobs:
+// Package agent runs on every Node of a member, and talks only to that cluster. It has five jobs:
 //
 //   - datapath_linux.go keeps the kernel as package datapath plans it.
-//   - lease_linux.go renews the agent Lease of a gateway candidate, which package election reads.
-//   - prober_linux.go pings the peers from the gateway, and conditions_linux.go reports the result as TunnelReady.
+//   - openings_linux.go opens the exported endpoints to peers, and metrics_linux.go counts what is refused.
+//   - prober_linux.go probes peers and Nodes, and conditions_linux.go reports the gateway's tunnels as TunnelReady.
+//   - lease_linux.go keeps the agent Lease, which tells the member's controller of all that.
 //   - uninstall_linux.go cleans up when Atoll is uninstalled.
 package agent
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
+// +kubebuilder:rbac:groups="",resources=services,verbs=list;watch
+// +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
+// +kubebuilder:rbac:groups=multicluster.x-k8s.io,resources=serviceexports,verbs=list;watch
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clustersets;clustergateways;clusterinfoimports,verbs=get;list;watch
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clusterinfoimports/status,verbs=update
 // +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=get;list;watch;create;update;delete

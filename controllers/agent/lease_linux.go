@@ -38,6 +38,7 @@ type leaseRenewer struct {
 	mu sync.Mutex
 	// stopped is set by the last renewal.
 	stopped bool
+	renewed time.Time
 }
 
 func newLeaseRenewer(mgr manager.Manager, a *agent) (*leaseRenewer, error) {
@@ -58,19 +59,43 @@ func agentLeases(cluster converge.Cluster) *converge.Writer[coordinationv1.Lease
 
 // Start implements manager.Runnable.
 func (r *leaseRenewer) Start(ctx context.Context) error {
-	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) { r.renew(ctx, false) }, election.RenewInterval)
-	return nil
+	ticker := time.NewTicker(election.RenewInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+			r.write(ctx, renewal)
+		case <-r.news:
+			r.write(ctx, update)
+		}
+	}
 }
 
-// renew writes nothing until the kernel is set up, so that no Node is elected before it can serve.
-func (r *leaseRenewer) renew(ctx context.Context, last bool) {
+// occasion is why the Lease is written.
+type occasion int
+
+const (
+	// update is no renewal, or a busy agent would be a fast clock for the others.
+	update occasion = iota
+	renewal
+	lastRenewal
+)
+
+// write writes nothing until the kernel is set up, so that no Node is elected before it can serve.
+func (r *leaseRenewer) write(ctx context.Context, why occasion) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	o := r.applied.Load()
 	if o == nil || r.stopped {
 		return
 	}
+	last := why == lastRenewal
 	r.stopped = last
+	if why != update || r.renewed.IsZero() {
+		r.renewed = time.Now().Truncate(time.Microsecond) // As it is stored.
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, 2*election.RenewInterval)
 	defer cancel()
@@ -81,9 +106,9 @@ func (r *leaseRenewer) renew(ctx context.Context, last bool) {
 	}
 }
 
-// wantedLease returns the Lease as renewed, or nil on a Node that needs none.
+// wantedLease returns the Lease as renewed, or nil in a cluster that is no member.
 func (r *leaseRenewer) wantedLease(current *coordinationv1.Lease, o *outcome, last bool) *coordinationv1.Lease {
-	if !o.MayBeGateway() {
+	if !o.member {
 		return nil
 	}
 	lease := kube.OrNew(current)
@@ -92,20 +117,32 @@ func (r *leaseRenewer) wantedLease(current *coordinationv1.Lease, o *outcome, la
 	}
 	tunnelEnds := last && o.userspace
 	kernelFails := o.err != nil && time.Since(o.failingSince) > resignAfter
-	election.AgentReport{
+	report := election.AgentReport{
 		Node:       r.Node,
+		Receipts:   r.receipts.Load(),
+		Candidate:  o.MayBeGateway(),
 		PublicKey:  o.publicKey,
 		Resigned:   tunnelEnds || kernelFails,
 		Restarting: last && !o.userspace,
 		RoundTrips: r.prober.roundTrips(),
-	}.Write(lease, time.Now())
+	}
+	if o.ReportsReach() && !last { // Nobody would keep the last one true.
+		report.Reach = r.prober.reach()
+	}
+	if o.Gateway != nil && r.prober.hasGivenUp(o.Gateway.Spec.NodeName) {
+		report.LostGateway = o.Gateway.Spec.NodeName
+	}
+	if tunnelEnds && o.IsGateway() {
+		report.LostGateway = r.Node
+	}
+	report.Write(lease, r.renewed)
 	return lease
 }
 
 // shutDown makes the last renewal. A gateway whose tunnel ends with the process then waits for another to take over.
 func (r *leaseRenewer) shutDown(ctx context.Context) {
 	o := r.applied.Load()
-	r.renew(ctx, true)
+	r.write(ctx, lastRenewal)
 	if o == nil || !o.userspace || !o.IsGateway() {
 		return
 	}

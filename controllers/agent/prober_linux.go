@@ -2,62 +2,41 @@ package agent
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"net"
-	"net/netip"
 	"sync"
 	"time"
 
-	"golang.org/x/net/icmp"
-	"golang.org/x/net/ipv4"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
-	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/network/datapath"
+	"atoll.dev/atoll/internal/network/datapath/echo"
+	"atoll.dev/atoll/internal/network/election"
 )
 
-const (
-	probeInterval = 500 * time.Millisecond
-	// lostProbesLimit in a row fail a tunnel. They are counted, not timed, so a stall of this process fails none.
-	lostProbesLimit = 6
-	echoID          = 4871
-)
-
-type probeState int
-
-const (
-	unknown probeState = iota
-	answered
-	unanswered
-)
-
-// prober pings the peers' gateways through the tunnel. Their kernels answer, so an agent may restart unnoticed.
+// prober sends the probes of the plan, and keeps their histories.
 type prober struct {
-	// changes has a message when a state or a tunnel may have changed.
+	// changes has a message when a tunnel or its state may have changed.
 	changes chan event.TypedGenericEvent[struct{}]
-	// epoch is what the time in a probe counts from.
-	epoch time.Time
 
 	mu sync.Mutex
-	// targets are by cluster ID.
-	targets map[string]*target
+	// targets are by what an answer tells of its probe.
+	targets map[echo.Key]*target
+	// named are the same, by what they are about.
+	named map[subject]*target
 }
 
-// target is the gateway of one peer.
 type target struct {
-	address  netip.Addr
-	endpoint netip.AddrPort
-	state    probeState
-	// pending counts the probes since the last answer.
-	pending   int
-	roundTrip time.Duration
+	datapath.Probe
+	history
 }
 
-func newProber() *prober {
-	return &prober{changes: make(chan event.TypedGenericEvent[struct{}], 1), epoch: time.Now()}
+type subject struct {
+	kind datapath.ProbeKind
+	name string
 }
+
+func newProber() *prober { return &prober{changes: make(chan event.TypedGenericEvent[struct{}], 1)} }
 
 func (p *prober) notify() {
 	select {
@@ -66,106 +45,100 @@ func (p *prober) notify() {
 	}
 }
 
-// setTargets sets whom to probe. A peer's new gateway starts as unknown.
-func (p *prober) setTargets(tunnels map[string]datapath.Tunnel) {
+// setTargets keeps the history of each probe that is still the same. So a peer's new gateway starts with none.
+func (p *prober) setTargets(probes []datapath.Probe) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	targets := map[string]*target{}
-	for id, tunnel := range tunnels {
-		switch old := p.targets[id]; {
-		case tunnel.Problem != nil: // There is no tunnel to probe.
-		case old != nil && old.endpoint == tunnel.Endpoint:
-			targets[id] = old
-		default:
-			targets[id] = &target{address: tunnel.Address, endpoint: tunnel.Endpoint}
+	before := p.named
+	p.targets, p.named = map[echo.Key]*target{}, map[subject]*target{}
+	for _, probe := range probes {
+		about := subject{probe.Kind, probe.Name}
+		t := before[about]
+		if t == nil || t.Probe != probe {
+			t = &target{Probe: probe}
 		}
+		p.named[about], p.targets[echo.KeyOf(probe)] = t, t
 	}
-	p.targets = targets
-	p.notify()
 }
 
-// state is unknown for a peer that is no target.
-func (p *prober) state(id string) probeState {
+func (p *prober) historyOf(about subject) history {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return kube.OrNew(p.targets[id]).state
+	if t := p.named[about]; t != nil {
+		return t.history
+	}
+	return history{}
+}
+
+func (p *prober) tunnel(id string) history { return p.historyOf(subject{datapath.ProbeTunnel, id}) }
+
+func (p *prober) hasGivenUp(node string) bool {
+	return p.historyOf(subject{datapath.ProbeNode, node}).missed > giveUpAfter
 }
 
 func (p *prober) roundTrips() map[string]time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	trips := map[string]time.Duration{}
-	for id, t := range p.targets {
-		if t.state == answered {
-			trips[id] = t.roundTrip
+	for _, t := range p.named {
+		if t.Kind == datapath.ProbeTunnel && t.answers > 0 && t.missed <= tunnelDownAfter {
+			trips[t.Name] = t.roundTrip
 		}
 	}
 	return trips
 }
 
+func (p *prober) reach() election.Reach {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reach := election.Reach{}
+	for _, t := range p.named {
+		switch answer := t.answer(); {
+		case answer == election.Steady:
+		case t.Kind == datapath.ProbePeer:
+			reach[election.PeerTarget(t.Name)] = answer
+		case t.Kind == datapath.ProbeNode:
+			reach[election.NodeTarget(t.Name)] = answer
+		}
+	}
+	return reach
+}
+
 // Start implements manager.Runnable.
 func (p *prober) Start(ctx context.Context) error {
-	socket, err := icmp.ListenPacket("ip4:icmp", "0.0.0.0")
+	sockets, err := echo.Listen(p.receive)
 	if err != nil {
-		return fmt.Errorf("cannot probe peers, which takes the capability NET_RAW: %w", err)
+		return fmt.Errorf("cannot send probes, which takes the capabilities NET_RAW and NET_ADMIN: %w", err)
 	}
-	defer socket.Close()
-	go p.listen(socket)
-	wait.NonSlidingUntilWithContext(ctx, func(context.Context) { p.send(socket) }, probeInterval)
+	defer sockets.Close()
+	wait.UntilWithContext(ctx, func(context.Context) { sockets.Send(p.nextRound()) }, probeInterval)
 	return nil
 }
 
-// send sends a probe to each target. It carries the time, which the answer brings back.
-func (p *prober) send(socket net.PacketConn) {
-	for _, address := range p.nextRound() {
-		echo := &icmp.Echo{ID: echoID, Data: binary.BigEndian.AppendUint64(nil, uint64(time.Since(p.epoch)))}
-		packet, _ := (&icmp.Message{Type: ipv4.ICMPTypeEcho, Body: echo}).Marshal(nil)
-		// A probe that cannot be sent is lost like any other.
-		_, _ = socket.WriteTo(packet, &net.IPAddr{IP: address.AsSlice()})
-	}
-}
-
-// nextRound counts one more probe for each target, and returns where to send them.
-func (p *prober) nextRound() (addresses []netip.Addr) {
+// nextRound counts one more probe for each target, and returns them.
+func (p *prober) nextRound() (probes []datapath.Probe) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, t := range p.targets {
-		t.pending++
-		if t.pending > lostProbesLimit && t.state != unanswered {
-			t.state = unanswered
+	for _, t := range p.named {
+		t.noteProbe()
+		if t.Kind == datapath.ProbeTunnel && t.missed == tunnelDownAfter+1 {
 			p.notify()
 		}
-		addresses = append(addresses, t.address)
+		probes = append(probes, t.Probe)
 	}
-	return addresses
+	return probes
 }
 
-// listen reads the answers until the socket is closed.
-func (p *prober) listen(socket net.PacketConn) {
-	packet := make([]byte, 128)
-	for n, from, err := socket.ReadFrom(packet); err == nil; n, from, err = socket.ReadFrom(packet) {
-		p.receive(packet[:n], from.(*net.IPAddr).IP)
-	}
-}
-
-func (p *prober) receive(packet []byte, from net.IP) {
-	message, err := icmp.ParseMessage(ipv4.ICMPTypeEcho.Protocol(), packet)
-	if err != nil || message.Type != ipv4.ICMPTypeEchoReply {
-		return
-	}
-	echo := message.Body.(*icmp.Echo)
-	if echo.ID != echoID || len(echo.Data) != 8 {
-		return
-	}
+func (p *prober) receive(key echo.Key, roundTrip time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, t := range p.targets {
-		if from.Equal(t.address.AsSlice()) {
-			if t.state != answered {
-				p.notify()
-			}
-			t.state, t.pending = answered, 0
-			t.roundTrip = time.Since(p.epoch) - time.Duration(binary.BigEndian.Uint64(echo.Data))
-		}
+	t := p.targets[key]
+	if t == nil {
+		return
 	}
+	if t.Kind == datapath.ProbeTunnel && (t.answers < firstUpAfter || t.missed > tunnelDownAfter) {
+		p.notify()
+	}
+	t.noteAnswer()
+	t.roundTrip = roundTrip
 }

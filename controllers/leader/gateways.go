@@ -154,6 +154,7 @@ func (o offer) answer(decision network.Decision) answer {
 	if a.refusal == nil && offered != nil {
 		a.info = offered.DeepCopy()
 		a.info.PodCIDRs, a.info.Gateways = decision.Grant.PodCIDRs, a.info.Gateways[:1]
+		a.info.UnreachedNodes = nil // Peers read those from the export.
 	}
 	return a
 }

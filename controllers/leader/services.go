@@ -117,9 +117,10 @@ func withoutFormerMembers(
 		if err != nil {
 			return nil, err
 		}
-		present := slices.ContainsFunc(accepted, func(e *v1alpha1.ResourceExport) bool { return e.Spec.ClusterID == id })
-		if !present && (member == nil || member.Status.State.Gone()) {
-			rest.Spec.Seen = slices.DeleteFunc(rest.Spec.Seen, func(e v1alpha1.Exporter) bool { return e.ClusterID == id })
+		isItsExport := func(e *v1alpha1.ResourceExport) bool { return e.Spec.ClusterID == id }
+		isItsPlace := func(e v1alpha1.Exporter) bool { return e.ClusterID == id }
+		if (member == nil || member.Status.State.Gone()) && !slices.ContainsFunc(accepted, isItsExport) {
+			rest.Spec.Seen = slices.DeleteFunc(rest.Spec.Seen, isItsPlace)
 		}
 	}
 	return rest, nil

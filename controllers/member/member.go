@@ -5,9 +5,11 @@ package member
 import (
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -22,6 +24,7 @@ import (
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/names"
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=create
@@ -42,6 +45,10 @@ func CacheOptions(namespace string) cache.Options {
 			&coordinationv1.Lease{}: {
 				Namespaces: own,
 				Label:      converge.OwnedBy(v1alpha1.ManagedByAgent).AsSelector(),
+			},
+			&appsv1.DaemonSet{}: {
+				Namespaces: own,
+				Field:      fields.OneTermEqualSelector("metadata.name", names.Agent),
 			},
 			&corev1.Secret{}:              {Namespaces: own},
 			&v1alpha1.ClusterSet{}:        {Namespaces: own},

@@ -88,7 +88,7 @@ var gateways = listing[*v1alpha1.ClusterGateway]{
 	row: func(g *v1alpha1.ClusterGateway) []string {
 		return []string{
 			g.Spec.NodeName,
-			gatewayAddresses(g.Spec.Gateway),
+			gatewayAddress(g.Spec.Gateway),
 			g.Spec.InternalIP,
 			conditionCell(g.Status.Conditions, v1alpha1.ConditionPublished),
 		}
@@ -119,7 +119,7 @@ var clusterInfoImports = listing[*v1alpha1.ClusterInfoImport]{
 	newList: func() client.ObjectList { return &v1alpha1.ClusterInfoImportList{} },
 	headers: []string{"Gateway", "Pod CIDRs", "Service CIDRs+"},
 	row: func(i *v1alpha1.ClusterInfoImport) []string {
-		return []string{gatewayAddresses(i.Spec.Gateways...), few(i.Spec.PodCIDRs), few(i.Spec.ServiceCIDRs)}
+		return []string{gatewayAddress(i.Spec.Gateways...), few(i.Spec.PodCIDRs), few(i.Spec.ServiceCIDRs)}
 	},
 }
 

@@ -72,6 +72,9 @@ func givenDuration(cmd *cobra.Command, flag string) *metav1.Duration {
 	return nil
 }
 
+// ingresses has what --ingress takes, in lower case. Leaving it out keeps the member's.
+var ingresses = map[string]v1alpha1.Ingress{"": "", "exported": v1alpha1.IngressExported, "all": v1alpha1.IngressAll}
+
 func (c *cli) join() *cobra.Command {
 	var networks admin.Networks
 	cmd := &cobra.Command{Use: "join -f FILE", Short: "Make this cluster a member, or give a member a new credential"}
@@ -82,10 +85,17 @@ func (c *cli) join() *cobra.Command {
 		"this cluster's Service networks, if it does not serve the ServiceCIDR API")
 	network := cmd.Flags().String("network", "",
 		"a name for the network of this cluster's Pods; members that give the same one reach each other directly")
+	ingress := cmd.Flags().String("ingress", "",
+		"what peers may connect to through a tunnel: Exported endpoints (the default), or All Pods")
 	requireFlags(cmd, "filename")
 	return c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, _ []string) error {
 		if cmd.Flags().Changed("network") {
 			networks.Name = network
+		}
+		var known bool
+		networks.Ingress, known = ingresses[strings.ToLower(strings.TrimSpace(*ingress))]
+		if !known {
+			return fmt.Errorf("there is no ingress %q: use Exported or All", *ingress)
 		}
 		file, err := c.readJoinFile(*path)
 		if err != nil {

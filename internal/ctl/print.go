@@ -95,13 +95,15 @@ func age(t *metav1.Time) string {
 // few joins the first items of a list, so that a row stays on its line.
 func few(items []string) string { return problem.Few(items, ",") }
 
-func gatewayAddresses(gateways ...v1alpha1.Gateway) string {
-	return few(mapSlice(gateways, func(g v1alpha1.Gateway) string {
-		if g.Port == 0 {
-			return g.GatewayIP
-		}
-		return net.JoinHostPort(g.GatewayIP, strconv.Itoa(int(g.Port)))
-	}))
+// gatewayAddress returns that of the first. The rest are standbys.
+func gatewayAddress(gateways ...v1alpha1.Gateway) string {
+	switch {
+	case len(gateways) == 0:
+		return ""
+	case gateways[0].Port == 0:
+		return gateways[0].GatewayIP
+	}
+	return net.JoinHostPort(gateways[0].GatewayIP, strconv.Itoa(int(gateways[0].Port)))
 }
 
 // conditionCell is a condition's status and, unless that is True, its reason.

@@ -91,8 +91,10 @@ func serviceRow(s *status.Service, wide bool) []string {
 	for _, e := range s.Clusters {
 		limit := when(e.Traffic != "" && e.Traffic != status.TrafficAll, "("+e.Traffic+")")
 		clusters = append(clusters, fmt.Sprintf("%s=%d/%d%s", e.ClusterID, e.Ready, e.Total, limit))
-		if e.Reason != "" {
-			reasons = append(reasons, fmt.Sprintf("%s=%s%s", e.ClusterID, e.Reason, when(e.LastResort, "(LastResort)")))
+		for _, l := range e.LeftOut {
+			lastResort := when(e.LastResort && l.Reason == e.Reason, "(LastResort)")
+			some := when(l.Endpoints < e.Total, fmt.Sprintf("(%d)", l.Endpoints))
+			reasons = append(reasons, fmt.Sprintf("%s=%s%s%s", e.ClusterID, l.Reason, some, lastResort))
 		}
 	}
 	list := few

@@ -16,6 +16,8 @@ import (
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/network/tunnelstatus"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // These keep a set within 24 lines, unless the output is wide.
@@ -132,11 +134,17 @@ func printSummary(out io.Writer, set *status.Set, wide bool) {
 	}
 	gateway := "<none>"
 	if set.Gateway != nil {
-		gateway = fmt.Sprintf("%s on Node %s", gatewayAddresses(set.Gateway.Gateway), set.Gateway.NodeName)
+		gateway = fmt.Sprintf("%s on Node %s", gatewayAddress(set.Gateway.Gateway), set.Gateway.NodeName)
 	}
 	fmt.Fprintf(out, "Leader:      %s, %s\n", set.Leader, when(!set.Connected, "not ")+"connected")
-	fmt.Fprintf(out, "Gateway:     %s\n", gateway)
+	fmt.Fprintf(out, "Gateway:     %s%s\n", gateway, when(set.Ingress == v1alpha1.IngressAll, ", with ingress All"))
 	fmt.Fprintf(out, "Services:    %d exported, %d imported\n", set.Services.Exported, set.Services.Imported)
+	if len(set.LeftOut) > 0 {
+		counts := mapSlice(set.LeftOut, func(l routing.LeftOut) string {
+			return fmt.Sprintf("%d in %s (%s)", l.Endpoints, l.ClusterID, l.Reason)
+		})
+		fmt.Fprintf(out, "Left out:    %s\n", problem.Few(counts, ", "))
+	}
 }
 
 // The order of the table's rows: members that need attention come first.
@@ -189,7 +197,7 @@ func memberRow(m status.Member) []string {
 	return []string{
 		m.ClusterID,
 		string(m.State) + when(m.Drained, ",Drained") + when(m.Excluded, ",Excluded"),
-		gatewayAddresses(m.Gateways...),
+		gatewayAddress(m.Gateways...),
 		few(m.PodCIDRs),
 		few(m.ServiceCIDRs),
 		tunnelState(m.Tunnel),

@@ -48,8 +48,16 @@ func allows(allowed []string, namespace string) bool {
 }
 
 // Shortfall says what part of a valid export is of no use to other clusters.
-func Shortfall(export *mcs.ServiceExport, agreed *v1alpha1.ServiceInfo) *problem.Problem {
+// service is nil if the export is not valid.
+func Shortfall(
+	set *v1alpha1.ClusterSet, export *mcs.ServiceExport, service *corev1.Service, agreed *v1alpha1.ServiceInfo,
+) *problem.Problem {
 	var found []*problem.Problem
+	filters := set.HasAgents() && set.Spec.Ingress != v1alpha1.IngressAll
+	if filters && service != nil && len(service.Spec.Ports) == 0 {
+		found = append(found, problem.New(v1alpha1.ReasonNoPorts,
+			"its names resolve, but a tunnel lets in only exported ports: list the ports in the Service"))
+	}
 	if agreed.NodeLocal() {
 		found = append(found, problem.New(v1alpha1.ReasonLocalTrafficPolicy,
 			"other clusters cannot call these endpoints, since internalTrafficPolicy Local keeps each client "+

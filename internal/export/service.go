@@ -57,7 +57,7 @@ func AffinitySeconds(info *v1alpha1.ServiceInfo) int32 {
 
 // ShardSpec returns the export of a slice, as if it had these endpoints. It shares memory with its arguments.
 func ShardSpec(
-	clusterID string, slice *discoveryv1.EndpointSlice, endpoints []discoveryv1.Endpoint,
+	clusterID string, slice *discoveryv1.EndpointSlice, endpoints []discoveryv1.Endpoint, unopened map[string]string,
 ) v1alpha1.ResourceExportSpec {
 	service := slice.Labels[discoveryv1.LabelServiceName]
 	return v1alpha1.ResourceExportSpec{
@@ -70,7 +70,7 @@ func ShardSpec(
 			Slice:       slice.Name,
 			AddressType: slice.AddressType,
 			Ports:       slice.Ports,
-			Groups:      EncodeEndpoints(endpoints),
+			Groups:      EncodeEndpoints(endpoints, unopened),
 		},
 	}
 }

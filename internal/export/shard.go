@@ -48,7 +48,8 @@ func FitPorts(ports, published []discoveryv1.EndpointPort) []discoveryv1.Endpoin
 	}
 	var old, added []discoveryv1.EndpointPort
 	for _, port := range fitting {
-		if slices.ContainsFunc(published, func(p discoveryv1.EndpointPort) bool { return ptr.Equal(p.Name, port.Name) }) {
+		sameName := func(p discoveryv1.EndpointPort) bool { return ptr.Equal(p.Name, port.Name) }
+		if slices.ContainsFunc(published, sameName) {
 			old = append(old, port)
 		} else {
 			added = append(added, port)
@@ -59,24 +60,28 @@ func FitPorts(ports, published []discoveryv1.EndpointPort) []discoveryv1.Endpoin
 
 // EncodeEndpoints returns the groups of a shard. Node names and target references mean
 // nothing in another cluster, and are left behind, as are addresses of no use there.
-func EncodeEndpoints(endpoints []discoveryv1.Endpoint) []v1alpha1.EndpointGroup {
+// unopened has the Nodes that have yet to open an endpoint, by its first address.
+func EncodeEndpoints(endpoints []discoveryv1.Endpoint, unopened map[string]string) []v1alpha1.EndpointGroup {
 	var groups []v1alpha1.EndpointGroup
-	indexOf := map[v1alpha1.EndpointState]int{}
+	indexOf := map[groupKey]int{}
 	for i := range endpoints {
 		e := &endpoints[i]
 		routable := slices.DeleteFunc(slices.Clone(e.Addresses), func(a string) bool { return !Routable(a) })
 		if len(routable) == 0 {
 			continue
 		}
-		state := EndpointState(e)
-		if len(state.Zone) > v1alpha1.MaxZoneLength {
-			state.Zone = ""
+		key := groupKey{state: EndpointState(e)}
+		if len(key.state.Zone) > v1alpha1.MaxZoneLength {
+			key.state.Zone = ""
 		}
-		if _, ok := indexOf[state]; !ok {
-			indexOf[state] = len(groups)
-			groups = append(groups, v1alpha1.EndpointGroup{EndpointState: state})
+		if key.state.Ready || key.state.Serving { // The others get no traffic anyway, and are not worth a write.
+			key.unopenedOn = unopened[e.Addresses[0]]
 		}
-		group := &groups[indexOf[state]]
+		if _, ok := indexOf[key]; !ok {
+			indexOf[key] = len(groups)
+			groups = append(groups, key.emptyGroup())
+		}
+		group := &groups[indexOf[key]]
 		group.Addresses = append(group.Addresses, strings.Join(routable, " "))
 		group.Hostnames = append(group.Hostnames, ptr.Deref(e.Hostname, ""))
 	}
@@ -88,29 +93,49 @@ func EncodeEndpoints(endpoints []discoveryv1.Endpoint) []v1alpha1.EndpointGroup 
 	return groups
 }
 
-// DecodeEndpoints returns the endpoints of a shard, which may be nil.
+// groupKey is what the endpoints of one group have in common.
+type groupKey struct {
+	state      v1alpha1.EndpointState
+	unopenedOn string
+}
+
+func (k groupKey) emptyGroup() v1alpha1.EndpointGroup {
+	group := v1alpha1.EndpointGroup{EndpointState: k.state}
+	if k.unopenedOn != "" {
+		group.Unopened = &v1alpha1.Unopened{Node: k.unopenedOn, Ready: k.state.Ready, Serving: k.state.Serving}
+		group.Ready, group.Serving = false, false
+	}
+	return group
+}
+
+// DecodeEndpoints returns the endpoints of a shard, which may be nil, as they are in their own cluster.
 func DecodeEndpoints(shard *v1alpha1.Shard) (endpoints []discoveryv1.Endpoint) {
 	if shard == nil {
 		return nil
 	}
-	for _, group := range shard.Groups {
-		state := group.EndpointState
-		template := discoveryv1.Endpoint{Conditions: discoveryv1.EndpointConditions{
-			Ready:       &state.Ready,
-			Serving:     &state.Serving,
-			Terminating: &state.Terminating,
-		}}
-		if state.Zone != "" {
-			template.Zone = &state.Zone
-		}
-		endpoints = slices.Grow(endpoints, len(group.Addresses))
-		for i, addresses := range group.Addresses {
-			e := template
-			e.Addresses = strings.Split(addresses, " ")
-			if i < len(group.Hostnames) && group.Hostnames[i] != "" {
-				e.Hostname = new(group.Hostnames[i])
-			}
-			endpoints = append(endpoints, e)
+	for i := range shard.Groups {
+		endpoints = append(endpoints, DecodeGroup(&shard.Groups[i])...)
+	}
+	return endpoints
+}
+
+// DecodeGroup is DecodeEndpoints for one group.
+func DecodeGroup(group *v1alpha1.EndpointGroup) []discoveryv1.Endpoint {
+	state := group.State()
+	template := discoveryv1.Endpoint{Conditions: discoveryv1.EndpointConditions{
+		Ready:       &state.Ready,
+		Serving:     &state.Serving,
+		Terminating: &state.Terminating,
+	}}
+	if state.Zone != "" {
+		template.Zone = &state.Zone
+	}
+	endpoints := make([]discoveryv1.Endpoint, len(group.Addresses))
+	for i, addresses := range group.Addresses {
+		endpoints[i] = template
+		endpoints[i].Addresses = strings.Split(addresses, " ")
+		if i < len(group.Hostnames) && group.Hostnames[i] != "" {
+			endpoints[i].Hostname = new(group.Hostnames[i])
 		}
 	}
 	return endpoints

@@ -24,6 +24,6 @@ func TestEndpointsSurviveTheShard(t *testing.T) {
 				Zone:       []*string{nil, new("a")}[random.IntN(2)],
 			}
 		}
-		g.Expect(DecodeEndpoints(&v1alpha1.Shard{Groups: EncodeEndpoints(endpoints)})).To(ConsistOf(endpoints))
+		g.Expect(DecodeEndpoints(&v1alpha1.Shard{Groups: EncodeEndpoints(endpoints, nil)})).To(ConsistOf(endpoints))
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
+var nodeLabels = []string{v1alpha1.GatewayCandidate, corev1.LabelTopologyZone, corev1.LabelOSStable}
+
 // TrimNode is the cache's transform for Nodes. It keeps only what Atoll
 // reads: the rest is most of a Node's size, and all of its churn.
 func TrimNode(obj any) (any, error) {
@@ -25,7 +27,7 @@ func TrimNode(obj any) (any, error) {
 			UID:               node.UID,
 			ResourceVersion:   node.ResourceVersion,
 			DeletionTimestamp: node.DeletionTimestamp,
-			Labels:            pick(node.Labels, v1alpha1.GatewayCandidate, corev1.LabelTopologyZone),
+			Labels:            pick(node.Labels, nodeLabels...),
 			Annotations:       pick(node.Annotations, v1alpha1.GatewayCandidate, v1alpha1.AnnotationGatewayIP),
 		},
 		Spec:   corev1.NodeSpec{PodCIDRs: node.Spec.PodCIDRs, Unschedulable: node.Spec.Unschedulable},

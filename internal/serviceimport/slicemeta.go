@@ -22,8 +22,8 @@ type SliceMeta struct {
 	Service, ClusterID, Shard string
 	// Source is the version of the slice that a shard was made from. The member's own have none.
 	Source string
-	// Dropped names the source's addresses that were left out.
-	Dropped string
+	// Lacking counts the source's endpoints that are not in the slice.
+	Lacking routing.Tally
 
 	routing.Access
 	// AttachedTo is the derived Service that its label names. It is set while it is Routed, and for a moment after.
@@ -44,10 +44,12 @@ func MetaOf(slice *discoveryv1.EndpointSlice) SliceMeta {
 		ClusterID:  slice.Labels[mcs.LabelSourceCluster],
 		Shard:      slice.Annotations[v1alpha1.AnnotationShard],
 		Source:     slice.Annotations[v1alpha1.AnnotationSource],
-		Dropped:    slice.Annotations[v1alpha1.AnnotationDropped],
 		AttachedTo: slice.Labels[discoveryv1.LabelServiceName],
 		Headless:   labels.Set(slice.Labels).Has(corev1.IsHeadlessService),
 		Closed:     len(slice.Ports) == 0 && slice.Annotations[v1alpha1.AnnotationPorts] != "",
+	}
+	if text := slice.Annotations[v1alpha1.AnnotationLeftOut]; text != "" {
+		_ = json.Unmarshal([]byte(text), &m.Lacking) // What someone has spoilt is written again.
 	}
 	m.Access = routing.Access{
 		Named:  slice.Labels[mcs.LabelServiceName] != "",
@@ -63,17 +65,29 @@ func MetaOf(slice *discoveryv1.EndpointSlice) SliceMeta {
 	return m
 }
 
+// LeftOut counts all endpoints of a slice's source that are left out or doubted. The slice itself has some.
+func (m SliceMeta) LeftOut(endpoints int) routing.Tally {
+	var all routing.Tally
+	all.Add(m.Lacking...)
+	if m.Reason != "" && endpoints > 0 {
+		all.Add(routing.LeftOut{ClusterID: m.ClusterID, Reason: m.Reason, Endpoints: endpoints})
+	}
+	return all
+}
+
 // Put gives slice the SliceMeta, and keeps its other labels and annotations.
 func (m SliceMeta) Put(slice *discoveryv1.EndpointSlice) {
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{v1alpha1.AnnotationShard: m.Shard})
 	setUnlessEmpty(slice.Annotations, v1alpha1.AnnotationSource, m.Source)
-	setUnlessEmpty(slice.Annotations, v1alpha1.AnnotationDropped, m.Dropped)
+	lacking, _ := json.Marshal(m.Lacking) // Its types cannot fail.
+	setIf(len(m.Lacking) > 0, slice.Annotations, v1alpha1.AnnotationLeftOut, string(lacking))
 	setUnlessEmpty(slice.Annotations, v1alpha1.AnnotationRoutingReason, string(m.Reason))
 
 	slice.Labels = labels.Merge(slice.Labels, labels.Set{
 		discoveryv1.LabelManagedBy: v1alpha1.ImportedSliceManager,
 		mcs.LabelSourceCluster:     m.ClusterID,
 	})
+	setIf(m.Reason != "" || len(m.Lacking) > 0, slice.Labels, v1alpha1.LabelLimited, "true")
 	setIf(m.Headless, slice.Labels, corev1.IsHeadlessService, "")
 	setIf(m.Named, slice.Labels, mcs.LabelServiceName, m.Service)
 	setUnlessEmpty(slice.Labels, discoveryv1.LabelServiceName, m.AttachedTo)

@@ -49,7 +49,7 @@ func follow[T client.Object](
 func (b bench) relayChanges(ctx context.Context, namespace string) error {
 	shard := &v1alpha1.ResourceExport{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "shard"}}
 	toLeader := func(ctx context.Context, slice *discoveryv1.EndpointSlice, _ watch.EventType) error {
-		shard.Spec = export.ShardSpec("east", slice, slice.Endpoints)
+		shard.Spec = export.ShardSpec("east", slice, slice.Endpoints, nil)
 		return createOrUpdate(ctx, b.Leader, shard)
 	}
 	copied := sandbox.Slice(namespace, "relayed", "relayed", nil)
@@ -89,7 +89,7 @@ func (b bench) relayExport(ctx context.Context, e *mcs.ServiceExport, event watc
 	slice := sandbox.Slice(e.Namespace, e.Name, e.Name, b.east.Pods(1, bulkEndpoints))
 	if err := b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name + ".shard"},
-		Spec:       export.ShardSpec("east", slice, slice.Endpoints),
+		Spec:       export.ShardSpec("east", slice, slice.Endpoints, nil),
 	}); err != nil {
 		return err
 	}

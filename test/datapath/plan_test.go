@@ -3,6 +3,7 @@ package datapath
 import (
 	"net/netip"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -168,4 +169,64 @@ func TestTheDerivedAddressesNeverChange(t *testing.T) {
 	plan := datapath.Make(west(gateway, v1alpha1.TunnelVXLAN))
 	g.Expect(plan.Tunnels["east"].Address.String()).To(Equal("243.219.38.43"))
 	g.Expect(plan.Devices[1].Remotes[0].MAC).To(Equal(datapath.MAC{2, 0xc2, 0xb7, 0x0f, 0xee, 0x13}))
+}
+
+func TestAWayOutlastsItsEnd(t *testing.T) {
+	const pod = "10.101.3.4"
+	for sentence, end := range map[string]func(*datapath.Facts){
+		"when the member leaves":      func(f *datapath.Facts) { f.Set, f.Gateway, f.Imports = nil, nil, nil },
+		"when the peer leaves":        func(f *datapath.Facts) { f.Imports, f.Set.Status.Peers = nil, nil },
+		"when the gateway is deleted": func(f *datapath.Facts) { f.Gateway = nil },
+	} {
+		t.Run(sentence, func(t *testing.T) {
+			var linger datapath.Linger
+			g, start, ended := NewWithT(t), time.Now(), west(worker, "")
+			end(&ended)
+			linger.Extend(west(worker, ""), start.Add(-time.Hour))
+			after := func(d time.Duration) string {
+				return nextStop(datapath.Make(linger.Extend(ended, start.Add(d))), pod)
+			}
+			g.Expect(after(0)).To(Equal(datapath.Local))
+			g.Expect(after(datapath.LingerFor - 1)).To(Equal(datapath.Local))
+			g.Expect(after(datapath.LingerFor)).NotTo(Equal(datapath.Local))
+		})
+	}
+}
+
+func TestAStandbyTakesNothingFromAnotherPeer(t *testing.T) {
+	east := west(gateway, "").Imports[0].Spec.Gateways[0]
+	free := peer("", "198.51.100.3").Spec.Gateways[0]
+	for sentence, c := range map[string]struct {
+		standby v1alpha1.Gateway
+		remotes int
+	}{
+		"one with its own address and key is answered": {free, 3},
+		"not its address": {v1alpha1.Gateway{GatewayIP: east.GatewayIP, PublicKey: free.PublicKey}, 2},
+		"not its key":     {v1alpha1.Gateway{GatewayIP: free.GatewayIP, PublicKey: east.PublicKey}, 2},
+		"not a Pod":       {v1alpha1.Gateway{GatewayIP: "10.101.3.4", PublicKey: free.PublicKey}, 2},
+	} {
+		t.Run(sentence, func(t *testing.T) {
+			g, f := NewWithT(t), west(gateway, v1alpha1.TunnelWireGuard)
+			f.Imports = append(f.Imports, peer("north", "198.51.100.2", "10.103.0.0/16"))
+			f.Imports[1].Spec.Gateways = append(f.Imports[1].Spec.Gateways, c.standby)
+			plan := datapath.Make(f)
+			g.Expect(plan.Devices[1].Remotes).To(HaveLen(c.remotes))
+			g.Expect(nextStop(plan, "10.101.3.4")).To(Equal(datapath.WAN))
+		})
+	}
+}
+
+func TestProbesGrowWithTheNodesAndNotWithTheirSquare(t *testing.T) {
+	const nodes = 100
+	f := west(worker, "")
+	for n := len(f.Nodes); n < nodes; n++ {
+		f.Nodes = append(f.Nodes, westNode(n)) // All are candidates.
+	}
+	f.Gateway.Spec.Standbys = []v1alpha1.Standby{{NodeName: f.Nodes[standby].Name}}
+	var probes int
+	for n := range f.Nodes {
+		f.Node = &f.Nodes[n]
+		probes += len(datapath.Make(f).Probes)
+	}
+	NewWithT(t).Expect(probes).To(BeNumerically("~", 3*nodes, 2))
 }

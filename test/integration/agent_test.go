@@ -35,6 +35,7 @@ func fakeAgent(c *sandbox.Cluster, node string) (stop func()) {
 	writer := converge.For[coordinationv1.Lease](cluster, converge.OwnedBy(v1alpha1.ManagedByAgent))
 	report := election.AgentReport{
 		Node:       node,
+		Candidate:  true,
 		PublicKey:  keyOf(node),
 		RoundTrips: map[string]time.Duration{"east": 3 * time.Millisecond},
 	}
@@ -82,7 +83,7 @@ var _ = Describe("With agents", func() {
 		stop[old]()
 		Eventually(active).ShouldNot(Equal(old))
 		withNewKey := HaveField("PublicKey", keyOf(active()))
-		Eventually(gatewayImport(east, "west").read).Should(HaveField("Spec.Gateways", ConsistOf(withNewKey)))
+		Eventually(gatewayImport(east, "west").read).Should(useGateway(withNewKey))
 	})
 
 	It("an outage of the API server moves no gateway", func() {
@@ -95,15 +96,9 @@ var _ = Describe("With agents", func() {
 		Consistently(generation, 7*time.Second).Should(Equal(before.Generation))
 	})
 
-	It("a peer that has no gateway left is withheld, and status says so", func() {
-		s := newService()
-		s.serve(east, 1)
-		s.serve(west, 1)
-		markCandidates(east, "false")
-		Eventually(s.routed(west)).Should(ConsistOf(pods(west, 1, 1)))
-		Expect(ctlFails(west, "status")).To(say("NoGateway"))
-		markCandidates(east, "true")
-		Eventually(s.routed(west)).Should(HaveLen(2))
+	It("peers learn of the standby", func() {
+		both := HaveExactElements(HaveField("PublicKey", keyOf(active())), HaveField("PublicKey", Not(BeEmpty())))
+		Eventually(gatewayImport(east, "west").read).Should(HaveField("Spec.Gateways", both))
 	})
 
 	It("a cordoned gateway hands over", func() {

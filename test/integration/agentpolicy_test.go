@@ -27,14 +27,14 @@ var _ = Describe("An agent's real token", func() {
 			Name:            names.AgentLease(node),
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node, UID: "1"}},
 		}}
-		election.AgentReport{Node: node}.Write(lease, time.Now())
+		election.AgentReport{Candidate: true, Node: node}.Write(lease, time.Now())
 		return lease
 	}
 
 	DescribeTable("writes its own Node's Lease, and no other", func(node, otherNode string) {
 		asAgent, mine := agentOn(node), leaseOf(node)
 		Expect(asAgent.Create(ctx, mine)).To(Succeed())
-		election.AgentReport{Node: node, Resigned: true}.Write(mine, time.Now())
+		election.AgentReport{Candidate: true, Node: node, Resigned: true}.Write(mine, time.Now())
 		Expect(asAgent.Update(ctx, mine)).To(Succeed())
 		Expect(asAgent.Delete(ctx, mine)).To(Succeed())
 

@@ -147,7 +147,7 @@ var _ = Describe("A gateway", func() {
 
 	DescribeTable("takes its address from the annotation", func(annotation string, want v1alpha1.Gateway) {
 		overrideAddress(east, annotation)
-		Eventually(gatewayImport(west, "east").read).Should(HaveField("Spec.Gateways", ConsistOf(want)))
+		Eventually(gatewayImport(west, "east").read).Should(useGateway(Equal(want)))
 	},
 		Entry("IPv4 with spaces around it", " 203.0.113.7\n", v1alpha1.Gateway{GatewayIP: "203.0.113.7"}),
 		Entry("unique local IPv6 with a port", "[FD00::7]:4500", v1alpha1.Gateway{GatewayIP: "fd00::7", Port: 4500}),

@@ -186,5 +186,5 @@ var _ = Describe("A grant", func() {
 })
 
 func beAt(gatewayIP string) types.GomegaMatcher {
-	return HaveField("Spec.Gateways", ConsistOf(HaveField("GatewayIP", gatewayIP)))
+	return useGateway(HaveField("GatewayIP", gatewayIP))
 }

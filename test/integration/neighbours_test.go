@@ -75,7 +75,8 @@ var _ = Describe("One member's export", func() {
 		cart.serve(north, 1)
 		cart.serve(west, 1)
 		order := func(first, second string) types.GomegaMatcher {
-			return HaveField("Spec.Clusters", HaveExactElements(HaveField("ClusterID", first), HaveField("ClusterID", second)))
+			return HaveField("Spec.Clusters",
+				HaveExactElements(HaveField("ClusterID", first), HaveField("ClusterID", second)))
 		}
 		Eventually(cart.merged().read).Should(order("north", "west"))
 		ctl(north, "leave", noWait)

@@ -105,7 +105,7 @@ var _ = Describe("Traffic", func() {
 		Expect(ctl(west, "get", "services", "-n", cart.Namespace, cart.Name)).To(
 			say("east=1/1(DNSOnly)", "east=Drained"))
 		Eventually(cart.trace("west")).Should(
-			ContainElement(finding("routing", "west", diagnose.Fine, "none to east (it is drained)")))
+			ContainElement(finding("routing", "west", diagnose.Fine, "none to east (1 Drained)")))
 		cart.scale(west, 1, 0)
 		goesTo(west, east)
 		Expect(ctl(west, "get", "services", "-n", cart.Namespace, cart.Name)).To(say("east=Drained(LastResort)"))

@@ -167,9 +167,14 @@ func follows(importer, exporter *sandbox.Cluster) {
 	Eventually(func(g Gomega) {
 		active, err := gateway(exporter).read()
 		g.Expect(active, err).To(haveTrue(v1alpha1.ConditionPublished))
-		hasActive := HaveField("Spec.Gateways", ConsistOf(active.Spec.Gateway))
-		g.Expect(gatewayImport(importer, exporter.Name).read()).To(hasActive)
+		g.Expect(gatewayImport(importer, exporter.Name).read()).To(useGateway(Equal(active.Spec.Gateway)))
 	}).Should(Succeed())
+}
+
+// useGateway matches a ClusterInfoImport by its first gateway. The rest are standbys.
+func useGateway(matcher types.GomegaMatcher) types.GomegaMatcher {
+	first := func(all []v1alpha1.Gateway) v1alpha1.Gateway { return all[0] }
+	return HaveField("Spec.Gateways", WithTransform(first, matcher))
 }
 
 // ctl runs atollctl, which must succeed.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +39,7 @@ type exporter struct {
 	*link.Link
 	origins  *origin.Finder
 	exported kube.Index[*mcs.ServiceExport]
+	onNode   kube.Index[*discoveryv1.EndpointSlice]
 	// memo is good for one connection to the leader, whose serial number is its input.
 	memo    export.Memo[uint64]
 	pending pending
@@ -50,10 +52,15 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	if err != nil {
 		return err
 	}
+	onNode, err := kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "exporter", byAgentLease)
+	if err != nil {
+		return err
+	}
 	e := &exporter{
 		Link:     l,
 		origins:  origins,
 		exported: exported,
+		onNode:   onNode,
 		pending:  pending{since: map[types.NamespacedName]time.Time{}},
 	}
 	l.Ledger.Expect(e.all)
@@ -71,6 +78,7 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		Watches(&mcs.ServiceImport{}, enqueue.By(e.ifExported), builder.WithPredicates(agreementChanged)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
 		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(setChanged)).
+		Watches(&coordinationv1.Lease{}, enqueue.By(e.behindLease), builder.WithPredicates(receiptsChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, own)).
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
@@ -108,6 +116,7 @@ func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 var setChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	sameID := func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID }
 	return before.Status.Lease() != after.Status.Lease() ||
+		before.HasAgents() != after.HasAgents() || before.Spec.Ingress != after.Spec.Ingress ||
 		!slices.Equal(before.Status.ExportNamespaces, after.Status.ExportNamespaces) ||
 		!slices.EqualFunc(before.Status.Peers, after.Status.Peers, sameID)
 })

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -21,6 +22,8 @@ type publication struct {
 	origin  origin.Origin
 	// agreement is what this member has imported of the Service, or nil.
 	agreement *serviceimport.Agreement
+	// local has the Leases of the agents.
+	local client.Reader
 	// requeue gathers when the reconcile must run again.
 	requeue *enqueue.Soonest
 }
@@ -40,6 +43,7 @@ func (e *exporter) gather(ctx context.Context, state link.State, service types.N
 		service:   service,
 		origin:    source,
 		agreement: serviceimport.RecordedAgreement(kube.OrNew(imported).Annotations),
+		local:     e.Local,
 		requeue:   &enqueue.Soonest{},
 	}, err
 }

@@ -92,8 +92,9 @@ func (p publication) publishShards(ctx context.Context, memo *export.Memo[uint64
 		return []error{err}
 	}
 	writes, settled := p.planShards(shards, memo.Recall(p.service, p.Leader.Serial))
+	offered := offeredIn(shards)
 	written := export.WriteInOrder(writes, func(w export.Write) (string, error) {
-		shard, err := p.writeShard(ctx, w, shards[w.Name])
+		shard, err := p.writeShard(ctx, w, shards[w.Name], offered)
 		return kube.Version(shard), err
 	})
 
@@ -110,10 +111,15 @@ func (p publication) publishShards(ctx context.Context, memo *export.Memo[uint64
 }
 
 func (p publication) writeShard(
-	ctx context.Context, w export.Write, existing *v1alpha1.ResourceExport,
+	ctx context.Context, w export.Write, existing *v1alpha1.ResourceExport, offered func(address string) bool,
 ) (*v1alpha1.ResourceExport, error) {
-	if slice := p.origin.Slices[w.Name]; slice != nil {
-		spec := export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After)
+	slice := p.origin.Slices[w.Name]
+	unopened, err := p.unopened(ctx, slice, offered)
+	if err != nil {
+		return nil, err
+	}
+	if slice != nil {
+		spec := export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After, unopened)
 		spec.Endpoints.Ports = export.FitPorts(slice.Ports, kube.OrNew(kube.OrNew(existing).Spec.Endpoints).Ports)
 		return p.write(ctx, w.Name, spec)
 	}
@@ -122,7 +128,7 @@ func (p publication) writeShard(
 	}
 	// Its slice is gone, and it stays for the endpoints that cannot move out yet.
 	spec := existing.Spec.DeepCopy()
-	spec.Endpoints.Groups = export.EncodeEndpoints(w.After)
+	spec.Endpoints.Groups = export.EncodeEndpoints(w.After, nil)
 	return p.write(ctx, w.Name, *spec)
 }
 
@@ -156,7 +162,7 @@ func (p publication) planShards(
 	for name, shard := range shards {
 		slice := p.origin.Slices[name]
 		versions := export.Versions{Source: kube.Version(slice), Copy: kube.Version(shard)}
-		if slice != nil && known[name] == versions {
+		if slice != nil && known[name] == versions && !awaitsReceipt(shard) {
 			settled[name] = versions
 			continue
 		}

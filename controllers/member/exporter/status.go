@@ -41,7 +41,8 @@ func (e *exporter) report(ctx context.Context, p publication, result outcome) er
 	if _, mistyped := routing.Annotated(serviceExport.Annotations, v1alpha1.AnnotationPrefer, p.Set); mistyped != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPreferenceValid, mistyped))
 	}
-	if shortfall := export.Shortfall(serviceExport, &kube.OrNew(p.agreement).Service); shortfall != nil {
+	agreed := &kube.OrNew(p.agreement).Service
+	if shortfall := export.Shortfall(p.Set, serviceExport, p.origin.Service, agreed); shortfall != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionFullyExported, shortfall))
 	}
 	return e.setConditions(ctx, serviceExport, conditions...)

@@ -3,10 +3,12 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +22,6 @@ import (
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
-	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network/election"
@@ -35,9 +36,6 @@ var failovers = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpt
 	Help: "Moves of the gateway to another Node that this replica made.",
 })
 
-// ofAgents selects the agent Leases.
-var ofAgents = client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent))
-
 // elector keeps the ClusterGateway as election.Choose decides.
 type elector struct {
 	*link.Link
@@ -48,6 +46,7 @@ func setupElector(mgr manager.Manager, l *link.Link) error {
 	e := &elector{Link: l, agents: agentLeases{monitor: election.NewAgentMonitor()}}
 	return newController(mgr, l, "gateway-election").
 		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(e.agents.stateChanges())).
+		Watches(&appsv1.DaemonSet{}, enqueue.Singleton).
 		Complete(converge.RetryingRejections(e))
 }
 
@@ -83,12 +82,18 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		failovers.Add(kube.OneIf(previous != "" && elected != ""))
 	}
 
+	probes, err := e.gatherProbes(ctx, gateway)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	// No event ends these waits. The link has not noticed the outage, so it may never tell us of its end.
+	unnoticedOutage := state.Leader != nil && !facts.LeaderInReach
+	anyLate := slices.ContainsFunc(facts.Candidates, func(c election.Candidate) bool { return c.Agent.Late() })
 	var result reconcile.Result
-	if state.Leader != nil && !facts.LeaderInReach {
-		// The link has not noticed the outage, so it may never tell us of its end.
+	if unnoticedOutage || anyLate || kube.OrNew(probes).TunnelEnded() {
 		result.RequeueAfter = time.Second
 	}
-	return result, report.Conditions(ctx, e.Reporter, state.Set,
+	return result, e.report(ctx, state.Set, gateway, probes,
 		problem.Condition(v1alpha1.ConditionGatewayReady, cmp.Or(refusal, election.Health(gateway, facts.Candidates))),
 		problem.Condition(v1alpha1.ConditionCandidatesValid, election.Invalid(facts.Candidates)))
 }
@@ -103,7 +108,8 @@ func (e *elector) gather(
 	}
 	var leases coordinationv1.LeaseList
 	if live {
-		if err := e.Local.Live.List(ctx, &leases, client.InNamespace(e.Namespace), ofAgents); err != nil {
+		ofCandidates := client.MatchingLabelsSelector{Selector: election.OfCandidates}
+		if err := e.Local.Live.List(ctx, &leases, client.InNamespace(e.Namespace), ofCandidates); err != nil {
 			return facts, err
 		}
 	}

@@ -1,13 +1,16 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -59,6 +62,7 @@ type localFacts struct {
 	// gateway is nil if there is none, or it is being deleted.
 	gateway       *v1alpha1.ClusterGateway
 	hasCandidates bool
+	unreached     []v1alpha1.UnreachedNode
 	// A list of CIDRs is nil if it is unknown, and then unknownCIDRs says why.
 	podCIDRs, serviceCIDRs []string
 	unknownCIDRs           *problem.Problem
@@ -171,10 +175,24 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFact
 		set:           set,
 		gateway:       gateway,
 		hasCandidates: len(election.Candidates(nodes, set.Spec.GatewayIPPrecedence)) > 0,
+		unreached:     unreachedNodes(gateway, nodes),
 		podCIDRs:      podCIDRs,
 		serviceCIDRs:  serviceCIDRs,
 		unknownCIDRs:  problem.Join(podProblem, serviceProblem),
 	}, nil
+}
+
+// unreachedNodes go out with the ClusterInfo, and not with each shard. So
+// they cost one write, and do not need an elected replica, which may have been on one of them.
+func unreachedNodes(gateway *v1alpha1.ClusterGateway, nodes []corev1.Node) (all []v1alpha1.UnreachedNode) {
+	lost := sets.New(kube.OrNew(gateway).Status.UnreachedNodes...)
+	for i := range nodes {
+		if node := &nodes[i]; lost.Has(node.Name) && len(node.Spec.PodCIDRs) > 0 {
+			all = append(all, v1alpha1.UnreachedNode{Name: node.Name, PodCIDRs: node.Spec.PodCIDRs})
+		}
+	}
+	slices.SortFunc(all, func(a, b v1alpha1.UnreachedNode) int { return cmp.Compare(a.Name, b.Name) })
+	return all[:min(len(all), v1alpha1.MaxUnreachedNodes)]
 }
 
 // wantedExport decides what becomes of the export. linked is the ClusterSet for which the link to the leader was made.
@@ -195,7 +213,10 @@ func (f localFacts) wantedExport(
 func (f localFacts) exportSpec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
 	info := kube.OrNew(kube.OrNew(current).Spec.ClusterInfo.DeepCopy())
 	info.Gateways = []v1alpha1.Gateway{f.gateway.Spec.Gateway}
-	info.Network = f.set.Spec.Network
+	for _, standby := range f.gateway.Spec.Standbys {
+		info.Gateways = append(info.Gateways, standby.Gateway)
+	}
+	info.Network, info.UnreachedNodes = f.set.Spec.Network, f.unreached
 	f.copyKnownCIDRs(&info.PodCIDRs, &info.ServiceCIDRs)
 	return v1alpha1.ResourceExportSpec{
 		Kind:             v1alpha1.KindClusterInfo,

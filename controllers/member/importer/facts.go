@@ -117,20 +117,15 @@ func (s *services) gatherSources(ctx context.Context, state link.State, f *facts
 		}
 	}
 
-	gatewayKey := client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.ActiveGatewayName}
-	gateway, err := kube.Peek[v1alpha1.ClusterGateway](ctx, s.Local, gatewayKey)
-	if err != nil {
-		return err
-	}
 	var peers v1alpha1.ClusterInfoImportList
 	err = s.Local.List(ctx, &peers, client.InNamespace(s.Namespace), client.UnsafeDisableDeepCopy)
-	f.NoPath = routing.PeersWithoutPath(f.Set, gateway, peers.Items)
+	f.NoPath = routing.PeersWithoutPath(f.Set, peers.Items)
 	return err
 }
 
-// knowsPeersAndNetworks reports whether the member has heard who is in the
-// set, and has looked for its own networks, which no import may point into.
+// knowsPeersAndNetworks reports whether the member has heard who is in the set, has looked for its own
+// networks, which no import may point into, and has looked for its gateway and its agents.
 func knowsPeersAndNetworks(set *v1alpha1.ClusterSet) bool {
-	lookedForCIDRs := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionCIDRsKnown) != nil
-	return set.Status.LeaderUID != "" && lookedForCIDRs
+	has := func(condition string) bool { return meta.FindStatusCondition(set.Status.Conditions, condition) != nil }
+	return set.Status.LeaderUID != "" && has(v1alpha1.ConditionCIDRsKnown) && has(v1alpha1.ConditionGatewayReady)
 }

@@ -110,7 +110,7 @@ type peerGateway struct {
 	agreed    *v1alpha1.ClusterInfo
 }
 
-// gateway is taken from the export, so that a failover does not need the leader's controller. Only the first is in use.
+// gateway is taken from the export, so that a failover does not need the leader's controller. The rest are standbys.
 func (p *peerGateway) gateway() v1alpha1.Gateway { return p.published.Spec.ClusterInfo.Gateways[0] }
 
 func (g *gateways) writer() *converge.Writer[v1alpha1.ClusterInfoImport, *v1alpha1.ClusterInfoImport] {
@@ -217,7 +217,8 @@ func (g *gateways) write(ctx context.Context, id string, peer *peerGateway) erro
 		source := withdrawal.SourceVersion(peer.published)
 		metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationSource, source)
 		current.Spec = v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *peer.agreed.DeepCopy()}
-		current.Spec.Gateways = []v1alpha1.Gateway{peer.gateway()}
+		latest := peer.published.Spec.ClusterInfo.DeepCopy()
+		current.Spec.Gateways, current.Spec.UnreachedNodes = latest.Gateways, latest.UnreachedNodes
 		return current
 	}
 	_, err := g.writer().Converge(ctx, g.key(id), decide)

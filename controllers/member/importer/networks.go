@@ -7,8 +7,10 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
@@ -51,11 +53,19 @@ func (s *services) gatherNetworks(ctx context.Context, state link.State) (*servi
 	if err != nil {
 		return nil, err
 	}
+	var peers v1alpha1.ClusterInfoImportList
+	if err := s.Local.List(ctx, &peers, client.InNamespace(s.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
 
-	ownCIDRs := slices.Concat(latest.Set.Status.PodCIDRs, latest.Set.Status.ServiceCIDRs)
-	ownNodes, granted := nodeAddresses(nodes), state.Leader.GrantedPodCIDRs()
-	if madeFrom := fmt.Sprint(ownCIDRs, ownNodes, granted); madeFrom != n.madeFrom {
-		n.current, n.madeFrom = serviceimport.NewNetworks(ownCIDRs, ownNodes, granted), madeFrom
+	facts := serviceimport.NetworkFacts{
+		OwnCIDRs: slices.Concat(latest.Set.Status.PodCIDRs, latest.Set.Status.ServiceCIDRs),
+		OwnNodes: nodeAddresses(nodes),
+		Granted:  state.Leader.GrantedPodCIDRs(),
+	}
+	facts.AddPaths(latest.Set, peers.Items)
+	if madeFrom := fmt.Sprint(facts); madeFrom != n.madeFrom {
+		n.current, n.madeFrom = serviceimport.NewNetworks(facts), madeFrom
 		for _, req := range s.all(ctx) {
 			s.callbacks.For(req).Enqueue()
 		}

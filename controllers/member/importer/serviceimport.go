@@ -21,6 +21,15 @@ type importStatus struct {
 	partial *problem.Problem
 }
 
+// partial tells of both, under the reason of the refused fields if there are any: only this condition tells of those.
+func partial(refusedFields, leftOut *problem.Problem) *problem.Problem {
+	both := problem.Join(refusedFields, leftOut)
+	if refusedFields != nil {
+		both.Reason = refusedFields.Reason
+	}
+	return both
+}
+
 // writeImport writes the ServiceImport and its status. derived may be nil.
 func (s *services) writeImport(
 	ctx context.Context, key types.NamespacedName, p plan.Plan, derived *corev1.Service, wrong importStatus,

@@ -76,7 +76,7 @@ func (s *services) write(ctx context.Context, f *facts, p plan.Plan) (reconcile.
 
 	status := importStatus{
 		notReady: problem.Join(append(slices.problems, derivedProblem)...),
-		partial:  problem.Join(omitted, slices.Dropped),
+		partial:  partial(omitted, slices.Faults()),
 	}
 	if status.notReady == nil && failure != nil {
 		status.notReady = problem.New(mcs.ServiceImportReasonPending, "%v", failure)

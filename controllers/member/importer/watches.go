@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -65,8 +67,8 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		Watches(&corev1.Node{}, networks, only(addressesChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, networks)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, networks, enqueue.OfKind(v1alpha1.KindClusterInfo))).
+		Watches(&v1alpha1.ClusterInfoImport{}, networks, only(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.ClusterInfoImport{}, all, only(afterStart, tunnelChanged)).
-		Watches(&v1alpha1.ClusterGateway{}, all, only(afterStart, agentChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, news)).
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
@@ -168,11 +170,15 @@ var startsTerminating = enqueue.When(func(before, after *corev1.Namespace) bool 
 	return before.DeletionTimestamp == nil && after.DeletionTimestamp != nil
 })
 
-// membershipChanged leaves out the conditions, on which no import depends.
+// membershipChanged leaves out the conditions on which no import depends.
 var membershipChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	was, is := before.Status, after.Status
 	was.Conditions, is.Conditions = nil, nil
+	gatewayState := func(set *v1alpha1.ClusterSet) metav1.ConditionStatus {
+		return kube.OrNew(meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionGatewayReachable)).Status
+	}
 	return before.Generation != after.Generation ||
+		gatewayState(before) != gatewayState(after) ||
 		knowsPeersAndNetworks(before) != knowsPeersAndNetworks(after) ||
 		!equality.Semantic.DeepEqual(was, is)
 })
@@ -181,9 +187,6 @@ var membershipChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bo
 var afterStart = predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
 
 var tunnelChanged = enqueue.When(func(before, after *v1alpha1.ClusterInfoImport) bool {
-	return before.TunnelDown() != after.TunnelDown() || before.Spec.Network != after.Spec.Network
-})
-
-var agentChanged = enqueue.When(func(before, after *v1alpha1.ClusterGateway) bool {
-	return (before.Spec.PublicKey == "") != (after.Spec.PublicKey == "")
+	return before.TunnelDown() != after.TunnelDown() || before.TunnelUp() != after.TunnelUp() ||
+		before.Spec.Network != after.Spec.Network
 })

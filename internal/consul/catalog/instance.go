@@ -86,7 +86,7 @@ func (s *Service) instances(set string, shard *Shard) (all []*Instance) {
 	}
 	for _, group := range shard.Export.Spec.Endpoints.Groups {
 		meta = maps.Clone(meta) // A group's instances share theirs.
-		meta[metaConditions] = conditions(group.EndpointState)
+		meta[metaConditions] = conditions(group.State())
 		for _, addresses := range group.Addresses {
 			address, _, _ := strings.Cut(addresses, " ") // Kubernetes gives the others no meaning.
 			all = append(all, &Instance{

@@ -22,10 +22,12 @@ import (
 	"atoll.dev/atoll/internal/problem"
 )
 
-// Networks are a member's CIDRs, and the name of its Pods' network. What is nil stays as it is, or is discovered.
+// Networks are a member's CIDRs, the name of its Pods' network, and what
+// its tunnels let in. What is not set stays as it is, or is discovered.
 type Networks struct {
 	PodCIDRs, ServiceCIDRs []string
 	Name                   *string
+	Ingress                v1alpha1.Ingress
 }
 
 // Join makes this cluster a member, or gives a member a new credential. It trades
@@ -117,6 +119,7 @@ func (a Admin) memberObjects(
 			PodCIDRs:     podCIDRs,
 			ServiceCIDRs: serviceCIDRs,
 			Network:      network,
+			Ingress:      cmp.Or(networks.Ingress, current.Ingress),
 		},
 	}
 	secret := &corev1.Secret{

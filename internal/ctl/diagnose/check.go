@@ -73,6 +73,8 @@ func (in *installation) check(ctx context.Context, o CheckOptions, all []*instal
 		connection.of("leader", in.context),
 		in.cidrs(ctx, all, publishedCIDRs).of("CIDRs", in.context),
 		in.gatewayCandidates(ctx).of("gateway", in.context),
+		in.nodes(ctx).of("Nodes", in.context),
+		in.imports(ctx).of("imports", in.context),
 		in.webhook(ctx).of("webhook", in.context),
 		in.dns(ctx).of("DNS", in.context),
 		in.otherMCS(ctx).of("other MCS", in.context),

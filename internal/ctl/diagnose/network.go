@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,11 +14,13 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/network/election"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // The checks of a member's place in the network.
@@ -152,6 +155,33 @@ func (in *installation) gatewayCandidates(ctx context.Context) Finding {
 		return fine("only %s is a ready candidate, so there is no failover", ready[0])
 	}
 	return fine("ready candidates: %s", problem.Few(ready, ", "))
+}
+
+// imports tells of the peers' endpoints that are left out or doubted.
+func (in *installation) imports(ctx context.Context) Finding {
+	if in.member == nil {
+		return notVisible("the cluster has not joined")
+	}
+	leftOut, err := status.LeftOut(ctx, in, in.member)
+	if err != nil {
+		return failed(err)
+	}
+	var chosen []string
+	var faults routing.Tally
+	for _, l := range leftOut {
+		if l.Reason.IsFault() {
+			faults.Add(l)
+		} else {
+			chosen = append(chosen, fmt.Sprintf("%d in %s (%s)", l.Endpoints, l.ClusterID, l.Reason))
+		}
+	}
+	switch {
+	case len(faults) > 0:
+		return brokenBy(faults)
+	case len(chosen) > 0:
+		return fine("left out by choice: %s", problem.Few(chosen, ", "))
+	}
+	return fine("no endpoint is left out")
 }
 
 func count(n int, noun string) string {

@@ -59,7 +59,10 @@ func Trace(ctx context.Context, clients map[string]client.Client, key types.Name
 		t.hop(ctx, "import", t.members, t.imported),
 		t.hop(ctx, "routing", t.members, t.routing),
 		t.hop(ctx, "DNS", t.members, t.dns),
+		t.hop(ctx, "Nodes", t.members, t.nodes),
+		t.hop(ctx, "gateway", t.members, t.gateway),
 		t.hop(ctx, "tunnel", t.members, t.tunnels),
+		t.hop(ctx, "peer's Nodes", t.members, t.peerNodes),
 	), nil
 }
 
@@ -90,7 +93,7 @@ func (t *trace) addMember(ctx context.Context, c *cluster) error {
 	link := c.connected(ctx)
 	service, serviceErr := kube.Get[corev1.Service](ctx, c, t.key)
 	export, exportErr := kube.Get[mcs.ServiceExport](ctx, c, t.key)
-	imported, importErr := status.Imported(ctx, c, t.key)
+	imported, importErr := status.Imported(ctx, c, c.member, t.key)
 	if err := errors.Join(serviceErr, exportErr, importErr); err != nil {
 		return fmt.Errorf("cannot read Service %s: %w", t.key, err)
 	}

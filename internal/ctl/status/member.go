@@ -16,6 +16,7 @@ import (
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network/tunnelstatus"
 	"atoll.dev/atoll/internal/serviceimport/routing"
@@ -25,6 +26,7 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	s.Role = manifests.Member
 	s.Leader = stored.Spec.Leader.Server
 	s.Drained = stored.Status.Drained
+	s.Ingress = stored.Spec.Ingress
 	if slices.Contains(stored.Spec.ExcludedClusters, s.ClusterID) {
 		s.addProblem(stored, "SelfExcluded",
 			"this cluster sends no imported traffic to its own endpoints: undo that with `atollctl include %s`",
@@ -36,7 +38,24 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	if err := s.gatherPeers(ctx, reader, stored); err != nil {
 		return err
 	}
-	return errors.Join(s.gatherAgents(ctx, reader), s.gatherServices(ctx, reader))
+	return errors.Join(s.gatherAgents(ctx, reader), s.gatherLeftOut(ctx, reader, stored), s.gatherServices(ctx, reader))
+}
+
+// toldElsewhere are the faults for which a Set has a problem already, from a condition or a peer's state.
+var toldElsewhere = []routing.Reason{
+	routing.Unreachable, routing.Retained, routing.TunnelDown, routing.NoLocalGateway, routing.NameTaken,
+}
+
+// gatherLeftOut adds one problem for each peer and fault, however many Services it touches.
+func (s *Set) gatherLeftOut(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
+	leftOut, err := LeftOut(ctx, reader, stored)
+	s.LeftOut.Add(leftOut...)
+	for _, l := range s.LeftOut {
+		if l.Reason.IsFault() && !slices.Contains(toldElsewhere, l.Reason) {
+			s.addProblem(stored, string(l.Reason), "%s", l.Explain().Message)
+		}
+	}
+	return err
 }
 
 // gatherPeers adds the member's own gateway, and a row for each peer with its gateway and tunnel.
@@ -65,9 +84,11 @@ func (s *Set) gatherPeers(ctx context.Context, reader client.Reader, stored *v1a
 		gateways[imported.Name] = &imported.Spec.ClusterInfo
 		s.addBadConditions(&imported, imported.Status.Conditions)
 	}
-	for _, id := range routing.PeersWithoutGateway(stored, gateway, imports.Items) {
-		s.addProblem(s.memberCluster(id), "NoGateway",
-			"%s has published no gateway, so its endpoints are withheld: run `atollctl status` there", id)
+	for id, reason := range routing.PeersWithoutPath(stored, imports.Items) {
+		// No condition tells of this one, and it matters before the peer exports anything.
+		if reason == routing.NoGateway && membership.FindPeer(&stored.Status, id).State == v1alpha1.MemberReady {
+			s.LeftOut.Add(routing.LeftOut{ClusterID: id, Reason: reason})
+		}
 	}
 	for _, peer := range stored.Status.Peers {
 		s.addMember(Member{
@@ -107,7 +128,7 @@ func (s *Set) gatherServices(ctx context.Context, reader client.Reader) error {
 		s.addBadConditions(&export, rootCauses(export.Status.Conditions))
 	}
 	for _, imported := range imports.Items {
-		s.addBadConditions(&imported, slices.DeleteFunc(imported.Status.Conditions, isHarmlessToImporter))
+		s.addBadConditions(&imported, slices.DeleteFunc(imported.Status.Conditions, needsNoProblem))
 	}
 	return err
 }
@@ -121,8 +142,9 @@ func rootCauses(conditions []metav1.Condition) []metav1.Condition {
 	return conditions
 }
 
-// isHarmlessToImporter is true of a conflict, which is its exporters' to settle,
-// and of a missing IP family, which takes nothing away.
-func isHarmlessToImporter(c metav1.Condition) bool {
-	return c.Type == string(mcs.ServiceExportConditionConflict) || c.Type == v1alpha1.ConditionAllIPFamilies
+// needsNoProblem is true of a conflict, which is its exporters' to settle, of a missing IP
+// family, which takes nothing away, and of endpoints that are left out, which gatherLeftOut sums up.
+func needsNoProblem(c metav1.Condition) bool {
+	leftOut := c.Type == v1alpha1.ConditionFullyImported && c.Reason != v1alpha1.ReasonFieldRefused
+	return c.Type == string(mcs.ServiceExportConditionConflict) || c.Type == v1alpha1.ConditionAllIPFamilies || leftOut
 }

@@ -53,6 +53,8 @@ type Endpoints struct {
 	// Reason is why routing sends less than all there, or sends it only as a LastResort.
 	Reason     routing.Reason `json:"reason,omitempty"`
 	LastResort bool           `json:"lastResort,omitempty"`
+	// LeftOut counts, by reason, those of Total that are left out or doubted.
+	LeftOut routing.Tally `json:"leftOut,omitempty"`
 }
 
 // The values of Endpoints.Traffic.
@@ -70,12 +72,12 @@ type tally map[types.NamespacedName]*Service
 // cluster that is no member, but a leader, shows what it has merged.
 func Services(ctx context.Context, reader client.Reader, namespace string) ([]*Service, error) {
 	t := tally{}
-	gather := t.ofMember
-	// Those who may not list ClusterSets are a member's users.
-	if member, err := clusterset.AnyMember(ctx, reader); member == nil && err == nil {
-		gather = t.ofLeader
+	member, err := clusterset.AnyMember(ctx, reader)
+	if member == nil && err == nil {
+		err = t.ofLeader(ctx, reader, namespace)
+	} else { // Those who may not list ClusterSets are a member's users.
+		err = t.ofMember(ctx, reader, member, namespace)
 	}
-	err := gather(ctx, reader, namespace)
 	services := slices.AppendSeq([]*Service{}, maps.Values(t)) // The JSON has [] for none, never null.
 	slices.SortFunc(services, func(a, b *Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -84,13 +86,15 @@ func Services(ctx context.Context, reader client.Reader, namespace string) ([]*S
 }
 
 // Imported returns one Service of a member, or nil if it is not imported.
-func Imported(ctx context.Context, reader client.Reader, key types.NamespacedName) (*Service, error) {
+func Imported(
+	ctx context.Context, reader client.Reader, set *v1alpha1.ClusterSet, key types.NamespacedName,
+) (*Service, error) {
 	t := tally{}
-	err := t.ofMember(ctx, reader, key.Namespace)
+	err := t.ofMember(ctx, reader, set, key.Namespace)
 	return t[key], err
 }
 
-func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace string) error {
+func (t tally) ofMember(ctx context.Context, reader client.Reader, set *v1alpha1.ClusterSet, namespace string) error {
 	var imported mcs.ServiceImportList
 	var copies discoveryv1.EndpointSliceList
 	ours := &client.ListOptions{
@@ -115,8 +119,15 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, namespace str
 	for _, slice := range copies.Items {
 		meta := serviceimport.MetaOf(&slice)
 		service := types.NamespacedName{Namespace: slice.Namespace, Name: meta.Service}
-		// Kubernetes gives an empty slice no ports, so that tells nothing.
-		if row := t.count(service, meta.ClusterID, slice.Endpoints); row != nil && len(slice.Endpoints) > 0 {
+		row := t.count(service, meta.ClusterID, slice.Endpoints)
+		if row == nil {
+			continue
+		}
+		row.LeftOut.Add(leftOutOf(set, &slice)...)
+		for _, lacking := range meta.Lacking {
+			row.Total += lacking.Endpoints
+		}
+		if len(slice.Endpoints) > 0 { // Kubernetes gives an empty slice no ports, so that tells nothing.
 			row.noteTraffic(meta, len(slice.Ports) > 0)
 		}
 	}
@@ -157,7 +168,9 @@ func (e *Endpoints) noteTraffic(meta serviceimport.SliceMeta, hasPorts bool) {
 func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace string) error {
 	var merged v1alpha1.ResourceImportList
 	var shards v1alpha1.ResourceExportList
+	var members v1alpha1.MemberClusterList
 	err := errors.Join(
+		reader.List(ctx, &members),
 		reader.List(ctx, &merged, ofKind(v1alpha1.KindService)),
 		reader.List(ctx, &shards, ofKind(v1alpha1.KindEndpoints)),
 	)
@@ -175,12 +188,32 @@ func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace str
 			}, spec.Clusters)
 		}
 	}
+	unreachable := map[string]bool{}
+	for _, m := range members.Items {
+		unreachable[m.Name] = m.Status.State == v1alpha1.MemberUnreachable
+	}
 	for _, shard := range shards.Items {
 		if shard.Refusal() == nil {
-			t.count(shard.Spec.Key(), shard.Spec.ClusterID, export.DecodeEndpoints(shard.Spec.Endpoints))
+			t.countShard(&shard.Spec, unreachable[shard.Spec.ClusterID])
 		}
 	}
 	return err
+}
+
+// countShard also counts what the leader knows of doubts: a silent member, and the endpoints that are not open yet.
+func (t tally) countShard(shard *v1alpha1.ResourceExportSpec, unreachable bool) {
+	for _, group := range kube.OrNew(shard.Endpoints).Groups {
+		row := t.count(shard.Key(), shard.ClusterID, export.DecodeGroup(&group))
+		doubted := routing.LeftOut{ClusterID: shard.ClusterID, Endpoints: len(group.Addresses)}
+		if unreachable {
+			doubted.Reason = routing.Unreachable
+		} else if group.Unopened != nil {
+			doubted.Reason, doubted.Examples = routing.NotOpen, []string{group.Unopened.Node}
+		}
+		if row != nil && doubted.Reason != "" {
+			row.LeftOut.Add(doubted)
+		}
+	}
 }
 
 func (t tally) add(s Service, clusters []v1alpha1.Contributor) *Service {

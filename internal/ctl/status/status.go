@@ -20,6 +20,7 @@ import (
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/network/tunnelstatus"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // Report is a cluster's state in every set that it leads or is a member of.
@@ -35,13 +36,16 @@ type Set struct {
 	Role      manifests.Role `json:"role"`
 	ClusterID string         `json:"clusterID"`
 
-	// Leader, Connected, Drained and Gateway are a member's.
+	// Leader, Connected, Drained, Gateway and Ingress are a member's.
 	Leader    string                       `json:"leader,omitempty"`
 	Connected bool                         `json:"connected,omitempty"`
 	Drained   bool                         `json:"drained,omitempty"`
 	Gateway   *v1alpha1.ClusterGatewaySpec `json:"gateway,omitempty"`
+	Ingress   v1alpha1.Ingress             `json:"ingress,omitempty"`
 
 	Services ServiceCounts `json:"services"`
+	// LeftOut counts the endpoints that a member leaves out or doubts.
+	LeftOut routing.Tally `json:"leftOut,omitempty"`
 
 	// Members are, on a member, its peers as it last knew them.
 	Members  []Member  `json:"members"`

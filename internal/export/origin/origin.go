@@ -1,5 +1,5 @@
 // Package origin finds what a member itself offers under a Service's name. The
-// exporter publishes that, and the importer copies it without the round trip.
+// exporter publishes that, the agents open it, and the importer copies it without the round trip.
 package origin
 
 import (
@@ -73,6 +73,19 @@ func ServiceOf(slice *discoveryv1.EndpointSlice) (types.NamespacedName, bool) {
 
 // Find returns what the member of set offers under a name.
 func (f *Finder) Find(ctx context.Context, set *v1alpha1.ClusterSet, key types.NamespacedName) (Origin, error) {
+	o, err := f.withoutSlices(ctx, set, key)
+	if o.Service != nil {
+		o.Slices = map[string]*discoveryv1.EndpointSlice{}
+		for _, slice := range f.Slices(key) {
+			o.Slices[names.Shard(set.Spec.ClusterID, key, slice.Name, slice.AddressType)] = slice
+		}
+	}
+	return o, err
+}
+
+func (f *Finder) withoutSlices(
+	ctx context.Context, set *v1alpha1.ClusterSet, key types.NamespacedName,
+) (Origin, error) {
 	serviceExport, err := kube.Peek[mcs.ServiceExport](ctx, f.reader, key)
 	if serviceExport == nil || serviceExport.DeletionTimestamp != nil {
 		return Origin{}, err
@@ -81,12 +94,25 @@ func (f *Finder) Find(ctx context.Context, set *v1alpha1.ClusterSet, key types.N
 	o := Origin{Export: serviceExport, Invalid: export.CheckService(set, key, service)}
 	if o.Invalid == nil {
 		o.Service = service
-		o.Slices = map[string]*discoveryv1.EndpointSlice{}
-		for _, slice := range f.slices.Get(key.String()) {
-			o.Slices[names.Shard(set.Spec.ClusterID, key, slice.Name, slice.AddressType)] = slice
-		}
 	}
 	return o, err
+}
+
+// Slices returns those that a Service is exported with, or would be.
+func (f *Finder) Slices(service types.NamespacedName) []*discoveryv1.EndpointSlice {
+	return f.slices.Get(service.String())
+}
+
+// Exports reports whether the member of set exports a slice. Either may be nil.
+func (f *Finder) Exports(
+	ctx context.Context, set *v1alpha1.ClusterSet, slice *discoveryv1.EndpointSlice,
+) (bool, error) {
+	service, exportable := ServiceOf(kube.OrNew(slice))
+	if set == nil || !exportable {
+		return false, nil
+	}
+	o, err := f.withoutSlices(ctx, set, service)
+	return o.Service != nil, err
 }
 
 // Trim is the cache's transform for Services and EndpointSlices. Atoll's own

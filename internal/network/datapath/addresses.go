@@ -22,6 +22,11 @@ func TunnelAddress(clusterID string) netip.Addr {
 	return netip.AddrFrom4([4]byte{240 | sum[0]&7, sum[1], sum[2], sum[3]})
 }
 
+// candidateAddress returns the address from which one Node probes peers, whether it is the gateway or a standby.
+func candidateAddress(clusterID string, endpoint netip.AddrPort) netip.Addr {
+	return TunnelAddress(clusterID + "/" + endpoint.String())
+}
+
 // IsTunnelAddress reports whether TunnelAddress could return address.
 func IsTunnelAddress(address netip.Addr) bool { return tunnelAddresses.Contains(address) }
 
@@ -76,6 +81,19 @@ func hostSources(node *corev1.Node, own *netipx.IPSet) (addresses []netip.Addr) 
 		}
 	}
 	return addresses
+}
+
+// nodeAddresses returns the addresses of every kind that some Nodes have.
+func nodeAddresses(nodes []corev1.Node) *netipx.IPSet {
+	var all netipx.IPSetBuilder
+	for i := range nodes {
+		for _, a := range nodes[i].Status.Addresses {
+			if ip, err := netip.ParseAddr(a.Address); err == nil {
+				all.Add(ip.Unmap())
+			}
+		}
+	}
+	return built(&all)
 }
 
 func internalIPs(node *corev1.Node) (ips []netip.Addr) {

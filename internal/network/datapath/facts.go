@@ -2,6 +2,7 @@ package datapath
 
 import (
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,6 +30,12 @@ func (f Facts) IsGateway() bool { return f.isGateway(f.Node) }
 
 // MayBeGateway reports whether the Node is the gateway or a candidate.
 func (f Facts) MayBeGateway() bool { return f.Set != nil && f.mayBeGateway(f.Node) }
+
+// ReportsReach reports whether the Node is the gateway or a standby. Those probe every peer and every other Node.
+func (f Facts) ReportsReach() bool {
+	isThisNode := func(s v1alpha1.Standby) bool { return s.NodeName == f.Node.Name }
+	return f.IsGateway() || f.Gateway != nil && slices.ContainsFunc(f.Gateway.Spec.Standbys, isThisNode)
+}
 
 func (f Facts) isGateway(node *corev1.Node) bool {
 	return f.Gateway != nil && f.Gateway.Spec.NodeName == node.Name

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"go4.org/netipx"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/network"
@@ -13,6 +14,7 @@ import (
 func (p *planner) planLocal(peers []peer) {
 	ownIPs := internalIPs(p.Node)
 	if len(ownIPs) == 0 {
+		p.probeNodes(nil)
 		return
 	}
 	device := p.newDevice(Local, v1alpha1.NodeTunnelPort)
@@ -20,6 +22,7 @@ func (p *planner) planLocal(peers []peer) {
 	device.MAC = macOf(netip.AddrPortFrom(device.Underlay, device.Port))
 
 	var transit netipx.IPSetBuilder
+	macs := map[string]MAC{}
 	reachesAll := p.MayBeGateway()
 	for _, node := range p.Nodes {
 		ip := sameFamily(device.Underlay, internalIPs(&node))
@@ -30,6 +33,7 @@ func (p *planner) planLocal(peers []peer) {
 		}
 		remote := vxlanRemote(netip.AddrPortFrom(ip, device.Port), ip, p.ipv6)
 		device.Remotes = append(device.Remotes, remote)
+		macs[node.Name] = remote.MAC
 		if reachesAll {
 			pods := network.Intersect(network.AddressSet(node.Spec.PodCIDRs), p.own)
 			transit.AddSet(pods)
@@ -43,5 +47,22 @@ func (p *planner) planLocal(peers []peer) {
 	}
 	p.Devices = append(p.Devices, device)
 	p.Firewall.Transit = built(&transit)
-	p.Firewall.Senders[Local] = device.senders()
+	p.Firewall.Senders = device.senders()
+	p.probeNodes(macs)
+}
+
+// probeNodes has the gateway and its standbys probe every other Node, and the rest only the gateway.
+func (p *planner) probeNodes(macs map[string]MAC) {
+	targets := sets.New[string]()
+	if p.Gateway != nil {
+		targets.Insert(p.Gateway.Spec.NodeName)
+	}
+	if p.ReportsReach() {
+		for i := range p.Nodes {
+			targets.Insert(p.Nodes[i].Name)
+		}
+	}
+	for _, name := range sets.List(targets.Delete(p.Node.Name)) {
+		p.Probes = append(p.Probes, Probe{Kind: ProbeNode, Name: name, To: p.self, MAC: macs[name]})
+	}
 }

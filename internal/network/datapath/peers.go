@@ -17,9 +17,22 @@ type peer struct {
 	Tunnel
 	id, publicKey string
 	podCIDRs      []netip.Prefix
-	// destinations are podCIDRs and the tunnel's Address.
-	destinations []netip.Prefix
+	// gateways are all that it has published: the one in use, and then its standbys.
+	gateways []v1alpha1.Gateway
+	// candidates are those of them whose probes are answered.
+	candidates []candidate
 }
+
+// probers returns the addresses from which the peer sends probes.
+func (p peer) probers() []netip.Prefix {
+	all := []netip.Prefix{single(p.Address)}
+	for _, c := range p.candidates {
+		all = append(all, single(c.address))
+	}
+	return all
+}
+
+func (p peer) destinations() []netip.Prefix { return slices.Concat(p.podCIDRs, p.probers()) }
 
 // peers gives each peer the part of its Pod CIDRs that is in one of our IP families, and is neither ours nor that of an
 // older import: an import is input, and must not take our own addresses. It also returns the addresses that are left.
@@ -43,14 +56,15 @@ func (p *planner) peers() (peers []peer, unclaimed *netipx.IPSet) {
 				Address:  TunnelAddress(imported.Name),
 				Endpoint: network.Endpoint(info.Gateways[0], p.tunnel.Port),
 			},
-			id:           imported.Name,
-			publicKey:    info.Gateways[0].PublicKey,
-			podCIDRs:     claimed.Prefixes(),
-			destinations: append(claimed.Prefixes(), single(TunnelAddress(imported.Name))),
+			id:        imported.Name,
+			publicKey: info.Gateways[0].PublicKey,
+			podCIDRs:  claimed.Prefixes(),
+			gateways:  info.Gateways,
 		}
 		next.Problem = p.tunnelProblem(next, peers)
 		peers = append(peers, next)
 	}
+	p.addCandidates(peers)
 	return peers, built(&free)
 }
 

@@ -42,7 +42,33 @@ type Plan struct {
 
 	// Tunnels are the gateway's, by cluster ID.
 	Tunnels map[string]Tunnel
+	Probes  []Probe
 }
+
+// Probe is a question that the Node asks again and again. The other end's kernel answers, so its agent may restart.
+type Probe struct {
+	Kind ProbeKind
+	// Name is a cluster ID or a Node's name.
+	Name string
+	// A peer gets a ping. A Node gets an ARP request for To, through Local, which needs no route either way.
+	From, To netip.Addr
+	// Endpoint is a peer's, and MAC a Node's. Without it there is no way to ask.
+	Endpoint netip.AddrPort
+	MAC      MAC
+}
+
+// ProbeKind is what a Probe finds out.
+type ProbeKind int
+
+// The values of ProbeKind.
+const (
+	// ProbeTunnel finds whether the tunnel to a peer carries the member's traffic.
+	ProbeTunnel ProbeKind = iota
+	// ProbePeer finds whether this candidate reaches a peer. Peers answer it whichever Node they take for the gateway.
+	ProbePeer
+	// ProbeNode finds whether this Node reaches another.
+	ProbeNode
+)
 
 // Tunnel is the way to one peer.
 type Tunnel struct {
@@ -127,6 +153,16 @@ type Firewall struct {
 	// Sources replace that of a packet to Peers which is not from Own. Only a gateway with no tunnel has them:
 	// elsewhere the routes see to it.
 	Sources []netip.Addr
-	// Senders may send to a VXLAN device's port, by the device's name.
-	Senders map[string]*netipx.IPSet
+	// Senders may send to the port of Local. It is nil without that device.
+	Senders *netipx.IPSet
+	// Gateways may send to the port of a VXLAN WAN. Each has the addresses whose packets it may bring.
+	Gateways map[netip.Addr]*netipx.IPSet
+
+	// Self may be pinged by Probers, who may do nothing else.
+	Self    netip.Addr
+	Probers *netipx.IPSet
+	// Nodes are the addresses in Own that are Nodes' own.
+	Nodes *netipx.IPSet
+	// AllPods lets peers connect to any Pod. Otherwise they may only to the kernel's openings.
+	AllPods bool
 }

@@ -24,6 +24,8 @@ type planner struct {
 	probed *netipx.IPSet
 	// endpoint is where peers reach this Node as their gateway.
 	endpoint netip.AddrPort
+	// asCandidate is the Node's candidateAddress.
+	asCandidate netip.Addr
 	// sources are the Node's hostSources.
 	sources []netip.Addr
 }
@@ -36,15 +38,17 @@ func newPlanner(f Facts) *planner {
 	for i := range f.Imports {
 		probed.Add(TunnelAddress(f.Imports[i].Name))
 	}
+	endpoint := network.Endpoint(f.asGateway(), tunnel.Port)
 	return &planner{
-		Facts:    f,
-		tunnel:   tunnel,
-		own:      own,
-		ipv6:     own.OverlapsPrefix(wholeFamily(netip.IPv6Unspecified())),
-		self:     TunnelAddress(f.Set.Spec.ClusterID),
-		probed:   built(&probed),
-		endpoint: network.Endpoint(f.asGateway(), tunnel.Port),
-		sources:  hostSources(f.Node, own),
+		Facts:       f,
+		tunnel:      tunnel,
+		own:         own,
+		ipv6:        own.OverlapsPrefix(wholeFamily(netip.IPv6Unspecified())),
+		self:        TunnelAddress(f.Set.Spec.ClusterID),
+		probed:      built(&probed),
+		endpoint:    endpoint,
+		asCandidate: candidateAddress(f.Set.Spec.ClusterID, endpoint),
+		sources:     hostSources(f.Node, own),
 	}
 }
 
@@ -60,18 +64,22 @@ func Make(f Facts) Plan {
 		return Plan{}
 	}
 
-	var theirs []netip.Prefix
+	var theirs, probers []netip.Prefix
 	for _, peer := range peers {
-		theirs = append(theirs, peer.destinations...)
+		theirs = append(theirs, peer.destinations()...)
+		probers = append(probers, peer.probers()...)
 	}
 	for _, prefix := range slices.Concat(orphaned, theirs) {
 		p.Routes = append(p.Routes, Route{Table: TablePeers, To: prefix, Kind: Blackhole})
 	}
 	p.Firewall = &Firewall{
-		Own:     setOf(append(p.own.Prefixes(), single(p.self))),
+		Own:     setOf(append(p.own.Prefixes(), single(p.self), single(p.asCandidate))),
 		Peers:   setOf(theirs),
 		Transit: &netipx.IPSet{},
-		Senders: map[string]*netipx.IPSet{},
+		Self:    p.self,
+		Probers: setOf(probers),
+		Nodes:   network.Intersect(nodeAddresses(p.Nodes), p.own),
+		AllPods: f.Set.Spec.Ingress == v1alpha1.IngressAll,
 	}
 	p.addRule(Rule{Priority: priorityPeers, Table: TablePeers})
 	p.planLocal(peers)
@@ -89,14 +97,14 @@ func (p *planner) exemptUnderlay() {
 		addresses = append(addresses, internalIPs(&p.Nodes[i])...)
 	}
 	for i := range p.Imports {
-		for _, gateway := range p.Imports[i].Spec.Gateways {
-			addresses = append(addresses, network.Endpoint(gateway, p.tunnel.Port).Addr())
+		if gateways := p.Imports[i].Spec.Gateways; len(gateways) > 0 {
+			addresses = append(addresses, network.Endpoint(gateways[0], p.tunnel.Port).Addr())
 		}
 	}
 	var rest netipx.IPSetBuilder
 	rest.AddSet(p.Firewall.Peers)
 	for _, address := range addresses {
-		if ip := address.Unmap(); p.Firewall.Peers.Contains(ip) && !p.probed.Contains(ip) {
+		if ip := address.Unmap(); p.Firewall.Peers.Contains(ip) && !p.Firewall.Probers.Contains(ip) {
 			rest.Remove(ip)
 			p.Routes = append(p.Routes, Route{Table: TablePeers, To: single(ip), Kind: Throw})
 		}

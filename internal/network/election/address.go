@@ -35,6 +35,12 @@ func gatewaySpec(
 	return spec, err
 }
 
+// hasExternal reports whether a Node has an ExternalIP, or an address that its administrator has given it for peers.
+func hasExternal(node *corev1.Node) bool {
+	_, overridden := node.Annotations[v1alpha1.AnnotationGatewayIP]
+	return overridden || firstUsable(node, corev1.NodeExternalIP) != ""
+}
+
 // firstUsable returns the first address of a kind that a peer could reach, or "".
 func firstUsable(node *corev1.Node, kind corev1.NodeAddressType) string {
 	for _, a := range node.Status.Addresses {

@@ -1,9 +1,11 @@
 package election
 
 import (
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,10 +26,18 @@ const (
 	RestartGrace = 30 * time.Second
 )
 
-// AgentReport is what the agent of a candidate writes into its Lease.
+// AgentReport is what an agent writes into its Lease.
 type AgentReport struct {
-	Node      string
+	Node string
+	// Receipts are those of package ingress. They are nil if the Node keeps peers from no Pod.
+	Receipts *string
+	// LostGateway names the gateway's Node while that does not answer.
+	LostGateway string
+
+	// Candidate is set on a Node that is or may become the gateway. The rest is only for those.
+	Candidate bool
 	PublicKey string
+	Reach     Reach
 	// Resigned asks for another Node to be the gateway.
 	Resigned bool
 	// Restarting asks for RestartGrace before the next renewal.
@@ -36,15 +46,30 @@ type AgentReport struct {
 	RoundTrips map[string]time.Duration
 }
 
-// Write renews lease, and puts the report into it.
-func (r AgentReport) Write(lease *coordinationv1.Lease, now time.Time) {
+// Write puts the report into lease. Only a candidate's is renewed: the others are written when they change.
+func (r AgentReport) Write(lease *coordinationv1.Lease, renewed time.Time) {
+	metav1.SetMetaDataLabel(&lease.ObjectMeta, v1alpha1.GatewayCandidate, strconv.FormatBool(r.Candidate))
+	maps.DeleteFunc(lease.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.Prefix) })
+	if r.Receipts != nil {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationOpened, *r.Receipts)
+	}
+	if r.LostGateway != "" {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationLostGateway, r.LostGateway)
+	}
+	lease.Spec = coordinationv1.LeaseSpec{}
+	if r.Candidate {
+		r.writeCandidacy(lease, renewed)
+	}
+}
+
+func (r AgentReport) writeCandidacy(lease *coordinationv1.Lease, renewed time.Time) {
 	duration := leaseDuration
 	if r.Restarting {
 		duration += RestartGrace
 	}
 	lease.Spec = coordinationv1.LeaseSpec{
 		LeaseDurationSeconds: new(int32(duration / time.Second)),
-		RenewTime:            &metav1.MicroTime{Time: now},
+		RenewTime:            &metav1.MicroTime{Time: renewed},
 	}
 	if !r.Resigned {
 		lease.Spec.HolderIdentity = &r.Node
@@ -58,7 +83,14 @@ func (r AgentReport) Write(lease *coordinationv1.Lease, now time.Time) {
 		v1alpha1.AnnotationPublicKey:  r.PublicKey,
 		v1alpha1.AnnotationRoundTrips: strings.Join(trips, ","),
 	})
+	if r.Reach != nil {
+		text, _ := json.Marshal(r.Reach) // Its type cannot fail.
+		lease.Annotations[v1alpha1.AnnotationReach] = string(text)
+	}
 }
+
+// OfCandidates selects, among the agents' Leases, those that are renewed.
+var OfCandidates, _ = labels.Parse(v1alpha1.GatewayCandidate + "!=false")
 
 // RoundTrips returns those that lease reports, by cluster ID.
 func RoundTrips(lease *coordinationv1.Lease) map[string]time.Duration {
@@ -79,6 +111,7 @@ func reportedState(lease *coordinationv1.Lease) AgentState {
 	return AgentState{
 		PublicKey: validKey.FindString(lease.Annotations[v1alpha1.AnnotationPublicKey]),
 		Resigned:  lease.Spec.HolderIdentity == nil,
+		Reach:     lease.Annotations[v1alpha1.AnnotationReach],
 	}
 }
 

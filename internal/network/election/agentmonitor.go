@@ -23,11 +23,16 @@ const (
 type AgentState struct {
 	PublicKey string
 	Resigned  bool
+	// Reach is for ParseReach.
+	Reach string
 	// Missed counts the renewals that it has missed, up to missedRenewalsLimit.
 	Missed int
 	// Silent is set at that limit: the agent is taken for dead.
 	Silent bool
 }
+
+// Late reports whether the agent has missed renewals, and is not silent yet.
+func (s AgentState) Late() bool { return s.Missed > 1 && !s.Silent }
 
 // AgentMonitor follows the Leases of one cluster's agents. Its clock is their renewals: an agent is silent only when
 // another has renewed several times since it did. So an outage of the API server, or of the monitor's way to it, makes
@@ -139,5 +144,6 @@ func (m *AgentMonitor) states(now time.Time) map[string]AgentState {
 }
 
 func sameButForMissed(a, b AgentState) bool {
-	return a.PublicKey == b.PublicKey && a.Resigned == b.Resigned && a.Silent == b.Silent
+	a.Missed = b.Missed
+	return a == b
 }

@@ -32,7 +32,7 @@ func (c *cluster) run(d time.Duration, nodes ...string) {
 	for end := c.now.Add(d); c.now.Before(end); {
 		c.now = c.now.Add(RenewInterval)
 		for _, node := range nodes {
-			c.renew(AgentReport{Node: node})
+			c.renew(AgentReport{Candidate: true, Node: node})
 		}
 	}
 }
@@ -51,7 +51,7 @@ func TestWhenAnAgentIsSilent(t *testing.T) {
 		"a burst of renewals makes nobody silent": {events: func(c *cluster) {
 			for range 100 {
 				c.now = c.now.Add(RenewInterval / 100)
-				c.renew(AgentReport{Node: "b"})
+				c.renew(AgentReport{Candidate: true, Node: "b"})
 			}
 		}},
 		"one renewal clears an agent": {events: func(c *cluster) {
@@ -72,12 +72,12 @@ func TestWhenAnAgentIsSilent(t *testing.T) {
 		}},
 		"a restart is given its grace": {events: func(c *cluster) {
 			c.run(RenewInterval, "b")
-			c.renew(AgentReport{Node: "a", Restarting: true})
+			c.renew(AgentReport{Candidate: true, Node: "a", Restarting: true})
 			c.run(RestartGrace, "b")
 		}},
 		"a restart is given no more than its grace": {silent: true, events: func(c *cluster) {
 			c.run(RenewInterval, "b")
-			c.renew(AgentReport{Node: "a", Restarting: true})
+			c.renew(AgentReport{Candidate: true, Node: "a", Restarting: true})
 			c.run(RestartGrace+leaseDuration, "b")
 		}},
 		"the renewals of a deleted Lease count against nobody": {events: func(c *cluster) {
@@ -121,7 +121,7 @@ func TestAKeyOutlivesItsLeaseOnlyBriefly(t *testing.T) {
 	g := NewWithT(t)
 	c := newCluster()
 	key := strings.Repeat("k", 43) + "="
-	c.renew(AgentReport{Node: "a", PublicKey: key})
+	c.renew(AgentReport{Candidate: true, Node: "a", PublicKey: key})
 	c.ObserveDeletion("a")
 	c.run(leaseDuration)
 	g.Expect(c.State("a", c.now).PublicKey).To(Equal(key))
@@ -132,6 +132,6 @@ func TestAKeyOutlivesItsLeaseOnlyBriefly(t *testing.T) {
 func TestRoundTripsAreReadBackFromTheLease(t *testing.T) {
 	trips := map[string]time.Duration{"east": 1230 * time.Microsecond, "north": 40 * time.Microsecond}
 	lease := &coordinationv1.Lease{}
-	AgentReport{RoundTrips: trips}.Write(lease, time.Now())
+	AgentReport{Candidate: true, RoundTrips: trips}.Write(lease, time.Now())
 	NewWithT(t).Expect(RoundTrips(lease)).To(Equal(trips))
 }

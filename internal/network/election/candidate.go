@@ -25,6 +25,11 @@ type Candidate struct {
 	// Problem is set when the Node's marks or addresses are unusable. Such a Node
 	// is not elected, but is not replaced either: a typo must not move traffic.
 	Problem *problem.Problem
+
+	// lacksExternal is set if peers should get an external address, and the Node has none.
+	lacksExternal bool
+	// cutOff is set by markCutOff.
+	cutOff bool
 }
 
 // Candidates returns the candidates among nodes, sorted by name.
@@ -53,6 +58,7 @@ func Consider(node *corev1.Node, precedence v1alpha1.GatewayIPPrecedence) (Candi
 		c.Problem = problem.New(v1alpha1.ReasonInvalidCandidate, "Node %s %v", node.Name, err)
 	}
 	c.Spec.NodeName = node.Name
+	c.lacksExternal = precedence == v1alpha1.PrecedenceExternal && !hasExternal(node)
 	return c, true
 }
 

@@ -16,8 +16,8 @@ type Facts struct {
 	Candidates []Candidate
 	// LeaderInReach tells whether peers could learn of a new gateway.
 	LeaderInReach bool
-	// Published are the gateways that peers know of. They say who the incumbent
-	// was when somebody deletes the ClusterGateway.
+	// Published are the gateway and the standbys that peers know of. They say who
+	// the incumbent was when somebody deletes the ClusterGateway.
 	Published []v1alpha1.Gateway
 }
 
@@ -32,7 +32,13 @@ func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGate
 	}
 
 	winner := incumbent(current, facts)
-	if best := challenger(facts.Candidates); best.fitness() > winner.fitness() {
+	contenders := nextInLine(facts.Candidates, winner)
+	if winner != nil {
+		contenders = append(contenders, *winner)
+		winner = &contenders[len(contenders)-1]
+	}
+	markCutOff(contenders, winner)
+	if best := challenger(contenders); best.fitness() > winner.fitness() {
 		winner = best
 	}
 	if winner == nil || winner.Problem != nil {
@@ -46,7 +52,28 @@ func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGate
 	}
 	current.Spec = winner.Spec
 	current.Spec.PublicKey = key
+	for _, c := range nextInLine(facts.Candidates, winner) {
+		if c.Agent.PublicKey != "" { // Without an agent it would send no probe.
+			c.Spec.PublicKey = c.Agent.PublicKey
+			current.Spec.Standbys = append(current.Spec.Standbys,
+				v1alpha1.Standby{NodeName: c.Spec.NodeName, Gateway: c.Spec.Gateway})
+		}
+	}
 	return current
+}
+
+// maxStandbys bounds the probes, even where every Node is a candidate.
+const maxStandbys = 3
+
+// nextInLine returns the fittest few valid candidates, other than the gateway. Only they can take its place.
+// Their probes do not count here: one that lost its place for them would stop probing, and look fit again.
+func nextInLine(candidates []Candidate, gateway *Candidate) []Candidate {
+	others := slices.DeleteFunc(slices.Clone(candidates), func(c Candidate) bool {
+		isGateway := gateway != nil && c.Spec.NodeName == gateway.Spec.NodeName
+		return isGateway || c.Problem != nil || c.fitness() == down
+	})
+	slices.SortStableFunc(others, func(a, b Candidate) int { return cmp.Compare(b.fitness(), a.fitness()) })
+	return others[:min(len(others), maxStandbys)]
 }
 
 // fitness ranks candidates. A gateway moves only to a Node that is strictly fitter.
@@ -55,7 +82,11 @@ type fitness int
 const (
 	// down cannot carry traffic.
 	down fitness = iota
-	// leaving still can, but should hand over.
+	// cutOff can carry less of it than another.
+	cutOff
+	// unwanted would give peers another kind of address than the member wants.
+	unwanted
+	// leaving can carry all, but should hand over.
 	leaving
 	fit
 )
@@ -65,6 +96,10 @@ func (c *Candidate) fitness() fitness {
 	switch {
 	case c == nil || !c.Ready || c.Agent.Silent:
 		return down
+	case c.cutOff:
+		return cutOff
+	case c.lacksExternal:
+		return unwanted
 	case c.Cordoned || c.Agent.Resigned:
 		return leaving
 	}
@@ -96,7 +131,7 @@ func incumbent(current *v1alpha1.ClusterGateway, facts Facts) *Candidate {
 		if current != nil && c.Spec.NodeName == current.Spec.NodeName {
 			return &c
 		}
-		if current == nil && c.Problem == nil && slices.ContainsFunc(facts.Published, c.hasAddressOf) {
+		if current == nil && c.Problem == nil && len(facts.Published) > 0 && c.hasAddressOf(facts.Published[0]) {
 			return &c
 		}
 	}

@@ -7,15 +7,17 @@
 //     no usable address is invalid, and is never elected.
 //  3. The agent on each candidate renews a Lease twice a second: [AgentReport.Write], in agentlease.go. An agent that
 //     misses five renewals of another is silent: [AgentMonitor.State], in agentmonitor.go.
-//  4. Each candidate is fit, leaving (cordoned, or its agent has resigned) or down (not Ready, or its agent is silent):
-//     Candidate.fitness, in choose.go.
-//  5. The challenger is the fittest valid candidate. Ties go to the agent that has missed the fewest renewals, and then
-//     to the first name: Candidate.outranks, in choose.go.
-//  6. The current gateway stays unless the challenger is strictly fitter. One that peers know of also stays while the
+//  4. The three fittest besides the gateway are its standbys: nextInLine, in choose.go. They and the gateway probe the
+//     peers and the other Nodes. One that reaches less than another is cut off: markCutOff, in reach.go.
+//  5. Each candidate is fit, leaving (cordoned, or its agent has resigned), unwanted (it lacks an external address), cut
+//     off, or down (not Ready, or its agent is silent): Candidate.fitness, in choose.go.
+//  6. The challenger is the fittest standby. Ties go to the agent that has missed the fewest renewals, and then to the
+//     first name: Candidate.outranks, in choose.go.
+//  7. The current gateway stays unless the challenger is strictly fitter. One that peers know of also stays while the
 //     leader is out of reach, since they could not learn of another: [Choose], in choose.go.
 //
-// To prefer other Nodes, change step 5. To make the gateway move for another reason, change step 4.
+// To prefer other Nodes, change step 6. To make the gateway move for another reason, change step 5.
 //
 // The controller in controllers/member/gateway gathers the [Facts] and writes the result. It reports [Health] and
-// [Invalid], in health.go, as conditions.
+// [Invalid], in health.go, as conditions. What the probes say of the member's own Nodes is in nodes.go.
 package election

@@ -1,44 +1,46 @@
 package routing
 
 import (
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-// PeersWithoutPath returns, by cluster ID, why no packet can reach a peer. gateway may be nil.
-func PeersWithoutPath(
-	set *v1alpha1.ClusterSet, gateway *v1alpha1.ClusterGateway, imports []v1alpha1.ClusterInfoImport,
-) map[string]Reason {
-	reasons := map[string]Reason{}
+// PeersWithoutPath returns, by cluster ID, why no packet can reach a peer.
+func PeersWithoutPath(set *v1alpha1.ClusterSet, imports []v1alpha1.ClusterInfoImport) map[string]Reason {
+	byID := make(map[string]*v1alpha1.ClusterInfoImport, len(imports))
 	for i := range imports {
-		// A report on a peer that needs no tunnel any more does not count.
-		if imports[i].TunnelDown() && set.TunnelsTo(&imports[i].Spec.ClusterInfo) {
-			reasons[imports[i].Name] = TunnelDown
-		}
+		byID[imports[i].Name] = &imports[i]
 	}
-	for _, id := range PeersWithoutGateway(set, gateway, imports) {
-		reasons[id] = NoGateway
+	reasons := map[string]Reason{}
+	for _, peer := range set.Status.Peers {
+		if reason := noPath(set, byID[peer.ClusterID]); reason != "" && !peer.State.Gone() {
+			reasons[peer.ClusterID] = reason
+		}
 	}
 	return reasons
 }
 
-// PeersWithoutGateway returns the peers that only a tunnel could reach, and that have no gateway for one.
-func PeersWithoutGateway(
-	set *v1alpha1.ClusterSet, gateway *v1alpha1.ClusterGateway, imports []v1alpha1.ClusterInfoImport,
-) (ids []string) {
-	hasAgent := gateway != nil && gateway.Spec.PublicKey != ""
-	if !hasAgent || set.Spec.Network != "" || set.Status.Tunnel.Mode == v1alpha1.TunnelNone {
-		return nil // There may be another way to them.
-	}
-	imported := sets.New[string]()
-	for i := range imports {
-		imported.Insert(imports[i].Name)
-	}
-	for _, peer := range set.Status.Peers {
-		if peer.State == v1alpha1.MemberReady && !imported.Has(peer.ClusterID) {
-			ids = append(ids, peer.ClusterID)
+// noPath takes nil for a peer that has published no gateway.
+func noPath(set *v1alpha1.ClusterSet, peer *v1alpha1.ClusterInfoImport) Reason {
+	if peer == nil {
+		mayHaveOtherWay := !set.HasAgents() || set.Spec.Network != "" || set.Status.Tunnel.Mode == v1alpha1.TunnelNone
+		if mayHaveOtherWay {
+			return ""
 		}
+		return NoGateway
 	}
-	return ids
+	switch {
+	case set.SharesNetwork(&peer.Spec.ClusterInfo):
+		return ""
+	case meta.IsStatusConditionFalse(set.Status.Conditions, v1alpha1.ConditionGatewayReachable):
+		return NoLocalGateway
+	case !set.TunnelsTo(&peer.Spec.ClusterInfo):
+		return ""
+	case peer.TunnelDown():
+		return TunnelDown
+	case set.HasAgents() && !peer.TunnelUp():
+		return TunnelPending
+	}
+	return ""
 }

@@ -14,7 +14,8 @@ const (
 	healthy health = iota
 	drained
 	unreachable
-	excluded
+	// withheld gets no traffic, not even as a last resort.
+	withheld
 )
 
 // rank orders slices. Health counts before the place in a Preference.
@@ -39,11 +40,11 @@ func healthOf(set *v1alpha1.ClusterSet, s Slice) (health, Reason) {
 	peer := membership.FindPeer(&set.Status, s.ClusterID)
 	switch {
 	case slices.Contains(set.Spec.ExcludedClusters, s.ClusterID):
-		return excluded, Excluded
+		return withheld, Excluded
+	case s.NoPath != "":
+		return withheld, s.NoPath
 	case peer != nil && peer.State == v1alpha1.MemberUnreachable:
 		return unreachable, Unreachable
-	case s.NoPath != "":
-		return unreachable, s.NoPath
 	case peer != nil && peer.Drained, s.ClusterID == set.Spec.ClusterID && set.Status.Drained:
 		return drained, Drained
 	}

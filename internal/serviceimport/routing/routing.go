@@ -49,30 +49,6 @@ type Access struct {
 	Reason Reason
 }
 
-// Reason says why a slice gets less than all traffic, or gets it only for want of a better one.
-// Users see these values, on the slice and in atollctl.
-type Reason string
-
-// The values of Reason.
-const (
-	// Excluded: this member lists the cluster in spec.excludedClusters.
-	Excluded Reason = "Excluded"
-	// Unreachable: the leader gets no heartbeat from the cluster.
-	Unreachable Reason = "Unreachable"
-	// TunnelDown: the tunnel to the cluster is down.
-	TunnelDown Reason = "TunnelDown"
-	// NoGateway: only a tunnel could reach the cluster, and it has published no gateway.
-	NoGateway Reason = "NoGateway"
-	// Drained: the leader's administrator has drained the cluster.
-	Drained Reason = "Drained"
-	// NotPreferred: the Preference leaves the cluster out, or puts a ready one before it.
-	NotPreferred Reason = "NotPreferred"
-	// NameTaken: see Service.NameTaken.
-	NameTaken Reason = "NameTaken"
-	// AwaitingConfirmation: the slice keeps its traffic until a better cluster has confirmed its endpoints.
-	AwaitingConfirmation Reason = "AwaitingConfirmation"
-)
-
 // LastResort reports whether a slice gets traffic although something is wrong with its cluster.
 func (a Access) LastResort() bool {
 	return a.Routed && a.Reason != "" && a.Reason != AwaitingConfirmation
@@ -85,7 +61,7 @@ func Route(set *v1alpha1.ClusterSet, service Service, all []Slice) []Access {
 	for i, s := range all {
 		ranks[i] = rankOf(set, service, s)
 		for _, l := range append(s.lanes(), lane{s.AddressType, anyPort}) {
-			if s.Ready && ranks[i].health != excluded && !slices.Contains(ready[l], ranks[i]) {
+			if s.Ready && ranks[i].health != withheld && !slices.Contains(ready[l], ranks[i]) {
 				ready[l] = append(ready[l], ranks[i])
 			}
 		}
@@ -141,7 +117,7 @@ func decide(own rank, rivals []rank, was Access) Access {
 	confirmed := slices.DeleteFunc(slices.Clone(rivals), func(r rank) bool { return r.unconfirmed })
 	reason := cmp.Or(own.reason, NotPreferred)
 	switch {
-	case own.health == excluded:
+	case own.health == withheld:
 		return Access{Reason: reason}
 	case own.wins(rivals):
 		return Access{Named: true, Routed: true, Reason: own.reason}

@@ -72,6 +72,10 @@ func TestRoute(t *testing.T) {
 		marks:    marks{"b": "tunnel down"}, prefer: "b,*", ready: "abc", routed: "ac", named: "ac",
 		reasons: map[string]Reason{"b": TunnelDown},
 	}, {
+		sentence: "and that is no last resort",
+		marks:    marks{"b": "tunnel down"}, ready: "b", routed: "", named: "ac",
+		reasons: map[string]Reason{"b": TunnelDown},
+	}, {
 		sentence: "an excluded one always is",
 		marks:    marks{"b": "excluded"}, ready: "b", routed: "", named: "ac",
 		reasons: map[string]Reason{"b": Excluded},

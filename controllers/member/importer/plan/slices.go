@@ -12,6 +12,7 @@ import (
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // Slice is what becomes of one Slot.
@@ -36,8 +37,18 @@ type Slices struct {
 	Staying, Retained int
 	// Closing is set if a slice has lost its ports, and has yet to lose its label.
 	Closing bool
-	// Dropped tells of endpoints that were left out.
-	Dropped *problem.Problem
+	leftOut routing.Tally
+}
+
+// Faults tells of the endpoints that are left out or doubted for a fault that may last. It is nil if there are none.
+func (s Slices) Faults() *problem.Problem {
+	var faults []*problem.Problem
+	for _, l := range s.leftOut {
+		if l.Reason.IsFault() && !l.Reason.Passes() {
+			faults = append(faults, l.Explain())
+		}
+	}
+	return problem.Join(faults...)
 }
 
 // Inputs are all that a slice's content depends on, besides its source.
@@ -80,12 +91,11 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 		p.route(all)
 	}
 
-	var dropped []*problem.Problem
 	for name, s := range result.ByName {
 		if s.Verdict != withdrawal.Drop {
 			result.Staying++
 			result.Closing = result.Closing || s.Closes()
-			dropped = append(dropped, s.dropped())
+			result.leftOut.Add(s.meta.LeftOut(len(s.content.Endpoints))...)
 		}
 		if _, isSettled := result.Settled[name]; s.Verdict == withdrawal.Retain && !isSettled {
 			result.Retained++
@@ -94,7 +104,6 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 			result.Writes = append(result.Writes, s.write())
 		}
 	}
-	result.Dropped = problem.Join(dropped...)
 	return result
 }
 
@@ -117,7 +126,7 @@ func (p Plan) judge(s *Slice, from *v1alpha1.Contributor) {
 	case s.Verdict == withdrawal.Use && s.own != nil:
 		s.content = p.Agreement.Local(from, s.own, s.Existing)
 	case s.Verdict == withdrawal.Use:
-		s.content, s.meta.Dropped = p.Agreement.Remote(from, s.Shard.Spec.Endpoints, p.facts.Networks, s.Existing)
+		s.content, s.meta.Lacking = p.Agreement.Remote(from, s.Shard.Spec.Endpoints, p.facts.Networks, s.Existing)
 		s.meta.Source = withdrawal.SourceVersion(s.Shard)
 	}
 }
@@ -140,15 +149,6 @@ func (p Plan) verdict(s *Slice, agreed bool) withdrawal.Verdict {
 		return withdrawal.Retain
 	}
 	return withdrawal.Use
-}
-
-func (s *Slice) dropped() *problem.Problem {
-	if s.meta.Dropped == "" {
-		return nil
-	}
-	return problem.New(v1alpha1.ReasonForeignAddress,
-		"%s exports %s, which is left out, since it lies in this cluster's networks or in another member's Pod CIDRs",
-		s.clusterID, s.meta.Dropped)
 }
 
 func (s *Slice) mayChange() bool {

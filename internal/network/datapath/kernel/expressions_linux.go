@@ -18,22 +18,68 @@ type family struct {
 	address  nftables.SetDatatype
 	// saddr and daddr are the offsets of the source and the destination address in the IP header.
 	saddr, daddr uint32
+	etherType    uint16
 	// headers is the size of the IP and the TCP header.
 	headers int
 }
 
 var families = []family{
-	{name: "4", protocol: unix.NFPROTO_IPV4, address: nftables.TypeIPAddr, saddr: 12, daddr: 16, headers: 40},
-	{name: "6", protocol: unix.NFPROTO_IPV6, address: nftables.TypeIP6Addr, saddr: 8, daddr: 24, headers: 60},
+	{
+		name: "4", protocol: unix.NFPROTO_IPV4, address: nftables.TypeIPAddr,
+		saddr: 12, daddr: 16, etherType: unix.ETH_P_IP, headers: 40,
+	},
+	{
+		name: "6", protocol: unix.NFPROTO_IPV6, address: nftables.TypeIP6Addr,
+		saddr: 8, daddr: 24, etherType: unix.ETH_P_IPV6, headers: 60,
+	},
 }
 
 func (f family) has(address netip.Addr) bool { return address.BitLen() == int(8*f.address.Bytes) }
 
 var (
-	drop    = []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
-	notrack = []expr.Any{&expr.Notrack{}}
-	fromWAN = meta(expr.MetaKeyIIFNAME, []byte(datapath.WAN+"\x00")...)
+	accept    = []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}}
+	notrack   = []expr.Any{&expr.Notrack{}}
+	fromWAN   = meta(expr.MetaKeyIIFNAME, []byte(datapath.WAN+"\x00")...)
+	fromLocal = meta(expr.MetaKeyIIFNAME, []byte(datapath.Local+"\x00")...)
+
+	// established is "ct state established,related".
+	established = []expr.Any{
+		&expr.Ct{Key: expr.CtKeySTATE, Register: 1},
+		&expr.Bitwise{
+			SourceRegister: 1, DestRegister: 1, Len: 4, Xor: make([]byte, 4),
+			Mask: binary.NativeEndian.AppendUint32(nil, expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED),
+		},
+		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: make([]byte, 4)},
+	}
+	// notForwarded is "fib daddr type != unicast": the packet is for this Node, or for all on a link.
+	notForwarded = []expr.Any{
+		&expr.Fib{Register: 1, FlagDADDR: true, ResultADDRTYPE: true},
+		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: binary.NativeEndian.AppendUint32(nil, unix.RTN_UNICAST)},
+	}
+	ping = append(meta(expr.MetaKeyL4PROTO, unix.IPPROTO_ICMP), transportHas(0, icmpEcho)...)
 )
+
+const icmpEcho = 8
+
+func goTo(chain *nftables.Chain) []expr.Any {
+	return []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: chain.Name}}
+}
+
+// refuse counts the packet, and drops it.
+func refuse(why Refusal) []expr.Any {
+	return []expr.Any{
+		&expr.Objref{Type: int(nftables.ObjTypeCounter), Name: string(why)},
+		&expr.Verdict{Kind: expr.VerdictDrop},
+	}
+}
+
+// transportHas matches some bytes at an offset from the transport header.
+func transportHas(offset uint32, value ...byte) []expr.Any {
+	return []expr.Any{
+		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: offset, Len: uint32(len(value))},
+		&expr.Cmp{Register: 1, Data: value},
+	}
+}
 
 func leavesBy(device string) []expr.Any { return meta(expr.MetaKeyOIFNAME, []byte(device+"\x00")...) }
 
@@ -55,6 +101,37 @@ func (f family) notIn(offset uint32, set string) []expr.Any {
 	return []expr.Any{f.load(offset), &expr.Lookup{SourceRegister: 1, SetName: set, Invert: true}}
 }
 
+func (f family) is(offset uint32, address netip.Addr) []expr.Any {
+	return []expr.Any{f.load(offset), &expr.Cmp{Register: 1, Data: address.AsSlice()}}
+}
+
+// afterAddress returns the register that follows an address in register 1, where a set's key has several parts.
+func (f family) afterAddress() uint32 { return unix.NFT_REG32_00 + f.address.Bytes/4 }
+
+// toOpening is "daddr . meta l4proto . th dport @set".
+func (f family) toOpening(set string) []expr.Any {
+	return []expr.Any{
+		f.load(f.daddr),
+		&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: f.afterAddress()},
+		&expr.Payload{DestRegister: f.afterAddress() + 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2},
+		&expr.Lookup{SourceRegister: 1, SetName: set},
+	}
+}
+
+// vxlanInner is the offset of the inner IP header from the UDP header. The inner EtherType comes just before it.
+const vxlanInner = 8 + 8 + 14
+
+// brings matches a VXLAN packet whose sender, together with the source of the packet inside, is in a set.
+func (f family) brings(inner family, set string) []expr.Any {
+	return append(transportHas(vxlanInner-2, binary.BigEndian.AppendUint16(nil, inner.etherType)...),
+		f.load(f.saddr),
+		&expr.Payload{
+			DestRegister: f.afterAddress(), Base: expr.PayloadBaseTransportHeader,
+			Offset: vxlanInner + inner.saddr, Len: inner.address.Bytes,
+		},
+		&expr.Lookup{SourceRegister: 1, SetName: set})
+}
+
 // keepSource maps a connection's source to itself, so that no later chain masquerades it.
 func (f family) keepSource() []expr.Any { return f.snat(f.load(f.saddr)) }
 
@@ -68,9 +145,7 @@ func (f family) snat(to expr.Any) []expr.Any {
 }
 
 func udpTo(port uint16) []expr.Any {
-	return append(meta(expr.MetaKeyL4PROTO, unix.IPPROTO_UDP),
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2},
-		&expr.Cmp{Register: 1, Data: binary.BigEndian.AppendUint16(nil, port)})
+	return append(meta(expr.MetaKeyL4PROTO, unix.IPPROTO_UDP), transportHas(2, byte(port>>8), byte(port))...)
 }
 
 const (

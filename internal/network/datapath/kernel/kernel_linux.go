@@ -7,13 +7,16 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 
 	"atoll.dev/atoll/internal/network/datapath"
+	"atoll.dev/atoll/internal/network/ingress"
 )
 
 const (
@@ -31,6 +34,11 @@ type Kernel struct {
 	userspace *userspace
 	// endpoints are those last given to WireGuard, by public key.
 	endpoints map[string]netip.AddrPort
+
+	// openings are what Open was given. hasTable is set while the table has them, as last seen at openingsChecked.
+	openings        sets.Set[ingress.Opening]
+	hasTable        bool
+	openingsChecked time.Time
 }
 
 // run is one Apply. A failure does not end it: a tunnel that cannot be built still needs its blackholes.

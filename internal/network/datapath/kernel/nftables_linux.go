@@ -3,7 +3,11 @@ package kernel
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
@@ -21,6 +25,8 @@ type ruleset struct {
 	chains []*nftables.Chain
 	sets   []set
 	rules  []*nftables.Rule
+	// refused are the values of the counters.
+	refused map[Refusal]uint64
 }
 
 type set struct {
@@ -67,6 +73,29 @@ func (t *ruleset) addSet(f family, name string, addresses *netipx.IPSet) string 
 	return s.Name
 }
 
+// addPairs adds each sender of one family, paired with its sources of another, and returns the set's name.
+func (t *ruleset) addPairs(outer, inner family, sources map[netip.Addr]*netipx.IPSet) string {
+	s := set{Set: &nftables.Set{
+		Table:         table,
+		Name:          "gateways" + outer.name + inner.name,
+		KeyType:       nftables.MustConcatSetType(outer.address, inner.address),
+		Interval:      true,
+		Concatenation: true,
+	}}
+	for _, sender := range slices.SortedFunc(maps.Keys(sources), netip.Addr.Compare) {
+		for _, span := range sources[sender].Ranges() {
+			if outer.has(sender) && inner.has(span.From()) {
+				s.elements = append(s.elements, nftables.SetElement{
+					Key:    slices.Concat(sender.AsSlice(), span.From().AsSlice()),
+					KeyEnd: slices.Concat(sender.AsSlice(), span.To().AsSlice()),
+				})
+			}
+		}
+	}
+	t.sets = append(t.sets, s)
+	return s.Name
+}
+
 // outline returns lines that are equal for equal tables, and none for no table.
 func (t *ruleset) outline() (lines []string) {
 	if t == nil {
@@ -77,7 +106,7 @@ func (t *ruleset) outline() (lines []string) {
 	}
 	for _, s := range t.sets {
 		for _, e := range s.elements {
-			lines = append(lines, fmt.Sprintf("element %s %x %t", s.Name, e.Key, e.IntervalEnd))
+			lines = append(lines, fmt.Sprintf("element %s %x %x %t", s.Name, e.Key, e.KeyEnd, e.IntervalEnd))
 		}
 	}
 	for _, r := range t.rules {
@@ -90,29 +119,53 @@ func (t *ruleset) outline() (lines []string) {
 // socketBuffer must hold a whole transaction, which is one message.
 const socketBuffer = 16 << 20
 
-// syncFirewall replaces the table if it differs. That is one transaction, so no packet meets half a table.
-func (r *run) syncFirewall(plan datapath.Plan) {
-	connection, err := nftables.New(nftables.WithSockOptions(func(c *netlink.Conn) error {
+func connect() (*nftables.Conn, error) {
+	return nftables.New(nftables.WithSockOptions(func(c *netlink.Conn) error {
 		return errors.Join(c.SetWriteBuffer(socketBuffer), c.SetReadBuffer(socketBuffer))
 	}))
+}
+
+// syncFirewall replaces the table if it differs. That is one transaction, so no packet meets half a table.
+func (r *run) syncFirewall(plan datapath.Plan) {
+	connection, err := connect()
 	if !r.ok(err, "reach nftables") {
 		return
 	}
-	existing, err := readTable(connection)
+	withOpenings := time.Since(r.openingsChecked) > openingsCheckInterval
+	existing, err := readTable(connection, withOpenings)
 	if !r.ok(err, "read the nftables table") {
 		return
 	}
+	r.hasTable = false
 	if plan.Firewall == nil {
 		if existing != nil {
 			r.removeLater("remove the nftables table", func() error { return writeTable(connection, nil) })
 		}
-	} else if wanted := compose(plan); !slices.Equal(existing.outline(), wanted.outline()) {
-		r.wrote(writeTable(connection, wanted), "write the nftables table")
+		return
+	}
+
+	wanted := compose(plan)
+	if withOpenings {
+		wanted.addOpenings(r.openings)
+	}
+	if !slices.Equal(existing.outline(), wanted.outline()) {
+		if !withOpenings {
+			wanted.addOpenings(r.openings)
+		}
+		wanted.refused, _ = Refused() // Counters that cannot be read start again.
+		if !r.wrote(writeTable(connection, wanted), "write the nftables table") {
+			r.openingsChecked = time.Time{}
+			return
+		}
+	}
+	r.hasTable = true
+	if withOpenings {
+		r.openingsChecked = time.Now()
 	}
 }
 
 // readTable returns nil if there is no table.
-func readTable(c *nftables.Conn) (*ruleset, error) {
+func readTable(c *nftables.Conn, withOpenings bool) (*ruleset, error) {
 	tables, err := c.ListTablesOfFamily(table.Family)
 	if !slices.ContainsFunc(tables, func(t *nftables.Table) bool { return t.Name == table.Name }) {
 		return nil, err
@@ -127,6 +180,9 @@ func readTable(c *nftables.Conn) (*ruleset, error) {
 		err = errors.Join(err, rulesErr)
 	}
 	for _, s := range sets {
+		if strings.HasPrefix(s.Name, openSet) && !withOpenings {
+			continue
+		}
 		elements, elementsErr := c.GetSetElements(s)
 		t.sets = append(t.sets, set{s, elements})
 		err = errors.Join(err, elementsErr)
@@ -144,11 +200,11 @@ func writeTable(c *nftables.Conn, t *ruleset) (err error) {
 	for _, chain := range t.chains {
 		c.AddChain(chain)
 	}
+	for _, why := range Refusals {
+		c.AddObj(&nftables.CounterObj{Table: table, Name: string(why), Packets: t.refused[why]})
+	}
 	for _, s := range t.sets {
-		err = errors.Join(err, c.AddSet(s.Set, nil))
-		for some := range slices.Chunk(s.elements, 1000) { // An attribute holds 64 KiB.
-			err = errors.Join(err, c.SetAddElements(s.Set, some))
-		}
+		err = errors.Join(err, c.AddSet(s.Set, nil), s.inChunks(c.SetAddElements))
 	}
 	for _, rule := range t.rules {
 		c.AddRule(rule)
@@ -157,4 +213,12 @@ func writeTable(c *nftables.Conn, t *ruleset) (err error) {
 		return err
 	}
 	return c.Flush()
+}
+
+// inChunks passes on the elements a few hundred at a time, since a netlink attribute holds 64 KiB.
+func (s set) inChunks(do func(*nftables.Set, []nftables.SetElement) error) (err error) {
+	for some := range slices.Chunk(s.elements, 500) {
+		err = errors.Join(err, do(s.Set, some))
+	}
+	return err
 }

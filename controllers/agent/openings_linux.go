@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export/origin"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/network/ingress"
+)
+
+// openings follow the member's exported EndpointSlices.
+type openings struct {
+	origins *origin.Finder
+	table   *ingress.Table
+	// set is the ClusterSet by which the table was filled. It is nil in a cluster that is no member.
+	set *v1alpha1.ClusterSet
+}
+
+// setupOpenings adds a controller whose requests are slices, so that a change in a large Service costs only its slice.
+func (a *agent) setupOpenings(mgr manager.Manager) error {
+	origins, err := origin.NewFinder(mgr)
+	if err != nil {
+		return err
+	}
+	a.openings = openings{origins: origins, table: ingress.NewTable(a.Node)}
+	itsSlices := enqueue.By(func(service client.Object) (requests []reconcile.Request) {
+		for _, slice := range origins.Slices(client.ObjectKeyFromObject(service)) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(slice)})
+		}
+		return requests
+	})
+	return builder.ControllerManagedBy(mgr).
+		Named("openings").
+		WithOptions(enqueue.EveryReplicaOptions()).
+		Watches(&discoveryv1.EndpointSlice{}, &handler.EnqueueRequestForObject{}).
+		Watches(&mcs.ServiceExport{}, itsSlices, specChanged).
+		Watches(&corev1.Service{}, itsSlices).
+		Complete(reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			err := a.open(ctx, req.NamespacedName)
+			a.noteReceipts(a.applied.Load())
+			return reconcile.Result{}, err
+		}))
+}
+
+// open brings one slice's openings up to date. The caller holds mu.
+func (a *agent) open(ctx context.Context, key types.NamespacedName) error {
+	slice, err := kube.Peek[discoveryv1.EndpointSlice](ctx, a.reporter.Cluster, key)
+	if err != nil {
+		return err
+	}
+	exported, err := a.openings.origins.Exports(ctx, a.openings.set, slice)
+	if err != nil {
+		return err
+	}
+	if !exported {
+		slice = nil
+	}
+	return a.kernel.Open(a.openings.table.Set(key, slice, time.Now()), nil)
+}
+
+// syncOpenings closes what is due. If set changes what may be exported, it looks at every slice again.
+// So the first firewall is written with all its openings. The caller holds mu.
+func (a *agent) syncOpenings(ctx context.Context, set *v1alpha1.ClusterSet) error {
+	failures := []error{a.kernel.Open(nil, a.openings.table.Expire(time.Now()))}
+	was, is := kube.OrNew(a.openings.set), kube.OrNew(set)
+	if was.UID == is.UID && slices.Equal(was.Status.ExportNamespaces, is.Status.ExportNamespaces) {
+		return failures[0]
+	}
+	var all discoveryv1.EndpointSliceList
+	if err := a.reporter.Cluster.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	a.openings.set = set
+	for i := range all.Items {
+		failures = append(failures, a.open(ctx, client.ObjectKeyFromObject(&all.Items[i])))
+	}
+	return errors.Join(failures...)
+}
+
+// noteReceipts gives receipts only for what the kernel has. The caller holds mu.
+func (a *agent) noteReceipts(o *outcome) {
+	var receipts *string
+	switch {
+	case o == nil || !o.filters:
+	case a.kernel.IsOpen():
+		receipts = new(a.openings.table.Receipts())
+	default:
+		receipts = new(ptr.Deref(a.receipts.Load(), ""))
+	}
+	if before := a.receipts.Swap(receipts); !ptr.Equal(before, receipts) {
+		select {
+		case a.news <- struct{}{}:
+		default:
+		}
+	}
+}
+
+var notImported, _ = labels.Parse("!" + mcs.LabelSourceCluster)
+
+// trimSlice is the cache's transform for EndpointSlices. Every Node holds them all.
+func trimSlice(obj any) (any, error) {
+	if slice, ok := obj.(*discoveryv1.EndpointSlice); ok {
+		for i, e := range slice.Endpoints {
+			slice.Endpoints[i] = discoveryv1.Endpoint{Addresses: e.Addresses, NodeName: e.NodeName}
+		}
+	}
+	return origin.Trim(obj)
+}

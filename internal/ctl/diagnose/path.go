@@ -1,0 +1,138 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport/routing"
+)
+
+// The hops of a packet: from its Node to the gateway, through the tunnel, and from the peer's gateway to another Node.
+
+// The reasons that belong to the last two.
+var (
+	ofTunnel    = []routing.Reason{routing.NoGateway, routing.TunnelPending, routing.TunnelDown, routing.NoRoute}
+	ofPeerNodes = []routing.Reason{routing.NodeUnreached, routing.NotOpen}
+)
+
+func isOfTheNetwork(l routing.LeftOut) bool {
+	return l.Reason == routing.NoLocalGateway || slices.Contains(slices.Concat(ofTunnel, ofPeerNodes), l.Reason)
+}
+
+// leftOut returns what the member leaves out of the Service, or doubts, for some reasons.
+func (m *member) leftOut(wanted func(routing.Reason) bool) (all routing.Tally) {
+	for _, from := range kube.OrNew(m.imported).Clusters {
+		all.Add(from.LeftOut...)
+	}
+	return slices.DeleteFunc(all, func(l routing.LeftOut) bool { return !wanted(l.Reason) })
+}
+
+func brokenBy(faults routing.Tally) Finding {
+	var details []string
+	for _, l := range faults {
+		details = append(details, string(l.Reason)+", "+status.Describe(l))
+	}
+	return broken("%s", problem.Few(details, "; "))
+}
+
+var noAgents = notVisible("no agent runs here, so the way to peers is the network's own: `atollctl verify` tries it")
+
+// nodes checks the way between a member's own Nodes and its gateway.
+func (c *cluster) nodes(ctx context.Context) Finding {
+	if c.member == nil || !c.member.HasAgents() {
+		return noAgents
+	}
+	gateway, err := kube.Get[v1alpha1.ClusterGateway](ctx, c,
+		client.ObjectKey{Namespace: c.member.Namespace, Name: v1alpha1.ActiveGatewayName})
+	if err := cmp.Or(err, firstBad(kube.OrNew(gateway).Status.Conditions, v1alpha1.ConditionNodesReached)); err != nil {
+		return failed(err)
+	}
+	if gateway == nil || meta.IsStatusConditionFalse(c.member.Status.Conditions, v1alpha1.ConditionGatewayReachable) {
+		return notVisible("there is no gateway to probe them")
+	}
+	return fine("the gateway %s has lost no ready Node", gateway.Spec.NodeName)
+}
+
+func (t *trace) nodes(ctx context.Context, m *member) Finding { return m.nodes(ctx) }
+
+func (t *trace) gateway(_ context.Context, m *member) Finding {
+	if !m.member.HasAgents() {
+		return noAgents
+	}
+	if err := firstBad(m.member.Status.Conditions,
+		v1alpha1.ConditionGatewayReachable,
+		v1alpha1.ConditionGatewayReady,
+	); err != nil {
+		return failed(err)
+	}
+	return fine("it is ready")
+}
+
+func (t *trace) peerNodes(_ context.Context, m *member) Finding {
+	if m.imported == nil {
+		return nothingImported
+	}
+	if faults := m.leftOut(func(r routing.Reason) bool { return slices.Contains(ofPeerNodes, r) }); len(faults) > 0 {
+		return brokenBy(faults)
+	}
+	return fine("no peer withholds an endpoint")
+}
+
+// tunnels returns the worst of those to the Service's clusters.
+func (t *trace) tunnels(ctx context.Context, m *member) Finding {
+	if m.imported == nil {
+		return nothingImported
+	}
+	details := map[State][]string{}
+	for _, from := range m.imported.Clusters {
+		if from.ClusterID != m.id {
+			f := m.tunnel(ctx, from.ClusterID)
+			details[f.State] = append(details[f.State], f.Detail)
+		}
+	}
+	// The ClusterInfoImport says more of a tunnel that is down.
+	faults := m.leftOut(func(r routing.Reason) bool { return slices.Contains(ofTunnel, r) })
+	if len(faults) > 0 && len(details[Broken]) == 0 {
+		return brokenBy(faults)
+	}
+	for _, state := range []State{Broken, NotVisible, Fine} {
+		if len(details[state]) > 0 {
+			return Finding{State: state, Detail: problem.Few(details[state], "; ")}
+		}
+	}
+	return fine("all endpoints are local")
+}
+
+func (m *member) tunnel(ctx context.Context, id string) Finding {
+	key := client.ObjectKey{Namespace: m.member.Namespace, Name: id}
+	peer, err := kube.Get[v1alpha1.ClusterInfoImport](ctx, m, key)
+	switch {
+	case err != nil:
+		return failed(err)
+	case peer == nil && m.member.Spec.Network != "":
+		return notVisible("%s has published no gateway, so its network is not known", id)
+	case peer == nil:
+		return broken("%s has published no gateway: label a Node %s=true there, and see `atollctl status`",
+			id, v1alpha1.GatewayCandidate)
+	case m.member.SharesNetwork(&peer.Spec.ClusterInfo):
+		return fine("%s is on the same network", id)
+	}
+	if err := cmp.Or(
+		firstBad(m.member.Status.Conditions, v1alpha1.ConditionGatewayReachable, v1alpha1.ConditionGatewayReady),
+		firstBad(peer.Status.Conditions, v1alpha1.ConditionTunnelReady),
+	); err != nil {
+		return failed(err)
+	}
+	if !peer.TunnelUp() {
+		return notVisible("no agent probes the way to %s: `atollctl verify` tries it", id)
+	}
+	return fine("up to %s", id)
+}

@@ -1,0 +1,149 @@
+package echo
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/mdlayher/socket"
+	"golang.org/x/net/icmp"
+	"golang.org/x/net/ipv4"
+	"golang.org/x/sys/unix"
+
+	"atoll.dev/atoll/internal/network/datapath"
+)
+
+// Key is what an answer tells of its probe.
+type Key struct {
+	from, to netip.Addr
+	mac      datapath.MAC
+}
+
+// KeyOf returns the Key of a probe's answers.
+func KeyOf(p datapath.Probe) Key { return Key{p.From, p.To, p.MAC} }
+
+// Sockets are one for pings and one for ARP.
+type Sockets struct {
+	ping, arp *socket.Conn
+	// epoch is what the time in a ping counts from.
+	epoch time.Time
+}
+
+// bufferSize is for thousands of Nodes. Probes to a dead one stay charged to the socket, and must not crowd out others.
+const bufferSize = 16 << 20
+
+// etherTypeARP is in network byte order, as packet sockets want it.
+var etherTypeARP = binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ARP))
+
+// Listen passes each answer to heard, until Close. Only a ping has a round trip.
+func Listen(heard func(key Key, roundTrip time.Duration)) (*Sockets, error) {
+	ping, err := open(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_ICMP)
+	if err != nil {
+		return nil, err
+	}
+	arp, err := open(unix.AF_PACKET, unix.SOCK_DGRAM, int(etherTypeARP))
+	if err != nil {
+		return nil, errors.Join(err, ping.Close())
+	}
+	s := &Sockets{ping: ping, arp: arp, epoch: time.Now()}
+	go readAll(ping, func(packet []byte) { s.parsePing(packet, heard) })
+	go readAll(arp, func(packet []byte) { parseARP(packet, heard) })
+	return s, nil
+}
+
+func open(domain, kind, protocol int) (*socket.Conn, error) {
+	c, err := socket.Socket(domain, kind, protocol, "probes", nil)
+	if err != nil {
+		return nil, err
+	}
+	return c, errors.Join(c.SetReadBuffer(bufferSize), c.SetWriteBuffer(bufferSize))
+}
+
+func readAll(c *socket.Conn, parse func([]byte)) {
+	packet := make([]byte, 128)
+	for n, err := c.Read(packet); err == nil; n, err = c.Read(packet) {
+		parse(packet[:n])
+	}
+}
+
+// Close ends Listen.
+func (s *Sockets) Close() error { return errors.Join(s.ping.Close(), s.arp.Close()) }
+
+// Send sends one round. A probe that cannot be sent is lost like any other.
+func (s *Sockets) Send(probes []datapath.Probe) {
+	if len(probes) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	local, _ := net.InterfaceByName(datapath.Local)
+	for _, p := range probes {
+		if p.Endpoint.IsValid() {
+			_ = s.sendPing(ctx, p)
+		} else if p.MAC != (datapath.MAC{}) && local != nil {
+			_ = s.sendARP(ctx, p, local)
+		}
+	}
+}
+
+const pingID = 4871
+
+// sendPing sends the time, which the answer brings back.
+func (s *Sockets) sendPing(ctx context.Context, p datapath.Probe) error {
+	echo := &icmp.Echo{ID: pingID, Data: binary.BigEndian.AppendUint64(nil, uint64(time.Since(s.epoch)))}
+	packet, _ := (&icmp.Message{Type: ipv4.ICMPTypeEcho, Body: echo}).Marshal(nil)
+	source := unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: p.From.As4()})
+	_, err := s.ping.Sendmsg(ctx, packet, source, &unix.SockaddrInet4{Addr: p.To.As4()}, 0)
+	return err
+}
+
+func (s *Sockets) parsePing(packet []byte, heard func(Key, time.Duration)) {
+	header, err := ipv4.ParseHeader(packet)
+	if err != nil {
+		return
+	}
+	message, err := icmp.ParseMessage(unix.IPPROTO_ICMP, packet[header.Len:])
+	if err != nil || message.Type != ipv4.ICMPTypeEchoReply {
+		return
+	}
+	if echo := message.Body.(*icmp.Echo); echo.ID == pingID && len(echo.Data) == 8 {
+		key := Key{from: netip.AddrFrom4([4]byte(header.Dst.To4())), to: netip.AddrFrom4([4]byte(header.Src.To4()))}
+		heard(key, time.Since(s.epoch)-time.Duration(binary.BigEndian.Uint64(echo.Data)))
+	}
+}
+
+// arp is a packet of RFC 826, for IPv4 on Ethernet.
+type arp struct {
+	Hardware, Protocol   uint16
+	MACSize, AddressSize uint8
+	Operation            uint16
+	SenderMAC            datapath.MAC
+	Sender               [4]byte
+	TargetMAC            datapath.MAC
+	Target               [4]byte
+}
+
+const arpRequest, arpReply = 1, 2
+
+// sendARP names no sender's address, as a check for duplicates does. A kernel answers that without any route.
+func (s *Sockets) sendARP(ctx context.Context, p datapath.Probe, device *net.Interface) error {
+	request := arp{
+		Hardware: unix.ARPHRD_ETHER, Protocol: unix.ETH_P_IP, MACSize: 6, AddressSize: 4,
+		Operation: arpRequest, Target: p.To.As4(),
+	}
+	copy(request.SenderMAC[:], device.HardwareAddr)
+	packet, _ := binary.Append(nil, binary.BigEndian, request) // Its size is fixed.
+	to := &unix.SockaddrLinklayer{Protocol: etherTypeARP, Ifindex: device.Index, Halen: 6}
+	copy(to.Addr[:], p.MAC[:])
+	return s.arp.Sendto(ctx, packet, 0, to)
+}
+
+func parseARP(packet []byte, heard func(Key, time.Duration)) {
+	var reply arp
+	if _, err := binary.Decode(packet, binary.BigEndian, &reply); err == nil && reply.Operation == arpReply {
+		heard(Key{to: netip.AddrFrom4(reply.Sender), mac: reply.SenderMAC}, 0)
+	}
+}
