@@ -38,6 +38,7 @@ func gatewayOf(c *lab.Cluster) *lab.Node {
 	return c.Nodes[slices.IndexFunc(c.Nodes, func(n *lab.Node) bool { return n.Name == name })]
 }
 
+// pingInterval is that of `shop ping`.
 const pingInterval = 10 * time.Millisecond
 
 var pingReply = regexp.MustCompile(`seq=(\d+)`)
@@ -54,8 +55,8 @@ func lostDuring(do func()) time.Duration {
 		return slices.Compact(sequence)
 	}
 	sh(fmt.Sprintf(`kubectl --context west -n shop run ping --image localhost/tools:lab \
-			--overrides '{"spec": {"nodeName": "west-1"}}' -- ping -i %g %s
-		kubectl --context west -n shop wait pod ping --for condition=Ready`, pingInterval.Seconds(), toolsIP(l.East)))
+			--overrides '{"spec": {"nodeName": "west-1"}}' -- shop ping %s:8080
+		kubectl --context west -n shop wait pod ping --for condition=Ready`, toolsIP(l.East)))
 	defer sh("kubectl --context west -n shop delete pod ping --now")
 	Eventually(replies).ShouldNot(BeEmpty())
 	do()

@@ -23,6 +23,18 @@ func exportCart(member string) {
 		atollctl --context %[1]s -n shop export service cart`, member))
 }
 
+// stockShop runs cart and the tools in both members, on the Node that is no gateway and is never killed.
+func stockShop() {
+	GinkgoHelper()
+	for _, c := range l.Members() {
+		sh(fmt.Sprintf("kubectl --context %[1]s taint node %[1]s-2 %[1]s-3 gateway:NoSchedule", c.Name))
+		exportCart(c.Name)
+		sh(fmt.Sprintf(`sed s/CLUSTER/%[1]s/ test/e2e/testdata/tools.yaml | kubectl --context %[1]s apply -f -
+			kubectl --context %[1]s -n shop wait pod tools --for condition=Ready
+			kubectl --context %[1]s taint node %[1]s-2 %[1]s-3 gateway-`, c.Name))
+	}
+}
+
 // caller is a Pod that calls the Service 20 times a second.
 type caller struct{ member, pod string }
 

@@ -85,14 +85,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 	inALab(lab.Options{Apart: true})
 	BeforeAll(func() {
 		Expect(l.Install(ctx)).To(Succeed())
-		for _, c := range l.Members() {
-			// What is measured runs on the Node that is never killed.
-			sh(fmt.Sprintf("kubectl --context %[1]s taint node %[1]s-2 %[1]s-3 gateway:NoSchedule", c.Name))
-			exportCart(c.Name)
-			sh(fmt.Sprintf(`sed s/CLUSTER/%[1]s/ test/e2e/testdata/tools.yaml | kubectl --context %[1]s apply -f -
-				kubectl --context %[1]s -n shop wait pod tools --for condition=Ready
-				kubectl --context %[1]s taint node %[1]s-2 %[1]s-3 gateway-`, c.Name))
-		}
+		stockShop()
 		sh("atollctl --context west -n shop unexport service cart")
 		expectTunnels()
 		client = startCaller("west-1", clusterSetIPs("cart")[0])
@@ -166,7 +159,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 	It("get through a restart of wireguard-go", func() {
 		restartAgents := func() { restart(l.East, "daemonset/atoll-agent") }
 		AddReportEntry("lost while east's agents restarted", lostDuring(restartAgents))
-		other := l.East.Nodes[4-gatewayOf(l.East).Index] // The candidates are east-2 and east-3.
+		other := standbyOf(l.East)
 		kubectl(l.East, "cordon "+other.Name)
 		kubectl(l.East, "label --overwrite node "+other.Name+" atoll.dev/gateway=false")
 		AddReportEntry("lost with no other candidate", lostDuring(restartAgents))

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,17 +40,19 @@ type Lab struct {
 	Leader, East, West *Cluster
 
 	// root is the checkout.
-	root   string
-	fabric *fabric
+	root        string
+	fabric      *fabric
+	powerSwitch *http.Server
 }
 
 // Packages are the Debian packages that have what the lab runs.
 const Packages = "containerd runc containernetworking-plugins iproute2 nftables iptables conntrack " +
-	"socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump"
+	"socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump curl"
 
 // hostPrograms are those that the lab runs, besides the tools in its image.
 var hostPrograms = []string{
-	"containerd", "ctr", "runc", "ip", "nft", "iptables", "conntrack", "busybox", "tcpdump", "/usr/lib/cni/bridge",
+	"containerd", "ctr", "runc", "ip", "nft", "iptables", "conntrack", "busybox", "tcpdump", "curl",
+	"/usr/lib/cni/bridge",
 }
 
 // Up starts a lab, and returns once every node is Ready and resolves names. ctx
@@ -83,7 +86,11 @@ func Up(ctx context.Context, o Options) (_ *Lab, err error) {
 	for _, c := range l.Clusters() {
 		group.Go(func() error { return c.start(starting) })
 	}
-	return l, group.Wait()
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	l.powerSwitch, err = l.servePower()
+	return l, err
 }
 
 func (l *Lab) prepare(ctx context.Context) (err error) {
@@ -158,6 +165,9 @@ func (l *Lab) Fabric(ctx context.Context, script string) (string, error) {
 
 // Down ends every process, namespace and cgroup of the lab, and removes its data. The logs stay.
 func (l *Lab) Down() (err error) {
+	if l.powerSwitch != nil {
+		err = l.powerSwitch.Shutdown(context.Background())
+	}
 	for _, c := range l.Clusters() {
 		for _, n := range c.Nodes {
 			err = errors.Join(err, n.PowerOff(), os.RemoveAll(n.path("lib")), os.RemoveAll(n.path("etc")))

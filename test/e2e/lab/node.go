@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"syscall"
 	"text/template"
 	"time"
@@ -36,6 +37,8 @@ type Node struct {
 	// Index counts a cluster's nodes from 1.
 	Index int
 
+	// switching is held while the node is turned on or off.
+	switching sync.Mutex
 	// init is the node's first process, while it is on. It lives as long as power is open.
 	init  *exec.Cmd
 	power io.WriteCloser
@@ -103,6 +106,8 @@ func (n *Node) configure() error {
 
 // PowerOn boots the node, with the disk that it had. It does not wait for Kubernetes.
 func (n *Node) PowerOn() (err error) {
+	n.switching.Lock()
+	defer n.switching.Unlock()
 	if n.init != nil {
 		return nil
 	}
@@ -145,6 +150,8 @@ func (n *Node) PowerOn() (err error) {
 
 // PowerOff ends the node at once. Its veth goes first, so no peer sees a connection close.
 func (n *Node) PowerOff() error {
+	n.switching.Lock()
+	defer n.switching.Unlock()
 	if n.init == nil {
 		return nil
 	}

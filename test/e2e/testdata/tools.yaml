@@ -8,7 +8,7 @@ metadata:
 spec:
   nodeName: CLUSTER-1
   containers:
-  - {name: tools, image: "localhost/tools:lab", command: [iperf3, --server]}
+  - {name: tools, image: "localhost/tools:lab", command: [sh, -c, "shop serve tools & exec iperf3 --server"]}
 ---
 apiVersion: v1
 kind: Service
@@ -16,7 +16,9 @@ metadata: {name: bulk-CLUSTER, namespace: shop}
 spec:
   ipFamilyPolicy: RequireDualStack
   selector: {app: tools}
-  ports: [{port: 5201}]
+  ports:
+  - {name: bulk, port: 5201}
+  - {name: echo, port: 8080, protocol: UDP}
 ---
 apiVersion: multicluster.x-k8s.io/v1beta1
 kind: ServiceExport

@@ -2,6 +2,8 @@
 
 // Command lab starts three clusters of real nodes. It runs the command after --
 // against them, or else waits for a signal, and then leaves nothing behind.
+//
+// From another shell, `lab --dir DIR power off NODE` cuts a node's power, and `power on` boots it again.
 package main
 
 import (
@@ -18,6 +20,9 @@ import (
 	"atoll.dev/atoll/test/e2e/lab"
 )
 
+const usage = `usage: lab [FLAGS] [-- COMMAND]
+   or: lab --dir DIR power on|off NODE`
+
 var (
 	dir   = pflag.String("dir", "", "the directory for the kubeconfigs and the logs; the default is a temporary one")
 	bare  = pflag.Bool("bare", false, "do not install Atoll")
@@ -25,9 +30,18 @@ var (
 )
 
 func main() {
+	pflag.Usage = func() { fmt.Fprintf(os.Stderr, "%s\n\n%s", usage, pflag.CommandLine.FlagUsages()) }
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, pflag.Args())
+	var err error
+	switch words := pflag.Args(); {
+	case len(words) == 0 || pflag.CommandLine.ArgsLenAtDash() == 0:
+		err = run(ctx, words)
+	case len(words) == 3 && words[0] == "power" && *dir != "":
+		err = lab.Power(ctx, *dir, words[1], words[2])
+	default:
+		err = errors.New(usage)
+	}
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)

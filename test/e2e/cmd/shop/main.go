@@ -1,8 +1,9 @@
 // Command shop is the lab's workload.
 //
-//	shop serve NAME   answers HTTP on port 8080 with NAME and the caller's address
+//	shop serve NAME   answers HTTP on port 8080 with NAME and the caller's address, and echoes UDP there
 //	shop hold PORT    answers slowly, and keeps listening for a while after SIGTERM
 //	shop call URL     calls URL over a new connection every 50 ms, and prints a line for each call
+//	shop ping ADDRESS sends a datagram to ADDRESS every 10 ms, and prints each echo
 package main
 
 import (
@@ -21,11 +22,11 @@ import (
 
 func main() {
 	if len(os.Args) != 3 {
-		log.Fatal("usage: shop serve NAME | shop hold PORT | shop call URL")
+		log.Fatal("usage: shop serve NAME | shop hold PORT | shop call URL | shop ping ADDRESS")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	commands := map[string]func(context.Context, string){"serve": serve, "hold": hold, "call": call}
+	commands := map[string]func(context.Context, string){"serve": serve, "hold": hold, "call": call, "ping": ping}
 	commands[os.Args[1]](ctx, os.Args[2])
 }
 
@@ -41,8 +42,36 @@ func serve(ctx context.Context, name string) {
 		caller, _, _ := net.SplitHostPort(r.RemoteAddr)
 		fmt.Fprintln(w, name, caller)
 	})
+	go echo()
 	<-ctx.Done()
 	_ = server.Shutdown(context.Background())
+}
+
+func echo() {
+	socket, err := net.ListenPacket("udp", ":8080")
+	if err != nil {
+		log.Fatal(err)
+	}
+	datagram := make([]byte, 64<<10)
+	for n, from, err := socket.ReadFrom(datagram); err == nil; n, from, err = socket.ReadFrom(datagram) {
+		_, _ = socket.WriteTo(datagram[:n], from) // One that cannot be sent is lost like any other.
+	}
+}
+
+func ping(ctx context.Context, address string) {
+	socket, err := net.Dial("udp", address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	go func() {
+		for ctx.Err() == nil {
+			_, _ = io.Copy(os.Stdout, socket) // An ICMP error ends only this read.
+		}
+	}()
+	for n, tick := 0, time.Tick(10*time.Millisecond); ctx.Err() == nil; n++ {
+		<-tick
+		fmt.Fprintf(socket, "seq=%d\n", n)
+	}
 }
 
 // hold answers with its Pod's UID and a word: "fine", "finishing" if SIGTERM came while
