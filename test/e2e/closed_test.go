@@ -21,7 +21,8 @@ func byEastAlone(client caller) {
 }
 
 func gatewayName(c *lab.Cluster) func() (string, error) {
-	return try("kubectl --context " + c.Name + " -n atoll-system get clustergateway active -o jsonpath={.spec.nodeName}")
+	return try("kubectl --context " + c.Name + " -n atoll-system get clustergateway active " +
+		"-o jsonpath={.spec.nodeName}")
 }
 
 var _ = Describe("Tunnels with the defaults", Ordered, ContinueOnFailure, Label("closed"), func() {
@@ -60,7 +61,8 @@ var _ = Describe("Tunnels with the defaults", Ordered, ContinueOnFailure, Label(
 	It("get no traffic for a Pod on the host's network, unless the importer says that it reaches that", func() {
 		host, since := l.East.Nodes[0], time.Now()
 		serve(host, "on-host", "cart", `"hostNetwork": true,`)
-		Eventually(brokenHops("cart", "west")).Should(breakFirstAt("tunnel in west", "NoRoute", host.IP(), "reachableCIDRs"))
+		Eventually(brokenHops("west")).
+			Should(breakFirstAt("tunnel in west", "NoRoute", host.IP(), "reachableCIDRs"))
 		Expect(kubectl(l.West, "-n shop get serviceimport cart -o yaml")).To(say("FullyImported", "NoRoute"))
 		Expect(sh("atollctl --context west -n shop get services cart")).To(say("east=4/6", "east=NoRoute(2)"))
 		Expect(complaint("--context west status")()).To(say("2 in east (NoRoute)"))
@@ -139,7 +141,8 @@ var _ = Describe("Tunnels with the defaults", Ordered, ContinueOnFailure, Label(
 		DeferCleanup(kubectl, l.East, fmt.Sprintf(patch, "null"))
 		kubectl(l.East, "label node east-1 atoll.dev/gateway=true") // It comes first by name, and has none.
 		DeferCleanup(kubectl, l.East, "label node east-1 atoll.dev/gateway-")
-		Eventually(try("kubectl --context east -n atoll-system get clustergateway active -o yaml")).Should(say("east-1"))
+		Eventually(try("kubectl --context east -n atoll-system get clustergateway active -o yaml")).
+			Should(say("east-1"))
 
 		old, standby := gatewayOf(l.East), standbyOf(l.East)
 		powerOff(old)
@@ -202,9 +205,9 @@ var _ = Describe("Tunnels with the defaults", Ordered, ContinueOnFailure, Label(
 			}},
 		} {
 			By("breaking " + hop.name)
-			Eventually(brokenHops("cart", "leader,east,west")).Should(BeEmpty())
+			Eventually(brokenHops("leader,east,west")).Should(BeEmpty())
 			mend := hop.spoil()
-			Eventually(brokenHops("cart", "west"), time.Minute).Should(breakFirstAt(hop.name, hop.words...))
+			Eventually(brokenHops("west"), time.Minute).Should(breakFirstAt(hop.name, hop.words...))
 			mend()
 			expectSteady()
 		}

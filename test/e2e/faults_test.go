@@ -107,10 +107,10 @@ func took(since time.Time, state func() (string, error), wanted types.GomegaMatc
 	return time.Since(since).Round(10 * time.Millisecond)
 }
 
-// brokenHops is for Eventually: what trace finds broken, in order, each as "hop in context: detail".
-func brokenHops(service, contexts string) func() ([]string, error) {
+// brokenHops is for Eventually: what trace finds broken for cart, in order, each as "hop in context: detail".
+func brokenHops(contexts string) func() ([]string, error) {
 	return func() (broken []string, _ error) {
-		printed, _ := try("atollctl -n shop trace service " + service + " -o json --contexts " + contexts + " || true")()
+		printed, _ := try("atollctl -n shop trace service cart -o json --contexts " + contexts + " || true")()
 		var findings []diagnose.Finding
 		err := json.NewDecoder(strings.NewReader(printed)).Decode(&findings)
 		for _, f := range findings {

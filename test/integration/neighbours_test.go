@@ -185,7 +185,8 @@ var _ = Describe("One member's export", func() {
 		cart.serve(west, 1, local)
 		history := cart.history(west)
 		prefer(east, "east")
-		Eventually(cart.imported(west).read).Should(HaveField("Annotations", HaveKey(v1alpha1.AnnotationExportedPrefer)))
+		Eventually(cart.imported(west).read).
+			Should(HaveField("Annotations", HaveKey(v1alpha1.AnnotationExportedPrefer)))
 		Eventually(cart.export(east).read).Should(
 			haveReason(v1alpha1.ConditionFullyExported, v1alpha1.ReasonLocalTrafficPolicy, "cannot call"))
 		Expect(history()).To(HaveEach(ContainElement(west.PodIP(1))))

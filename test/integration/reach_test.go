@@ -141,7 +141,8 @@ var _ = Describe("Where agents carry the traffic", func() {
 			Eventually(listing).Should(say("east=1/2", "east=NotOpen(1)"))
 			Expect(history()).To(HaveEach(ConsistOf(east.PodIP(1))))
 			Expect(cart.shard(east, "a").get().Spec.Endpoints.Groups).To(ContainElement(And(
-				HaveField("Addresses", ConsistOf(east.PodIP(2))), HaveField("Ready", false), HaveField("Serving", false),
+				HaveField("Addresses", ConsistOf(east.PodIP(2))),
+				HaveField("Ready", false), HaveField("Serving", false),
 			)), "so an earlier release sends nothing there either")
 			open()
 			Eventually(cart.routed(west)).Should(HaveLen(2))

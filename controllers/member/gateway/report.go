@@ -26,7 +26,8 @@ func (e *elector) report(
 	probes *election.NodeProbes, conditions ...metav1.Condition,
 ) error {
 	if probes != nil {
-		conditions = append(conditions, problem.Condition(v1alpha1.ConditionGatewayReachable, probes.GatewayReachable()))
+		conditions = append(conditions,
+			problem.Condition(v1alpha1.ConditionGatewayReachable, probes.GatewayReachable()))
 	}
 	return errors.Join(
 		e.reportNodes(ctx, gateway, probes),
@@ -36,7 +37,9 @@ func (e *elector) report(
 		}))
 }
 
-func (e *elector) reportNodes(ctx context.Context, gateway *v1alpha1.ClusterGateway, probes *election.NodeProbes) error {
+func (e *elector) reportNodes(
+	ctx context.Context, gateway *v1alpha1.ClusterGateway, probes *election.NodeProbes,
+) error {
 	if gateway == nil {
 		return nil
 	}
@@ -59,7 +62,8 @@ func (e *elector) reportNodes(ctx context.Context, gateway *v1alpha1.ClusterGate
 
 // gatherProbes returns nil where no agent runs. Leases alone do not tell: an agent that is uninstalled may leave one.
 func (e *elector) gatherProbes(ctx context.Context, gateway *v1alpha1.ClusterGateway) (*election.NodeProbes, error) {
-	agents, err := kube.Peek[appsv1.DaemonSet](ctx, e.Local, client.ObjectKey{Namespace: e.Namespace, Name: names.Agent})
+	key := client.ObjectKey{Namespace: e.Namespace, Name: names.Agent}
+	agents, err := kube.Peek[appsv1.DaemonSet](ctx, e.Local, key)
 	if agents == nil || agents.DeletionTimestamp != nil {
 		return nil, err
 	}

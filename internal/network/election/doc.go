@@ -9,8 +9,8 @@
 //     misses five renewals of another is silent: [AgentMonitor.State], in agentmonitor.go.
 //  4. The three fittest besides the gateway are its standbys: nextInLine, in choose.go. They and the gateway probe the
 //     peers and the other Nodes. One that reaches less than another is cut off: markCutOff, in reach.go.
-//  5. Each candidate is fit, leaving (cordoned, or its agent has resigned), unwanted (it lacks an external address), cut
-//     off, or down (not Ready, or its agent is silent): Candidate.fitness, in choose.go.
+//  5. Each candidate is fit, leaving (cordoned, or its agent has resigned), unwanted (it lacks an external address),
+//     cut off, or down (not Ready, or its agent is silent): Candidate.fitness, in choose.go.
 //  6. The challenger is the fittest standby. Ties go to the agent that has missed the fewest renewals, and then to the
 //     first name: Candidate.outranks, in choose.go.
 //  7. The current gateway stays unless the challenger is strictly fitter. One that peers know of also stays while the

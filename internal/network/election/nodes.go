@@ -118,6 +118,7 @@ func (p NodeProbes) GatewayReachable() *problem.Problem {
 		return nil
 	}
 	return problem.New(v1alpha1.ReasonNoLocalGateway,
-		"the gateway Node %s does not answer on UDP %d, so peers are withheld: repair it, or label another Node %s=true",
+		"the gateway Node %s does not answer on UDP %d, so peers are withheld: "+
+			"repair it, or label another Node %s=true",
 		p.Gateway.Spec.NodeName, v1alpha1.NodeTunnelPort, v1alpha1.GatewayCandidate)
 }

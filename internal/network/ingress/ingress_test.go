@@ -28,7 +28,8 @@ func http(address string) Opening {
 
 func TestAnOpeningLastsUntilAWhileAfterItsLastSlice(t *testing.T) {
 	g, table, start := NewWithT(t), NewTable("n"), time.Now()
-	g.Expect(table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), start)).To(ConsistOf(http("10.0.0.1"), http("10.0.0.2")))
+	g.Expect(table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), start)).
+		To(ConsistOf(http("10.0.0.1"), http("10.0.0.2")))
 	g.Expect(table.Set(b, sliceOf("n", "10.0.0.2"), start)).To(BeEmpty())
 	g.Expect(table.Set(a, nil, start)).To(BeEmpty())
 	g.Expect(table.Expire(start.Add(CloseAfter - 1))).To(BeEmpty())
