@@ -64,7 +64,10 @@ var _ = Describe("With agents", func() {
 		for _, name := range []string{west.Node(1).Name, west.Node(2).Name} {
 			stop[name] = fakeAgent(west, name)
 		}
-		Eventually(gateway(west).read).Should(HaveField("Spec.PublicKey", keyOf(active())))
+		Eventually(gateway(west).read).Should(And(
+			HaveField("Spec.PublicKey", keyOf(active())),
+			HaveField("Spec.Standbys", HaveLen(1)),
+		))
 	})
 	AfterEach(func() {
 		for name, stop := range stop {
