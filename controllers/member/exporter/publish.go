@@ -166,7 +166,7 @@ func (p publication) planShards(
 			settled[name] = versions
 			continue
 		}
-		before, after := export.DecodeEndpoints(kube.OrNew(shard).Spec.Endpoints), kube.OrNew(slice).Endpoints
+		before, after := openedIn(shard), kube.OrNew(slice).Endpoints
 		writes = append(writes, export.Write{
 			Name:        name,
 			Before:      before,
