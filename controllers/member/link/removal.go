@@ -17,6 +17,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/membership/join"
@@ -69,7 +70,7 @@ func (r *removal) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	}
 
 	// The ClusterSet goes first: that stops the heartbeat, which would take the Lease again.
-	if err := r.deleteExactly(ctx, set); err != nil {
+	if err := deleteExactly(ctx, r.Local, set); err != nil {
 		return reconcile.Result{}, err
 	}
 	log.FromContext(ctx).Info("Left the set, since the leader's administrator removed this member", "set", set.Name)
@@ -86,11 +87,18 @@ func (r *removal) deleteJoinSecret(ctx context.Context, secret *corev1.Secret) e
 	if secret.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedByCLI {
 		return nil
 	}
-	return r.deleteExactly(ctx, secret)
+	return deleteExactly(ctx, r.Local, secret)
 }
 
-func (r *removal) deleteExactly(ctx context.Context, obj client.Object) error {
-	return client.IgnoreNotFound(r.Local.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}))
+// deleteExactly deletes obj, but no successor under its name.
+func deleteExactly[T any, P kube.Object[T]](ctx context.Context, cluster converge.Cluster, obj P) error {
+	_, err := converge.For[T, P](cluster, nil).Converge(ctx, client.ObjectKeyFromObject(obj), func(current *T) *T {
+		if current != nil && P(current).GetUID() != obj.GetUID() {
+			return current
+		}
+		return nil
+	})
+	return err
 }
 
 // acknowledge releases the Lease, for which `remove member` waits. It dials, since the link ends with the ClusterSet.
