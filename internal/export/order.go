@@ -14,7 +14,7 @@ import (
 )
 
 // writesAtOnce bounds the requests that one Service has under way.
-const writesAtOnce = 16
+const writesAtOnce = 64
 
 // Write is one write to a shard or to an EndpointSlice.
 type Write struct {
