@@ -82,12 +82,14 @@ test-all: ## Run every tier, and go on after one fails. The last, the lab, needs
 	done; [[ -z $$failed ]] || { echo "These failed, or could not run:$$failed"; exit 1; }
 
 .PHONY: test-slow
-test-slow: assets bin/consul ## Run the soaks: specs of `make test` at their full size and length.
+test-slow: assets bin/consul ## Run the soaks, and the long cases of what `make test` covers.
 	@$(MAKE) --no-print-directory --keep-going --jobs 3 slow-integration slow-consul slow-registry
 
 .PHONY: slow-integration slow-consul slow-registry
-slow-integration slow-consul: slow-%: race-binaries
-	$(RACE_BINARIES) $(GO_TEST) ./test/$* -ginkgo.label-filter=slow
+slow-integration: race-binaries
+	$(RACE_BINARIES) $(GINKGO) --procs 2 --label-filter slow ./test/integration
+slow-consul: race-binaries
+	$(RACE_BINARIES) $(GO_TEST) ./test/consul -ginkgo.label-filter=slow
 slow-registry: race-binaries
 	$(RACE_BINARIES) $(GO_TEST) ./test/registry -run TestRegistry/ten_clients -leases 100
 

@@ -20,11 +20,6 @@ func byEastAlone(client caller) {
 	Eventually(client.settledSources).Should(ConsistOf("east"))
 }
 
-func gatewayName(c *lab.Cluster) func() (string, error) {
-	return try("kubectl --context " + c.Name + " -n atoll-system get clustergateway active " +
-		"-o jsonpath={.spec.nodeName}")
-}
-
 var _ = Describe("Tunnels with the defaults", Ordered, ContinueOnFailure, Label("closed"), func() {
 	var client caller
 	inALab(lab.Options{Apart: true})

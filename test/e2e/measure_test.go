@@ -32,9 +32,15 @@ func clusterSetIPs(service string) (ips []string) {
 	return ips
 }
 
+func gatewayName(c *lab.Cluster) func() (string, error) {
+	return try("kubectl --context " + c.Name + " -n atoll-system get clustergateway active " +
+		"-o jsonpath={.spec.nodeName}")
+}
+
 func gatewayOf(c *lab.Cluster) *lab.Node {
 	GinkgoHelper()
-	name := kubectl(c, "-n atoll-system get clustergateway active -o jsonpath={.spec.nodeName}")
+	name, err := gatewayName(c)()
+	Expect(err).NotTo(HaveOccurred())
 	return c.Nodes[slices.IndexFunc(c.Nodes, func(n *lab.Node) bool { return n.Name == name })]
 }
 

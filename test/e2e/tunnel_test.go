@@ -112,7 +112,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 			old := gatewayOf(c)
 			killed := time.Now()
 			Expect(old.PowerOff()).To(Succeed())
-			Eventually(func() string { return gatewayOf(c).Name }).ShouldNot(Equal(old.Name))
+			Eventually(gatewayName(c)).ShouldNot(Equal(old.Name))
 			client.settle()
 			outages = append(outages, client.recovery(killed))
 			Expect(old.PowerOn()).To(Succeed())
@@ -127,7 +127,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 	It("move no gateway when the API server is away", func() {
 		before, since := gatewayOf(l.East).Name, time.Now()
 		on(l.East.Nodes[0], "pid=$(cat /run/kube-apiserver.pid); kill -STOP $pid; sleep 8; kill -CONT $pid")
-		Consistently(func() string { return gatewayOf(l.East).Name }, 8*time.Second).Should(Equal(before))
+		Consistently(gatewayName(l.East), 8*time.Second).Should(Equal(before))
 		Expect(failures(client.upTo(since))).To(BeEmpty())
 		expectTunnels()
 	})
@@ -140,7 +140,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 			"type filter hook prerouting priority 0; tcp sport 6443 drop; }; }'")
 		reconnect := func() { on(old, "nft add table ip cut; nft delete table ip cut") }
 		DeferCleanup(reconnect)
-		Eventually(func() string { return gatewayOf(l.East).Name }).ShouldNot(Equal(old.Name))
+		Eventually(gatewayName(l.East)).ShouldNot(Equal(old.Name))
 		client.settle()
 		Expect(on(old, routes)).To(Equal(before))
 		reconnect()

@@ -111,7 +111,7 @@ var _ = Describe("Access", func() {
 		ctl(north, "leave", noWait)
 	})
 
-	It("of a member that an earlier release admitted can be ended once the leader is upgraded", func() {
+	It("of a member that an earlier release admitted can be ended once the leader is upgraded", slow, func() {
 		path := invite("north")
 		role := own[rbacv1.Role](leader, names.MemberRenewal("north"))
 		role.edit(func(r *rbacv1.Role) { r.Rules = r.Rules[:1] })

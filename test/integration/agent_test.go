@@ -89,7 +89,7 @@ var _ = Describe("With agents", func() {
 		Eventually(gatewayImport(east, "west").read).Should(useGateway(withNewKey))
 	})
 
-	It("an outage of the API server moves no gateway", func() {
+	It("an outage of the API server moves no gateway", slow, func() {
 		before := gateway(west).get()
 		start := kill(west.APIServer)
 		read := func() error { return west.Client.Get(ctx, gateway(west).Key, before.DeepCopy()) }

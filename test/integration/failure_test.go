@@ -122,7 +122,7 @@ var _ = Describe("Under failure", early, func() {
 			expectChangesToFlow()
 		})
 
-		It("when the leader is rebuilt with a new CA, and members rejoin one by one", func() {
+		It("when the leader is rebuilt with a new CA, and members rejoin one by one", slow, func() {
 			cart.source(west).edit(func(s *corev1.Service) { s.Spec.Ports[0].Port = 81 })
 			Eventually(cart.export(west).read).Should(haveReason("Conflict", mcs.ServiceExportReasonPortConflict))
 			ports := cart.imported(west).get().Spec.Ports
@@ -153,7 +153,7 @@ var _ = Describe("Under failure", early, func() {
 			expectNothingLost()
 		})
 
-		It("when the leader's API server freezes for longer than a lease", func() {
+		It("when the leader's API server freezes for longer than a lease", slow, func() {
 			writes := set.Writes()
 			thaw := freeze(leader.APIServer)
 			expectNothingLost()
@@ -171,7 +171,7 @@ var _ = Describe("Under failure", early, func() {
 			expectNothingLost()
 		})
 
-		It("when the MemberCluster of a peer that was once found silent is deleted", func() {
+		It("when the MemberCluster of a peer that was once found silent is deleted", slow, func() {
 			cart.export(east).remove()
 			Eventually(cart.published(east).read).Should(BeNil())
 			start := kill(east.Controllers...)
@@ -186,7 +186,7 @@ var _ = Describe("Under failure", early, func() {
 			expectNothingLost()
 		})
 
-		It("when a link goes silent without closing", func() {
+		It("when a link goes silent without closing", slow, func() {
 			set.Links["west"].Silence()
 			set.Links["west"].Mend()
 			expectChangesToFlow()
@@ -234,7 +234,7 @@ var _ = Describe("Under failure", early, func() {
 			Eventually(gatewayImport(west, "east").read).Should(BeNil())
 		})
 
-		It("for what was withdrawn and removed while the importer was away", func() {
+		It("for what was withdrawn and removed while the importer was away", slow, func() {
 			gone := newService()
 			gone.serve(east, 1)
 			cart.addSlice(east, "b", east.Pods(3, 1))

@@ -70,7 +70,7 @@ var _ = Describe("One member's export", func() {
 		Expect(history()).To(HaveEach(ContainElement(west.PodIP(1))))
 	})
 
-	It("is a newcomer after its member has left and joined again", func() {
+	It("is a newcomer after its member has left and joined again", slow, func() {
 		joinNorth()
 		cart.serve(north, 1)
 		cart.serve(west, 1)

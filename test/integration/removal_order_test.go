@@ -100,7 +100,7 @@ var _ = Describe("A dead endpoint", func() {
 			HaveField("Annotations", HaveKeyWithValue(v1alpha1.AnnotationShard, cart.shard(east, "0").Key.Name))))
 		Expect(history()).To(HaveEach(ContainElement(east.PodIP(1))))
 	},
-		Entry("by the leader", sandbox.LeaderName, "resourceexports"),
+		Entry("by the leader", slow, sandbox.LeaderName, "resourceexports"),
 		Entry("by the importer", "west", "endpointslices"),
 	)
 

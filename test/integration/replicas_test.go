@@ -51,7 +51,7 @@ var _ = Describe("Two replicas", early, func() {
 		newService().serve(east, 1)
 	})
 
-	It("keep heartbeating and failing over while the elected one is frozen, which then undoes nothing", func() {
+	It("keep heartbeating and failing over while the elected one is frozen, which then undoes nothing", slow, func() {
 		cart := newService()
 		cart.serve(east, 1)
 		cart.serve(west, 1)

@@ -34,7 +34,7 @@ var _ = Describe("An idle set", func() {
 })
 
 var _ = Describe("Restarts", early, func() {
-	DescribeTable("write nothing but upkeep", func(idle time.Duration) {
+	DescribeTable("write nothing but upkeep", func(servers []string, idle time.Duration) {
 		quiet() // What other specs withdrew would stay for the longer lease.
 		configure(time.Minute, time.Hour)
 		cart := newService()
@@ -52,10 +52,10 @@ var _ = Describe("Restarts", early, func() {
 			Consistently(writes, 2*time.Second).Should(BeEmpty())
 		}
 
-		By("killing each API server and etcd")
-		for _, c := range []*sandbox.Cluster{leader, east, west} {
-			kill(c.Etcd)()
-			kill(c.APIServer)()
+		By("killing API servers and their etcd")
+		for _, name := range servers {
+			kill(set.Cluster(name).Etcd)()
+			kill(set.Cluster(name).APIServer)()
 		}
 		for _, c := range []*sandbox.Cluster{east, west} {
 			Eventually(clusterSet(c).read).Should(haveTrue(v1alpha1.ConditionConnected))
@@ -73,7 +73,10 @@ var _ = Describe("Restarts", early, func() {
 		follows(west, east)
 		db.scale(east, 1, 4)
 		Eventually(db.routed(west)).Should(HaveLen(4))
-	}, Entry("nor do the seconds after them", 2*time.Second), Entry("nor does a quiet minute", slow, time.Minute))
+	},
+		Entry("nor do the seconds after them", []string{sandbox.LeaderName}, 2*time.Second),
+		Entry("nor does a quiet minute", slow, []string{sandbox.LeaderName, "east", "west"}, time.Minute),
+	)
 
 	It("let a member elect its first gateway while the leader is down, and publish it later", func() {
 		markCandidates(north, "false")

@@ -23,7 +23,7 @@ import (
 
 const lease = 3 * time.Second
 
-// slow marks a soak, which runs only when a label filter asks for it. A shorter spec must cover the same feature.
+// slow marks a long spec, which runs only when a label filter asks for it. A shorter one must cover the same feature.
 var slow = Label("slow")
 
 // early starts long specs first, so that no process is left with one at the end.

@@ -84,7 +84,7 @@ var _ = Describe("An export that Go cannot decode", func() {
 		Eventually(own[v1alpha1.ResourceExport](leader, stored.Name).read).Should(BeNil())
 	})
 
-	It("goes with `remove member` and with `destroy`, which need no controller", func() {
+	It("goes with `remove member` and with `destroy`, which need no controller", slow, func() {
 		const namespace = "spoiled"
 		there := func(args ...string) []string { return append(args, "-n", namespace) }
 		ctl(leader, there("deploy", "leader")...)
