@@ -146,6 +146,12 @@ var _ = Describe("A dead endpoint", func() {
 	It("loses its traffic when its member cannot read its own cluster", slow, func() {
 		cart.serve(east, 1)
 		cart.serve(west, 1)
+		// A controller that loses its election restarts, and one that cannot fill its caches says nothing.
+		patient := standby(east, "--leader-elect-lease-duration=1m")
+		east.Controllers[0].Stop()
+		DeferCleanup(func() error { return east.Controllers[0].Start(ctx) })
+		Eventually(elected(east)).Should(Equal(patient.Name()))
+
 		role := in[rbacv1.ClusterRole](east, "", "atoll-member")
 		rules := role.get().Rules
 		restore := func() { role.edit(func(r *rbacv1.ClusterRole) { r.Rules = rules }) }
