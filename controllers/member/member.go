@@ -73,7 +73,7 @@ func Setup(mgr manager.Manager, namespace string) error {
 		gateway.Setup(mgr, l),
 		exporter.Setup(mgr, l, origins),
 		importer.Setup(mgr, l, origins),
-		portreadiness.Setup(mgr),
-		leased.Setup(mgr),
+		portreadiness.Setup(mgr, origins),
+		leased.Setup(mgr, origins),
 	)
 }

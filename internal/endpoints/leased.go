@@ -12,37 +12,48 @@ import (
 	"atoll.dev/atoll/internal/problem"
 )
 
-// FromRecords returns the endpoints that its leased records give an annotated Service. The error is a Problem: with
-// an invalid annotation it comes alone, and for records that serve no port it comes with the endpoints of the others.
+// FromRecords returns the endpoints that its leased records give an annotated Service. The error is a Problem, and
+// comes with the endpoints: the annotation is invalid, or some records serve no port.
 //
 // A record counts for as long as it exists. Expiry is left to the reaper: only its delete, which names a version, can
 // be sure that no renewal has come in between.
 func FromRecords(service *corev1.Service, records []*v1alpha1.LeasedEndpoint) (*Wanted, error) {
 	wanted := For(service)
-	switch value := service.Annotations[v1alpha1.AnnotationLeasedEndpoints]; strings.ToLower(strings.TrimSpace(value)) {
+	var problems []*problem.Problem
+	switch value := leasedValue(service); value {
 	case "true":
 	case "false":
 		return wanted, nil
 	default:
-		return nil, problem.New(v1alpha1.ReasonInvalidAnnotation,
-			"%s is %.64q: set it to true or false. Until then its slices stay as they are",
-			v1alpha1.AnnotationLeasedEndpoints, value)
+		wanted.NoAdditions = true
+		problems = append(problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
+			"%s is %.64q: set it to true or false. Until then no endpoint is added",
+			v1alpha1.AnnotationLeasedEndpoints, value))
 	}
-	var portless []*problem.Problem
 	for _, record := range records {
 		ports := recordPorts(record, service)
 		if len(ports) == 0 && len(service.Spec.Ports) > 0 {
-			portless = append(portless, problem.New(v1alpha1.ReasonNoMatchingPort,
+			problems = append(problems, problem.New(v1alpha1.ReasonNoMatchingPort,
 				"the LeasedEndpoint %s has none of the Service's ports: give it one of the same name and protocol",
 				record.Name))
 		} else if record.DeletionTimestamp == nil {
 			wanted.addRecord(record, ports)
 		}
 	}
-	if len(portless) > 0 {
-		return wanted, problem.Join(portless...)
+	if len(problems) > 0 {
+		return wanted, problem.Join(problems...)
 	}
 	return wanted, nil
+}
+
+func leasedValue(service *corev1.Service) string {
+	return strings.ToLower(strings.TrimSpace(service.Annotations[v1alpha1.AnnotationLeasedEndpoints]))
+}
+
+// OnlyLeased reports whether a Service asks for its records, and for no Pods.
+func OnlyLeased(service *corev1.Service) bool {
+	_, hasPods := service.Annotations[v1alpha1.AnnotationPodSelector]
+	return leasedValue(service) == "true" && !hasPods
 }
 
 // RecordChanged reports whether an update of a record is more than a renewal.

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -70,7 +71,7 @@ func TestARecordWithNoMatchingPortLeavesTheOthersIn(t *testing.T) {
 	g.Expect(wanted.Pack(nil)).To(ConsistOf(HaveField("Endpoints", ConsistOf(HaveField("Hostname", new("vm"))))))
 }
 
-func TestFalseRemovesTheEndpointsAndATypoLeavesThem(t *testing.T) {
+func TestFalseRemovesTheEndpointsAndATypoAddsNone(t *testing.T) {
 	g := NewWithT(t)
 	records := []*v1alpha1.LeasedEndpoint{record("vm")}
 
@@ -78,7 +79,11 @@ func TestFalseRemovesTheEndpointsAndATypoLeavesThem(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(wanted.Pack(nil)).To(BeEmpty())
 
-	wanted, err = FromRecords(leasedService("yes", httpPort), records)
+	wanted, _ = FromRecords(leasedService("true", httpPort), append(records, record("dead")))
+	standing := &discoveryv1.EndpointSlice{Endpoints: wanted.Pack(nil)[0].Endpoints}
+	wanted, err = FromRecords(leasedService("yes", httpPort), append(records, record("new")))
 	g.Expect(err).To(HaveField("Reason", BeEquivalentTo(v1alpha1.ReasonInvalidAnnotation)))
-	g.Expect(wanted).To(BeNil())
+	g.Expect(wanted.NoAdditions).To(BeTrue())
+	wanted.KeepOnly([]*discoveryv1.EndpointSlice{standing})
+	g.Expect(wanted.Pack(nil)).To(ConsistOf(HaveField("Endpoints", ConsistOf(HaveField("Hostname", new("vm"))))))
 }

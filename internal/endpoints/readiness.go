@@ -20,13 +20,17 @@ import (
 // wholePod takes the place of a container's name for a port that is ready when the Pod is.
 const wholePod = ""
 
-// PodSelector returns the selector in a Service's annotation.
+// PodSelector returns the selector in a Service's annotation. With an error it selects every Pod, as any may be meant.
 func PodSelector(service *corev1.Service) (labels.Selector, error) {
 	text := strings.TrimSpace(service.Annotations[v1alpha1.AnnotationPodSelector])
 	if text == "" {
-		return nil, errors.New("it is empty")
+		return labels.Everything(), errors.New("it is empty")
 	}
-	return labels.Parse(text)
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return labels.Everything(), err
+	}
+	return selector, nil
 }
 
 // AddPod wants the endpoints of a Pod that TrimPod has returned. node is nil if it is not known.
@@ -36,13 +40,13 @@ func (w *Wanted) AddPod(pod *corev1.Pod, node *corev1.Node) {
 		return
 	}
 	byContainer := map[string][]discoveryv1.EndpointPort{}
-	if len(w.service.Spec.Ports) == 0 {
-		byContainer[wholePod] = nil
-	}
 	for _, port := range w.service.Spec.Ports {
 		if number, container := resolvePort(port, pod); number != 0 {
 			byContainer[container] = append(byContainer[container], slicePort(port, number))
 		}
+	}
+	if len(byContainer) == 0 { // It is still found by a headless Service's name.
+		byContainer[wholePod] = nil
 	}
 	for container, ports := range byContainer {
 		for _, ip := range pod.Status.PodIPs {
@@ -102,7 +106,26 @@ func podEndpoint(service *corev1.Service, pod *corev1.Pod, node *corev1.Node, se
 	if pod.Spec.Hostname != "" && pod.Spec.Subdomain == service.Name {
 		e.Hostname = &pod.Spec.Hostname
 	}
+	e.Hints = hints(ptr.Deref(service.Spec.TrafficDistribution, ""), &e)
 	return e
+}
+
+// hints returns those that a Service's trafficDistribution gives an endpoint, or nil.
+func hints(distribution string, e *discoveryv1.Endpoint) *discoveryv1.EndpointHints {
+	const preferClose = "PreferClose" // The older name of PreferSameZone.
+	byNode := distribution == corev1.ServiceTrafficDistributionPreferSameNode
+	byZone := byNode || distribution == corev1.ServiceTrafficDistributionPreferSameZone || distribution == preferClose
+	var all discoveryv1.EndpointHints
+	if byZone && e.Zone != nil {
+		all.ForZones = []discoveryv1.ForZone{{Name: *e.Zone}}
+	}
+	if byNode && e.NodeName != nil {
+		all.ForNodes = []discoveryv1.ForNode{{Name: *e.NodeName}}
+	}
+	if all.ForZones == nil && all.ForNodes == nil {
+		return nil
+	}
+	return &all
 }
 
 // NodeChanged reports whether an update of a Node changes anything that AddPod reads.

@@ -64,7 +64,7 @@ func TestAddPod(t *testing.T) {
 		protocol corev1.Protocol
 		change   func(*corev1.Pod)
 		node     *corev1.Node
-		// want is the endpoint's port and readiness, or empty for no endpoint.
+		// want is the endpoint's port and readiness, or empty if it serves no port.
 		want string
 	}{
 		"a port is ready when its container is":     {target: "peer", want: "7000 true"},
@@ -96,7 +96,9 @@ func TestAddPod(t *testing.T) {
 			wanted.AddPod(TrimPod(pod), c.node)
 			got := ""
 			for _, s := range wanted.Pack(nil) {
-				got += fmt.Sprint(*s.Ports[0].Port, *s.Endpoints[0].Conditions.Ready)
+				for _, port := range s.Ports {
+					got += fmt.Sprint(*port.Port, *s.Endpoints[0].Conditions.Ready)
+				}
 			}
 			NewWithT(t).Expect(got).To(Equal(c.want))
 		})

@@ -2,17 +2,23 @@ package endpoints
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	utilnet "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 )
 
 // Wanted has the endpoints that a Service should have. The zero value has none, and takes none.
 type Wanted struct {
+	// NoAdditions is set while the Service's settings are in doubt. The endpoints
+	// are then all that could be meant, and only those that it has already count.
+	NoAdditions bool
+
 	service *corev1.Service
 	// groups are by groupKey.
 	groups map[string]group
@@ -44,6 +50,19 @@ func (w *Wanted) add(address string, ports []discoveryv1.EndpointPort, endpoint 
 	}
 	endpoint.Addresses = []string{ip.String()}
 	w.groups[key].endpoints[endpointKey(endpoint)] = endpoint
+}
+
+// KeepOnly drops the endpoints that are in none of some slices.
+func (w *Wanted) KeepOnly(standing []*discoveryv1.EndpointSlice) {
+	keys := sets.New[string]()
+	for _, slice := range standing {
+		for _, e := range slice.Endpoints {
+			keys.Insert(endpointKey(e))
+		}
+	}
+	for _, g := range w.groups {
+		maps.DeleteFunc(g.endpoints, func(key string, _ discoveryv1.Endpoint) bool { return !keys.Has(key) })
+	}
 }
 
 // slicePort returns the port of a slice that serves a Service's port at a number.

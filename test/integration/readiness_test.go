@@ -117,14 +117,21 @@ var _ = Describe("A Service with a Pod selector", func() {
 		Consistently(writes).Should(HaveLen(1))
 	})
 
-	DescribeTable("keeps its slices, and gets an Event", func(spoil func(*corev1.Service), cause string) {
+	DescribeTable("only loses endpoints, and gets an Event", func(spoil func(*corev1.Service), cause string) {
 		start(west)
+		run(west, 2, true, false)
+		run(west, 3, true, false)
+		Eventually(open(west, s.Namespace, s.Name)).Should(HaveLen(3))
 		s.source(west).edit(spoil)
 		Eventually(func() ([]corev1.Event, error) {
 			var events corev1.EventList
 			err := west.Client.List(ctx, &events, client.MatchingFields{"involvedObject.name": s.Name})
 			return events.Items, err
 		}).Should(ContainElement(HaveField("Message", ContainSubstring(cause))))
+		run(west, 4, true, true)
+		run(west, 3, false, false)
+		Expect(west.Client.Delete(ctx, pod(west, 2).get(), client.GracePeriodSeconds(0))).To(Succeed())
+		Eventually(open(west, s.Namespace, s.Name)).Should(ConsistOf(west.PodIP(1) + ":7000"))
 		Consistently(open(west, s.Namespace, s.Name)).Should(HaveLen(1))
 	},
 		Entry("when the selector is bad", func(svc *corev1.Service) {

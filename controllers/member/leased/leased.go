@@ -15,24 +15,26 @@ import (
 	"atoll.dev/atoll/controllers/member/slicewriter"
 	"atoll.dev/atoll/controllers/registry/records"
 	"atoll.dev/atoll/internal/endpoints"
+	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube/enqueue"
 )
 
 // +kubebuilder:rbac:groups=multicluster.atoll.dev,resources=leasedendpoints,verbs=get;list;watch;delete
 
 // Setup adds the package's controllers to mgr.
-func Setup(mgr manager.Manager) error {
+func Setup(mgr manager.Manager, origins *origin.Finder) error {
 	store, err := records.Setup(mgr)
 	if err != nil {
 		return err
 	}
-	return slicewriter.Setup(mgr, slicewriter.Source{
+	return slicewriter.Setup(mgr, origins, slicewriter.Source{
 		Name:       v1alpha1.ManagedByRegistry,
 		Annotation: v1alpha1.AnnotationLeasedEndpoints,
 		Find: func(_ context.Context, service *corev1.Service) (*endpoints.Wanted, error) {
 			return endpoints.FromRecords(service, store.Find(service.Namespace, service.Name))
 		},
-		Watch: watchRecords,
+		Watch:            watchRecords,
+		ReplacesSelector: endpoints.OnlyLeased,
 	})
 }
 

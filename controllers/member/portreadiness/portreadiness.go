@@ -20,6 +20,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/slicewriter"
 	"atoll.dev/atoll/internal/endpoints"
+	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/problem"
@@ -36,7 +37,7 @@ type finder struct {
 }
 
 // Setup adds the package's controller to mgr.
-func Setup(mgr manager.Manager) error {
+func Setup(mgr manager.Manager, origins *origin.Finder) error {
 	annotated, err := kube.AddIndex(mgr.GetCache(), &corev1.Service{}, v1alpha1.ManagedByReadiness, indexKeys)
 	if err != nil {
 		return err
@@ -53,16 +54,21 @@ func Setup(mgr manager.Manager) error {
 		started:           make(chan struct{}),
 		byNamespace:       map[string]*podInformer{},
 	}
-	return slicewriter.Setup(mgr, slicewriter.Source{
-		Name:       v1alpha1.ManagedByReadiness,
-		Annotation: v1alpha1.AnnotationPodSelector,
-		Find:       f.find,
-		Watch:      f.watch,
+	return slicewriter.Setup(mgr, origins, slicewriter.Source{
+		Name:             v1alpha1.ManagedByReadiness,
+		Annotation:       v1alpha1.AnnotationPodSelector,
+		Find:             f.find,
+		Watch:            f.watch,
+		ReplacesSelector: isAnnotated,
 	})
 }
 
+func isAnnotated(service *corev1.Service) bool {
+	return metav1.HasAnnotation(service.ObjectMeta, v1alpha1.AnnotationPodSelector)
+}
+
 func indexKeys(service *corev1.Service) []string {
-	if !metav1.HasAnnotation(service.ObjectMeta, v1alpha1.AnnotationPodSelector) {
+	if !isAnnotated(service) {
 		return nil
 	}
 	return []string{service.Namespace, metav1.NamespaceAll}
@@ -82,8 +88,8 @@ func (f *finder) watch(b *builder.Builder) {
 // servicesSelecting returns the Services in a Namespace that select a Pod or, for nil, any Pod.
 func (f *finder) servicesSelecting(namespace string, pod *corev1.Pod) (requests []reconcile.Request) {
 	for _, service := range f.annotated.Get(namespace) {
-		selector, err := endpoints.PodSelector(service)
-		if err == nil && (pod == nil || selector.Matches(labels.Set(pod.Labels))) {
+		selector, _ := endpoints.PodSelector(service) // find reports a mistyped one.
+		if pod == nil || selector.Matches(labels.Set(pod.Labels)) {
 			requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(service))...)
 		}
 	}
@@ -91,16 +97,11 @@ func (f *finder) servicesSelecting(namespace string, pod *corev1.Pod) (requests 
 }
 
 func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.Wanted, error) {
-	selector, err := endpoints.PodSelector(service)
-	if err != nil {
-		return nil, problem.New(v1alpha1.ReasonInvalidAnnotation,
-			"%s is no label selector (%v): write it as for kubectl, such as app=db,tier in (hot). "+
-				"Until then its slices stay as they are", v1alpha1.AnnotationPodSelector, err)
-	}
 	pods, synced := f.pods.list(service.Namespace)
 	if !synced {
 		return nil, nil
 	}
+	selector, mistyped := endpoints.PodSelector(service)
 	wanted := endpoints.For(service)
 	for _, pod := range pods {
 		if !selector.Matches(labels.Set(pod.Labels)) {
@@ -111,6 +112,12 @@ func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.
 			return nil, err
 		}
 		wanted.AddPod(pod, node)
+	}
+	if mistyped != nil {
+		wanted.NoAdditions = true
+		return wanted, problem.New(v1alpha1.ReasonInvalidAnnotation,
+			"%s is no label selector (%v): write it as for kubectl, such as app=db,tier in (hot). "+
+				"Until then no endpoint is added", v1alpha1.AnnotationPodSelector, mistyped)
 	}
 	return wanted, nil
 }

@@ -7,6 +7,8 @@ package slicewriter
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -23,6 +25,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
@@ -35,12 +38,17 @@ type Source struct {
 	Name string
 	// Annotation is the one by which a Service asks for it.
 	Annotation string
-	// Find returns a Service's endpoints. With nil the slices stay as they are. A Problem becomes an Event, and may
-	// come with endpoints.
+	// Find returns a Service's endpoints, or nil while they are not known. A Problem becomes an Event, and comes
+	// with endpoints.
 	Find func(context.Context, *corev1.Service) (*endpoints.Wanted, error)
 	// Watch adds watches for what Find reads, besides the Service.
 	Watch func(*builder.Builder)
+	// ReplacesSelector reports whether these endpoints take the place of those that a selector has left behind.
+	ReplacesSelector func(*corev1.Service) bool
 }
+
+// A slice that blocks its owner's deletion takes this right, where OwnerReferencesPermissionEnforcement is on.
+// +kubebuilder:rbac:groups="",resources=services/finalizers,verbs=update
 
 // manager is the endpointslice.kubernetes.io/managed-by of the source's slices.
 func (s Source) manager() string { return s.Name + ".atoll.dev" }
@@ -52,19 +60,27 @@ func (s Source) marked(slice metav1.Object) bool {
 type reconciler struct {
 	source    Source
 	local     converge.Cluster
+	uncached  converge.Cluster
+	origins   *origin.Finder
 	events    events.EventRecorder
 	writer    *converge.Writer[discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]
 	byService kube.Index[*discoveryv1.EndpointSlice]
 }
 
 // Setup adds the source's controller to mgr.
-func Setup(mgr manager.Manager, source Source) (err error) {
+func Setup(mgr manager.Manager, origins *origin.Finder, source Source) error {
+	uncached, err := converge.Uncached(mgr)
+	if err != nil {
+		return err
+	}
 	local := converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader())
 	r := &reconciler{
-		source: source,
-		local:  local,
-		events: mgr.GetEventRecorder("atoll-member"),
-		writer: converge.For[discoveryv1.EndpointSlice](local, converge.OwnedBy(source.Name)).OrMarked(source.marked),
+		source:   source,
+		local:    local,
+		uncached: uncached,
+		origins:  origins,
+		events:   mgr.GetEventRecorder("atoll-member"),
+		writer:   converge.For[discoveryv1.EndpointSlice](local, converge.OwnedBy(source.Name)).OrMarked(source.marked),
 	}
 	r.byService, err = kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, source.Name, r.indexKeys)
 	if err != nil {
@@ -75,7 +91,8 @@ func Setup(mgr manager.Manager, source Source) (err error) {
 		WithOptions(enqueue.ServiceOptions(r.hasSlices)).
 		Watches(&corev1.Service{}, enqueue.By(r.ifAnnotated),
 			builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
-		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(r.serviceOf))
+		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(r.serviceOf)).
+		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(r.ifLeftOver))
 	source.Watch(b)
 	return b.Complete(converge.RetryingRejections(r))
 }
@@ -133,12 +150,15 @@ func (r *reconciler) find(ctx context.Context, service *corev1.Service) (*endpoi
 	if service == nil || !metav1.HasAnnotation(service.ObjectMeta, r.source.Annotation) {
 		return &endpoints.Wanted{}, nil
 	}
-	if len(service.Spec.Selector) > 0 || service.Spec.Type == corev1.ServiceTypeExternalName {
-		return nil, problem.New(v1alpha1.ReasonInvalidAnnotation,
-			"%s is for a Service with no selector and no external name: remove the one or the other. "+
-				"Until then its slices stay as they are", r.source.Annotation)
+	wanted, err := r.source.Find(ctx, service)
+	suits := len(service.Spec.Selector) == 0 && service.Spec.Type != corev1.ServiceTypeExternalName
+	if suits || wanted == nil {
+		return wanted, err
 	}
-	return r.source.Find(ctx, service)
+	wanted.NoAdditions = true
+	return wanted, problem.New(v1alpha1.ReasonInvalidAnnotation,
+		"%s is for a Service with no selector and no external name: remove the one or the other. "+
+			"Until then no endpoint is added", r.source.Annotation)
 }
 
 // write makes the slices have what is wanted, and returns the first Problem with any. service is nil if it is gone.
@@ -149,8 +169,17 @@ func (r *reconciler) write(
 	if err != nil {
 		return nil, err
 	}
-	planned := map[string]*endpoints.Slice{}
+	leftovers := r.leftovers(service)
+	if wanted.NoAdditions {
+		wanted.KeepOnly(slices.AppendSeq(slices.Clone(leftovers), maps.Values(existing.byName)))
+	}
 	var writes []export.Write
+	leftOver := map[string]*discoveryv1.EndpointSlice{}
+	for _, slice := range leftovers {
+		leftOver[slice.Name] = slice
+		writes = append(writes, export.Write{Name: slice.Name, Before: slice.Endpoints, EndsTraffic: true})
+	}
+	planned := map[string]*endpoints.Slice{}
 	for _, slice := range wanted.Pack(existing.byName) {
 		if slice.Name == "" {
 			slice.Name, err = existing.takeFreeName(ctx)
@@ -163,6 +192,9 @@ func (r *reconciler) write(
 	}
 
 	problems, err := export.WriteInOrder(writes, func(w export.Write) (string, error) {
+		if slice := leftOver[w.Name]; slice != nil {
+			return "", r.clearLeftover(ctx, slice, w.After)
+		}
 		content := *planned[w.Name]
 		content.Endpoints = w.After
 		written, err := r.writer.Converge(ctx, client.ObjectKey{Namespace: key.Namespace, Name: w.Name},
@@ -182,7 +214,7 @@ func (r *reconciler) wantedSlice(
 		return nil
 	}
 	slice := kube.OrNew(current)
-	slice.Labels = labels.Merge(slice.Labels, labels.Set{
+	slice.Labels = labels.Merge(service.Labels, labels.Set{
 		discoveryv1.LabelServiceName: service.Name,
 		discoveryv1.LabelManagedBy:   r.source.manager(),
 	})
@@ -191,7 +223,7 @@ func (r *reconciler) wantedSlice(
 		slice.Labels[corev1.IsHeadlessService] = ""
 	}
 	slice.OwnerReferences = []metav1.OwnerReference{
-		{APIVersion: "v1", Kind: "Service", Name: service.Name, UID: service.UID, Controller: new(true)},
+		*metav1.NewControllerRef(service, corev1.SchemeGroupVersion.WithKind("Service")),
 	}
 	slice.AddressType, slice.Ports, slice.Endpoints = planned.AddressType, planned.Ports, planned.Endpoints
 	// The answer to a write is decoded into the result, and the plan may point into a cache's own objects.

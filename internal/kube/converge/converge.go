@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/kube"
@@ -45,6 +46,13 @@ type Cluster struct {
 // NewCluster returns a Cluster. All Writers that use one cache should share it.
 func NewCluster(cached client.Client, live client.Reader) Cluster {
 	return Cluster{Client: cached, Live: live, ahead: cache.NewExpiring(), slow: newSlowCreates()}
+}
+
+// Uncached returns a Cluster that reads from a manager's API server itself, and so starts no informer.
+func Uncached(mgr manager.Manager) (Cluster, error) {
+	live, err := client.New(mgr.GetConfig(),
+		client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	return NewCluster(live, live), err
 }
 
 // Reader returns the live or the cached reader.
