@@ -92,6 +92,7 @@ slow-consul: race-binaries
 	$(RACE_BINARIES) $(GO_TEST) ./test/consul -ginkgo.label-filter=slow
 slow-registry: race-binaries
 	$(RACE_BINARIES) $(GO_TEST) ./test/registry -run TestRegistry/ten_clients -leases 100
+	go test -tags slow -count=1 -timeout 30m ./test/registry -run TestACrowd
 
 # It is one goroutine, which the race detector would only slow down.
 .PHONY: explore

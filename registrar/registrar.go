@@ -12,8 +12,9 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
-	"golang.org/x/oauth2"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
@@ -21,11 +22,12 @@ import (
 	"atoll.dev/atoll/internal/textfile"
 )
 
-// Both are well within the grace period that the registry gives to expired records after an outage.
+// All are within the least grace that the registry gives to expired records after an outage.
 const (
 	callTimeout = 2 * time.Second
-	// retryPause follows each round in which every replica has failed.
-	retryPause = 250 * time.Millisecond
+	// A pause follows each round in which every replica has failed.
+	// It grows, or thousands of callers would keep a registry from recovering.
+	firstPause, longestPause = 250 * time.Millisecond, 2 * time.Second
 )
 
 // refusals are the answers that no retry will change.
@@ -44,6 +46,9 @@ type Config struct {
 	TLS     rest.TLSClientConfig
 	// Token is a Kubernetes token. TokenFile has one instead, and is read again for each call.
 	Token, TokenFile string
+	// APIServer, if set, is where the ServiceAccount's token in TokenFile is renewed, so that it never
+	// runs out. The registry is then shown only tokens for its own audience. Credentials in it are not used.
+	APIServer *rest.Config
 }
 
 // Registrar calls the registry. It is safe for concurrent use.
@@ -63,11 +68,12 @@ func New(c Config) (*Registrar, error) {
 	// With HTTP/2 a call that times out would leave its dead connection to the next.
 	c.TLS.NextProtos = []string{"http/1.1"}
 	config := &rest.Config{TLSClientConfig: c.TLS, BearerToken: c.Token}
-	if c.TokenFile != "" {
-		if _, err := tokenFile(c.TokenFile).Token(); err != nil {
+	if c.TokenFile != "" || c.APIServer != nil {
+		tokens, err := tokenSource(c)
+		if err != nil {
 			return nil, err
 		}
-		config.Wrap(transport.TokenSourceWrapTransport(tokenFile(c.TokenFile)))
+		config.Wrap(transport.TokenSourceWrapTransport(tokens))
 	}
 	client, err := rest.HTTPClientFor(config)
 	r := &Registrar{}
@@ -77,25 +83,19 @@ func New(c Config) (*Registrar, error) {
 	return r, err
 }
 
-type tokenFile string
-
-// Token implements oauth2.TokenSource.
-func (f tokenFile) Token() (*oauth2.Token, error) {
-	token, err := textfile.Token(string(f))
-	return &oauth2.Token{AccessToken: token}, err
-}
-
 // Keep registers a record, renews it every third of its TTL until ctx ends, and then removes it.
+// If another process has registered the same name meanwhile, the record stays for that one.
 // It gives up only if the first registration is refused. report, unless nil, gets the outcome of each attempt.
 func (r *Registrar) Keep(
 	ctx context.Context, record *rpc.Record, ttl time.Duration, report func(*rpc.Record, error),
 ) error {
-	request := &rpc.RegisterRequest{Record: record, Ttl: durationpb.New(ttl)}
+	request := &rpc.RegisterRequest{Record: record, Ttl: durationpb.New(ttl), Holder: string(uuid.NewUUID())}
 	var (
 		replica    = rand.IntN(len(r.Replicas))
 		interval   = callTimeout // Between renewals. It only bounds the calls until a TTL is granted.
 		registered bool
 		failures   int
+		pause      = firstPause
 	)
 	for ctx.Err() == nil {
 		began := time.Now()
@@ -110,18 +110,19 @@ func (r *Registrar) Keep(
 			report(response.GetRecord(), err)
 		}
 		if err == nil {
-			registered, failures = true, 0
+			registered, failures, pause = true, 0, firstPause
 			interval = response.GetTtl().AsDuration() / 3
 			sleep(ctx, interval-time.Since(began))
 		} else {
 			replica = (replica + 1) % len(r.Replicas)
 			failures++
 			if failures%len(r.Replicas) == 0 {
-				sleep(ctx, retryPause)
+				sleep(ctx, wait.Jitter(pause, 0.5))
+				pause = min(2*pause, longestPause, interval)
 			}
 		}
 	}
-	return r.remove(context.WithoutCancel(ctx), record, replica)
+	return r.remove(context.WithoutCancel(ctx), request, replica)
 }
 
 // sleep returns early if ctx ends.
@@ -133,8 +134,12 @@ func sleep(ctx context.Context, d time.Duration) {
 }
 
 // remove tries each replica in turn, starting at first, and returns the last one's error.
-func (r *Registrar) remove(ctx context.Context, record *rpc.Record, first int) (err error) {
-	request := &rpc.UnregisterRequest{Namespace: record.GetNamespace(), Name: record.GetName()}
+func (r *Registrar) remove(ctx context.Context, registered *rpc.RegisterRequest, first int) (err error) {
+	request := &rpc.UnregisterRequest{
+		Namespace: registered.GetRecord().GetNamespace(),
+		Name:      registered.GetRecord().GetName(),
+		Holder:    registered.GetHolder(),
+	}
 	for _, replica := range slices.Concat(r.Replicas[first:], r.Replicas[:first]) {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		_, err = replica.Unregister(call, request)

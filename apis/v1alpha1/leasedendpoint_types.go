@@ -48,10 +48,38 @@ type LeasedEndpointSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	Owner string `json:"owner,omitempty"`
 
-	// ExpiresAt is a time such as 2030-01-02T15:04:05Z.
+	// TTLSeconds is set by the registry. A record that has it expires when it has not changed
+	// for that long, in time in which it could have been renewed. ExpiresAt is then only a forecast.
+	// +optional
+	// +kubebuilder:validation:Minimum=2
+	// +kubebuilder:validation:Maximum=3600
+	TTLSeconds int32 `json:"ttlSeconds,omitempty"`
+
+	// Holders are the processes that renew the record through the registry, oldest
+	// first. The newest decides its content, and the last to unregister removes it.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Holders []LeaseHolder `json:"holders,omitempty"`
+
+	// ExpiresAt is a time such as 2030-01-02T15:04:05Z, at most an hour ahead.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
 	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	ExpiresAt metav1.Time `json:"expiresAt"`
+}
+
+// MaxLeaseHolders is how many holders a record remembers.
+const MaxLeaseHolders = 8
+
+// LeaseHolder is one process that renews a record.
+type LeaseHolder struct {
+	// ID is what the process calls itself, if anything.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	ID string `json:"id,omitempty"`
+
+	// ExpiresAt is when it no longer counts, unless it renews.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 }
 
@@ -73,10 +101,8 @@ type LeasedPort struct {
 	Protocol corev1.Protocol `json:"protocol,omitempty"`
 }
 
-// Live reports whether the record has neither expired nor been deleted.
-func (e *LeasedEndpoint) Live(now time.Time) bool {
-	return e.DeletionTimestamp == nil && now.Before(e.Spec.ExpiresAt.Time)
-}
+// TTL returns TTLSeconds, which is zero if the record expires by the clock.
+func (e *LeasedEndpoint) TTL() time.Duration { return time.Duration(e.Spec.TTLSeconds) * time.Second }
 
 // LeasedEndpointList is a list of LeasedEndpoints.
 //

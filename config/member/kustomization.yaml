@@ -5,4 +5,7 @@ resources:
 - role.yaml
 - webhook.yaml
 - manifests.yaml
+- policy.yaml
 - deployment.yaml
+configurations:
+- kustomizeconfig.yaml

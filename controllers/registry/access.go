@@ -4,24 +4,21 @@ import (
 	"context"
 	"crypto/sha256"
 	"net"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"connectrpc.com/connect"
-	"golang.org/x/time/rate"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-	tokenreview "k8s.io/apiserver/plugin/pkg/authenticator/token/webhook"
-	accessreview "k8s.io/apiserver/plugin/pkg/authorizer/webhook"
-	"k8s.io/apiserver/plugin/pkg/authorizer/webhook/metrics"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
+	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/names"
 )
@@ -30,57 +27,70 @@ import (
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
 const (
-	// allowedTTL is how long a revoked token or right may still work.
-	allowedTTL = 30 * time.Second
-	// cacheSize bounds the allowed calls that are remembered, and the rate limiters.
-	cacheSize = 20_000
-	// reviewRate is how many calls a second one address may make that need a review, so that nobody floods the API
-	// server through us.
-	reviewRate = 100
-	// noCache is the TTL that turns off the cache of k8s.io/apiserver's authorizer.
-	noCache = 0
+	// reviewTTL is how long a revoked token or right may still work.
+	reviewTTL = 30 * time.Second
+	// reviewTimeout bounds a review. It goes on when its caller gives up, so that the next attempt finds the answer.
+	reviewTimeout = 10 * time.Second
+	// cacheSize bounds the tokens and the rights that are remembered, and the rate limiters.
+	cacheSize = 50_000
+	// refusalRate is how many reviews a second may end in a refusal, for one
+	// address or one user, so that nobody floods the API server through us.
+	refusalRate = 100
 )
 
-// noRetry leaves retries to the caller, who can try another replica before its record expires.
-var noRetry = wait.Backoff{Steps: 1}
+// apiServerHealth is the part of records.Store that reviews need.
+type apiServerHealth interface {
+	NoteOutage()
+	APIServerStarting() bool
+}
 
 // accessControl delegates authentication and authorization to the API server, and limits the rate of calls.
 type accessControl struct {
-	tokens     authenticationclient.AuthenticationV1Interface
-	authorizer *accessreview.WebhookAuthorizer
-	userRate   int
-	// allowed has the user name for each permission. It takes the place of k8s.io/apiserver's own caches, which do
-	// not tell a miss from a hit: only a miss counts against reviewRate.
-	allowed *cache.LRUExpireCache
+	tokens    authenticationclient.TokenReviewInterface
+	rights    authorizationclient.SubjectAccessReviewInterface
+	apiServer apiServerHealth
+	userRate  int
 
-	mu       sync.Mutex
-	limiters *lru.Cache
+	// reviewed has a reviewedToken for each tokenHash.
+	reviewed *lru.Cache
+	// allowed has each permission that was found to hold.
+	allowed  *cache.LRUExpireCache
+	limiters limiters
+}
+
+type tokenHash [sha256.Size]byte
+
+// reviewedToken has no user if the token was refused.
+type reviewedToken struct {
+	user *authenticationv1.UserInfo
+	at   time.Time
 }
 
 // permission is what a call needs: that a token may do a verb to the LeasedEndpoints of a Namespace.
 type permission struct {
-	tokenHash       [sha256.Size]byte
+	token           tokenHash
 	verb, namespace string
 }
 
-// The keys of the rate limiters. Their types keep an address apart from a user of the same name.
-type (
-	addressKey string
-	userKey    string
-)
-
-// newAccessControl takes a config that the manager has made clients from, so it is valid. It makes just the two
-// clients that it needs: a whole clientset would add 12 MB to the binary.
-func newAccessControl(config *rest.Config, userRate int) (*accessControl, error) {
-	delegate, err := accessreview.NewFromInterface(authorizationclient.NewForConfigOrDie(config), noCache, noCache,
-		noRetry, authorizer.DecisionNoOpinion, metrics.NoopAuthorizerMetrics{}, nil)
+// newAccessControl makes just the two clients that it needs: a whole clientset would add 12 MB to the binary.
+func newAccessControl(config *rest.Config, userRate int, apiServer apiServerHealth) (*accessControl, error) {
+	authentication, err := authenticationclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	authorization, err := authorizationclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	return &accessControl{
-		tokens:     authenticationclient.NewForConfigOrDie(config),
-		authorizer: delegate,
-		userRate:   userRate,
-		allowed:    cache.NewLRUExpireCache(cacheSize),
-		limiters:   lru.New(cacheSize),
-	}, err
+		tokens:    authentication.TokenReviews(),
+		rights:    authorization.SubjectAccessReviews(),
+		apiServer: apiServer,
+		userRate:  userRate,
+		reviewed:  lru.New(cacheSize),
+		allowed:   cache.NewLRUExpireCache(cacheSize),
+		limiters:  limiters{byKey: lru.New(cacheSize)},
+	}, nil
 }
 
 // allow returns the caller's user name, if it may do verb to the LeasedEndpoints of a Namespace.
@@ -95,84 +105,124 @@ func (a *accessControl) allow(ctx context.Context, verb, namespace string) (stri
 	if err := names.ValidateLabel("Namespace", namespace); err != nil {
 		return "", connect.NewError(connect.CodeInvalidArgument, err)
 	}
-	name, err := a.review(ctx, call.Peer(), token, permission{sha256.Sum256([]byte(token)), verb, namespace})
+	host, _, _ := net.SplitHostPort(call.Peer().Addr)
+	return a.review(ctx, host, token, verb, namespace)
+}
+
+func (a *accessControl) review(ctx context.Context, host, token, verb, namespace string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
+	defer cancel()
+	hash := tokenHash(sha256.Sum256([]byte(token)))
+	user, err := a.authenticate(ctx, host, token, hash)
 	if err != nil {
 		return "", err
 	}
-	if !a.withinRate(userKey(name), a.userRate) {
-		return "", refusef(connect.CodeResourceExhausted, "%s has made more than %d calls a second", name, a.userRate)
-	}
-	return name, nil
-}
-
-// review returns the name of the token's user, if it has the permission. A refusal is not remembered, so a new
-// RoleBinding counts at once.
-func (a *accessControl) review(ctx context.Context, from connect.Peer, token string, p permission) (string, error) {
-	if name, ok := a.allowed.Get(p); ok {
-		return name.(string), nil
-	}
-	if host, _, _ := net.SplitHostPort(from.Addr); !a.withinRate(addressKey(host), reviewRate) {
+	if !a.limiters.of(callsBy(user.Username), a.userRate).Allow() {
 		return "", refusef(connect.CodeResourceExhausted,
-			"%s has sent more than %d new or refused tokens a second", host, reviewRate)
+			"%s has made more than %d calls a second", user.Username, a.userRate)
 	}
-	caller, err := a.authenticate(ctx, token)
-	if err != nil {
-		return "", err
-	}
-	decision, _, err := a.authorizer.Authorize(ctx, authorizer.AttributesRecord{
-		User:            caller,
-		Verb:            p.verb,
-		Namespace:       p.namespace,
-		APIGroup:        v1alpha1.GroupVersion.Group,
-		Resource:        "leasedendpoints",
-		ResourceRequest: true,
-	})
-	if err != nil {
-		return "", connect.NewError(connect.CodeUnavailable, err)
-	}
-	if decision != authorizer.DecisionAllow {
-		return "", refusef(connect.CodePermissionDenied,
-			"%s may not %s leasedendpoints in Namespace %s: bind it to the ClusterRole atoll-registrant there",
-			caller.GetName(), p.verb, p.namespace)
-	}
-	a.allowed.Add(p, caller.GetName(), allowedTTL)
-	return caller.GetName(), nil
+	return user.Username, a.authorize(ctx, user, permission{hash, verb, namespace})
 }
 
-// authenticate returns the user of a token.
-//
-// The authenticator returns an untyped error both for a bad token and for an outage, and a client gives up on the
-// one but not on the other. Only its metrics hook says whether the API server reviewed the token, so each call has
-// an authenticator of its own.
-func (a *accessControl) authenticate(ctx context.Context, token string) (user.Info, error) {
-	reviewed := false
-	hooks := tokenreview.AuthenticatorMetrics{
-		RecordRequestTotal:   func(_ context.Context, status string) { reviewed = strings.HasPrefix(status, "2") },
-		RecordRequestLatency: func(context.Context, string, float64) {},
+// authenticate returns the user of a token. Many callers may share an
+// address, so only bad tokens count against it, and it holds up only new ones.
+func (a *accessControl) authenticate(
+	ctx context.Context, host, token string, hash tokenHash,
+) (*authenticationv1.UserInfo, error) {
+	cached, _ := a.reviewed.Get(hash)
+	known, _ := cached.(reviewedToken)
+	if time.Since(known.at) > reviewTTL {
+		refusals := a.limiters.of(refusalsFrom(host), refusalRate)
+		if known.user == nil && refusals.Tokens() < 1 {
+			return nil, refusef(connect.CodeResourceExhausted,
+				"%s has sent more than %d bad tokens a second", host, refusalRate)
+		}
+		asked := time.Now()
+		user, err := a.reviewToken(ctx, token)
+		if err := a.unlessAnswered(user != nil, err); err != nil {
+			return nil, err
+		}
+		if user == nil {
+			refusals.Reserve()
+		}
+		known = reviewedToken{user: user, at: asked}
+		a.reviewed.Add(hash, known)
 	}
-	authenticator, err := tokenreview.NewFromInterface(a.tokens, nil, noRetry, 0, hooks)
-	if err != nil {
-		return nil, err
-	}
-	response, accepted, err := authenticator.AuthenticateToken(ctx, token)
-	if !reviewed {
-		return nil, connect.NewError(connect.CodeUnavailable, err)
-	}
-	if !accepted {
+	if known.user == nil {
 		return nil, refusef(connect.CodeUnauthenticated,
-			"this cluster does not accept the token: it may have expired, or be another cluster's")
+			"this cluster does not accept the token: it may have expired, be another cluster's, "+
+				"or be for another audience than %s", rpc.Audience)
 	}
-	return response.User, nil
+	return known.user, nil
 }
 
-// withinRate counts one call against the limit of an addressKey or a userKey.
-func (a *accessControl) withinRate(key lru.Key, perSecond int) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	limiter, ok := a.limiters.Get(key)
-	if !ok {
-		limiter = rate.NewLimiter(rate.Limit(perSecond), perSecond)
-		a.limiters.Add(key, limiter)
+// reviewToken returns nil for a token that is neither for the registry nor for the API server.
+func (a *accessControl) reviewToken(ctx context.Context, token string) (*authenticationv1.UserInfo, error) {
+	for _, audiences := range [][]string{{rpc.Audience}, nil} {
+		review, err := a.tokens.Create(ctx, &authenticationv1.TokenReview{
+			Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: audiences},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, err
+		}
+		if review.Status.Authenticated && (audiences == nil || slices.Contains(review.Status.Audiences, rpc.Audience)) {
+			return &review.Status.User, nil
+		}
 	}
-	return limiter.(*rate.Limiter).Allow()
+	return nil, nil
+}
+
+// authorize does not remember a refusal, so a new RoleBinding counts at once.
+func (a *accessControl) authorize(ctx context.Context, user *authenticationv1.UserInfo, p permission) error {
+	if _, ok := a.allowed.Get(p); ok {
+		return nil
+	}
+	refusals := a.limiters.of(refusalsOf(user.Username), refusalRate)
+	if refusals.Tokens() < 1 {
+		return refusef(connect.CodeResourceExhausted,
+			"%s has been refused more than %d times a second", user.Username, refusalRate)
+	}
+	review, err := a.rights.Create(ctx, accessReview(user, p), metav1.CreateOptions{})
+	if err := a.unlessAnswered(err == nil && review.Status.Allowed, err); err != nil {
+		return err
+	}
+	if !review.Status.Allowed {
+		refusals.Reserve()
+		return refusef(connect.CodePermissionDenied,
+			"%s may not %s leasedendpoints in Namespace %s: bind it to the ClusterRole atoll-registrant there",
+			user.Username, p.verb, p.namespace)
+	}
+	a.allowed.Add(p, struct{}{}, reviewTTL)
+	return nil
+}
+
+func accessReview(user *authenticationv1.UserInfo, p permission) *authorizationv1.SubjectAccessReview {
+	extra := map[string]authorizationv1.ExtraValue{}
+	for key, values := range user.Extra {
+		extra[key] = authorizationv1.ExtraValue(values)
+	}
+	return &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:   user.Username,
+		UID:    user.UID,
+		Groups: user.Groups,
+		Extra:  extra,
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb:      p.verb,
+			Namespace: p.namespace,
+			Group:     v1alpha1.GroupVersion.Group,
+			Resource:  "leasedendpoints",
+		},
+	}}
+}
+
+// unlessAnswered returns an error that clients retry, unless a review has ended in an answer that can be believed.
+func (a *accessControl) unlessAnswered(accepted bool, err error) error {
+	if err != nil {
+		a.apiServer.NoteOutage()
+		return connect.NewError(connect.CodeUnavailable, err)
+	}
+	if !accepted && a.apiServer.APIServerStarting() {
+		return refusef(connect.CodeUnavailable, "the API server is starting, and may not know the caller yet: try again")
+	}
+	return nil
 }

@@ -2,7 +2,9 @@ package registry
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -11,6 +13,7 @@ import (
 
 	"connectrpc.com/connect"
 	. "github.com/onsi/gomega"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/rest"
 )
@@ -23,7 +26,8 @@ type answer struct {
 
 var (
 	accepted = answer{http.StatusCreated,
-		`{"authenticated": true, "user": {"username": "vm", "uid": "1", "groups": ["hosts"], "extra": {"a": ["b"]}}}`}
+		`{"authenticated": true, "audiences": ["atoll-registry"],
+		"user": {"username": "vm", "uid": "1", "groups": ["hosts"], "extra": {"a": ["b"]}}}`}
 	expired = answer{http.StatusCreated, `{"error": "token has expired"}`}
 	unknown = answer{http.StatusCreated, `{}`}
 	allowed = answer{http.StatusCreated, `{"allowed": true}`}
@@ -34,6 +38,8 @@ var (
 // apiServer gives the answers that a real one cannot be made to give at will.
 type apiServer struct {
 	token, access answer
+	starting      bool
+	outages       int
 
 	mu       sync.Mutex
 	requests int
@@ -63,36 +69,41 @@ func (s *apiServer) seen() (requests int, asked authorizationv1.SubjectAccessRev
 	return s.requests, s.asked.Spec
 }
 
+func (s *apiServer) NoteOutage()             { s.outages++ }
+func (s *apiServer) APIServerStarting() bool { return s.starting }
+
 // start returns the review of one token for a verb, and the accessControl behind it.
 func (s *apiServer) start(t *testing.T) (review func(verb string) (string, error), _ *accessControl) {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
-	access, err := newAccessControl(&rest.Config{Host: server.URL, QPS: -1}, 1)
+	config := &rest.Config{Host: server.URL, QPS: -1}
+	config.ContentType = "application/json"
+	access, err := newAccessControl(config, 1000, s)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return func(verb string) (string, error) {
-		from := connect.Peer{Addr: "192.0.2.1:1234"}
-		return access.review(context.Background(), from, "token", permission{verb: verb, namespace: "shop"})
+		return access.review(context.Background(), "192.0.2.1", "token", verb, "shop")
 	}, access
 }
 
-func TestAnOutageIsNoRefusalAndNeitherIsRemembered(t *testing.T) {
+func TestAnOutageIsNoRefusal(t *testing.T) {
 	failed := answer{http.StatusInternalServerError, `"Failure"`}
 	unauthorized := answer{http.StatusUnauthorized, `"Failure"`}
 	forbidden := answer{http.StatusForbidden, `"Failure"`}
 	for sentence, c := range map[string]struct {
 		token, access answer
 		want          connect.Code
-		requests      int
+		// requests are those of two calls. Only the review of a token is remembered.
+		requests int
 	}{
-		"the token has expired":              {expired, allowed, connect.CodeUnauthenticated, 1},
-		"the token is unknown":               {unknown, allowed, connect.CodeUnauthenticated, 1},
-		"the user has no right":              {accepted, denied, connect.CodePermissionDenied, 2},
-		"the token's review is cut off":      {dropped, allowed, connect.CodeUnavailable, 1},
-		"the token's review fails":           {failed, allowed, connect.CodeUnavailable, 1},
-		"the registry's own token is bad":    {unauthorized, allowed, connect.CodeUnavailable, 1},
-		"the access review is cut off":       {accepted, dropped, connect.CodeUnavailable, 2},
-		"the access review fails":            {accepted, failed, connect.CodeUnavailable, 2},
-		"the registry may not review access": {accepted, forbidden, connect.CodeUnavailable, 2},
+		"the token has expired":              {expired, allowed, connect.CodeUnauthenticated, 2},
+		"the token is unknown":               {unknown, allowed, connect.CodeUnauthenticated, 2},
+		"the user has no right":              {accepted, denied, connect.CodePermissionDenied, 3},
+		"the token's review is cut off":      {dropped, allowed, connect.CodeUnavailable, 2},
+		"the token's review fails":           {failed, allowed, connect.CodeUnavailable, 2},
+		"the registry's own token is bad":    {unauthorized, allowed, connect.CodeUnavailable, 2},
+		"the access review is cut off":       {accepted, dropped, connect.CodeUnavailable, 3},
+		"the access review fails":            {accepted, failed, connect.CodeUnavailable, 3},
+		"the registry may not review access": {accepted, forbidden, connect.CodeUnavailable, 3},
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			g := NewWithT(t)
@@ -102,7 +113,8 @@ func TestAnOutageIsNoRefusalAndNeitherIsRemembered(t *testing.T) {
 				g.Expect(review("list")).Error().To(WithTransform(connect.CodeOf, Equal(c.want)))
 			}
 			requests, _ := server.seen()
-			g.Expect(requests).To(Equal(2*c.requests), "each call is reviewed, with no retry")
+			g.Expect(requests).To(Equal(c.requests))
+			g.Expect(server.outages > 0).To(Equal(c.want == connect.CodeUnavailable))
 		})
 	}
 }
@@ -111,13 +123,13 @@ func TestAnAllowedCallIsRememberedForItsVerb(t *testing.T) {
 	g := NewWithT(t)
 	server := &apiServer{token: accepted, access: allowed}
 	review, _ := server.start(t)
-	for range 2 * reviewRate {
+	for range 2 * refusalRate {
 		g.Expect(review("list")).To(Equal("vm"))
 	}
 	g.Expect(review("watch")).To(Equal("vm"))
 
 	requests, asked := server.seen()
-	g.Expect(requests).To(Equal(4))
+	g.Expect(requests).To(Equal(3))
 	g.Expect(asked).To(Equal(authorizationv1.SubjectAccessReviewSpec{
 		User:   "vm",
 		UID:    "1",
@@ -132,13 +144,34 @@ func TestAnAllowedCallIsRememberedForItsVerb(t *testing.T) {
 	}))
 }
 
-func TestAnAddressOverItsRateGetsNoReview(t *testing.T) {
+func TestAnAPIServerThatIsStartingRefusesNobodyForGood(t *testing.T) {
+	for _, server := range []*apiServer{{token: unknown}, {token: accepted, access: denied}} {
+		server.starting = true
+		review, _ := server.start(t)
+		NewWithT(t).Expect(review("list")).Error().To(WithTransform(connect.CodeOf, Equal(connect.CodeUnavailable)))
+	}
+}
+
+func TestCallersBehindOneAddressHaveTheirOwnLimits(t *testing.T) {
 	g := NewWithT(t)
 	server := &apiServer{token: accepted, access: allowed}
-	review, access := server.start(t)
-	access.withinRate(addressKey("192.0.2.1"), 0) // A limit that never refills, so the test needs no clock.
+	_, access := server.start(t)
+	review := func(token string) (string, error) {
+		return access.review(context.Background(), "192.0.2.1", token, "list", "shop")
+	}
+	refusals := access.limiters.of(refusalsFrom("192.0.2.1"), 1)
+	refusals.SetLimit(0) // It never refills, so the test needs no clock.
+	for n := range 2 * refusalRate {
+		g.Expect(review(fmt.Sprint("good-", n))).To(Equal("vm"))
+	}
 
-	g.Expect(review("list")).Error().To(WithTransform(connect.CodeOf, Equal(connect.CodeResourceExhausted)))
-	requests, _ := server.seen()
-	g.Expect(requests).To(BeZero())
+	refusals.Reserve()
+	before, _ := server.seen()
+	g.Expect(review("new")).Error().To(WithTransform(connect.CodeOf, Equal(connect.CodeResourceExhausted)))
+	after, _ := server.seen()
+	g.Expect(after).To(Equal(before))
+
+	known := reviewedToken{user: &authenticationv1.UserInfo{}} // Its review is long past.
+	access.reviewed.Add(tokenHash(sha256.Sum256([]byte("known"))), known)
+	g.Expect(review("known")).To(Equal("vm"))
 }

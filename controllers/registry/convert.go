@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"math"
 	"strings"
 	"time"
 
@@ -14,12 +15,13 @@ import (
 )
 
 // specOf returns a caller's record as it is stored.
-func specOf(record *rpc.Record, owner string, expiry time.Time) v1alpha1.LeasedEndpointSpec {
+func specOf(record *rpc.Record, owner string, ttl time.Duration, now time.Time) v1alpha1.LeasedEndpointSpec {
 	spec := v1alpha1.LeasedEndpointSpec{
 		Service: strings.TrimSpace(record.GetService()),
 		Owner:   owner,
-		// Rounded up: the stored time has whole seconds, and must not be short of what was granted.
-		ExpiresAt: metav1.NewTime(expiry.Add(time.Second - 1).Truncate(time.Second)),
+		// Rounded up: both are stored in whole seconds, and must not be short of what was granted.
+		TTLSeconds: int32(math.Ceil(ttl.Seconds())),
+		ExpiresAt:  metav1.NewTime(now.Add(ttl + time.Second - 1).Truncate(time.Second)),
 	}
 	for _, address := range record.GetAddresses() {
 		spec.Addresses = append(spec.Addresses, strings.TrimSpace(address))

@@ -15,10 +15,12 @@ func refusef(code connect.Code, format string, args ...any) error {
 }
 
 // withCode gives a failed read or write the code that tells a client whether to try again.
-func withCode(err error) error {
+func (s *service) withCode(err error) error {
 	switch p, _ := problem.Split(err); {
 	case err == nil:
 		return nil
+	case s.store.APIServerStarting():
+		return connect.NewError(connect.CodeUnavailable, err)
 	case p != nil && p.Reason == v1alpha1.ReasonRejected:
 		return connect.NewError(connect.CodeInvalidArgument, err)
 	case apierrors.IsNotFound(err):

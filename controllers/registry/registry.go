@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -33,12 +34,20 @@ const (
 	maxTTL     = time.Hour
 )
 
+const (
+	// writesAtOnce bounds a replica's renewals at the API server. With more, all would be too slow for their callers.
+	writesAtOnce = 64
+	// maxQueueing is how long a renewal waits for its turn. It is well within a caller's timeout.
+	maxQueueing = time.Second
+)
+
 // service implements rpc.RegistryHandler.
 type service struct {
 	limits   Limits
 	access   *accessControl
 	store    *records.Store
 	uncached *converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
+	writes   *semaphore.Weighted
 	informer cache.Informer
 	watches  atomic.Int64
 	// running is done when the replica shuts down, which ends the watches.
@@ -52,6 +61,11 @@ func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*
 		return nil, err
 	}
 	ttl := min(max(cmp.Or(request.GetTtl().AsDuration(), defaultTTL), minTTL), maxTTL)
+	if err := s.awaitTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer s.writes.Release(1)
+
 	var refusal error
 	stored, err := s.store.Converge(ctx, key, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
 		refusal = checkOwner(current, user)
@@ -63,13 +77,39 @@ func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*
 			return current
 		}
 		current = kube.OrNew(current)
-		current.Spec = specOf(request.GetRecord(), user, time.Now().Add(ttl))
+		now := time.Now()
+		current.Spec = renewed(current.Spec, specOf(request.GetRecord(), user, ttl, now), request.GetHolder(), now)
 		return current
 	})
-	if err != nil || refusal != nil {
-		return nil, cmp.Or(withCode(err), refusal)
+	if err != nil {
+		return nil, s.notStored(ctx, key, err)
+	}
+	if refusal != nil {
+		return nil, refusal
 	}
 	return &rpc.RegisterResponse{Record: recordOf(stored), Ttl: durationpb.New(ttl)}, nil
+}
+
+// awaitTurn takes one of the writes, or says that the replica is overloaded.
+func (s *service) awaitTurn(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, maxQueueing)
+	defer cancel()
+	if s.writes.TryAcquire(1) || s.writes.Acquire(ctx, 1) == nil {
+		return nil
+	}
+	s.store.NoteOutage()
+	return refusef(connect.CodeUnavailable,
+		"more renewals come than the API server takes: try again, and use a longer TTL if this lasts")
+}
+
+// notStored keeps a failed renewal from counting against its record, and returns the caller's error.
+func (s *service) notStored(ctx context.Context, key client.ObjectKey, err error) error {
+	s.store.Heard(key)
+	err = s.withCode(err)
+	if connect.CodeOf(err) == connect.CodeUnavailable && ctx.Err() == nil {
+		s.store.NoteOutage()
+	}
+	return err
 }
 
 // Unregister deletes a record. It does not go by the cache, since another replica may have made it a moment ago.
@@ -84,9 +124,9 @@ func (s *service) Unregister(ctx context.Context, request *rpc.UnregisterRequest
 		if refusal != nil {
 			return current
 		}
-		return nil
+		return released(current, request.GetHolder(), time.Now())
 	})
-	return &rpc.UnregisterResponse{}, cmp.Or(withCode(err), refusal)
+	return &rpc.UnregisterResponse{}, cmp.Or(s.withCode(err), refusal)
 }
 
 // Find returns the live records of a Service or a Namespace.
@@ -99,9 +139,8 @@ func (s *service) Find(ctx context.Context, request *rpc.FindRequest) (*rpc.Find
 
 // liveRecords returns the records that a request asks for and that have not expired, sorted by name.
 func (s *service) liveRecords(request *rpc.FindRequest) []*v1alpha1.LeasedEndpoint {
-	now := time.Now()
 	found := slices.DeleteFunc(s.store.Find(request.GetNamespace(), request.GetService()),
-		func(e *v1alpha1.LeasedEndpoint) bool { return !e.Live(now) })
+		func(e *v1alpha1.LeasedEndpoint) bool { return !s.store.Live(e) })
 	slices.SortFunc(found, func(a, b *v1alpha1.LeasedEndpoint) int { return cmp.Compare(a.Name, b.Name) })
 	return found
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
@@ -50,7 +50,7 @@ func Setup(mgr manager.Manager, address, certDir string, limits Limits) error {
 }
 
 func newService(mgr manager.Manager, limits Limits) (*service, error) {
-	store, err := records.Setup(mgr)
+	store, err := records.Setup(mgr, records.Registry)
 	if err != nil {
 		return nil, err
 	}
@@ -58,17 +58,17 @@ func newService(mgr manager.Manager, limits Limits) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := client.New(mgr.GetConfig(),
-		client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	uncached, err := converge.Uncached(mgr)
 	if err != nil {
 		return nil, err
 	}
-	access, err := newAccessControl(mgr.GetConfig(), limits.Rate)
+	access, err := newAccessControl(mgr.GetConfig(), limits.Rate, store)
 	return &service{
 		limits:   limits,
 		access:   access,
 		store:    store,
-		uncached: converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(live, live), nil),
+		uncached: converge.For[v1alpha1.LeasedEndpoint](uncached, nil),
+		writes:   semaphore.NewWeighted(writesAtOnce),
 		informer: informer,
 	}, err
 }
@@ -102,7 +102,11 @@ func (s *server) Start(ctx context.Context) error {
 	s.listening.Store(true)
 
 	mux := http.NewServeMux()
-	mux.Handle(rpc.NewRegistryHandler(s.service, connect.WithReadMaxBytes(maxRequest)))
+	mux.Handle(rpc.NewRegistryHandler(s.service,
+		connect.WithReadMaxBytes(maxRequest),
+		connect.WithCodec(strictJSON("json")),
+		connect.WithCodec(strictJSON("json; charset=utf-8")),
+	))
 	return (&manager.Server{
 		Name: "registry",
 		Server: &http.Server{

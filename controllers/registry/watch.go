@@ -94,9 +94,9 @@ func (w *watch) sendChange(ctx context.Context, name string) error {
 	record, err := w.store.Read(ctx, client.ObjectKey{Namespace: w.request.GetNamespace(), Name: name})
 	switch known := w.sent[name]; {
 	case err != nil:
-		return withCode(err)
-	case record != nil && record.Live(time.Now()) && w.asksFor(record):
-		w.queue.AddAfter(name, time.Until(record.Spec.ExpiresAt.Time))
+		return connect.NewError(connect.CodeUnavailable, err)
+	case record != nil && w.store.Live(record) && w.asksFor(record):
+		w.queue.AddAfter(name, w.store.NextCheck(record))
 		w.sent[name] = record
 		if known == nil || endpoints.RecordChanged(known, record) {
 			return w.stream.Send(&rpc.WatchResponse{Records: []*rpc.Record{recordOf(record)}})

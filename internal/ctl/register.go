@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 	"atoll.dev/atoll/registrar"
@@ -21,10 +22,11 @@ import (
 
 type registerOptions struct {
 	*cli
-	registry registrar.Config
-	record   rpc.Record
-	ports    []string
-	ttl      time.Duration
+	registry  registrar.Config
+	apiServer rest.Config
+	record    rpc.Record
+	ports     []string
+	ttl       time.Duration
 }
 
 func (c *cli) register() *cobra.Command {
@@ -52,6 +54,10 @@ func (c *cli) register() *cobra.Command {
 		"the name to expect in its certificate, if not the one in --server")
 	cmd.Flags().StringVar(&o.registry.TokenFile, "token-file", "",
 		"the file of a Kubernetes token; it is read again for each renewal")
+	cmd.Flags().StringVar(&o.apiServer.Host, "api-server", "",
+		"the URL of the cluster's API server; the token is renewed there, and the registry never sees it")
+	cmd.Flags().StringVar(&o.apiServer.CAFile, "api-server-ca", "",
+		"the file of the API server's CA; the default is the system's roots")
 	requireFlags(cmd, "service", "address", "server", "token-file")
 	return cmd
 }
@@ -71,6 +77,12 @@ func (o *registerOptions) run(cmd *cobra.Command, args []string) (err error) {
 			return fmt.Errorf("--server is %q: the registry speaks only https", server)
 		}
 		o.registry.Servers[i] = "https://" + address
+	}
+	if host := strings.TrimSpace(o.apiServer.Host); host != "" {
+		if !strings.HasPrefix(host, "https://") {
+			return fmt.Errorf("--api-server is %.200q: give a URL such as https://east.example.com:6443", host)
+		}
+		o.apiServer.Host, o.registry.APIServer = host, &o.apiServer
 	}
 	r, err := registrar.New(o.registry)
 	if err != nil {

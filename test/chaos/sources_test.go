@@ -66,7 +66,7 @@ func (r *run) churnRecords(ctx context.Context) error {
 			return record(p, name).Create(ctx, &v1alpha1.LeasedEndpoint{Spec: v1alpha1.LeasedEndpointSpec{
 				Service:   p.service,
 				Addresses: []string{address},
-				ExpiresAt: metav1.NewTime(time.Now().Add(24 * time.Hour)),
+				ExpiresAt: metav1.NewTime(time.Now().Add(time.Hour)),
 			}})
 		},
 		func(p place, name, _ string) error {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -21,6 +22,7 @@ import (
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/registry/records"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/test/harness"
 )
 
@@ -35,7 +37,12 @@ func TestRegistry(t *testing.T) {
 		t.Parallel()
 		t.Run("a record reaches every member, and its renewals write nothing else", reach)
 		t.Run("a client that dies with its replica vanishes", dieTogether)
-		t.Run("with every replica dead the controller reaps, after its grace", reapAlone)
+		t.Run("with every replica dead the controller reaps by the clock, after its grace", reapAlone)
+		t.Run("with every replica dead no live record goes, and an orphan goes once one is back", allReplicasDown)
+		t.Run("a record stays while its renewals are refused", refusedRenewals)
+		t.Run("a process removes only its own registration", successor)
+		t.Run("a host renews its own token, and shows the registry none that the API server takes", ownToken)
+		t.Run("the limits hold at the API server too", directCreates)
 		t.Run("a reaper waits for the living after an outage", outage)
 		t.Run("an expired record is never found, and a watch says when", expiry)
 		t.Run("only the owner writes, and only with a right", refusals)
@@ -137,6 +144,52 @@ func reapAlone(t *testing.T) {
 	start()
 	k.Eventually(k.inSlices).Should(BeEmpty())
 	k.Expect(time.Since(started)).To(BeNumerically(">=", records.Grace))
+	k.Expect(k.stored(1)()).To(BeNil())
+}
+
+func allReplicasDown(t *testing.T) {
+	k := newCaller(t, east, "unserved")
+	k.keep(t, 1, ttl)
+	before, err := k.stored(1)()
+	k.Expect(err).NotTo(HaveOccurred())
+	k.Expect(k.register(0, k.record(2), 2*ttl)).NotTo(BeNil())
+	k.Eventually(k.inSlices).Should(HaveLen(2))
+
+	start := k.kill(t, east.Registries[0].Process, east.Registries[1].Process)
+	k.Consistently(k.inSlices, records.Grace+2*ttl).Should(HaveLen(2))
+	start()
+	k.Eventually(k.inSlices).Should(ConsistOf(address(1)))
+	k.Expect(k.stored(1)()).To(HaveField("UID", before.UID))
+}
+
+func refusedRenewals(t *testing.T) {
+	k := newCaller(t, east, "refused")
+	k.keep(t, 1, ttl)
+	refusal := harness.Refusal{
+		Cluster: east, Name: k.name, Resource: "leasedendpoints", Operation: admissionv1.Update,
+		When: "request.name == 'refused-1'",
+	}
+	before, err := k.stored(1)()
+	k.Expect(err).NotTo(HaveOccurred())
+	k.Expect(refusal.Impose(ctx)).To(Succeed())
+	defer func() { k.Expect(refusal.Lift(ctx)).To(Succeed()) }()
+	k.Expect(k.register(0, k.record(2), ttl)).NotTo(BeNil())
+	k.Eventually(k.stored(2)).Should(BeNil(), "it holds up no other")
+	k.Consistently(k.stored(1), ttl).Should(HaveField("UID", before.UID))
+}
+
+func successor(t *testing.T) {
+	k := newCaller(t, east, "succeeding")
+	holders := func() ([]v1alpha1.LeaseHolder, error) {
+		record, err := k.stored(1)()
+		return kube.OrNew(record).Spec.Holders, err
+	}
+	stopOld := k.keep(t, 1, time.Hour)
+	stopNew := k.keep(t, 1, time.Hour)
+	k.Eventually(holders).Should(HaveLen(2))
+	stopOld()
+	k.Expect(holders()).To(HaveLen(1))
+	stopNew()
 	k.Expect(k.stored(1)()).To(BeNil())
 }
 

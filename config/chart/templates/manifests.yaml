@@ -24,9 +24,10 @@
     {{- $wanted = not (lookup $o.apiVersion $kind "" $o.metadata.name) }}
     {{- $_ := merge $o.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
   {{- else if eq $kind "ValidatingAdmissionPolicy" }}
-    {{- $_ := set $o.spec.matchConstraints.namespaceSelector.matchLabels "kubernetes.io/metadata.name" $.Release.Namespace }}
+    {{- with $o.spec.matchConstraints.namespaceSelector }}{{ $_ := set .matchLabels "kubernetes.io/metadata.name" $.Release.Namespace }}{{ end }}
   {{- else if eq $kind "ValidatingAdmissionPolicyBinding" }}
     {{- $_ := set $o.spec "policyName" $name }}
+    {{- if dig "spec" "paramRef" "namespace" "" $o }}{{ $_ := set $o.spec.paramRef "namespace" $.Release.Namespace }}{{ end }}
   {{- else if eq $kind "FlowSchema" }}
     {{- $_ := set $o.spec.priorityLevelConfiguration "name" $name }}
     {{- $_ := set (first (first $o.spec.rules).subjects).serviceAccount "namespace" $.Release.Namespace }}

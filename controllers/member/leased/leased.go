@@ -23,7 +23,7 @@ import (
 
 // Setup adds the package's controllers to mgr.
 func Setup(mgr manager.Manager, origins *origin.Finder) error {
-	store, err := records.Setup(mgr)
+	store, err := records.Setup(mgr, records.Controller)
 	if err != nil {
 		return err
 	}

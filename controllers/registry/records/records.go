@@ -1,6 +1,7 @@
 // Package records caches the LeasedEndpoints, and reaps those that expire. Every replica of the registry and of the
-// member's controller does both. None has a timer that the others lack: each goes by the stored expiry, and a renewal
-// always wins.
+// member's controller does both, each by itself, and a renewal always wins.
+//
+// A record expires when its deadline has passed (deadlines.go), unless its owner could not renew (outages.go).
 //
 // It imports neither of the controllers that use it.
 package records
@@ -12,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,28 +26,52 @@ import (
 // reapers is how many expired records are deleted at once.
 const reapers = 16
 
+// Reaper is a kind of process that reaps.
+type Reaper int
+
+// The values of Reaper.
+const (
+	// Registry is a replica of the registry. While it runs, owners can renew.
+	Registry Reaper = iota
+	// Controller cannot tell whether any replica runs. It steps in only after OrphanAfter.
+	Controller
+)
+
+// OrphanAfter is how long past its TTL a record stays while no replica of the registry runs.
+const OrphanAfter = 10 * time.Minute
+
 // Store is one process's access to the records.
 type Store struct {
 	*converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
+	reaper    Reaper
 	byService kube.Index[*v1alpha1.LeasedEndpoint]
+	deadlines deadlines
+	outages   *outages
 	apiServer *apiServerProbe
 }
 
 // Setup adds the cache and the reaper to mgr.
-func Setup(mgr manager.Manager) (*Store, error) {
+func Setup(mgr manager.Manager, reaper Reaper) (*Store, error) {
 	byService, err := kube.AddIndex(mgr.GetCache(), &v1alpha1.LeasedEndpoint{}, "service", indexKeys)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
 		Writer:    converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader()), nil),
+		reaper:    reaper,
 		byService: byService,
-		apiServer: &apiServerProbe{live: mgr.GetAPIReader(), needed: byService.Any},
+		deadlines: deadlines{byKey: map[client.ObjectKey]deadline{}},
+		outages:   newOutages(time.Now()),
+	}
+	s.apiServer = &apiServerProbe{
+		live:    mgr.GetAPIReader(),
+		outages: s.outages,
+		needed:  func() bool { return reaper == Registry || byService.Any() },
 	}
 	options := enqueue.EveryReplicaOptions()
 	options.MaxConcurrentReconciles = reapers
-	reaper := builder.ControllerManagedBy(mgr).Named("reaper").WithOptions(options).For(&v1alpha1.LeasedEndpoint{})
-	return s, errors.Join(mgr.Add(s.apiServer), reaper.Complete(reconcile.Func(s.reap)))
+	b := builder.ControllerManagedBy(mgr).Named("reaper").WithOptions(options).For(&v1alpha1.LeasedEndpoint{})
+	return s, errors.Join(mgr.Add(s.apiServer), b.Complete(reconcile.Func(s.reap)))
 }
 
 // indexKeys files a record under its Service, and under its Namespace with no name.
@@ -63,10 +89,43 @@ func (s *Store) Find(namespace, service string) []*v1alpha1.LeasedEndpoint {
 	return s.byService.Get(types.NamespacedName{Namespace: namespace, Name: service}.String())
 }
 
-// reap deletes a record that has expired, and requeues any other for its expiry.
+// Live reports whether a record has neither expired nor been deleted.
+func (s *Store) Live(e *v1alpha1.LeasedEndpoint) bool {
+	return e.DeletionTimestamp == nil && !s.outages.passed(s.deadline(e), e.TTL())
+}
+
+// NextCheck returns how long a live record is sure to stay so.
+func (s *Store) NextCheck(e *v1alpha1.LeasedEndpoint) time.Duration {
+	overdue := time.Since(s.deadline(e))
+	if overdue < 0 {
+		return -overdue
+	}
+	// In an outage thousands are overdue, and must not take the time that their renewals need.
+	return min(max(overdue/4, probeInterval/4), time.Second)
+}
+
+func (s *Store) deadline(e *v1alpha1.LeasedEndpoint) time.Time {
+	at := s.deadlines.of(e, time.Now())
+	if s.reaper == Controller && e.TTL() > 0 {
+		return at.Add(OrphanAfter)
+	}
+	return at
+}
+
+// Heard notes a renewal that could not be stored. Its owner lives all the same.
+func (s *Store) Heard(key client.ObjectKey) { s.deadlines.extend(key, time.Now()) }
+
+// NoteOutage notes a failure that any owner could have met.
+func (s *Store) NoteOutage() { s.outages.note(time.Now()) }
+
+// APIServerStarting reports whether the API server was down a moment ago. It may then refuse what it will allow.
+func (s *Store) APIServerStarting() bool { return s.apiServer.starting() }
+
+// reap deletes a record that has expired, and requeues any other for its deadline.
 func (s *Store) reap(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	kept, err := s.Converge(ctx, req.NamespacedName, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
-		if current == nil || s.apiServer.mayReap(current.Spec.ExpiresAt.Time) {
+		s.deadlines.observe(req.NamespacedName, current, time.Now())
+		if current == nil || !s.Live(current) {
 			return nil
 		}
 		return current
@@ -74,5 +133,5 @@ func (s *Store) reap(ctx context.Context, req reconcile.Request) (reconcile.Resu
 	if kept == nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(kept.Spec.ExpiresAt.Time), probeInterval/2)}, err
+	return reconcile.Result{RequeueAfter: s.NextCheck(kept)}, err
 }

@@ -196,9 +196,14 @@ func (o Options) adapt(obj client.Object) {
 		obj.Spec.Template.Spec.Containers[0].Image = o.Image
 	case *admissionv1.ValidatingAdmissionPolicy:
 		obj.Name = o.rename(obj.Name)
-		obj.Spec.MatchConstraints.NamespaceSelector.MatchLabels[corev1.LabelMetadataName] = o.Namespace
+		if selector := obj.Spec.MatchConstraints.NamespaceSelector; selector != nil {
+			selector.MatchLabels[corev1.LabelMetadataName] = o.Namespace
+		}
 	case *admissionv1.ValidatingAdmissionPolicyBinding:
 		obj.Name, obj.Spec.PolicyName = o.rename(obj.Name), o.rename(obj.Spec.PolicyName)
+		if params := obj.Spec.ParamRef; params != nil {
+			params.Namespace = o.rename(params.Namespace)
+		}
 	case *flowcontrolv1.PriorityLevelConfiguration:
 		obj.Name = o.rename(obj.Name)
 	case *flowcontrolv1.FlowSchema:
