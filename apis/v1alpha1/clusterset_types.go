@@ -179,6 +179,10 @@ type ClusterSetStatus struct {
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
+	// ConsulEmpty is set, on the leader, while the Consul sync has no instance in the catalog.
+	// +optional
+	ConsulEmpty bool `json:"consulEmpty,omitempty"`
+
 	// LeaderUID is the UID of the leader's ClusterSet. A new one means that the leader was rebuilt.
 	// +optional
 	LeaderUID types.UID `json:"leaderUID,omitempty"`

@@ -44,6 +44,13 @@ type ResourceImportSpec struct {
 	// +optional
 	Service *ServiceInfo `json:"service,omitempty"`
 
+	// ConsulAnnotations are the oldest export's.
+	// +optional
+	// +mapType=atomic
+	// +kubebuilder:validation:MaxProperties=128
+	// +kubebuilder:validation:XValidation:rule="self.all(key, key.size() <= 317)",message="a key has at most 317 characters"
+	ConsulAnnotations map[string]string `json:"consulAnnotations,omitempty"`
+
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
@@ -71,6 +78,10 @@ type Contributor struct {
 	// +mapType=atomic
 	// +kubebuilder:validation:MaxProperties=100
 	Ports map[string]string `json:"ports,omitempty"`
+
+	// ConsulSync says whether the member's endpoints may go into Consul.
+	// +optional
+	ConsulSync ConsulSync `json:"consulSync,omitempty"`
 
 	// ExportUID and ExportGeneration are the version of the ResourceExport that was merged.
 	// +optional

@@ -83,6 +83,17 @@ type ServiceOffer struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	OlderExporters []DNSLabel `json:"olderExporters,omitempty"`
+
+	// ConsulSync says whether this member's endpoints may go into Consul.
+	// +optional
+	ConsulSync ConsulSync `json:"consulSync,omitempty"`
+
+	// ConsulAnnotations are the other consul.hashicorp.com/service- annotations of the Service and the ServiceExport.
+	// +optional
+	// +mapType=atomic
+	// +kubebuilder:validation:MaxProperties=128
+	// +kubebuilder:validation:XValidation:rule="self.all(key, key.size() <= 317)",message="a key has at most 317 characters"
+	ConsulAnnotations map[string]string `json:"consulAnnotations,omitempty"`
 }
 
 // Shard is one EndpointSlice of one member's Service. It is flat, since the API

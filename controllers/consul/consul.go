@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -65,6 +66,7 @@ type syncer struct {
 	changedAt atomic.Pointer[time.Time]
 	// logged are the problems of the last round.
 	logged problemSet
+	stale  staleChanges
 }
 
 // problemSet has each Problem once, under its own value.
@@ -145,7 +147,7 @@ func (s *syncer) round(
 	switch {
 	case converged:
 		s.gauges.diverged.Store(nil)
-	case outcome.Stale:
+	case len(outcome.Stale) > 0:
 		s.mirror.markStale()
 	}
 	switch {
@@ -155,7 +157,13 @@ func (s *syncer) round(
 	case len(outcome.Done) > 0 && !first:
 		s.gauges.lag.Observe(time.Since(*changedAt).Seconds())
 	}
-	return append(p.Problems, outcome.Refusals...), converged, err
+	problems := slices.Concat(p.Problems, outcome.Refusals, s.stale.update(outcome.Stale, time.Now()))
+	if converged && purging(leader) {
+		problems = append(problems, problem.New(v1alpha1.ReasonPurged,
+			"the set's entries were removed from Consul, as asked: to register them again, "+
+				"take the annotation %s off the leader's ClusterSet", v1alpha1.AnnotationConsulPurge))
+	}
+	return problems, converged, err
 }
 
 // watch requeues whenever a set's nodes change in Consul. ctx is the controller's, and outlasts the reconcile.
@@ -187,7 +195,10 @@ func (s *syncer) report(
 	s.gauges.problems.Set(float64(len(current)))
 	synced := problem.Condition(v1alpha1.ConditionConsulSynced, problem.Join(slices.Collect(maps.Values(current))...))
 	reporter := report.Reporter{Cluster: cache.Cluster, Events: s.events, Namespace: s.Namespace}
-	return report.Conditions(ctx, reporter, leader, synced)
+	return report.Status(ctx, reporter, leader, func(stored *v1alpha1.ClusterSet) []metav1.Condition {
+		stored.Status.ConsulEmpty = s.mirror.Catalog != nil && len(s.mirror.Own()) == 0
+		return report.Set(stored.Conditions(), leader.Generation, synced)
+	})
 }
 
 // leaderOf returns nil without a synced cache and a ClusterSet. Nothing is known then, so nothing is written.

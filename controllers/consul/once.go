@@ -85,7 +85,7 @@ func Purge(ctx context.Context, consul *remote.Client, set string, dryRun bool, 
 	switch refusal := problem.Join(outcome.Refusals...); {
 	case refusal != nil:
 		return refusal
-	case outcome.Stale:
+	case len(outcome.Stale) > 0:
 		return errors.New("the catalog changed meanwhile: stop every sync of this set, and run this again")
 	}
 	return err

@@ -84,10 +84,32 @@ func (p *planner) plan(
 		}
 		services = append(services, catalog.NewService(published, registered, p.members, cache.Judge(again)))
 	}
-	wish := catalog.Want(leader.Name, p.members, network.NewRanges(cache.GrantedPodCIDRs()), services)
+	wish, err := p.want(ctx, leader, network.NewRanges(cache.GrantedPodCIDRs()), services)
+	if err != nil {
+		return plan{}, err
+	}
 	changes, taken := p.mirror.Plan(wish.Catalog)
 	wish.Problems = append(wish.Problems, taken...)
 	return plan{wish, changes}, nil
+}
+
+// want asks Consul for the names in use only when a Service is about to take a new one.
+func (p *planner) want(
+	ctx context.Context, leader *v1alpha1.ClusterSet, ranges *network.Ranges, services []*catalog.Service,
+) (catalog.Wish, error) {
+	if purging(leader) {
+		return catalog.Wish{Catalog: catalog.New(leader.Name)}, nil
+	}
+	wish := catalog.Want(leader.Name, p.members, ranges, services, nil)
+	if !wish.NewNames {
+		return wish, nil
+	}
+	names, err := p.Consul.Names(ctx)
+	return catalog.Want(leader.Name, p.members, ranges, services, p.mirror.OthersNames(names)), err
+}
+
+func purging(leader *v1alpha1.ClusterSet) bool {
+	return leader.Annotations[v1alpha1.AnnotationConsulPurge] != ""
 }
 
 // services returns each that is or should be in the catalog, and is allowed, with its instances there.

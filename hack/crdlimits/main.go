@@ -25,6 +25,7 @@ var maxLengths = map[string]int{
 	".service.internalTrafficPolicy": 63,
 	".service.labels.*":              63,
 	".service.annotations.*":         32 << 10,
+	".consulAnnotations.*":           4 << 10,
 }
 
 // object is a part of a CRD.

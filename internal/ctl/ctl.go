@@ -82,8 +82,7 @@ func (c *cli) commands() []*cobra.Command {
 				"End the set, which must have no members left, and uninstall the leader and its Consul sync"),
 			c.undeploy(manifests.Member, "Leave the set, and uninstall the member, its DNS and its registry"),
 			c.undeploy(manifests.Registry, "Uninstall the leased registry; its records expire ten minutes later"),
-			c.undeploy(manifests.ConsulSync,
-				"Uninstall the Consul sync; its entries stay until `atoll consul-sync --purge`"),
+			c.undeployConsulSync(),
 			c.undeploy(manifests.DNS,
 				"Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
 

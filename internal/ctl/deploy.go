@@ -27,12 +27,14 @@ func (c *cli) deploy(role manifests.Role) *cobra.Command {
 	agent := true
 	if role == manifests.Member {
 		cmd.Flags().BoolVar(&agent, "agent", true,
-			"run the DaemonSet that carries traffic between members; false removes it")
+			"run the DaemonSet that carries traffic between members; false removes it, and an upgrade keeps the choice")
 		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "",
 			"where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
 	}
 	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error {
-		o.NoAgent = !agent
+		if cmd.Flags().Changed("agent") {
+			o.Agent = &agent
+		}
 		return a.Deploy(ctx, *o)
 	})
 }
@@ -65,7 +67,7 @@ func (c *cli) deployConsulSync() *cobra.Command {
 		"Beside the leader, keep a Consul catalog equal to the set's exported Services", atollImageUsage)
 	cmd.Flags().StringToStringVar(&o.Env, "env", nil,
 		"Consul's environment variables, such as CONSUL_HTTP_ADDR=consul:8500; "+
-			"the Secret atoll-consul, if there is one, is at /etc/consul")
+			"an empty value removes one; the Secret atoll-consul, if there is one, is at /etc/consul")
 	allow := cmd.Flags().StringSlice("allow-namespaces", nil, "sync only the Services of these Namespaces")
 	deny := cmd.Flags().StringSlice("deny-namespaces", nil, "sync no Service of these Namespaces")
 	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
@@ -76,4 +78,14 @@ func (c *cli) deployConsulSync() *cobra.Command {
 func (c *cli) undeploy(role manifests.Role, short string) *cobra.Command {
 	return c.changing(&cobra.Command{Use: string(role), Short: short}, role,
 		func(ctx context.Context, a admin.Admin, _ []string) error { return a.Undeploy(ctx, role) })
+}
+
+func (c *cli) undeployConsulSync() *cobra.Command {
+	cmd := &cobra.Command{Use: string(manifests.ConsulSync), Short: "Uninstall the Consul sync"}
+	purge := cmd.Flags().Bool("purge", false, "first remove the set's entries from Consul")
+	keep := cmd.Flags().Bool("keep", false, "leave them in Consul, where they no longer follow their endpoints")
+	cmd.MarkFlagsMutuallyExclusive("purge", "keep")
+	return c.changing(cmd, manifests.ConsulSync, func(ctx context.Context, a admin.Admin, _ []string) error {
+		return a.UndeployConsulSync(ctx, *purge, *keep)
+	})
 }

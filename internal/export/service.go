@@ -43,7 +43,12 @@ func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Se
 		ServiceName:      v1alpha1.ServiceName{Namespace: service.Namespace, Name: service.Name},
 		SourceUID:        export.UID,
 		SourceGeneration: export.Generation,
-		Service:          &v1alpha1.ServiceOffer{ServiceInfo: info, ExportedAt: export.CreationTimestamp},
+		Service: &v1alpha1.ServiceOffer{
+			ServiceInfo:       info,
+			ExportedAt:        export.CreationTimestamp,
+			ConsulSync:        ConsulSync(service.Annotations, export.Annotations, export.Spec.ExportedAnnotations),
+			ConsulAnnotations: consulAnnotations(service.Annotations, export.Annotations),
+		},
 	}
 }
 

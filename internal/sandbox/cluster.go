@@ -174,7 +174,7 @@ func (s *Sandbox) install(ctx context.Context, c *Cluster) error {
 	}
 	switch {
 	case c.Role == manifests.Leader && len(c.ConsulSyncs) > 0:
-		return s.installConsulSync(ctx, c)
+		return s.InstallConsulSync(ctx, c)
 	case c.Role == manifests.Member && !s.Empty:
 		return c.createSamples(ctx)
 	}

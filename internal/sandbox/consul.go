@@ -52,7 +52,8 @@ func (s *Sandbox) AddConsulSync(env []string, flags ...string) *Process {
 	return p
 }
 
-func (s *Sandbox) installConsulSync(ctx context.Context, c *Cluster) error {
+// InstallConsulSync deploys the shipped manifests, and gives the sync a kubeconfig.
+func (s *Sandbox) InstallConsulSync(ctx context.Context, c *Cluster) error {
 	if err := c.Admin().DeployConsulSync(ctx, manifests.Options{Role: manifests.ConsulSync}, nil, nil); err != nil {
 		return err
 	}

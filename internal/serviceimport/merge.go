@@ -3,6 +3,7 @@ package serviceimport
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ func Merge(exports []*v1alpha1.ResourceExport, existing *v1alpha1.ResourceImport
 		Seen:        seen,
 		Service:     agreed,
 		Conflicts:   conflicts(exports),
+
+		ConsulAnnotations: maps.Clone(oldest.Service.ConsulAnnotations),
 	}
 
 	agreed.Labels, agreed.Annotations = export.Crossing(agreed.Labels), export.Crossing(agreed.Annotations)
@@ -44,6 +47,7 @@ func Merge(exports []*v1alpha1.ResourceExport, existing *v1alpha1.ResourceImport
 	for _, export := range exports {
 		contributor := v1alpha1.Contributor{
 			ClusterID:        export.Spec.ClusterID,
+			ConsulSync:       consulSync(export.Spec.Service),
 			ExportUID:        export.UID,
 			ExportGeneration: export.Generation,
 		}
@@ -64,6 +68,11 @@ func Merge(exports []*v1alpha1.ResourceExport, existing *v1alpha1.ResourceImport
 	}
 	nameAllPorts(&spec)
 	return spec
+}
+
+// consulSync goes by the exported annotations too, since a member of the first release says nothing else.
+func consulSync(offer *v1alpha1.ServiceOffer) v1alpha1.ConsulSync {
+	return cmp.Or(offer.ConsulSync, export.ConsulSync(offer.Annotations))
 }
 
 // mergePorts adds one member's ports to the union. It returns what each is called there, and those that did not fit.

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
@@ -135,6 +136,78 @@ var _ = Describe("The sync", func() {
 		Eventually(instances("Basket")).Should(BeEmpty())
 		cart.annotate("service-sync=False")
 		Eventually(instances("cart-notes")).Should(BeEmpty())
+	})
+
+	It("follows a name that changes only in case, and the endpoint after it", func() {
+		endpoints := east.Pods(1, 1)
+		cart := export(east, "case", "cart", endpoints, "service-name=Billing")
+		expectSettled(1)
+		cart.annotate("service-name=billing")
+		Eventually(entries("billing")).Should(ConsistOf(HaveField("Service.Service", "billing")))
+		endpoints[0].Conditions.Ready = new(false)
+		cart.scale(endpoints)
+		Eventually(instances("billing")).Should(ConsistOf(at(east, 1, "critical")))
+		expectSettled(1)
+	})
+
+	It("keeps out the endpoints of a cluster that says so anywhere, and reads the Service's annotations", func() {
+		older := export(east, "private", "cart", east.Pods(1, 1))
+		expectSettled(1)
+		younger := export(west, "private", "cart", west.Pods(1, 1))
+		onService := func(o offer, annotations ...string) {
+			annotate := func(s *corev1.Service) { s.Annotations = annotated(annotations) }
+			Expect(harness.In[corev1.Service](o.Cluster, o.namespace, o.name).Edit(ctx, annotate)).To(Succeed())
+		}
+		onExport := func(o offer, annotations ...string) {
+			annotate := func(e *mcs.ServiceExport) { e.Annotations = annotated(annotations) }
+			Expect(o.export().Edit(ctx, annotate)).To(Succeed())
+		}
+		for _, annotate := range []func(offer, ...string){onService, onExport, offer.annotate} {
+			Eventually(instances("cart-private")).Should(HaveLen(2))
+			annotate(younger, "service-sync=false")
+			Eventually(instances("cart-private")).Should(ConsistOf(at(east, 1, "passing")))
+			annotate(younger)
+		}
+
+		onService(older, "service-name=basket", "service-sync=flase")
+		Eventually(condition).Should(ContainSubstring("mistyped consul.hashicorp.com/service-sync in east"))
+		Eventually(instances("basket")).Should(HaveLen(2))
+		onService(older, "service-name=basket", "service-sync= FALSE")
+		older.annotate("service-sync=true")
+		Eventually(instances("basket")).Should(ConsistOf(at(west, 1, "passing")))
+	})
+
+	It("stays out of a name that someone else has, unless it is asked for", func() {
+		theirs := &api.CatalogRegistration{Node: "vm", Address: "192.0.2.1", Service: &api.AgentService{Service: "Web-prod"}}
+		Expect(consul.Catalog().Register(theirs, nil)).Error().NotTo(HaveOccurred())
+		DeferCleanup(func() {
+			Expect(consul.Catalog().Deregister(&api.CatalogDeregistration{Node: "vm"}, nil)).Error().NotTo(HaveOccurred())
+		})
+		web := export(east, "prod", "web", east.Pods(1, 1))
+		Eventually(condition).Should(HavePrefix("NameTaken: Service prod/web cannot have the Consul name web-prod"))
+		Expect(instances("web-prod")()).To(HaveLen(1))
+		web.annotate("service-name=web-prod")
+		Eventually(instances("web-prod")).Should(HaveLen(2))
+		web.annotate()
+		web.scale(east.Pods(1, 2))
+		Eventually(instances("web-prod")).Should(HaveLen(3), "what is registered already stays")
+	})
+
+	It("is not uninstalled while it has entries, but purges them if asked", func() {
+		export(east, "leaving", "cart", east.Pods(1, 1))
+		expectSettled(1)
+		Eventually(func() error {
+			_, err := set.Ctl(ctx, set.Leader, "undeploy", "consul-sync", "--dry-run")
+			return err
+		}).Should(MatchError(And(ContainSubstring("--purge"), ContainSubstring("--keep"))))
+		Expect(set.Ctl(ctx, set.Leader, "undeploy", "consul-sync", "--keep", "--dry-run")).To(ContainSubstring("delete"))
+
+		Expect(set.Ctl(ctx, set.Leader, "undeploy", "consul-sync", "--purge")).To(ContainSubstring("uninstalled"))
+		Expect(instances("cart-leaving")()).To(BeEmpty())
+		start := stop(syncer)
+		Expect(set.InstallConsulSync(ctx, set.Leader)).To(Succeed())
+		start()
+		Eventually(instances("cart-leaving")).Should(HaveLen(1))
 	})
 
 	It("reports a bad annotation, keeps what is registered, and lets endpoints flow", func() {

@@ -9,23 +9,23 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/problem"
 )
 
 // The annotations of consul-k8s.
 const (
-	AnnotationSync       = "consul.hashicorp.com/service-sync"
+	AnnotationSync       = v1alpha1.AnnotationConsulSync
 	AnnotationName       = "consul.hashicorp.com/service-name"
 	AnnotationPort       = "consul.hashicorp.com/service-port"
 	AnnotationTags       = "consul.hashicorp.com/service-tags"
 	AnnotationWeight     = "consul.hashicorp.com/service-weight"
 	AnnotationMetaPrefix = "consul.hashicorp.com/service-meta-"
 )
-
-const annotationPrefix = "consul.hashicorp.com/service-"
 
 var plainAnnotations = []string{AnnotationSync, AnnotationName, AnnotationPort, AnnotationTags, AnnotationWeight}
 
@@ -79,21 +79,28 @@ type annotations struct {
 	problems []*problem.Problem
 }
 
-func (a *annotations) get(key string) string { return strings.TrimSpace(a.Service.Annotations[key]) }
+// get prefers the exportedAnnotations to those of the Service and the ServiceExport.
+func (a *annotations) get(key string) string {
+	return cmp.Or(strings.TrimSpace(a.Service.Annotations[key]), strings.TrimSpace(a.ConsulAnnotations[key]))
+}
+
+func (a *annotations) keys() []string {
+	return sets.List(sets.KeySet(a.Service.Annotations).Union(sets.KeySet(a.ConsulAnnotations)))
+}
 
 func (a *annotations) refuse(key, advice string) {
 	a.problems = append(a.problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
-		"Service %s has %.200q: %.80q among its exportedAnnotations: %s", a.Key(), key, a.get(key), advice))
+		"Service %s has %.200q: %.80q among its annotations: %s", a.Key(), key, a.get(key), advice))
 }
 
-// profile returns nil for a Service that opts out. It is not ok if it is unclear whether or where the
-// Service is to be found. A bad weight or pair of meta is only left out.
+// profile returns nil for a Service that its exportedAnnotations keep out. It is not ok if it
+// is unclear whether or where the Service is to be found. A bad weight or pair of meta is only left out.
 func (a *annotations) profile() (_ *profile, ok bool) {
-	switch sync, err := strconv.ParseBool(strings.ToLower(cmp.Or(a.get(AnnotationSync), "true"))); {
-	case err != nil:
-		a.refuse(AnnotationSync, "use true or false")
-	case !sync:
+	switch export.ConsulSync(a.Service.Annotations) {
+	case v1alpha1.ConsulSyncOff:
 		return nil, true
+	case v1alpha1.ConsulSyncMistyped:
+		a.refuse(AnnotationSync, "use true or false")
 	}
 	port, name := a.port(), a.name()
 	ok = len(a.problems) == 0
@@ -177,9 +184,9 @@ func (a *annotations) tags() (tags []string) {
 
 func (a *annotations) meta() map[string]string {
 	meta := map[string]string{}
-	for _, annotation := range slices.Sorted(maps.Keys(a.Service.Annotations)) {
+	for _, annotation := range a.keys() {
 		switch key, isMeta := strings.CutPrefix(annotation, AnnotationMetaPrefix); {
-		case !strings.HasPrefix(annotation, annotationPrefix), slices.Contains(plainAnnotations, annotation):
+		case !strings.HasPrefix(annotation, v1alpha1.ConsulAnnotationPrefix), slices.Contains(plainAnnotations, annotation):
 		case !isMeta:
 			a.refuse(annotation, "there is no such annotation, so check its spelling")
 		case !validMetaKey.MatchString(key):

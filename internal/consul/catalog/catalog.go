@@ -2,9 +2,10 @@
 // It is pure, and imports no client. Package remote reads and writes a real catalog.
 //
 //   - annotations.go: the name, port, tags, meta and weight that a Service asks for.
+//   - optout.go: the clusters that keep their endpoints out.
 //   - instance.go: the instances that an EndpointSlice becomes.
 //   - health.go: the check of each instance.
-//   - names.go: who gets a name that two Services ask for.
+//   - names.go: who gets a name that another has, or asks for too.
 //   - want.go: all of that, for a whole set.
 //   - plan.go: the changes that lead there, in order.
 //
@@ -59,7 +60,7 @@ type Catalog struct {
 type Node struct {
 	Name string `json:"Node"`
 	Meta map[string]string
-	// Instances are by ID, and some may be others'.
+	// Instances are by their Key, and some may be others'.
 	Instances map[string]*Instance `json:"-"`
 }
 
@@ -153,7 +154,7 @@ func (n *Node) peer() v1alpha1.Peer {
 }
 
 // Add puts an instance on its cluster's node.
-func (c *Catalog) Add(i *Instance) { c.node(i.Cluster()).Instances[i.ID] = i }
+func (c *Catalog) Add(i *Instance) { c.node(i.Cluster()).Instances[i.Key()] = i }
 
 // node returns a cluster's node, and adds it if it is missing.
 func (c *Catalog) node(clusterID string) *Node {

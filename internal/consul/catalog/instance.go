@@ -32,6 +32,9 @@ type Instance struct {
 // Weights are an instance's share of the traffic, by its health.
 type Weights struct{ Passing, Warning int }
 
+// Key tells an instance from the others on its node. Consul matches IDs without regard to case.
+func (i *Instance) Key() string { return strings.ToLower(i.ID) }
+
 // Cluster returns the ID of the cluster that the endpoint is in.
 func (i *Instance) Cluster() string { return i.Meta[MetaCluster] }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/problem"
@@ -27,6 +28,35 @@ func (o nameOwners) claim(s *Service, p *profile) *nameOwner {
 	name := strings.ToLower(p.name)
 	o[name] = cmp.Or(o[name], &nameOwner{s.Key, p.named})
 	return o[name]
+}
+
+// avoidNames keeps a Service out of a name that someone else's service has, unless a user chose that name.
+// Otherwise their clients would get its Pods.
+func avoidNames(services []*Service, others sets.Set[string]) (problems []*problem.Problem) {
+	for _, s := range services {
+		if s.profile != nil && s.wantsNewName() && others.Has(strings.ToLower(s.profile.name)) {
+			problems = append(problems, problem.New(v1alpha1.ReasonNameTaken,
+				"Service %s cannot have the Consul name %s, which someone else has registered: "+
+					"give it another with %s or, to share it, give it that one",
+				s.Key, s.profile.name, AnnotationName))
+			s.profile = s.former
+		}
+	}
+	return problems
+}
+
+func (s *Service) wantsNewName() bool { return !s.profile.named && !s.keepsName() }
+
+// OthersNames returns those of the catalog's service names under which the set has no instance, in lower case.
+func (c *Catalog) OthersNames(all []string) sets.Set[string] {
+	others := sets.New[string]()
+	for _, name := range all {
+		others.Insert(strings.ToLower(name))
+	}
+	for _, instance := range c.Own() {
+		others.Delete(strings.ToLower(instance.Name))
+	}
+	return others
 }
 
 // shareNames leaves a Consul name to the Service that has it, or else to the oldest.

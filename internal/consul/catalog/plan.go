@@ -71,7 +71,11 @@ func (c *Catalog) Plan(wanted *Catalog) (changes []Change, problems []*problem.P
 			changes = append(changes, Change{Verb: SetNode, Node: node})
 		}
 		for id, instance := range node.Instances {
-			switch current := ptr.Deref(existing, Node{}).Instances[id]; {
+			current := ptr.Deref(existing, Node{}).Instances[id]
+			if current != nil {
+				instance.ID = current.ID // Its case may differ.
+			}
+			switch {
 			case current == nil:
 				changes = append(changes, Change{Register, node, instance})
 			case !c.Owns(current):
@@ -131,11 +135,11 @@ func (c *Catalog) Note(change Change, index uint64) {
 		node.Meta = maps.Clone(change.Node.Meta)
 	case Register:
 		change.Instance.ModifyIndex = index
-		node.Instances[change.Instance.ID] = change.Instance
+		node.Instances[change.Instance.Key()] = change.Instance
 	case SetCheck:
-		node.Instances[change.Instance.ID].Check = change.Instance.Check
+		node.Instances[change.Instance.Key()].Check = change.Instance.Check
 	case Deregister:
-		delete(node.Instances, change.Instance.ID)
+		delete(node.Instances, change.Instance.Key())
 	case DeleteNode:
 		c.Nodes[name] = nil
 	}

@@ -20,6 +20,8 @@ type Service struct {
 	// Shards are by the name of their export.
 	Shards map[string]*Shard
 
+	// registered are the clusters that have an instance.
+	registered sets.Set[string]
 	// complete is set if Proposal may change what is in the catalog.
 	complete bool
 	// profile is nil if the Service is not synced, and former if it has no instance.
@@ -45,6 +47,7 @@ func NewService(
 ) *Service {
 	s := &Service{Key: published.Key, Proposal: published.Proposal, Shards: map[string]*Shard{}}
 	clusters := sets.New[string]()
+	s.registered = clusters
 	for _, instance := range registered {
 		shard := s.shard(instance.Cluster(), instance.Meta[metaShard])
 		shard.Existing = append(shard.Existing, instance)

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/network"
@@ -16,16 +18,22 @@ type Wish struct {
 	Problems []*problem.Problem
 	// Retained counts the Services of which something stays as it is, until an owner has confirmed its exports.
 	Retained int
+	// NewNames is set if a Service gets its first instance, under a name that no user chose.
+	// The Wish then holds only if Want was told of the others' names.
+	NewNames bool
 }
 
 // Want returns the Wish of a set. A member that status does not list must have the verdict Drop.
-func Want(set string, status *v1alpha1.ClusterSetStatus, ranges *network.Ranges, services []*Service) Wish {
+// others are the names of others' services, in lower case.
+func Want(
+	set string, status *v1alpha1.ClusterSetStatus, ranges *network.Ranges, services []*Service, others sets.Set[string],
+) Wish {
 	w := Wish{Catalog: New(set)}
 	w.AddMembers(status)
 	for _, s := range services {
 		w.Problems = append(w.Problems, s.chooseProfile()...)
 	}
-	w.Problems = append(w.Problems, shareNames(services)...)
+	w.Problems = slices.Concat(w.Problems, avoidNames(services, others), shareNames(services))
 	for _, s := range services {
 		if s.profile == nil {
 			continue
@@ -33,6 +41,8 @@ func Want(set string, status *v1alpha1.ClusterSetStatus, ranges *network.Ranges,
 		foreign := newForeign(ranges)
 		batches := s.batches(set, foreign)
 		w.Problems = append(w.Problems, foreign.problems(s)...)
+		w.Problems = append(w.Problems, s.mistypedSyncs()...)
+		w.NewNames = w.NewNames || len(batches) > 0 && s.wantsNewName()
 		setChecks(status, batches)
 		for _, b := range batches {
 			w.addHealthiest(b.instances)
@@ -48,7 +58,7 @@ func Want(set string, status *v1alpha1.ClusterSetStatus, ranges *network.Ranges,
 // the healthier of the two counts, and then the first.
 func (w Wish) addHealthiest(instances []*Instance) {
 	for _, instance := range instances {
-		twin := w.node(instance.Cluster()).Instances[instance.ID]
+		twin := w.node(instance.Cluster()).Instances[instance.Key()]
 		if twin == nil || phase[instance.Check.Status] < phase[twin.Check.Status] {
 			w.Add(instance)
 		}
@@ -73,6 +83,9 @@ func (s *Service) chooseProfile() []*problem.Problem {
 func (s *Service) batches(set string, foreign foreign) []batch {
 	var used, retained []batch
 	for _, name := range slices.Sorted(maps.Keys(s.Shards)) {
+		if s.keepsOut(s.Shards[name].Cluster) {
+			continue
+		}
 		switch b := (batch{Shard: s.Shards[name]}); b.Verdict {
 		case withdrawal.Use:
 			used = append(used, batch{b.Shard, foreign.drop(s.instances(set, b.Shard))})

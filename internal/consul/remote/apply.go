@@ -22,8 +22,8 @@ type Outcome struct {
 	Done []catalog.Change
 	// Refusals has a Problem for each Change that Consul would not take.
 	Refusals []*problem.Problem
-	// Stale is set if someone else wrote first. The catalog must be read again.
-	Stale bool
+	// Stale are the changes before which someone else wrote. The catalog must be read again.
+	Stale []catalog.Change
 }
 
 // endpoint is what stays when an instance gets another name or port.
@@ -42,7 +42,7 @@ type run struct {
 	*Client
 	Outcome
 	existing *catalog.Catalog
-	// unregistered are the endpoints whose new instance was not taken. They keep their old one.
+	// unregistered are the live endpoints whose new instance was not taken. They keep their old one.
 	unregistered map[endpoint]bool
 }
 
@@ -104,7 +104,7 @@ func failedOps(status api.StatusError) api.TxnErrors {
 // premature reports whether a removal must wait, since what was to come before it failed.
 func (r *run) premature(c catalog.Change) bool {
 	return (c.Verb == catalog.Deregister && r.unregistered[endpointOf(c.Instance)]) ||
-		(c.Verb == catalog.DeleteNode && r.Stale)
+		(c.Verb == catalog.DeleteNode && len(r.Stale) > 0)
 }
 
 // put sends one transaction. A refusal of its content is returned as it is, and any other failure as a Problem.
@@ -164,12 +164,12 @@ func (r *run) refuse(change catalog.Change, cause string) {
 	if change.Instance != nil {
 		what = "service " + change.Instance.Name + " on " + what
 	}
-	if change.Verb == catalog.Register {
+	if change.Verb == catalog.Register && change.Instance.Check.Status != catalog.Critical {
 		r.unregistered[endpointOf(change.Instance)] = true
 	}
 	switch {
 	case strings.Contains(cause, "index is stale") || strings.Contains(cause, "Missing service registration"):
-		r.Stale = true
+		r.Stale = append(r.Stale, change)
 	case strings.Contains(cause, "Permission denied"):
 		r.Refusals = append(r.Refusals, problem.New(v1alpha1.ReasonPermissionDenied,
 			`Consul denies the write of %s: the ACL token needs node_prefix %q and service_prefix "", `+

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -148,8 +149,18 @@ func (c *Client) readNode(ctx context.Context, name string) (*catalog.Node, erro
 			instance.Check = found.Check
 		}
 	}
-	entry.Node.Instances = maps.Collect(maps.All(entry.Services)) // Never nil, since Note adds to it.
+	entry.Node.Instances = map[string]*catalog.Instance{}
+	for _, instance := range entry.Services {
+		entry.Node.Instances[instance.Key()] = instance
+	}
 	return entry.Node, err
+}
+
+// Names returns those of all services in the catalog, whoever has registered them.
+func (c *Client) Names(ctx context.Context) ([]string, error) {
+	var tags map[string][]string
+	_, err := get(ctx, c, "/v1/catalog/services", api.QueryOptions{}, &tags)
+	return slices.Collect(maps.Keys(tags)), err
 }
 
 // watchFilters has the filter of each path that is watched. Only the index matters, so no check passes.

@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
@@ -20,7 +21,7 @@ import (
 	"atoll.dev/atoll/internal/names"
 )
 
-// Deploy installs or upgrades a role. A dry run needs no Client.
+// Deploy installs or upgrades a role. What o leaves out stays as it is installed. A dry run needs no Client.
 func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	if err := names.ValidateLabel("Namespace", a.Namespace); err != nil {
 		return err
@@ -30,16 +31,27 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	if err := a.completeWebhookURL(ctx, &o); err != nil {
 		return err
 	}
+	given, dropsAgent := givenFields(o), o.Agent != nil && !*o.Agent
+	if !a.DryRun {
+		if err := a.recall(ctx, &o); err != nil {
+			return err
+		}
+	}
 	objects, err := manifests.For(o)
 	if err != nil {
 		return err
 	}
-	if o.NoAgent {
+	if dropsAgent {
 		if err := a.removeAgents(ctx); err != nil {
 			return err
 		}
 	}
-	if err := a.install(ctx, objects); err != nil {
+	if dropsAgent && o.Installed == nil && !a.DryRun { // Without workloads, its account is what shows the choice.
+		if err := a.remove(ctx, &corev1.ServiceAccount{ObjectMeta: a.meta(names.Agent)}); err != nil {
+			return err
+		}
+	}
+	if err := a.install(ctx, objects, given); err != nil {
 		return err
 	}
 	if o.Role == manifests.Leader && !a.DryRun {
@@ -61,7 +73,7 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 }
 
 // install applies objects, except an MCS CRD of which the cluster has a version at least as good.
-func (a Admin) install(ctx context.Context, objects []client.Object) error {
+func (a Admin) install(ctx context.Context, objects []client.Object, given []string) error {
 	for _, obj := range objects {
 		if crd, ok := obj.(*extv1.CustomResourceDefinition); ok && crd.Spec.Group == mcs.GroupName && !a.DryRun {
 			existing, err := kube.Get[extv1.CustomResourceDefinition](ctx, a.Client, client.ObjectKeyFromObject(crd))
@@ -73,7 +85,7 @@ func (a Admin) install(ctx context.Context, objects []client.Object) error {
 				continue
 			}
 		}
-		if err := a.apply(ctx, obj); err != nil {
+		if err := a.applyYielding(ctx, obj, given); err != nil {
 			return err
 		}
 		a.donef("Applied %s", describe(obj))

@@ -50,8 +50,15 @@ func (a Admin) applyOne(ctx context.Context, obj client.Object) error {
 	if err != nil {
 		return err
 	}
+	return a.applyManifest(ctx, obj, manifest)
+}
+
+// fieldOwner is atollctl's name in managedFields.
+const fieldOwner = "atollctl"
+
+func (a Admin) applyManifest(ctx context.Context, obj client.Object, manifest []byte) error {
 	return a.Client.Patch(ctx, obj, client.RawPatch(types.ApplyPatchType, manifest),
-		client.FieldOwner("atollctl"), client.ForceOwnership)
+		client.FieldOwner(fieldOwner), client.ForceOwnership)
 }
 
 // claim makes sure that each object is absent or ours, and labels it as ours. It returns those that exist.

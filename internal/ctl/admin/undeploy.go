@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,7 +16,6 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/corefile"
 	"atoll.dev/atoll/internal/ctl/manifests"
-	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -61,13 +59,8 @@ func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
 
 // beforeUninstall does what must come before a role's manifests go.
 func (a Admin) beforeUninstall(ctx context.Context, role manifests.Role) error {
-	// Cluster-wide objects have fixed names, so with a wrong -n they would be those of an installation that stays.
-	binding, err := kube.Get[rbacv1.ClusterRoleBinding](ctx, a.Client, client.ObjectKey{Name: role.Account()})
-	if err != nil {
+	if err := a.requireOwnNamespace(ctx, role); err != nil {
 		return err
-	}
-	if binding != nil && len(binding.Subjects) > 0 && binding.Subjects[0].Namespace != a.Namespace {
-		return fmt.Errorf("the %s is installed in another Namespace: give -n %s", role, binding.Subjects[0].Namespace)
 	}
 	switch role {
 	case manifests.Leader:

@@ -5,10 +5,8 @@ package manifests
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcscrd "sigs.k8s.io/mcs-api/config/crd"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -69,11 +68,14 @@ type Options struct {
 	ClusterIP string
 	// WebhookURL is where a controller outside the cluster serves the webhook.
 	WebhookURL string
-	// NoAgent leaves a Member without its DaemonSet.
-	NoAgent bool
-	// Args and Env are added to the Deployment's.
+	// Agent says whether a Member has its DaemonSet. The default is that it has.
+	Agent *bool
+	// Args and Env replace those of the same name in the Deployment. One with an empty value is taken out.
 	Args []string
 	Env  map[string]string
+	// Installed is the container of the Deployment that is being upgraded, or nil. What it has beyond the shipped
+	// arguments and variables stays.
+	Installed *corev1.Container
 }
 
 // For returns the objects of an installation, in an order in which they can be applied.
@@ -87,6 +89,8 @@ func For(o Options) (objects []client.Object, _ error) {
 	for _, obj := range shipped {
 		o.adapt(obj)
 		switch obj.(type) {
+		case *corev1.Namespace:
+			objects = slices.Insert(objects, 0, obj)
 		case *appsv1.Deployment, *appsv1.DaemonSet, *policyv1.PodDisruptionBudget:
 			workloads = append(workloads, obj)
 		default:
@@ -105,7 +109,8 @@ var mcsCRDs = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
 func (o Options) documents() [][]byte {
 	switch {
 	case o.hasAgent():
-		return slices.Concat(mcsCRDs, files("crd"), files("member"), files("agent"))
+		// The agent goes first, so that an install which is cut short cannot look like one without it.
+		return slices.Concat(mcsCRDs, files("crd"), files("agent"), files("member"))
 	case o.Role == Member:
 		return slices.Concat(mcsCRDs, files("crd"), files("member"))
 	case o.Role == Leader:
@@ -114,7 +119,7 @@ func (o Options) documents() [][]byte {
 	return files(string(o.Role))
 }
 
-func (o Options) hasAgent() bool { return o.Role == Member && !o.NoAgent }
+func (o Options) hasAgent() bool { return o.Role == Member && ptr.Deref(o.Agent, true) }
 
 // files returns the manifests in one directory of config.
 func files(dir string) (contents [][]byte) {
@@ -186,12 +191,7 @@ func (o Options) adapt(obj client.Object) {
 		obj.Name = o.rename(obj.Name)
 		obj.Subjects[0].Namespace = o.Namespace
 	case *appsv1.Deployment:
-		container := &obj.Spec.Template.Spec.Containers[0]
-		container.Image = cmp.Or(o.Image, container.Image)
-		container.Args = append(container.Args, o.Args...)
-		for _, name := range slices.Sorted(maps.Keys(o.Env)) {
-			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: o.Env[name]})
-		}
+		o.adaptContainer(&obj.Spec.Template.Spec.Containers[0])
 	case *appsv1.DaemonSet:
 		obj.Spec.Template.Spec.Containers[0].Image = o.Image
 	case *admissionv1.ValidatingAdmissionPolicy:

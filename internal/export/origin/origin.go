@@ -131,7 +131,7 @@ func Trim(obj any) (any, error) {
 	}
 	var ours map[string]string
 	for key, value := range trimmed.GetAnnotations() {
-		if strings.HasPrefix(key, v1alpha1.Prefix) {
+		if strings.HasPrefix(key, v1alpha1.Prefix) || strings.HasPrefix(key, v1alpha1.ConsulAnnotationPrefix) {
 			ours = kube.OrEmpty(ours)
 			ours[key] = value
 		}

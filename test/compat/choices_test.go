@@ -1,0 +1,69 @@
+//go:build compat
+
+package compat
+
+import (
+	"context"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// installs has each role with choices that are not the default. No kubelet runs its workloads.
+var installs = []struct {
+	cluster, namespace, role string
+	choices                  []string
+}{
+	{"leader", "atoll-leader", "leader", nil},
+	{"leader", "atoll-leader", "consul-sync", []string{
+		"--allow-namespaces", "shop,pay", "--deny-namespaces", "pay", "--env", "CONSUL_HTTP_ADDR=consul:8500",
+	}},
+	{"east", "atoll-system", "member", []string{"--agent=false"}},
+	{"east", "atoll-system", "registry", nil},
+	{"east", "atoll-system", "dns", []string{"--cluster-ip", "10.96.0.53"}},
+}
+
+var _ = Describe("An install", Label("slow"), func() {
+	for _, commit := range releases {
+		It(fmt.Sprintf("that %s has made keeps its choices, and changes only its images", commit), func() {
+			expectChoicesKept(startSet(built[commit]))
+		})
+	}
+})
+
+func expectChoicesKept(s *set) {
+	ctx := context.Background()
+	for _, install := range installs {
+		deploy := []string{"deploy", install.role, "--wait=false", "--image"}
+		s.ctl(s.release, install.cluster, append(append(deploy, "old"), install.choices...)...)
+
+		cluster := s.clients[install.cluster]
+		key := client.ObjectKey{Namespace: install.namespace, Name: "atoll-" + install.role}
+		var before, after appsv1.Deployment
+		Expect(cluster.Get(ctx, key, &before)).To(Succeed())
+		before.Spec.Replicas = new(int32(3))
+		before.Spec.Template.Spec.Containers[0].Resources.Requests["memory"] = resource.MustParse("1Gi")
+		Expect(cluster.Update(ctx, &before, client.FieldOwner("kubectl-edit"))).To(Succeed())
+
+		s.ctl(tree, install.cluster, append(deploy, "new")...)
+		Expect(cluster.Get(ctx, key, &after)).To(Succeed())
+		before.Spec.Template.Spec.Containers[0].Image = "new"
+		Expect(after.Spec).To(BeComparableTo(before.Spec), install.role)
+	}
+
+	east := s.clients["east"]
+	var agents appsv1.DaemonSetList
+	Expect(east.List(ctx, &agents)).To(Succeed())
+	Expect(agents.Items).To(BeEmpty())
+	var namespace corev1.Namespace
+	Expect(east.Get(ctx, client.ObjectKey{Name: "atoll-system"}, &namespace)).To(Succeed())
+	Expect(namespace.Labels).To(HaveKeyWithValue("pod-security.kubernetes.io/enforce", "restricted"))
+	var dns corev1.Service
+	Expect(east.Get(ctx, client.ObjectKey{Namespace: "atoll-system", Name: "atoll-dns"}, &dns)).To(Succeed())
+	Expect(dns.Spec.ClusterIP).To(Equal("10.96.0.53"))
+}

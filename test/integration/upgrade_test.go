@@ -1,0 +1,64 @@
+package integration
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+var _ = Describe("An upgrade", func() {
+	It("changes only the image, and what a flag says", func() {
+		deploy := func(args ...string) {
+			GinkgoHelper()
+			ctl(leader, append([]string{"deploy", "consul-sync", "--wait=false"}, args...)...)
+		}
+		sync := own[appsv1.Deployment](leader, "atoll-consul-sync")
+		container := func() corev1.Container { return sync.get().Spec.Template.Spec.Containers[0] }
+		DeferCleanup(func() { ctl(leader, "undeploy", "consul-sync") })
+		deploy("--image", "old", "--deny-namespaces", "pay", "--env", "CONSUL_HTTP_ADDR=consul:8500,CONSUL_HTTP_SSL=1")
+		sync.edit(func(d *appsv1.Deployment) {
+			d.Spec.Replicas = new(int32(5))
+			c := &d.Spec.Template.Spec.Containers[0]
+			c.Image = "by-hand"
+			c.Resources.Requests = corev1.ResourceList{"cpu": resource.MustParse("2"), "memory": resource.MustParse("2Gi")}
+		})
+
+		wanted := sync.get().Spec
+		for _, image := range []string{"new", "newer"} {
+			deploy("--image", image)
+			wanted.Template.Spec.Containers[0].Image = image
+			Expect(sync.get().Spec).To(Equal(wanted))
+		}
+
+		By("giving flags, also for arguments that were edited")
+		sync.edit(func(d *appsv1.Deployment) {
+			c := &d.Spec.Template.Spec.Containers[0]
+			c.Args = append(c.Args, "--zap-log-level", "debug")
+		})
+		deploy("--allow-namespaces", "shop", "--env", "CONSUL_HTTP_SSL=")
+		Expect(container()).To(And(
+			HaveField("Image", "newer"),
+			HaveField("Args", ContainElements("--deny-namespaces=pay", "--allow-namespaces=shop", "debug")),
+			HaveField("Env", ContainElement(HaveField("Name", "CONSUL_HTTP_ADDR"))),
+			HaveField("Env", Not(ContainElement(HaveField("Name", "CONSUL_HTTP_SSL")))),
+		))
+		deploy("--deny-namespaces", "")
+		Expect(container().Args).To(And(ContainElement("debug"), Not(ContainElement(HavePrefix("--deny")))))
+	})
+
+	It("refuses a Namespace other than the installation's", func() {
+		Expect(ctlFails(north, "deploy", "member", "-n", "elsewhere")).To(say("give -n atoll-system"))
+	})
+
+	It("installs no agent where it was left out", func() {
+		agent := own[corev1.ServiceAccount](north, "atoll-agent")
+		namespace := in[corev1.Namespace](north, "", "atoll-system")
+		DeferCleanup(func() { ctl(north, "deploy", "member", "--agent") })
+		ctl(north, "deploy", "member", "--agent=false")
+		ctl(north, "deploy", "member")
+		Expect(agent.read()).To(BeNil())
+		Expect(namespace.get().Labels).To(HaveKeyWithValue("pod-security.kubernetes.io/enforce", "restricted"))
+	})
+})
