@@ -199,6 +199,19 @@ type ClusterSetStatus struct {
 	// +kubebuilder:validation:MaxItems=10000
 	ExportNamespaces []DNSLabel `json:"exportNamespaces,omitempty"`
 
+	// AllowedPodCIDRs and Quota are the other limits on this member's MemberCluster.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	AllowedPodCIDRs []string `json:"allowedPodCIDRs,omitempty"`
+	// +optional
+	Quota Quota `json:"quota,omitzero"`
+
+	// MemberUID is the UID of the MemberCluster that has those three limits.
+	// If a new one lacks any, as after a rebuild of the leader, the member puts it back.
+	// +optional
+	MemberUID types.UID `json:"memberUID,omitempty"`
+
 	// PodCIDRs and ServiceCIDRs are this member's own networks, as configured or discovered.
 	// +optional
 	// +listType=atomic

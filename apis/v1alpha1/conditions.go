@@ -40,7 +40,7 @@ const (
 // while its list of preferred clusters is invalid.
 const ConditionPreferenceValid = "PreferenceValid"
 
-// ReasonInvalidPreference says that the list is ignored.
+// ReasonInvalidPreference says that the list is ignored, or a cluster in it.
 const ReasonInvalidPreference = "InvalidPreference"
 
 // ConditionCIDRsKnown is on a member's ClusterSet: its Pod and Service CIDRs

@@ -29,6 +29,8 @@ spec:
     expression: variables.target == 'multicluster.atoll.dev/resourceexports/'
   - name: isLease
     expression: variables.target == 'coordination.k8s.io/leases/'
+  - name: isMemberCluster
+    expression: variables.target == 'multicluster.atoll.dev/memberclusters/' && request.operation == 'UPDATE'
   - name: isToken
     expression: variables.target == '/serviceaccounts/token'
   # The old object is bound by its name, since a label could have been taken off.
@@ -48,7 +50,7 @@ spec:
     reason: Forbidden
     expression: >-
       (variables.isExport && variables.recordName.startsWith(variables.id + '.')) ||
-      (variables.isLease && variables.recordName == variables.id) ||
+      ((variables.isLease || variables.isMemberCluster) && variables.recordName == variables.id) ||
       variables.endsOwnToken ||
       (variables.isToken && variables.recordName == 'member-' + variables.id)
   - message: the label atoll.dev/cluster-id and spec.clusterID must be the member's own ID
@@ -63,6 +65,18 @@ spec:
       !variables.writes ||
       (object.metadata.?finalizers.orValue([]) == (oldObject == null ? [] : oldObject.metadata.?finalizers.orValue([])) &&
       object.metadata.?ownerReferences.orValue([]) == (oldObject == null ? [] : oldObject.metadata.?ownerReferences.orValue([])))
+  # That is how its limits outlast a rebuild of the leader. The two numbers are the default quota.
+  - message: a member may only give its MemberCluster a limit that it lacks
+    reason: Forbidden
+    expression: >-
+      !variables.isMemberCluster || (
+      ['labels', 'annotations', 'finalizers', 'ownerReferences'].all(f,
+        dyn(object.metadata)[?f] == dyn(oldObject.metadata)[?f]) &&
+      object.?spec.?drained.orValue(false) == oldObject.?spec.?drained.orValue(false) &&
+      oldObject.?spec.?namespaces.orValue([]) in [[], object.?spec.?namespaces.orValue([])] &&
+      oldObject.?spec.?allowedPodCIDRs.orValue([]) in [[], object.?spec.?allowedPodCIDRs.orValue([])] &&
+      object.?spec.?quota.?exports.orValue(50000) <= oldObject.?spec.?quota.?exports.orValue(50000) &&
+      object.?spec.?quota.?mebibytes.orValue(128) <= oldObject.?spec.?quota.?mebibytes.orValue(128))
   - message: a member may ask for a token of at most 7 days
     reason: Forbidden
     expression: "!variables.isToken || object.spec.expirationSeconds <= 604800"

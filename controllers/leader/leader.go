@@ -40,7 +40,7 @@ import (
 // What members may do on the leader.
 //
 // +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=clustersets;resourceimports,verbs=list;watch
-// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=memberclusters,verbs=get;list;watch
+// +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=memberclusters,verbs=get;list;watch;update
 // +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=multicluster.atoll.dev,resources=resourceexports,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:namespace=atoll-leader,roleName=atoll-member-access,groups=coordination.k8s.io,resources=leases,verbs=get;list;create;update
 

@@ -41,6 +41,7 @@ func (c *cli) createToken() *cobra.Command {
 		}
 		in := admin.Invitation{
 			ClusterID: args[0], Server: cmp.Or(*server, config.Host), CA: ca, TTL: *ttl,
+			FromKubeconfig: *server == "",
 		}
 		if a.DryRun {
 			_, err := a.CreateToken(ctx, in)

@@ -40,7 +40,7 @@ func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
 		switch {
 		case member.Name == facts.Self:
 			status.Drained = member.Spec.Drained
-			status.ExportNamespaces = slices.Clone(member.Spec.Namespaces)
+			recordLimits(status, member)
 		case wasRemoved(status, member.Name): // A backup has brought it back.
 			next = append(next, v1alpha1.Peer{ClusterID: member.Name, State: v1alpha1.MemberLeft})
 		case FindPeer(status, member.Name) == nil:

@@ -12,6 +12,7 @@ import (
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/serviceimport"
 )
 
@@ -59,6 +60,6 @@ func withAllowedNamespaces(ctx context.Context, state link.State) (*v1alpha1.Clu
 		return state.Set, state.Leader.UnlessEnded(err)
 	}
 	set := *state.Set
-	set.Status.ExportNamespaces = self.Spec.Namespaces
+	set.Status.ExportNamespaces = membership.WithKeptLimits(&set.Status, self).Namespaces
 	return &set, nil
 }

@@ -26,6 +26,8 @@ import (
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clustersets,verbs=delete
 // +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,resourceNames=atoll-join,verbs=delete
+// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=configmaps,verbs=create
+// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=configmaps,resourceNames=atoll-exclusions,verbs=get;update;delete
 
 // removal takes the member out of its set when the leader's administrator removes it. Without
 // a ClusterSet the other controllers remove what they have made, as they do after `atollctl leave`.
@@ -33,12 +35,17 @@ import (
 // It runs on every replica: the notice lasts a few seconds, which is less than an election may take.
 type removal struct {
 	*Link
+	uncached converge.Cluster
 	// noticed is the connection over which the notice came.
 	noticed atomic.Pointer[outcome]
 }
 
 func setupRemoval(mgr manager.Manager, l *Link) error {
-	r := &removal{Link: l}
+	uncached, err := converge.Uncached(mgr)
+	if err != nil {
+		return err
+	}
+	r := &removal{Link: l, uncached: uncached}
 	return builder.ControllerManagedBy(mgr).Named("removal").WithOptions(enqueue.EveryReplicaOptions()).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, handler.Funcs{UpdateFunc: r.notice})).
 		Complete(r)
@@ -69,6 +76,9 @@ func (r *removal) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		return reconcile.Result{}, err
 	}
 
+	if err := join.SaveExclusions(ctx, r.uncached, set); err != nil { // The dead do not wait for that.
+		log.FromContext(ctx).Error(err, "Cannot keep the exclusions for a later join")
+	}
 	// The ClusterSet goes first: that stops the heartbeat, which would take the Lease again.
 	if err := deleteExactly(ctx, r.Local, set); err != nil {
 		return reconcile.Result{}, err

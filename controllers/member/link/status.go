@@ -54,7 +54,23 @@ func (s *status) Reconcile(ctx context.Context, req reconcile.Request) (result r
 	if state.Leader != nil || state.Down != nil {
 		err = s.reportConnected(ctx, state.Set, state.Down)
 	}
-	return result, errors.Join(err, s.reportDuplicates(ctx, state.Set))
+	return result, errors.Join(err, s.reportDuplicates(ctx, state.Set), restoreLimits(ctx, state))
+}
+
+// restoreLimits gives a new MemberCluster the limits of the last. The leader lets a member only add limits.
+func restoreLimits(ctx context.Context, state State) error {
+	if state.Leader == nil {
+		return nil
+	}
+	_, err := converge.For[v1alpha1.MemberCluster](state.Leader.Cluster, nil).Converge(ctx,
+		state.Leader.Key(state.Set.Spec.ClusterID),
+		func(current *v1alpha1.MemberCluster) *v1alpha1.MemberCluster {
+			if current != nil {
+				current.Spec = membership.WithKeptLimits(&state.Set.Status, current)
+			}
+			return current.DeepCopy() // The answer is decoded into it, and the status is the cache's own.
+		})
+	return state.Leader.UnlessEnded(err)
 }
 
 // remember stores the set's settings and the peers' states. It returns when to look again.

@@ -41,6 +41,15 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	if err != nil {
 		return err
 	}
+	if existing == nil {
+		if err := join.RestoreExclusions(ctx, a.Client, set); err != nil {
+			return err
+		}
+		if join.HasExclusions(set) {
+			a.sayf("As before it left, this cluster has excludedClusters %v and importNamespaces %v.",
+				set.Spec.ExcludedClusters, set.Spec.ImportNamespaces)
+		}
+	}
 	// The Secret that an existing ClusterSet names is meant for this, whoever made it.
 	if _, err := a.claim(ctx, secret); err != nil && existing == nil {
 		return err
@@ -120,6 +129,9 @@ func (a Admin) memberObjects(
 			ServiceCIDRs: serviceCIDRs,
 			Network:      network,
 			Ingress:      cmp.Or(networks.Ingress, current.Ingress),
+			// An earlier join may have applied these, and this one would otherwise remove them.
+			ExcludedClusters: current.ExcludedClusters,
+			ImportNamespaces: current.ImportNamespaces,
 		},
 	}
 	secret := &corev1.Secret{

@@ -28,6 +28,9 @@ func (a Admin) Leave(ctx context.Context) error {
 		a.sayf("This cluster is no member of a set in Namespace %s.", a.Namespace)
 		return a.removeDerived(ctx)
 	}
+	if err := a.beforeLeaving(ctx, set); err != nil {
+		return err
+	}
 	credentials, leaderErr := join.LoadCredentials(ctx, a.Client, set)
 	// The ClusterSet goes first: that stops the heartbeat, which would take the Lease again.
 	if err := a.remove(ctx, set); err != nil {

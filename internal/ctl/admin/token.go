@@ -2,11 +2,13 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -24,6 +26,8 @@ type Invitation struct {
 	// Server and CA are the leader's API server, as members know it.
 	Server, CA string
 	TTL        time.Duration
+	// FromKubeconfig is set if no user has vouched for Server. It is then tried as a member would use it.
+	FromKubeconfig bool
 }
 
 // CreateToken admits a member and returns its join file, which is empty in a
@@ -32,11 +36,17 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (join.File, error
 	if in.TTL < minTokenLife {
 		return join.File{}, fmt.Errorf("a token lives at least %s: raise --ttl", minTokenLife)
 	}
-	if err := errors.Join(names.ValidateClusterID(in.ClusterID), join.ValidateLeader(in.Server, in.CA)); err != nil {
+	if err := names.ValidateClusterID(in.ClusterID); err != nil {
 		return join.File{}, err
+	}
+	if err := join.ValidateLeader(in.Server, in.CA); err != nil {
+		return join.File{}, fmt.Errorf("%w: see --server and --certificate-authority", err)
 	}
 	set, err := a.leaderSet(ctx)
 	if err != nil {
+		return join.File{}, err
+	}
+	if err := a.tryAsMember(ctx, in, ""); err != nil {
 		return join.File{}, err
 	}
 	account, rights := manifests.Access(a.Namespace, in.ClusterID)
@@ -65,6 +75,9 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (join.File, error
 	if err := a.Client.SubResource("token").Create(ctx, account, request); err != nil {
 		return join.File{}, fmt.Errorf("cannot get a token for %s: %w", describe(account), err)
 	}
+	if err := a.tryAsMember(ctx, in, request.Status.Token); err != nil {
+		return join.File{}, err
+	}
 	// The API server may grant less than was asked for.
 	expiresAt := request.Status.ExpirationTimestamp.UTC().Format(time.RFC3339)
 	// Peers compare this with earlier admissions, so it is by the leader's clock and not by ours.
@@ -77,4 +90,34 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (join.File, error
 		ClusterSet: set.Name, ClusterID: in.ClusterID, Server: in.Server, Namespace: a.Namespace,
 		CA: in.CA, Token: request.Status.Token, ExpiresAt: expiresAt,
 	}, err
+}
+
+// tryAsMember refuses a server that works only with more of the kubeconfig than a join file has: a tls-server-name,
+// no check of the certificate, or a login that a ServiceAccount's token is not. Without a token it tries only TLS.
+func (a Admin) tryAsMember(ctx context.Context, in Invitation, token string) error {
+	if !in.FromKubeconfig {
+		return nil
+	}
+	credentials := join.Credentials{
+		ClusterID: in.ClusterID, Server: in.Server, Namespace: a.Namespace,
+		CA: in.CA, Token: token, Proxy: a.Proxies[in.Server],
+	}
+	leader, err := credentials.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer leader.Close()
+	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
+	defer cancel()
+	err = leader.Direct.Get(ctx, leader.Key(in.ClusterID), &v1alpha1.MemberCluster{})
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("a member would not trust the certificate of %s (%w): "+
+			"give --server with a name or address that it has, or --certificate-authority with its CA",
+			in.Server, untrusted.Err)
+	}
+	if token != "" && apierrors.IsUnauthorized(err) {
+		return fmt.Errorf("%s does not take a ServiceAccount's token, as with a login proxy: "+
+			"give --server and --certificate-authority of the API server itself", in.Server)
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/corefile"
 	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -90,6 +91,7 @@ func (a Admin) afterUninstall(ctx context.Context, role manifests.Role) error {
 		return errors.Join(
 			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByReadiness)),
 			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByRegistry)),
+			a.remove(ctx, &corev1.ConfigMap{ObjectMeta: a.meta(join.ExclusionsName)}),
 		)
 	case manifests.ConsulSync:
 		return a.removeConsulCondition(ctx)

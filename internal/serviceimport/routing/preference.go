@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -48,25 +49,36 @@ func ParsePreference(text string) (Preference, error) {
 	return p, nil
 }
 
-// Annotated returns the Preference under a key. One that is mistyped is nil, like one that is absent.
-// That includes a cluster which the set does not have: "lcoal" must not end all traffic.
+// Annotated returns the Preference under a key. One that does not parse is nil, like one that is absent.
+//
+// A cluster that the set does not have is left out, and the rest holds: it may have
+// been removed. If nothing is left the result is nil, since "lcoal" must not end all traffic.
 func Annotated(annotations map[string]string, key string, set *v1alpha1.ClusterSet) (Preference, *problem.Problem) {
 	text, ok := annotations[key]
 	if !ok {
 		return nil, nil
 	}
-	p, err := ParsePreference(text)
-	for _, entry := range p {
-		isMember := entry == set.Spec.ClusterID || membership.FindPeer(&set.Status, entry) != nil
-		if entry != local && entry != others && !isMember {
-			err = fmt.Errorf("the set has no member %q", entry)
-		}
-	}
+	all, err := ParsePreference(text)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ReasonInvalidPreference,
 			`%s=%.128q is ignored, since %v: write it as "local,west,*"`, key, text, err)
 	}
-	return p, nil
+	var known Preference
+	var unknown []string
+	for _, entry := range all {
+		isMember := entry == set.Spec.ClusterID || membership.FindPeer(&set.Status, entry) != nil
+		if entry == local || entry == others || isMember {
+			known = append(known, entry)
+		} else {
+			unknown = append(unknown, strconv.Quote(entry))
+		}
+	}
+	if unknown == nil {
+		return known, nil
+	}
+	return known, problem.New(v1alpha1.ReasonInvalidPreference,
+		"%s=%.128q is followed only for the rest of its entries, since the set has no member %s: "+
+			"correct that, or take it out", key, text, problem.Few(unknown, ", "))
 }
 
 func (p Preference) String() string { return strings.Join(p, ",") }

@@ -15,7 +15,7 @@ func TestAPreferenceIsReadAsPeopleTypeIt(t *testing.T) {
 	annotations := map[string]string{"k": " Local , B,*,\n"}
 	g.Expect(Annotated(annotations, "k", member(nil))).To(Equal(Preference{"local", "b", "*"}))
 	for text, cause := range map[string]string{
-		"lcoal,*": `no member "lcoal"`,
+		"lcoal":   `no member "lcoal"`,
 		"local b": "neither a cluster ID",
 		"b,b":     "b twice",
 		" ":       "it is empty",
@@ -24,6 +24,13 @@ func TestAPreferenceIsReadAsPeopleTypeIt(t *testing.T) {
 		g.Expect(preference).To(BeNil())
 		g.Expect(mistyped).To(MatchError(ContainSubstring(cause)))
 	}
+}
+
+func TestTheRestOfAPreferenceHoldsWhenAMemberIsGone(t *testing.T) {
+	g := NewWithT(t)
+	preference, gone := Annotated(map[string]string{"k": "local,north"}, "k", member(nil))
+	g.Expect(preference).To(Equal(Preference{"local"}))
+	g.Expect(gone).To(MatchError(ContainSubstring(`no member "north"`)))
 }
 
 func FuzzParsePreference(f *testing.F) {

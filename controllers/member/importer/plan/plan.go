@@ -55,7 +55,7 @@ type Plan struct {
 	Agreement *serviceimport.Agreement
 	// Undecided is set if the lack of an Agreement proves nothing: none is on record, and the leader is away.
 	Undecided bool
-	// InvalidPreference tells of a preference that is ignored.
+	// InvalidPreference tells of a preference that is ignored, whole or in part.
 	InvalidPreference *problem.Problem
 	// DerivedName is the Service that slices attach to. The caller sets it if that has not its usual name.
 	DerivedName string

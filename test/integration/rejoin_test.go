@@ -1,0 +1,97 @@
+package integration
+
+import (
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/membership/join"
+)
+
+var _ = Describe("A member that is admitted again", func() {
+	It("has the limits that it had, until the administrator lifts them", func() {
+		limits := v1alpha1.MemberClusterSpec{
+			Namespaces:      []string{"open"},
+			AllowedPodCIDRs: []string{"10.0.0.0/8"},
+			Quota:           v1alpha1.Quota{Exports: 500},
+		}
+		DeferCleanup(member("east").edit, func(m *v1alpha1.MemberCluster) { m.Spec = v1alpha1.MemberClusterSpec{} })
+		member("east").edit(func(m *v1alpha1.MemberCluster) { m.Spec = limits })
+		Eventually(clusterSet(east).read).Should(HaveField("Status.Quota", limits.Quota))
+		private := newService()
+		private.offer(east, 1)
+		quiet()
+
+		writes := set.Writes()
+		member("east").remove()
+		Expect(member("east").Create(ctx, &v1alpha1.MemberCluster{})).To(Succeed())
+		Eventually(member("east").read).Should(HaveField("Spec", limits))
+		Eventually(clusterSet(east).read).Should(HaveField("Status.MemberUID", member("east").get().UID))
+		Expect(writes()).NotTo(ContainElement(And(HavePrefix("leader"), ContainSubstring(private.Name))))
+
+		member("east").edit(func(m *v1alpha1.MemberCluster) { m.Spec = v1alpha1.MemberClusterSpec{} })
+		Eventually(private.routed(west)).Should(HaveLen(1))
+		Expect(member("east").get().Spec).To(BeZero())
+	})
+
+	It("has the exclusions that it had, and was told what it would lose", func() {
+		DeferCleanup(own[corev1.ConfigMap](north, join.ExclusionsName).remove)
+		joinNorth()
+		clusterSet(north).edit(func(s *v1alpha1.ClusterSet) {
+			s.Spec.ExcludedClusters, s.Spec.Network = []string{"east"}, "flat"
+		})
+		Expect(ctl(north, "leave", "--wait=false")).To(say("network=flat", "excludedClusters"))
+		Expect(ctl(north, "join", "-f", invite("north"))).To(say("excludedClusters [east]"))
+		Expect(clusterSet(north).get().Spec.ExcludedClusters).To(ConsistOf("east"))
+	})
+})
+
+var _ = DescribeTable("create membertoken names the flag to give", func(change func(*clientcmdapi.Cluster)) {
+	kubeconfig, err := clientcmd.LoadFromFile(leader.Kubeconfig)
+	Expect(err).NotTo(HaveOccurred())
+	for _, cluster := range kubeconfig.Clusters {
+		change(cluster)
+	}
+	dir := GinkgoT().TempDir()
+	Expect(clientcmd.WriteToFile(*kubeconfig, filepath.Join(dir, "kubeconfig"))).To(Succeed())
+	Expect(ctlFails(leader, "create", "membertoken", "south", "--kubeconfig", filepath.Join(dir, "kubeconfig"),
+		"--output-file", filepath.Join(dir, "south"))).To(say("--server", "--certificate-authority"))
+	Expect(member("south").read()).To(BeNil())
+},
+	Entry("when the kubeconfig checks no certificate", func(c *clientcmdapi.Cluster) {
+		c.CertificateAuthority, c.CertificateAuthorityData, c.InsecureSkipTLSVerify = "", nil, true
+	}),
+	Entry("when it has a tls-server-name", func(c *clientcmdapi.Cluster) {
+		c.Server, c.TLSServerName = relayAt("127.0.0.2", c.Server), "localhost"
+	}),
+)
+
+// relayAt passes connections on to a server for the rest of the spec, and returns its own URL.
+func relayAt(host, server string) string {
+	GinkgoHelper()
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(listener.Close)
+	target := strings.Trim(strings.TrimPrefix(server, "https://"), "/")
+	pass := func(to, from net.Conn) {
+		defer to.Close()
+		_, _ = io.Copy(to, from) // Either end may close.
+	}
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			if far, err := net.Dial("tcp", target); err == nil {
+				go pass(near, far)
+				go pass(far, near)
+			}
+		}
+	}()
+	return "https://" + listener.Addr().String()
+}
