@@ -264,15 +264,12 @@ func (r *run) setUpMember(ctx context.Context, c *sandbox.Cluster) error {
 	for _, service := range serviceNames {
 		r.model.offers[place{c.Name, service}] = &offer{slices: map[string][]string{}}
 		source := sandbox.Service(namespace, service)
-		source.Annotations = map[string]string{
-			"atoll.dev/pod-selector":     "app=" + service,
-			"atoll.dev/leased-endpoints": "true",
-		}
+		source.Annotations = sourceAnnotations(service)
 		if err := c.Client.Create(ctx, source); err != nil {
 			return err
 		}
 	}
-	return nil
+	return r.keepHost(ctx, c)
 }
 
 // deleteOne deletes one object of a list, if it has any.

@@ -50,6 +50,8 @@ type run struct {
 	spared map[string]bool
 	// forgotten has the members that must be admitted again.
 	forgotten map[string]bool
+	// mistyped is the Service whose annotations are mistyped in this round.
+	mistyped place
 	// cannotUpdate is the member whose updates the leader refuses, or "".
 	cannotUpdate string
 	// faulty is nil in the rounds without that member. pinnedGateways has the members whose gateway it has claimed
@@ -71,6 +73,7 @@ func TestChaos(t *testing.T) {
 	set, err := harness.Start(t.Context(), harness.Observed, sandbox.Options{
 		Members:  memberIDs,
 		Consul:   true,
+		Registry: true,
 		Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
 	})
 	if err != nil {
@@ -152,6 +155,9 @@ func (r *run) round(ctx context.Context, steps int, quiet time.Duration) (time.D
 		r.spared[id] = r.random.IntN(2) == 0
 	}
 	r.pinnedGateways = map[string]bool{}
+	if err := r.mistype(ctx); err != nil {
+		return 0, err
+	}
 	opening := r.refuseCreates
 	if r.random.IntN(2) == 0 {
 		opening = r.admitFaulty

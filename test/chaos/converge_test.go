@@ -85,7 +85,7 @@ func (r *run) silent(ctx context.Context, d time.Duration) error {
 		writes = append(writes, "Consul's catalog")
 	}
 	writes = slices.DeleteFunc(writes, func(write string) bool {
-		return strings.HasPrefix(write, "leader delete resourceexports ")
+		return strings.HasPrefix(write, "leader delete resourceexports ") || isHostsUpkeep(write)
 	})
 	if len(writes) > 0 {
 		return fmt.Errorf("oracle 4: written with nothing to do: %q", writes)

@@ -12,6 +12,7 @@
 //  4. With nothing to do, nothing is written.
 //  5. Beside a faulty member, the Services that it does not export are untouched,
 //     and others' endpoints keep their place.
+//  6. The registry never withdraws the record of a host that lives.
 //
 // Half of the rounds have that member. They leave out the faults by which the leader forgets who was first, since
 // what it has forgotten is open to whoever claims it. The other rounds begin with a policy that refuses creates.

@@ -39,6 +39,7 @@ var faults = []step{
 	{1, (*run).deleteInConsul},
 	{3, (*run).dropConnection},
 	{2, (*run).refuseUpdates},
+	{2, (*run).killRegistry},
 }
 
 // fault is one that lasts until it is mended.
@@ -278,7 +279,7 @@ func (r *run) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.liftRefusals(ctx); err != nil {
+	if err := errors.Join(r.liftRefusals(ctx), r.startRegistries(ctx)); err != nil {
 		return err
 	}
 	for _, id := range memberIDs {

@@ -21,6 +21,33 @@ const (
 	ofRecords = "records"
 )
 
+func sourceAnnotations(service string) map[string]string {
+	return map[string]string{"atoll.dev/pod-selector": "app=" + service, "atoll.dev/leased-endpoints": "true"}
+}
+
+// mistype spoils one Service's annotations, and mends the last one's. Its backends must still leave when they end.
+func (r *run) mistype(ctx context.Context) error {
+	annotate := func(p place, annotations map[string]string) error {
+		return harness.In[corev1.Service](r.Cluster(p.member), namespace, p.service).Edit(ctx,
+			func(s *corev1.Service) { s.Annotations = annotations })
+	}
+	if last := r.mistyped; last.service != "" {
+		if err := annotate(last, sourceAnnotations(last.service)); err != nil {
+			return err
+		}
+	}
+	// One that has backends shows more.
+	for range 5 {
+		r.mistyped, _, _ = r.somewhere()
+		if all := r.model.offers[r.mistyped].slices; len(all[ofPods])+len(all[ofRecords]) > 0 {
+			break
+		}
+	}
+	r.notef("mistype the annotations of %v", r.mistyped)
+	return annotate(r.mistyped,
+		map[string]string{"atoll.dev/pod-selector": "app in (", "atoll.dev/leased-endpoints": "ture"})
+}
+
 // churn starts a backend of one of Atoll's own sources, or ends the oldest.
 func (r *run) churn(source string, start, end func(p place, name, address string) error) error {
 	p, c, ok := r.somewhere()
@@ -29,7 +56,11 @@ func (r *run) churn(source string, start, end func(p place, name, address string
 	}
 	o := r.model.offers[p]
 	name := func(address string) string { return p.service + "-" + strings.ReplaceAll(address, ".", "-") }
-	if addresses := o.slices[source]; r.random.IntN(3) < len(addresses) {
+	addresses := o.slices[source]
+	if p == r.mistyped && len(addresses) == 0 {
+		return errImpossible // None could be added.
+	}
+	if p == r.mistyped || r.random.IntN(3) < len(addresses) {
 		r.intend(func() {
 			o.slices[source] = slices.Clone(addresses[1:])
 			if len(addresses) == 1 {

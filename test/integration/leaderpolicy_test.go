@@ -126,6 +126,26 @@ var _ = Describe("The leader's API server", func() {
 			Eventually(update).WithArguments(false).Should(forbidden)
 			Expect(asOther.Delete(ctx, earlier)).To(Succeed())
 
+			By("letting it add a limit to its MemberCluster, and nothing else")
+			editOwn := func(change func(*v1alpha1.MemberCluster)) error {
+				own := member(id).get()
+				change(own)
+				return asOther.Update(ctx, own, client.DryRunAll)
+			}
+			Eventually(editOwn).WithArguments(func(m *v1alpha1.MemberCluster) { m.Spec.Quota.Exports = 5 }).
+				Should(Succeed())
+			for _, widen := range []func(*v1alpha1.MemberCluster){
+				func(m *v1alpha1.MemberCluster) { m.Spec.Namespaces = nil },
+				func(m *v1alpha1.MemberCluster) { m.Spec.Namespaces = []string{"open", "shop"} },
+				func(m *v1alpha1.MemberCluster) { m.Spec.Quota.Exports = v1alpha1.DefaultQuotaExports + 1 },
+				func(m *v1alpha1.MemberCluster) { m.Spec.Quota.Mebibytes = v1alpha1.DefaultQuotaMebibytes + 1 },
+				func(m *v1alpha1.MemberCluster) { m.Spec.Drained = true },
+				func(m *v1alpha1.MemberCluster) { m.Labels = map[string]string{"trusted": "yes"} },
+			} {
+				Eventually(editOwn).WithArguments(widen).Should(beDenied("a limit that it lacks"))
+			}
+			Expect(asOther.Update(ctx, member("west").get(), client.DryRunAll)).To(beDenied("only its own"))
+
 			By("locking nobody out for want of a MemberCluster")
 			member(id).remove()
 			Eventually(try).WithArguments(bareExport(id, "new", "shop")).Should(Succeed())
