@@ -258,6 +258,14 @@ spec:
               ClusterSetStatus is, on a member, the last known state of the set. The member
               works from it while the leader is unreachable.
             properties:
+              allowedPodCIDRs:
+                description: AllowedPodCIDRs and Quota are the other limits on this
+                  member's MemberCluster.
+                items:
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
@@ -319,6 +327,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              consulEmpty:
+                description: ConsulEmpty is set, on the leader, while the Consul sync
+                  has no instance in the catalog.
+                type: boolean
               drained:
                 description: Drained is set while this member is drained.
                 type: boolean
@@ -356,6 +368,11 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration from 1s to 1h
                   rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+              memberUID:
+                description: |-
+                  MemberUID is the UID of the MemberCluster that has those three limits.
+                  If a new one lacks any, as after a rebuild of the leader, the member puts it back.
+                type: string
               peers:
                 description: Peers are the other members.
                 items:
@@ -407,6 +424,27 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              quota:
+                description: |-
+                  Quota bounds what one member keeps on the leader. At either limit its new exports wait. Those
+                  that it has go on changing.
+                properties:
+                  exports:
+                    description: |-
+                      Exports is the most ResourceExports: one for each Service, and one for each of its EndpointSlices.
+                      The default is 50,000.
+                    format: int64
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                  mebibytes:
+                    description: Mebibytes is the most that they hold together, as
+                      JSON without managedFields. The default is 128.
+                    format: int64
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                type: object
               removals:
                 description: |-
                   Removals are the latest peers that this member saw removed. Each counts as Left until

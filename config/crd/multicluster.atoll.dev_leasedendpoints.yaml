@@ -78,10 +78,34 @@ spec:
                 - message: must not be loopback, link-local, multicast or unspecified
                   rule: self.all(a, !isIP(a) || ip(a).isGlobalUnicast())
               expiresAt:
-                description: ExpiresAt is a time such as 2030-01-02T15:04:05Z.
+                description: ExpiresAt is a time such as 2030-01-02T15:04:05Z, at
+                  most an hour ahead.
                 format: date-time
                 pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
+              holders:
+                description: |-
+                  Holders are the processes that renew the record through the registry, oldest
+                  first. The newest decides its content, and the last to unregister removes it.
+                items:
+                  description: LeaseHolder is one process that renews a record.
+                  properties:
+                    expiresAt:
+                      description: ExpiresAt is when it no longer counts, unless it
+                        renews.
+                      format: date-time
+                      pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                      type: string
+                    id:
+                      description: ID is what the process calls itself, if anything.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - expiresAt
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               owner:
                 description: Owner is the user who alone may renew or remove the record
                   through the registry.
@@ -128,6 +152,14 @@ spec:
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              ttlSeconds:
+                description: |-
+                  TTLSeconds is set by the registry. A record that has it expires when it has not changed
+                  for that long, in time in which it could have been renewed. ExpiresAt is then only a forecast.
+                format: int32
+                maximum: 3600
+                minimum: 2
+                type: integer
             required:
             - addresses
             - expiresAt

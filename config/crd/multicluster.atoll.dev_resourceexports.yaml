@@ -334,6 +334,25 @@ spec:
                     x-kubernetes-validations:
                     - message: a key has at most 317 characters
                       rule: self.all(key, key.size() <= 317)
+                  consulAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: ConsulAnnotations are the other consul.hashicorp.com/service-
+                      annotations of the Service and the ServiceExport.
+                    maxProperties: 128
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: a key has at most 317 characters
+                      rule: self.all(key, key.size() <= 317)
+                  consulSync:
+                    description: ConsulSync says whether this member's endpoints may
+                      go into Consul.
+                    enum:
+                    - "Off"
+                    - Mistyped
+                    type: string
                   exportedAt:
                     description: ExportedAt is when the ServiceExport was created.
                       It puts no export before one that the leader had first.

@@ -164,6 +164,13 @@ spec:
                       x-kubernetes-validations:
                       - message: the cluster ID 'local' is reserved
                         rule: self != 'local'
+                    consulSync:
+                      description: ConsulSync says whether the member's endpoints
+                        may go into Consul.
+                      enum:
+                      - "Off"
+                      - Mistyped
+                      type: string
                     exportGeneration:
                       format: int64
                       type: integer
@@ -206,6 +213,17 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
+              consulAnnotations:
+                additionalProperties:
+                  maxLength: 4096
+                  type: string
+                description: ConsulAnnotations are the oldest export's.
+                maxProperties: 128
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: a key has at most 317 characters
+                  rule: self.all(key, key.size() <= 317)
               kind:
                 description: ResourceKind is what an export or an import carries.
                 enum:

@@ -97,6 +97,7 @@ rules:
   verbs:
   - get
   - list
+  - update
   - watch
 - apiGroups:
   - multicluster.atoll.dev

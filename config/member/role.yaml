@@ -7,6 +7,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - endpoints
+  verbs:
+  - delete
+  - get
+- apiGroups:
+  - ""
+  resources:
   - namespaces
   - nodes
   verbs:
@@ -31,6 +38,12 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - services/finalizers
+  verbs:
+  - update
 - apiGroups:
   - admissionregistration.k8s.io
   resources:
@@ -126,6 +139,22 @@ metadata:
   name: atoll-member
   namespace: atoll-system
 rules:
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - atoll-exclusions
+  resources:
+  - configmaps
+  verbs:
+  - delete
+  - get
+  - update
 - apiGroups:
   - ""
   resources:

@@ -4,15 +4,18 @@ import (
 	"context"
 	"crypto/sha256"
 	"net"
-	"slices"
 	"strings"
 	"time"
 
 	"connectrpc.com/connect"
-	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	tokenreview "k8s.io/apiserver/plugin/pkg/authenticator/token/webhook"
+	accessreview "k8s.io/apiserver/plugin/pkg/authorizer/webhook"
+	"k8s.io/apiserver/plugin/pkg/authorizer/webhook/metrics"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
@@ -36,7 +39,13 @@ const (
 	// refusalRate is how many reviews a second may end in a refusal, for one
 	// address or one user, so that nobody floods the API server through us.
 	refusalRate = 100
+	// noCache is the TTL that turns off the cache of k8s.io/apiserver's authorizer. It
+	// does not tell a miss from a hit, and only a miss may be held up by refusalRate.
+	noCache = 0
 )
+
+// noRetry leaves retries to the caller, who can try another replica before its record expires.
+var noRetry = wait.Backoff{Steps: 1}
 
 // apiServerHealth is the part of records.Store that reviews need.
 type apiServerHealth interface {
@@ -46,8 +55,8 @@ type apiServerHealth interface {
 
 // accessControl delegates authentication and authorization to the API server, and limits the rate of calls.
 type accessControl struct {
-	tokens    authenticationclient.TokenReviewInterface
-	rights    authorizationclient.SubjectAccessReviewInterface
+	tokens    authenticationclient.AuthenticationV1Interface
+	rights    *accessreview.WebhookAuthorizer
 	apiServer apiServerHealth
 	userRate  int
 
@@ -62,7 +71,7 @@ type tokenHash [sha256.Size]byte
 
 // reviewedToken has no user if the token was refused.
 type reviewedToken struct {
-	user *authenticationv1.UserInfo
+	user user.Info
 	at   time.Time
 }
 
@@ -82,15 +91,17 @@ func newAccessControl(config *rest.Config, userRate int, apiServer apiServerHeal
 	if err != nil {
 		return nil, err
 	}
+	rights, err := accessreview.NewFromInterface(authorization, noCache, noCache,
+		noRetry, authorizer.DecisionNoOpinion, metrics.NoopAuthorizerMetrics{}, nil)
 	return &accessControl{
-		tokens:    authentication.TokenReviews(),
-		rights:    authorization.SubjectAccessReviews(),
+		tokens:    authentication,
+		rights:    rights,
 		apiServer: apiServer,
 		userRate:  userRate,
 		reviewed:  lru.New(cacheSize),
 		allowed:   cache.NewLRUExpireCache(cacheSize),
 		limiters:  limiters{byKey: lru.New(cacheSize)},
-	}, nil
+	}, err
 }
 
 // allow returns the caller's user name, if it may do verb to the LeasedEndpoints of a Namespace.
@@ -113,22 +124,20 @@ func (a *accessControl) review(ctx context.Context, host, token, verb, namespace
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 	defer cancel()
 	hash := tokenHash(sha256.Sum256([]byte(token)))
-	user, err := a.authenticate(ctx, host, token, hash)
+	caller, err := a.authenticate(ctx, host, token, hash)
 	if err != nil {
 		return "", err
 	}
-	if !a.limiters.of(callsBy(user.Username), a.userRate).Allow() {
-		return "", refusef(connect.CodeResourceExhausted,
-			"%s has made more than %d calls a second", user.Username, a.userRate)
+	name := caller.GetName()
+	if !a.limiters.of(callsBy(name), a.userRate).Allow() {
+		return "", refusef(connect.CodeResourceExhausted, "%s has made more than %d calls a second", name, a.userRate)
 	}
-	return user.Username, a.authorize(ctx, user, permission{hash, verb, namespace})
+	return name, a.authorize(ctx, caller, permission{hash, verb, namespace})
 }
 
 // authenticate returns the user of a token. Many callers may share an
 // address, so only bad tokens count against it, and it holds up only new ones.
-func (a *accessControl) authenticate(
-	ctx context.Context, host, token string, hash tokenHash,
-) (*authenticationv1.UserInfo, error) {
+func (a *accessControl) authenticate(ctx context.Context, host, token string, hash tokenHash) (user.Info, error) {
 	cached, _ := a.reviewed.Get(hash)
 	known, _ := cached.(reviewedToken)
 	if time.Since(known.at) > reviewTTL {
@@ -138,14 +147,17 @@ func (a *accessControl) authenticate(
 				"%s has sent more than %d bad tokens a second", host, refusalRate)
 		}
 		asked := time.Now()
-		user, err := a.reviewToken(ctx, token)
-		if err := a.unlessAnswered(user != nil, err); err != nil {
+		caller, err := a.reviewToken(authenticator.WithAudiences(ctx, []string{rpc.Audience}), token)
+		if caller == nil && err == nil {
+			caller, err = a.reviewToken(ctx, token) // For the API server's own audience.
+		}
+		if err := a.unlessAnswered(caller != nil, err); err != nil {
 			return nil, err
 		}
-		if user == nil {
+		if caller == nil {
 			refusals.Reserve()
 		}
-		known = reviewedToken{user: user, at: asked}
+		known = reviewedToken{user: caller, at: asked}
 		a.reviewed.Add(hash, known)
 	}
 	if known.user == nil {
@@ -156,63 +168,61 @@ func (a *accessControl) authenticate(
 	return known.user, nil
 }
 
-// reviewToken returns nil for a token that is neither for the registry nor for the API server.
-func (a *accessControl) reviewToken(ctx context.Context, token string) (*authenticationv1.UserInfo, error) {
-	for _, audiences := range [][]string{{rpc.Audience}, nil} {
-		review, err := a.tokens.Create(ctx, &authenticationv1.TokenReview{
-			Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: audiences},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return nil, err
-		}
-		if review.Status.Authenticated && (audiences == nil || slices.Contains(review.Status.Audiences, rpc.Audience)) {
-			return &review.Status.User, nil
-		}
+// reviewToken returns nil for a token that is refused.
+//
+// The authenticator returns an untyped error both for a bad token and for an outage, and a client gives up on the
+// one but not on the other. Only its metrics hook says whether the API server reviewed the token, so each call has
+// an authenticator of its own.
+func (a *accessControl) reviewToken(ctx context.Context, token string) (user.Info, error) {
+	reviewed := false
+	hooks := tokenreview.AuthenticatorMetrics{
+		RecordRequestTotal:   func(_ context.Context, status string) { reviewed = strings.HasPrefix(status, "2") },
+		RecordRequestLatency: func(context.Context, string, float64) {},
 	}
-	return nil, nil
+	delegate, err := tokenreview.NewFromInterface(a.tokens, nil, noRetry, 0, hooks)
+	if err != nil {
+		return nil, err
+	}
+	response, accepted, err := delegate.AuthenticateToken(ctx, token)
+	if !reviewed {
+		return nil, err
+	}
+	if !accepted {
+		return nil, nil
+	}
+	return response.User, nil
 }
 
 // authorize does not remember a refusal, so a new RoleBinding counts at once.
-func (a *accessControl) authorize(ctx context.Context, user *authenticationv1.UserInfo, p permission) error {
+func (a *accessControl) authorize(ctx context.Context, caller user.Info, p permission) error {
 	if _, ok := a.allowed.Get(p); ok {
 		return nil
 	}
-	refusals := a.limiters.of(refusalsOf(user.Username), refusalRate)
+	refusals := a.limiters.of(refusalsOf(caller.GetName()), refusalRate)
 	if refusals.Tokens() < 1 {
 		return refusef(connect.CodeResourceExhausted,
-			"%s has been refused more than %d times a second", user.Username, refusalRate)
+			"%s has been refused more than %d times a second", caller.GetName(), refusalRate)
 	}
-	review, err := a.rights.Create(ctx, accessReview(user, p), metav1.CreateOptions{})
-	if err := a.unlessAnswered(err == nil && review.Status.Allowed, err); err != nil {
+	decision, _, err := a.rights.Authorize(ctx, authorizer.AttributesRecord{
+		User:            caller,
+		Verb:            p.verb,
+		Namespace:       p.namespace,
+		APIGroup:        v1alpha1.GroupVersion.Group,
+		Resource:        "leasedendpoints",
+		ResourceRequest: true,
+	})
+	allowed := decision == authorizer.DecisionAllow
+	if err := a.unlessAnswered(allowed, err); err != nil {
 		return err
 	}
-	if !review.Status.Allowed {
+	if !allowed {
 		refusals.Reserve()
 		return refusef(connect.CodePermissionDenied,
 			"%s may not %s leasedendpoints in Namespace %s: bind it to the ClusterRole atoll-registrant there",
-			user.Username, p.verb, p.namespace)
+			caller.GetName(), p.verb, p.namespace)
 	}
 	a.allowed.Add(p, struct{}{}, reviewTTL)
 	return nil
-}
-
-func accessReview(user *authenticationv1.UserInfo, p permission) *authorizationv1.SubjectAccessReview {
-	extra := map[string]authorizationv1.ExtraValue{}
-	for key, values := range user.Extra {
-		extra[key] = authorizationv1.ExtraValue(values)
-	}
-	return &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:   user.Username,
-		UID:    user.UID,
-		Groups: user.Groups,
-		Extra:  extra,
-		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb:      p.verb,
-			Namespace: p.namespace,
-			Group:     v1alpha1.GroupVersion.Group,
-			Resource:  "leasedendpoints",
-		},
-	}}
 }
 
 // unlessAnswered returns an error that clients retry, unless a review has ended in an answer that can be believed.

@@ -14,7 +14,7 @@ import (
 // renewed returns a record's spec after one holder has asked for another.
 func renewed(stored, asked v1alpha1.LeasedEndpointSpec, holder string, now time.Time) v1alpha1.LeasedEndpointSpec {
 	holders := slices.DeleteFunc(stored.Holders, func(h v1alpha1.LeaseHolder) bool {
-		return h.ID != holder && expired(h, now)
+		return h.ID != holder && hasLapsed(h, now)
 	})
 	i := slices.IndexFunc(holders, func(h v1alpha1.LeaseHolder) bool { return h.ID == holder })
 	if i < 0 {
@@ -43,7 +43,7 @@ func released(record *v1alpha1.LeasedEndpoint, holder string, now time.Time) *v1
 		return nil
 	}
 	record.Spec.Holders = slices.DeleteFunc(record.Spec.Holders, func(h v1alpha1.LeaseHolder) bool {
-		return isCaller(h) || expired(h, now)
+		return isCaller(h) || hasLapsed(h, now)
 	})
 	if len(record.Spec.Holders) == 0 {
 		return nil
@@ -51,7 +51,7 @@ func released(record *v1alpha1.LeasedEndpoint, holder string, now time.Time) *v1
 	return record
 }
 
-func expired(h v1alpha1.LeaseHolder, now time.Time) bool { return h.ExpiresAt.Time.Before(now) }
+func hasLapsed(h v1alpha1.LeaseHolder, now time.Time) bool { return h.ExpiresAt.Time.Before(now) }
 
 func later(a, b metav1.Time) metav1.Time {
 	if a.Before(&b) {
