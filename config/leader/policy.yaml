@@ -71,10 +71,10 @@ spec:
     expression: >-
       !variables.isMemberCluster || (
       ['labels', 'annotations', 'finalizers', 'ownerReferences'].all(f,
-        dyn(object.metadata)[?f] == dyn(oldObject.metadata)[?f]) &&
+      dyn(object.metadata)[?f] == dyn(oldObject.metadata)[?f]) &&
+      ['namespaces', 'allowedPodCIDRs'].all(f,
+      size(oldObject.?spec[?f].orValue([])) == 0 || object.?spec[?f] == oldObject.?spec[?f]) &&
       object.?spec.?drained.orValue(false) == oldObject.?spec.?drained.orValue(false) &&
-      oldObject.?spec.?namespaces.orValue([]) in [[], object.?spec.?namespaces.orValue([])] &&
-      oldObject.?spec.?allowedPodCIDRs.orValue([]) in [[], object.?spec.?allowedPodCIDRs.orValue([])] &&
       object.?spec.?quota.?exports.orValue(50000) <= oldObject.?spec.?quota.?exports.orValue(50000) &&
       object.?spec.?quota.?mebibytes.orValue(128) <= oldObject.?spec.?quota.?mebibytes.orValue(128))
   - message: a member may ask for a token of at most 7 days

@@ -132,7 +132,10 @@ func (a *accessControl) review(ctx context.Context, host, token, verb, namespace
 	if !a.limiters.of(callsBy(name), a.userRate).Allow() {
 		return "", refusef(connect.CodeResourceExhausted, "%s has made more than %d calls a second", name, a.userRate)
 	}
-	return name, a.authorize(ctx, caller, permission{hash, verb, namespace})
+	if err := a.authorize(ctx, caller, permission{hash, verb, namespace}); err != nil {
+		return "", err
+	}
+	return name, nil
 }
 
 // authenticate returns the user of a token. Many callers may share an
