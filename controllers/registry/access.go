@@ -235,7 +235,8 @@ func (a *accessControl) unlessAnswered(accepted bool, err error) error {
 		return connect.NewError(connect.CodeUnavailable, err)
 	}
 	if !accepted && a.apiServer.APIServerStarting() {
-		return refusef(connect.CodeUnavailable, "the API server is starting, and may not know the caller yet: try again")
+		return refusef(connect.CodeUnavailable,
+			"the API server is starting, and may not know the caller yet: try again")
 	}
 	return nil
 }

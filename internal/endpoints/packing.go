@@ -13,12 +13,14 @@ import (
 // capacity is the most endpoints in one slice.
 const capacity = 100
 
-// Slice is the planned content of an EndpointSlice. With no Name it is new, and with no Endpoints it is to be deleted.
+// Slice is the planned content of an EndpointSlice. With no Name it is new.
+// With no Endpoints it is to be deleted, unless it is a Placeholder.
 type Slice struct {
 	Name        string
 	AddressType discoveryv1.AddressType
 	Ports       []discoveryv1.EndpointPort
 	Endpoints   []discoveryv1.Endpoint
+	Placeholder bool
 
 	// changed says that one of its endpoints has left or changed.
 	changed bool
@@ -49,6 +51,11 @@ func (w *Wanted) Pack(existing map[string]*discoveryv1.EndpointSlice) []*Slice {
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.groups)) {
 		p.place(w.groups[key], p.inUse[key])
+	}
+	if w.Placeholders {
+		for _, family := range w.service.Spec.IPFamilies {
+			p.keepOne(discoveryv1.AddressType(family))
+		}
 	}
 	return p.all
 }
@@ -92,6 +99,15 @@ func (p *packing) place(g group, siblings []*Slice) {
 		s.AddressType, s.Ports = g.addressType, g.ports
 		rest = s.fill(rest)
 	}
+}
+
+// keepOne makes a placeholder for an address type that would have no slice.
+func (p *packing) keepOne(addressType discoveryv1.AddressType) {
+	if slices.ContainsFunc(p.all, func(s *Slice) bool { return s.AddressType == addressType && len(s.Endpoints) > 0 }) {
+		return
+	}
+	s := p.nextSlice(addressType, nil, 0)
+	s.AddressType, s.Ports, s.Placeholder = addressType, nil, true
 }
 
 // nextSlice returns the cheapest slice for count more endpoints: one that would be deleted, else the fullest sibling

@@ -18,6 +18,8 @@ type Wanted struct {
 	// NoAdditions is set while the Service's settings are in doubt. The endpoints
 	// are then all that could be meant, and only those that it has already count.
 	NoAdditions bool
+	// Placeholders keeps an empty slice for each IP family that has no endpoints, as Kubernetes does.
+	Placeholders bool
 
 	service *corev1.Service
 	// groups are by groupKey.

@@ -178,10 +178,12 @@ var _ = Describe("The sync", func() {
 	})
 
 	It("stays out of a name that someone else has, unless it is asked for", func() {
-		theirs := &api.CatalogRegistration{Node: "vm", Address: "192.0.2.1", Service: &api.AgentService{Service: "Web-prod"}}
+		theirs := &api.CatalogRegistration{Node: "vm", Address: "192.0.2.1"}
+		theirs.Service = &api.AgentService{Service: "Web-prod"}
 		Expect(consul.Catalog().Register(theirs, nil)).Error().NotTo(HaveOccurred())
 		DeferCleanup(func() {
-			Expect(consul.Catalog().Deregister(&api.CatalogDeregistration{Node: "vm"}, nil)).Error().NotTo(HaveOccurred())
+			_, err := consul.Catalog().Deregister(&api.CatalogDeregistration{Node: "vm"}, nil)
+			Expect(err).NotTo(HaveOccurred())
 		})
 		web := export(east, "prod", "web", east.Pods(1, 1))
 		Eventually(condition).Should(HavePrefix("NameTaken: Service prod/web cannot have the Consul name web-prod"))
@@ -200,7 +202,8 @@ var _ = Describe("The sync", func() {
 			_, err := set.Ctl(ctx, set.Leader, "undeploy", "consul-sync", "--dry-run")
 			return err
 		}).Should(MatchError(And(ContainSubstring("--purge"), ContainSubstring("--keep"))))
-		Expect(set.Ctl(ctx, set.Leader, "undeploy", "consul-sync", "--keep", "--dry-run")).To(ContainSubstring("delete"))
+		Expect(set.Ctl(ctx, set.Leader, "undeploy", "consul-sync", "--keep", "--dry-run")).
+			To(ContainSubstring("delete"))
 
 		Expect(set.Ctl(ctx, set.Leader, "undeploy", "consul-sync", "--purge")).To(ContainSubstring("uninstalled"))
 		Expect(instances("cart-leaving")()).To(BeEmpty())

@@ -98,6 +98,19 @@ var _ = Describe("A Service with a Pod selector", func() {
 		Eventually(watchesPods).Should(BeFalse())
 	})
 
+	It("makes no slice again for a Service that is being deleted", func() {
+		start(west)
+		found := func() ([]discoveryv1.EndpointSlice, error) {
+			return harness.Slices(ctx, west, s.Namespace, discoveryv1.LabelServiceName, s.Name)
+		}
+		s.source(west).stick()
+		Eventually(func(g Gomega) {
+			g.Expect(west.Client.DeleteAllOf(ctx, &discoveryv1.EndpointSlice{}, client.InNamespace(s.Namespace),
+				client.MatchingLabels{discoveryv1.LabelServiceName: s.Name})).To(Succeed())
+			g.Consistently(found).Should(BeEmpty())
+		}).Should(Succeed())
+	})
+
 	It("packs a hundred to a slice, writes nothing at a restart, and catches up with what it missed", func() {
 		start(west)
 		for n := 2; n <= 120; n++ {

@@ -51,8 +51,9 @@ var _ = Describe("Beside Kubernetes' own controller", Ordered, func() {
 		for n := range 16 {
 			selecting := randomService(random)
 			annotated := selecting.DeepCopy()
-			selecting.Spec.Selector = map[string]string{"app": "twin"}
-			annotated.Annotations = map[string]string{v1alpha1.AnnotationPodSelector: "app=twin"}
+			app := pick(random, "twin", "twin", "twin", "of-no-pod")
+			selecting.Spec.Selector = map[string]string{"app": app}
+			annotated.Annotations = map[string]string{v1alpha1.AnnotationPodSelector: "app=" + app}
 			in[corev1.Service](east, theirs, fmt.Sprint("service-", n)).create(selecting)
 			in[corev1.Service](east, ours, fmt.Sprint("service-", n)).create(annotated)
 			Eventually(func(g Gomega) {
@@ -179,7 +180,7 @@ func randomService(random *rand.Rand) *corev1.Service {
 }
 
 // flattened returns each endpoint of a Service with all the fields of its slice, but for the manager, the Namespace
-// and UIDs. So it does not matter how the endpoints are packed.
+// and UIDs. So it does not matter how the endpoints are packed. An empty slice is returned too.
 func flattened(svc *corev1.Service) (all []string) {
 	GinkgoHelper()
 	found, err := harness.Slices(ctx, east, svc.Namespace, discoveryv1.LabelServiceName, svc.Name)
@@ -192,13 +193,19 @@ func flattened(svc *corev1.Service) (all []string) {
 		delete(alone.Labels, v1alpha1.LabelManagedBy)
 		Expect(alone.OwnerReferences).To(ConsistOf(HaveField("UID", svc.UID)))
 		alone.OwnerReferences[0].UID = ""
+		record := func() {
+			text, err := json.Marshal(alone)
+			Expect(err).NotTo(HaveOccurred())
+			all = append(all, string(text))
+		}
+		if len(slice.Endpoints) == 0 {
+			record()
+		}
 		for _, endpoint := range slice.Endpoints {
 			Expect(endpoint.TargetRef).To(And(HaveField("Namespace", svc.Namespace), HaveField("UID", Not(BeEmpty()))))
 			endpoint.TargetRef.Namespace, endpoint.TargetRef.UID = "", ""
 			alone.Endpoints = []discoveryv1.Endpoint{endpoint}
-			text, err := json.Marshal(alone)
-			Expect(err).NotTo(HaveOccurred())
-			all = append(all, string(text))
+			record()
 		}
 	}
 	slices.Sort(all)

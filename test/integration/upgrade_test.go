@@ -22,7 +22,10 @@ var _ = Describe("An upgrade", func() {
 			d.Spec.Replicas = new(int32(5))
 			c := &d.Spec.Template.Spec.Containers[0]
 			c.Image = "by-hand"
-			c.Resources.Requests = corev1.ResourceList{"cpu": resource.MustParse("2"), "memory": resource.MustParse("2Gi")}
+			c.Resources.Requests = corev1.ResourceList{
+				"cpu":    resource.MustParse("2"),
+				"memory": resource.MustParse("2Gi"),
+			}
 		})
 
 		wanted := sync.get().Spec

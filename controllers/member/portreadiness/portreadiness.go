@@ -103,6 +103,7 @@ func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.
 	}
 	selector, mistyped := endpoints.PodSelector(service)
 	wanted := endpoints.For(service)
+	wanted.Placeholders = len(service.Spec.Selector) == 0
 	for _, pod := range pods {
 		if !selector.Matches(labels.Set(pod.Labels)) {
 			continue

@@ -59,7 +59,8 @@ func (r *reconciler) clearLeftover(
 			return nil // Kubernetes would undo the change.
 		}
 		service, _ := origin.ServiceOf(leftover)
-		if _, err := converge.For[legacyEndpoints](r.uncached, nil).Converge(ctx, service, converge.Remove); err != nil {
+		_, err := converge.For[legacyEndpoints](r.uncached, nil).Converge(ctx, service, converge.Remove)
+		if err != nil {
 			return err
 		}
 	}

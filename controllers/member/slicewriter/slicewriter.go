@@ -151,6 +151,10 @@ func (r *reconciler) find(ctx context.Context, service *corev1.Service) (*endpoi
 		return &endpoints.Wanted{}, nil
 	}
 	wanted, err := r.source.Find(ctx, service)
+	if wanted != nil && service.DeletionTimestamp != nil {
+		// The garbage collector may be waiting for the slices to go.
+		wanted.NoAdditions, wanted.Placeholders = true, false
+	}
 	suits := len(service.Spec.Selector) == 0 && service.Spec.Type != corev1.ServiceTypeExternalName
 	if suits || wanted == nil {
 		return wanted, err
@@ -206,11 +210,11 @@ func (r *reconciler) write(
 	return cmp.Or(problems...), err
 }
 
-// wantedSlice returns current with the planned content, or nil if that has no endpoints.
+// wantedSlice returns current with the planned content, or nil if it is to be deleted.
 func (r *reconciler) wantedSlice(
 	current *discoveryv1.EndpointSlice, service *corev1.Service, planned *endpoints.Slice,
 ) *discoveryv1.EndpointSlice {
-	if len(planned.Endpoints) == 0 {
+	if len(planned.Endpoints) == 0 && !planned.Placeholder {
 		return nil
 	}
 	slice := kube.OrNew(current)

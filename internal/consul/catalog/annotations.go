@@ -186,7 +186,8 @@ func (a *annotations) meta() map[string]string {
 	meta := map[string]string{}
 	for _, annotation := range a.keys() {
 		switch key, isMeta := strings.CutPrefix(annotation, AnnotationMetaPrefix); {
-		case !strings.HasPrefix(annotation, v1alpha1.ConsulAnnotationPrefix), slices.Contains(plainAnnotations, annotation):
+		case !strings.HasPrefix(annotation, v1alpha1.ConsulAnnotationPrefix):
+		case slices.Contains(plainAnnotations, annotation):
 		case !isMeta:
 			a.refuse(annotation, "there is no such annotation, so check its spelling")
 		case !validMetaKey.MatchString(key):

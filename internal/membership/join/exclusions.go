@@ -48,7 +48,8 @@ func SaveExclusions(ctx context.Context, local converge.Cluster, set *v1alpha1.C
 
 // RestoreExclusions gives a new ClusterSet those that were saved for a set of its name.
 func RestoreExclusions(ctx context.Context, local client.Reader, set *v1alpha1.ClusterSet) error {
-	saved, err := kube.Get[corev1.ConfigMap](ctx, local, client.ObjectKey{Namespace: set.Namespace, Name: ExclusionsName})
+	key := client.ObjectKey{Namespace: set.Namespace, Name: ExclusionsName}
+	saved, err := kube.Get[corev1.ConfigMap](ctx, local, key)
 	if saved != nil && saved.Data[keySet] == set.Name {
 		set.Spec.ExcludedClusters = strings.Fields(saved.Data[keyExcludedClusters])
 		set.Spec.ImportNamespaces = strings.Fields(saved.Data[keyImportNamespaces])
