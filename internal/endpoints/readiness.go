@@ -106,11 +106,13 @@ func podEndpoint(service *corev1.Service, pod *corev1.Pod, node *corev1.Node, se
 	if pod.Spec.Hostname != "" && pod.Spec.Subdomain == service.Name {
 		e.Hostname = &pod.Spec.Hostname
 	}
-	e.Hints = hints(ptr.Deref(service.Spec.TrafficDistribution, ""), &e)
+	if *e.Conditions.Ready {
+		e.Hints = hints(ptr.Deref(service.Spec.TrafficDistribution, ""), &e)
+	}
 	return e
 }
 
-// hints returns those that a Service's trafficDistribution gives an endpoint, or nil.
+// hints returns those that a Service's trafficDistribution gives a ready endpoint, or nil.
 func hints(distribution string, e *discoveryv1.Endpoint) *discoveryv1.EndpointHints {
 	const preferClose = "PreferClose" // The older name of PreferSameZone.
 	byNode := distribution == corev1.ServiceTrafficDistributionPreferSameNode

@@ -76,7 +76,7 @@ var _ = Describe("A plan", func() {
 		}
 		wanted = catalog.New(name)
 		want("new")
-		Expect(apply(existing)).To(And(HaveField("Stale", true), HaveField("Done", BeEmpty())))
+		Expect(apply(existing)).To(And(HaveField("Stale", HaveLen(2)), HaveField("Done", BeEmpty())))
 		changes, problems := must(client.Read(ctx, name)).Plan(wanted)
 		Expect(changes).To(BeEmpty())
 		Expect(problems).To(ConsistOf(MatchError(ContainSubstring("someone else's"))))

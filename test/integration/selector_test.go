@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -187,7 +188,10 @@ func flattened(svc *corev1.Service) (all []string) {
 	Expect(err).NotTo(HaveOccurred())
 	for _, slice := range found {
 		alone := discoveryv1.EndpointSlice{AddressType: slice.AddressType}
-		alone.Ports = append(alone.Ports, slice.Ports...)
+		// Kubernetes orders ports by a hash.
+		alone.Ports = slices.SortedFunc(slices.Values(slice.Ports), func(a, b discoveryv1.EndpointPort) int {
+			return strings.Compare(*a.Name, *b.Name)
+		})
 		alone.Labels, alone.OwnerReferences = maps.Clone(slice.Labels), slice.OwnerReferences
 		delete(alone.Labels, discoveryv1.LabelManagedBy)
 		delete(alone.Labels, v1alpha1.LabelManagedBy)

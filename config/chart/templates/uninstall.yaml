@@ -32,6 +32,8 @@ metadata:
   namespace: {{ $namespace }}
 rules:
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, delete]}
+- {apiGroups: [""], resources: [configmaps], verbs: [create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [atoll-exclusions], verbs: [get, update, delete]}
 - {apiGroups: [apps], resources: [deployments], resourceNames: [atoll-member], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, delete]}
 - apiGroups: [multicluster.atoll.dev]
