@@ -8,7 +8,7 @@ const (
 	AnnotationConsulSync = ConsulAnnotationPrefix + "sync"
 )
 
-// AnnotationConsulPurge, on the leader's ClusterSet, has the sync remove all its entries and register none.
+// AnnotationConsulPurge on the leader's ClusterSet has the sync remove all its entries and register none.
 const AnnotationConsulPurge = "atoll.dev/consul-purge"
 
 // ReasonPurged says that the sync has followed AnnotationConsulPurge.

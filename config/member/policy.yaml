@@ -14,9 +14,13 @@ spec:
   variables:
   - name: owner
     expression: object.spec.?owner.orValue('')
+  # Whoever may update records, as the registry does, could change the owner or renew for ever anyway.
+  - name: mayUpdate
+    expression: oldObject != null || authorizer.requestResource.check('update').allowed()
+  # A record with a TTL does not expire by expiresAt, so the registry's clock may be wrong.
   - name: timedByClock
     expression: >-
-      !has(object.spec.ttlSeconds) &&
+      !variables.mayUpdate || !has(object.spec.ttlSeconds) &&
       (oldObject == null || has(oldObject.spec.ttlSeconds) || object.spec.expiresAt != oldObject.spec.expiresAt)
   # CEL has no clock. The API server has just written the time into one of these.
   - name: writtenAt
@@ -29,11 +33,8 @@ spec:
     expression: >-
       !variables.timedByClock ||
       variables.writtenAt.exists(t, timestamp(object.spec.expiresAt) <= timestamp(t) + duration('65m'))
-  # Whoever may update records, as the registry does, could change the owner afterwards anyway.
   - messageExpression: "'spec.owner must be empty, or ' + request.userInfo.username"
-    expression: >-
-      oldObject != null || variables.owner in ['', request.userInfo.username] ||
-      authorizer.requestResource.check('update').allowed()
+    expression: variables.owner in ['', request.userInfo.username] || variables.mayUpdate
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

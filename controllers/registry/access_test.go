@@ -114,7 +114,8 @@ func TestAnOutageIsNoRefusal(t *testing.T) {
 			}
 			requests, _ := server.seen()
 			g.Expect(requests).To(Equal(c.requests))
-			g.Expect(server.outages > 0).To(Equal(c.want == connect.CodeUnavailable))
+			notedAnOutage := server.outages > 0
+			g.Expect(notedAnOutage).To(Equal(c.want == connect.CodeUnavailable))
 		})
 	}
 }

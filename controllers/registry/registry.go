@@ -105,6 +105,10 @@ func (s *service) awaitTurn(ctx context.Context) error {
 // notStored keeps a failed renewal from counting against its record, and returns the caller's error.
 func (s *service) notStored(ctx context.Context, key client.ObjectKey, err error) error {
 	s.store.Heard(key)
+	if call, ok := connect.CallInfoForHandlerContext(ctx); ok && !s.store.APIServerStarting() {
+		// The other replicas reap too, and see no outage. On new connections a load balancer lets them hear the owner.
+		call.ResponseHeader().Set("Connection", "close")
+	}
 	err = s.withCode(err)
 	if connect.CodeOf(err) == connect.CodeUnavailable && ctx.Err() == nil {
 		s.store.NoteOutage()

@@ -17,11 +17,13 @@ var _ = Describe("An upgrade", func() {
 		sync := own[appsv1.Deployment](leader, "atoll-consul-sync")
 		container := func() corev1.Container { return sync.get().Spec.Template.Spec.Containers[0] }
 		DeferCleanup(func() { ctl(leader, "undeploy", "consul-sync") })
+		Expect(ctlFails(leader, "deploy", "consul-sync", "--deny-namespaces", "pay")).To(say("give --image too"))
 		deploy("--image", "old", "--deny-namespaces", "pay", "--env", "CONSUL_HTTP_ADDR=consul:8500,CONSUL_HTTP_SSL=1")
 		sync.edit(func(d *appsv1.Deployment) {
 			d.Spec.Replicas = new(int32(5))
 			c := &d.Spec.Template.Spec.Containers[0]
 			c.Image = "by-hand"
+			c.Env = append(c.Env, corev1.EnvVar{Name: "HTTPS_PROXY", Value: "proxy:3128"})
 			c.Resources.Requests = corev1.ResourceList{
 				"cpu":    resource.MustParse("2"),
 				"memory": resource.MustParse("2Gi"),
@@ -47,7 +49,8 @@ var _ = Describe("An upgrade", func() {
 			HaveField("Env", ContainElement(HaveField("Name", "CONSUL_HTTP_ADDR"))),
 			HaveField("Env", Not(ContainElement(HaveField("Name", "CONSUL_HTTP_SSL")))),
 		))
-		deploy("--deny-namespaces", "")
+		deploy("--deny-namespaces", "", "--env", "HTTPS_PROXY=other:3128")
+		Expect(container().Env).To(ContainElement(corev1.EnvVar{Name: "HTTPS_PROXY", Value: "other:3128"}))
 		Expect(container().Args).To(And(ContainElement("debug"), Not(ContainElement(HavePrefix("--deny")))))
 	})
 

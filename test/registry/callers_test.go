@@ -148,7 +148,7 @@ func ownToken(t *testing.T) {
 	k.Registrar, err = registrar.New(
 		registrar.Config{Servers: []string{relay.URL}, TokenFile: file, APIServer: east.Config})
 	k.Expect(err).NotTo(HaveOccurred())
-	k.keep(t, 1, ttl)
+	k.keep(t, ttl)
 
 	listAs := func(token string) error {
 		return clientAs(k, token).List(ctx, &v1alpha1.LeasedEndpointList{}, client.InNamespace(namespace))
@@ -185,6 +185,7 @@ func directCreates(t *testing.T) {
 	inFuture := metav1.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)
 	for words, spoil := range map[string]func(*v1alpha1.LeasedEndpointSpec){
 		"an hour ahead":   func(s *v1alpha1.LeasedEndpointSpec) { s.ExpiresAt = inFuture },
+		"Renew the":       func(s *v1alpha1.LeasedEndpointSpec) { s.ExpiresAt, s.TTLSeconds = inFuture, 3600 },
 		"3600":            func(s *v1alpha1.LeasedEndpointSpec) { s.TTLSeconds = 1 << 30 },
 		"spec.owner must": func(s *v1alpha1.LeasedEndpointSpec) { s.Owner = "another" },
 		"Service range":   func(s *v1alpha1.LeasedEndpointSpec) { s.Addresses[0] = "10.96.0.10" },

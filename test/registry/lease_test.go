@@ -87,7 +87,7 @@ func endure(t *testing.T) {
 func reach(t *testing.T) {
 	k := newCaller(t, east, "reaching")
 	k.Expect(harness.In[mcs.ServiceExport](east, namespace, k.name).Create(ctx, &mcs.ServiceExport{})).To(Succeed())
-	stop := k.keep(t, 1, ttl)
+	stop := k.keep(t, ttl)
 	k.Eventually(harness.Routed).WithArguments(ctx, west, namespace, k.name).Should(ConsistOf(address(1)))
 	k.Eventually(func() ([]string, error) {
 		writes := set.Writes()
@@ -149,7 +149,7 @@ func reapAlone(t *testing.T) {
 
 func allReplicasDown(t *testing.T) {
 	k := newCaller(t, east, "unserved")
-	k.keep(t, 1, ttl)
+	k.keep(t, ttl)
 	before, err := k.stored(1)()
 	k.Expect(err).NotTo(HaveOccurred())
 	k.Expect(k.register(0, k.record(2), 2*ttl)).NotTo(BeNil())
@@ -164,7 +164,9 @@ func allReplicasDown(t *testing.T) {
 
 func refusedRenewals(t *testing.T) {
 	k := newCaller(t, east, "refused")
-	k.keep(t, 1, ttl)
+	k.goThroughALoadBalancer()
+	const ttl = 2 * ttl // Its attempts are shared between two replicas.
+	k.keep(t, ttl)
 	refusal := harness.Refusal{
 		Cluster: east, Name: k.name, Resource: "leasedendpoints", Operation: admissionv1.Update,
 		When: "request.name == 'refused-1'",
@@ -184,8 +186,8 @@ func successor(t *testing.T) {
 		record, err := k.stored(1)()
 		return kube.OrNew(record).Spec.Holders, err
 	}
-	stopOld := k.keep(t, 1, time.Hour)
-	stopNew := k.keep(t, 1, time.Hour)
+	stopOld := k.keep(t, time.Hour)
+	stopNew := k.keep(t, time.Hour)
 	k.Eventually(holders).Should(HaveLen(2))
 	stopOld()
 	k.Expect(holders()).To(HaveLen(1))
@@ -196,7 +198,7 @@ func successor(t *testing.T) {
 func outage(t *testing.T) {
 	k := newCaller(t, east, "patient")
 	k.create(2, time.Now().Add(records.Grace+ttl))
-	k.keep(t, 1, ttl)
+	k.keep(t, ttl)
 	k.Eventually(k.stored(2)).Should(BeNil()) // Every reaper is past its first grace.
 	before, err := k.stored(1)()
 	k.Expect(err).NotTo(HaveOccurred())

@@ -4,13 +4,17 @@ package registry
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 	"google.golang.org/protobuf/types/known/durationpb"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/client-go/rest"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -71,6 +75,21 @@ func newCaller(t *testing.T, c *sandbox.Cluster, name string) *caller {
 	return k
 }
 
+// goThroughALoadBalancer leaves the caller one address, whose connections go to each replica in turn.
+func (k *caller) goThroughALoadBalancer() {
+	var connections atomic.Int64
+	client, err := rest.HTTPClientFor(&rest.Config{
+		TLSClientConfig: k.config.TLS,
+		BearerToken:     k.config.Token,
+		Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			server := k.config.Servers[int(connections.Add(1))%len(k.config.Servers)]
+			return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(server, "https://"))
+		},
+	})
+	k.Expect(err).NotTo(HaveOccurred())
+	k.Replicas = []rpc.RegistryClient{rpc.NewRegistryClient(client, k.config.Servers[0])}
+}
+
 func (k *caller) record(n int) *rpc.Record {
 	return &rpc.Record{
 		Namespace: namespace,
@@ -111,12 +130,12 @@ func (k *caller) inSlices() (addresses []string, err error) {
 	return addresses, err
 }
 
-// keep returns once the record is in the slices.
-func (k *caller) keep(t *testing.T, n int, ttl time.Duration) (stop func()) {
+// keep renews record 1, and returns once it is in the slices.
+func (k *caller) keep(t *testing.T, ttl time.Duration) (stop func()) {
 	keeping, cancel := context.WithCancel(ctx)
 	ended := make(chan error, 1)
 	go func() {
-		ended <- k.Keep(keeping, k.record(n), ttl, nil)
+		ended <- k.Keep(keeping, k.record(1), ttl, nil)
 		close(ended)
 	}()
 	stop = func() {
@@ -124,7 +143,7 @@ func (k *caller) keep(t *testing.T, n int, ttl time.Duration) (stop func()) {
 		k.Expect(<-ended).To(Succeed())
 	}
 	t.Cleanup(stop)
-	k.Eventually(k.inSlices).Should(ContainElement(address(n)))
+	k.Eventually(k.inSlices).Should(ContainElement(address(1)))
 	return stop
 }
 

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -30,6 +31,9 @@ func (a Admin) recall(ctx context.Context, o *manifests.Options) (err error) {
 	changesWorkload := len(o.Args) > 0 || len(o.Env) > 0 || o.Agent != nil && *o.Agent || o.Role == manifests.DNS
 	if o.Image == "" && o.Installed != nil && changesWorkload {
 		o.Image = o.Installed.Image
+	}
+	if o.Image == "" && (len(o.Args) > 0 || len(o.Env) > 0) {
+		return errors.New("these flags are settings of the Deployment, and there is none yet: give --image too")
 	}
 	if o.Role == manifests.Member && o.Agent == nil {
 		o.Agent, err = a.recallAgent(ctx, o.Installed != nil)

@@ -41,7 +41,8 @@ func givenFields(o manifests.Options) []string {
 		ends = append(ends, ".pod-security.kubernetes.io/enforce")
 	}
 	for name := range o.Env {
-		ends = append(ends, `.env[name="`+name+`"].value`)
+		variable := `.env[name="` + name + `"]`
+		ends = append(ends, variable, variable+".name", variable+".value")
 	}
 	return ends
 }
@@ -93,7 +94,14 @@ func othersFields(entries []metav1.ManagedFieldsEntry, given []string) (*fieldpa
 	if ours.Empty() {
 		return result, nil
 	}
-	for path := range theirs.Leaves().Difference(ours).All() {
+	// An entry that they have added to a list is theirs as a whole: without its key it could not be applied.
+	whole := theirs.Leaves()
+	for path := range theirs.All() {
+		if path[len(path)-1].Key != nil {
+			whole.Insert(path.Copy())
+		}
+	}
+	for path := range whole.Difference(ours).All() {
 		if !slices.ContainsFunc(given, func(end string) bool { return strings.HasSuffix(path.String(), end) }) {
 			result.Insert(path.Copy())
 		}
