@@ -13,9 +13,8 @@ import (
 
 // renewed returns a record's spec after one holder has asked for another.
 func renewed(stored, asked v1alpha1.LeasedEndpointSpec, holder string, now time.Time) v1alpha1.LeasedEndpointSpec {
-	holders := slices.DeleteFunc(stored.Holders, func(h v1alpha1.LeaseHolder) bool {
-		return h.ID != holder && hasLapsed(h, now)
-	})
+	holders := stored.Holders // One that has lapsed keeps its place, since an outage makes all of them lapse.
+	isLiveRival := func(h v1alpha1.LeaseHolder) bool { return h.ID != holder && !hasLapsed(h, now) }
 	i := slices.IndexFunc(holders, func(h v1alpha1.LeaseHolder) bool { return h.ID == holder })
 	if i < 0 {
 		i = len(holders)
@@ -24,10 +23,10 @@ func renewed(stored, asked v1alpha1.LeasedEndpointSpec, holder string, now time.
 	holders[i].ExpiresAt = asked.ExpiresAt
 
 	spec := asked
-	if i < len(holders)-1 { // The newest decides.
+	if slices.ContainsFunc(holders[i:], isLiveRival) { // The newest decides.
 		spec = stored
 	}
-	if len(holders) > 1 { // It must last for whichever renews least often.
+	if slices.ContainsFunc(holders, isLiveRival) { // It must last for whichever renews least often.
 		spec.TTLSeconds = max(stored.TTLSeconds, asked.TTLSeconds)
 		spec.ExpiresAt = later(stored.ExpiresAt, asked.ExpiresAt)
 	}

@@ -103,17 +103,14 @@ func (s *service) awaitTurn(ctx context.Context) error {
 }
 
 // notStored keeps a failed renewal from counting against its record, and returns the caller's error.
+// It is no outage, since the cause may be one Namespace's webhook. The store's own probe finds those.
 func (s *service) notStored(ctx context.Context, key client.ObjectKey, err error) error {
 	s.store.Heard(key)
 	if call, ok := connect.CallInfoForHandlerContext(ctx); ok && !s.store.APIServerStarting() {
 		// The other replicas reap too, and see no outage. On new connections a load balancer lets them hear the owner.
 		call.ResponseHeader().Set("Connection", "close")
 	}
-	err = s.withCode(err)
-	if connect.CodeOf(err) == connect.CodeUnavailable && ctx.Err() == nil {
-		s.store.NoteOutage()
-	}
-	return err
+	return s.withCode(err)
 }
 
 // Unregister deletes a record. It does not go by the cache, since another replica may have made it a moment ago.

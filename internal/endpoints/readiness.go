@@ -15,20 +15,22 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/network"
+	"atoll.dev/atoll/internal/problem"
 )
 
 // wholePod takes the place of a container's name for a port that is ready when the Pod is.
 const wholePod = ""
 
-// PodSelector returns the selector in a Service's annotation. With an error it selects every Pod, as any may be meant.
+// PodSelector returns the selector in a Service's annotation. With a Problem it selects all Pods, as any may be meant.
 func PodSelector(service *corev1.Service) (labels.Selector, error) {
-	text := strings.TrimSpace(service.Annotations[v1alpha1.AnnotationPodSelector])
-	if text == "" {
-		return labels.Everything(), errors.New("it is empty")
+	selector, err := labels.Parse(strings.TrimSpace(service.Annotations[v1alpha1.AnnotationPodSelector]))
+	if err == nil && selector.Empty() {
+		err = errors.New("it is empty")
 	}
-	selector, err := labels.Parse(text)
 	if err != nil {
-		return labels.Everything(), err
+		return labels.Everything(), problem.New(v1alpha1.ReasonInvalidAnnotation,
+			"%s is no label selector (%v): write it as for kubectl, such as app=db,tier in (hot). "+
+				"Until then no endpoint is added", v1alpha1.AnnotationPodSelector, err)
 	}
 	return selector, nil
 }

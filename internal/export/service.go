@@ -37,6 +37,7 @@ func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Se
 			Port:        port.Port,
 		})
 	}
+	consulSync, consulAnnotations := consulSettings(service, export)
 	return v1alpha1.ResourceExportSpec{
 		Kind:             v1alpha1.KindService,
 		ClusterID:        clusterID,
@@ -46,8 +47,8 @@ func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Se
 		Service: &v1alpha1.ServiceOffer{
 			ServiceInfo:       info,
 			ExportedAt:        export.CreationTimestamp,
-			ConsulSync:        ConsulSync(service.Annotations, export.Annotations, export.Spec.ExportedAnnotations),
-			ConsulAnnotations: consulAnnotations(service.Annotations, export.Annotations),
+			ConsulSync:        consulSync,
+			ConsulAnnotations: consulAnnotations,
 		},
 	}
 }

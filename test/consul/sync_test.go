@@ -172,7 +172,7 @@ var _ = Describe("The sync", func() {
 		onService(older, "service-name=basket", "service-sync=flase")
 		Eventually(condition).Should(ContainSubstring("mistyped consul.hashicorp.com/service-sync in east"))
 		Eventually(instances("basket")).Should(HaveLen(2))
-		onService(older, "service-name=basket", "service-sync= FALSE")
+		onService(older, "service-name=basket", "service-sync= FALSE", "service-meta-x="+strings.Repeat("x", 5000))
 		older.annotate("service-sync=true")
 		Eventually(instances("basket")).Should(ConsistOf(at(west, 1, "passing")))
 	})

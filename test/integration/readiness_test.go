@@ -141,6 +141,8 @@ var _ = Describe("A Service with a Pod selector", func() {
 			err := west.Client.List(ctx, &events, client.MatchingFields{"involvedObject.name": s.Name})
 			return events.Items, err
 		}).Should(ContainElement(HaveField("Message", ContainSubstring(cause))))
+		s.export(west).create(&mcs.ServiceExport{})
+		Expect(ctlFails(west, "trace", "service", s.Name, "-n", s.Namespace)).To(say(cause))
 		run(west, 4, true, true)
 		run(west, 3, false, false)
 		Expect(west.Client.Delete(ctx, pod(west, 2).get(), client.GracePeriodSeconds(0))).To(Succeed())

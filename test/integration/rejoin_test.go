@@ -43,7 +43,6 @@ var _ = Describe("A member that is admitted again", func() {
 	})
 
 	It("has the exclusions that it had, and was told what it would lose", func() {
-		DeferCleanup(own[corev1.ConfigMap](north, join.ExclusionsName).remove)
 		joinNorth()
 		clusterSet(north).edit(func(s *v1alpha1.ClusterSet) {
 			s.Spec.ExcludedClusters, s.Spec.Network = []string{"east"}, "flat"
@@ -51,6 +50,7 @@ var _ = Describe("A member that is admitted again", func() {
 		Expect(ctl(north, "leave", "--wait=false")).To(say("network=flat", "excludedClusters"))
 		Expect(ctl(north, "join", "-f", invite("north"))).To(say("excludedClusters [east]"))
 		Expect(clusterSet(north).get().Spec.ExcludedClusters).To(ConsistOf("east"))
+		Expect(own[corev1.ConfigMap](north, join.ExclusionsName).read()).To(BeNil())
 	})
 })
 

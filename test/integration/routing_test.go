@@ -91,6 +91,11 @@ var _ = Describe("Traffic", func() {
 		goesTo(west, east)
 		invalid := haveReason(v1alpha1.ConditionPreferenceValid, v1alpha1.ReasonInvalidPreference)
 		Eventually(cart.export(east).read).ShouldNot(invalid)
+
+		By("keeping the rest of a list")
+		override(west, "local,wset")
+		goesTo(west, west)
+		Expect(ctl(west, "get", "services", "-n", cart.Namespace)).To(MatchRegexp(cart.Name + ` .* local\(`))
 	})
 
 	It("leaves a drained member, except as a last resort, and its names stay", func() {

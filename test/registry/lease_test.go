@@ -40,6 +40,7 @@ func TestRegistry(t *testing.T) {
 		t.Run("with every replica dead the controller reaps by the clock, after its grace", reapAlone)
 		t.Run("with every replica dead no live record goes, and an orphan goes once one is back", allReplicasDown)
 		t.Run("a record stays while its renewals are refused", refusedRenewals)
+		t.Run("a webhook that is down for one record holds up no other", webhookDown)
 		t.Run("a process removes only its own registration", successor)
 		t.Run("a host renews its own token, and shows the registry none that the API server takes", ownToken)
 		t.Run("the limits hold at the API server too", directCreates)
@@ -178,6 +179,30 @@ func refusedRenewals(t *testing.T) {
 	k.Expect(k.register(0, k.record(2), ttl)).NotTo(BeNil())
 	k.Eventually(k.stored(2)).Should(BeNil(), "it holds up no other")
 	k.Consistently(k.stored(1), ttl).Should(HaveField("UID", before.UID))
+}
+
+func webhookDown(t *testing.T) {
+	k := newCaller(t, east, "hooked")
+	k.keep(t, ttl)
+	hook := &admissionv1.ValidatingWebhookConfiguration{Webhooks: []admissionv1.ValidatingWebhook{{
+		Name:                    "down.example.com",
+		ClientConfig:            admissionv1.WebhookClientConfig{URL: new("https://127.0.0.1:1")},
+		SideEffects:             new(admissionv1.SideEffectClassNone),
+		AdmissionReviewVersions: []string{"v1"},
+		MatchConditions:         []admissionv1.MatchCondition{{Name: "one", Expression: "request.name == 'hooked-1'"}},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Update},
+			Rule: admissionv1.Rule{
+				APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{"leasedendpoints"},
+			},
+		}},
+	}}}
+	hook.Name = k.name
+	k.Expect(east.Client.Create(ctx, hook)).To(Succeed())
+	defer func() { k.Expect(east.Client.Delete(ctx, hook)).To(Succeed()) }()
+	k.Expect(k.register(0, k.record(2), ttl)).NotTo(BeNil())
+	k.Eventually(k.inSlices).Should(HaveLen(2))
+	k.Eventually(k.inSlices).Should(ConsistOf(address(1)))
 }
 
 func successor(t *testing.T) {

@@ -23,7 +23,6 @@ import (
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
-	"atoll.dev/atoll/internal/problem"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
@@ -114,11 +113,6 @@ func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.
 		}
 		wanted.AddPod(pod, node)
 	}
-	if mistyped != nil {
-		wanted.NoAdditions = true
-		return wanted, problem.New(v1alpha1.ReasonInvalidAnnotation,
-			"%s is no label selector (%v): write it as for kubectl, such as app=db,tier in (hot). "+
-				"Until then no endpoint is added", v1alpha1.AnnotationPodSelector, mistyped)
-	}
-	return wanted, nil
+	wanted.NoAdditions = mistyped != nil
+	return wanted, mistyped
 }

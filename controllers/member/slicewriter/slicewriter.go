@@ -22,7 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/origin"
@@ -155,14 +154,12 @@ func (r *reconciler) find(ctx context.Context, service *corev1.Service) (*endpoi
 		// The garbage collector may be waiting for the slices to go.
 		wanted.NoAdditions, wanted.Placeholders = true, false
 	}
-	suits := len(service.Spec.Selector) == 0 && service.Spec.Type != corev1.ServiceTypeExternalName
-	if suits || wanted == nil {
+	unsuited := endpoints.Unsuited(service, r.source.Annotation)
+	if unsuited == nil || wanted == nil {
 		return wanted, err
 	}
 	wanted.NoAdditions = true
-	return wanted, problem.New(v1alpha1.ReasonInvalidAnnotation,
-		"%s is for a Service with no selector and no external name: remove the one or the other. "+
-			"Until then no endpoint is added", r.source.Annotation)
+	return wanted, unsuited
 }
 
 // write makes the slices have what is wanted, and returns the first Problem with any. service is nil if it is gone.

@@ -22,7 +22,8 @@ func (s *Service) mistypedSyncs() (problems []*problem.Problem) {
 	for _, c := range ptr.Deref(s.Proposal, v1alpha1.ResourceImport{}).Spec.Clusters {
 		if c.ConsulSync == v1alpha1.ConsulSyncMistyped {
 			problems = append(problems, problem.New(v1alpha1.ReasonInvalidAnnotation,
-				"Service %s has a mistyped %s in %s, on the Service or its ServiceExport: use true or false",
+				"Service %s has a mistyped %s in %s, on the Service or its ServiceExport: use true or false. "+
+					"Or it has over 128 service- annotations there, or one of over 4 KiB",
 				s.Key, AnnotationSync, c.ClusterID))
 		}
 	}

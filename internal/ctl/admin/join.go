@@ -97,7 +97,8 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	if idTaken, _ := problem.Split(heartbeatErr); idTaken != nil {
 		return rollBack(heartbeatErr)
 	}
-	if err := errors.Join(heartbeatErr, a.endFileToken(ctx, leader, ofFile)); err != nil {
+	restored := &corev1.ConfigMap{ObjectMeta: a.meta(join.ExclusionsName)}
+	if err := errors.Join(heartbeatErr, a.endFileToken(ctx, leader, ofFile), a.remove(ctx, restored)); err != nil {
 		return err
 	}
 	a.sayf("This cluster is the member %s of the set %s. See `atollctl status`.", file.ClusterID, file.ClusterSet)

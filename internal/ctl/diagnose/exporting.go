@@ -18,6 +18,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
@@ -31,6 +32,9 @@ func (t *trace) service(_ context.Context, m *member) Finding {
 		return broken("there is no Service %s: create it, or check the name and -n", t.key)
 	case m.service.Spec.Type == corev1.ServiceTypeExternalName:
 		return broken("it is of type ExternalName, which has no endpoints to export: use another type")
+	}
+	if err := endpoints.BadSetting(m.service); err != nil {
+		return failed(err)
 	}
 	var ports []string
 	for _, port := range m.service.Spec.Ports {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -114,7 +112,7 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, set *v1alpha1
 			Prefer:    agreed.Service.Prefer,
 			Created:   item.CreationTimestamp,
 		}, agreed.Clusters)
-		service.notePreference(&item)
+		service.notePreference(&item, set)
 	}
 	for _, slice := range copies.Items {
 		meta := serviceimport.MetaOf(&slice)
@@ -134,15 +132,14 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, set *v1alpha1
 	return err
 }
 
-// notePreference puts the ServiceImport's own preference in place of the exported one, and clears one that is ignored.
-func (s *Service) notePreference(imported *mcs.ServiceImport) {
-	invalid := kube.OrNew(meta.FindStatusCondition(imported.Status.Conditions, v1alpha1.ConditionPreferenceValid))
-	ignored := func(key string) bool { return strings.Contains(invalid.Message, key+"=") }
-	override, err := routing.ParsePreference(imported.Annotations[v1alpha1.AnnotationPrefer])
-	if err == nil && !ignored(v1alpha1.AnnotationPrefer) {
+// notePreference puts the ServiceImport's own preference in place of the exported one, and drops what is ignored.
+func (s *Service) notePreference(imported *mcs.ServiceImport, set *v1alpha1.ClusterSet) {
+	override, _ := routing.Annotated(imported.Annotations, v1alpha1.AnnotationPrefer, set)
+	exported, invalid := routing.Annotated(imported.Annotations, v1alpha1.AnnotationExportedPrefer, set)
+	if override != nil {
 		s.Prefer, s.PreferFrom = override.String(), PreferFromImport
-	} else if ignored(v1alpha1.AnnotationExportedPrefer) {
-		s.Prefer = ""
+	} else if invalid != nil {
+		s.Prefer = exported.String()
 	}
 }
 
