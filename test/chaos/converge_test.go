@@ -173,7 +173,7 @@ func (r *run) leaderDiffers(ctx context.Context) error {
 	for _, service := range serviceNames {
 		for _, id := range r.model.exporters(service) {
 			want = append(want, id+" exports Service "+service, id+" is in Service "+service)
-			for range r.model.offers[place{id, service}].slices {
+			for range r.model.offers[place{id, service}].written() {
 				want = append(want, id+" exports Endpoints "+service)
 			}
 		}
@@ -257,7 +257,7 @@ func (r *run) expected(id string) (facts []string) {
 		extra := r.model.extraPort(service)
 		for _, from := range r.model.exporters(service) {
 			clusters = append(clusters, mcs.ClusterStatus{Cluster: from})
-			for _, addresses := range r.model.offers[place{from, service}].slices {
+			for _, addresses := range r.model.offers[place{from, service}].written() {
 				sayf("%s names %s of %s", service, sorted(addresses), from)
 			}
 		}

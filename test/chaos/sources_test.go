@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,15 @@ const (
 	ofPods    = "pods"
 	ofRecords = "records"
 )
+
+// written returns the addresses of each of an offer's slices. While it has no Pod, it has an empty placeholder.
+func (o *offer) written() [][]string {
+	all := slices.Collect(maps.Values(o.slices))
+	if len(o.slices[ofPods]) == 0 {
+		all = append(all, nil)
+	}
+	return all
+}
 
 func sourceAnnotations(service string) map[string]string {
 	return map[string]string{"atoll.dev/pod-selector": "app=" + service, "atoll.dev/leased-endpoints": "true"}
