@@ -121,7 +121,10 @@ var _ = Describe("Beside Kubernetes' own controller", Ordered, func() {
 			lift := s.refuse(east, admissionv1.Create, "endpointslices")
 			swap("app=" + s.Name)
 			pod(2).remove()
-			Eventually(open(east, s.Namespace, s.Name)).Should(ConsistOf(east.PodIP(1) + ":7000"))
+			// Kubernetes may mirror the old Endpoints a moment later, and that must not last.
+			Eventually(func(g Gomega) {
+				g.Consistently(open(east, s.Namespace, s.Name), "2s").Should(ConsistOf(east.PodIP(1) + ":7000"))
+			}).Should(Succeed())
 			lift()
 			Eventually(managers, "1m").Should(ConsistOf("readiness.atoll.dev"))
 		})

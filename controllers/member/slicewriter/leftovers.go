@@ -51,13 +51,15 @@ func (r *reconciler) leftovers(service *corev1.Service) []*discoveryv1.EndpointS
 }
 
 // clearLeftover deletes a slice. If some of its endpoints could not move to ours, it keeps just those.
+// A mirror goes all the same while the selector's own slices stand, since those keep them.
 func (r *reconciler) clearLeftover(
-	ctx context.Context, leftover *discoveryv1.EndpointSlice, stranded []discoveryv1.Endpoint,
+	ctx context.Context, leftover *discoveryv1.EndpointSlice, stranded []discoveryv1.Endpoint, onlyMirrors bool,
 ) error {
 	if endpoints.MirrorsPods(leftover) {
-		if len(stranded) > 0 {
+		if len(stranded) > 0 && onlyMirrors {
 			return nil // Kubernetes would undo the change.
 		}
+		stranded = nil
 		service, _ := origin.ServiceOf(leftover)
 		_, err := converge.For[legacyEndpoints](r.uncached, nil).Converge(ctx, service, converge.Remove)
 		if err != nil {

@@ -176,8 +176,10 @@ func (r *reconciler) write(
 	}
 	var writes []export.Write
 	leftOver := map[string]*discoveryv1.EndpointSlice{}
+	onlyMirrors := true
 	for _, slice := range leftovers {
 		leftOver[slice.Name] = slice
+		onlyMirrors = onlyMirrors && endpoints.MirrorsPods(slice)
 		writes = append(writes, export.Write{Name: slice.Name, Before: slice.Endpoints, EndsTraffic: true})
 	}
 	planned := map[string]*endpoints.Slice{}
@@ -194,7 +196,7 @@ func (r *reconciler) write(
 
 	problems, err := export.WriteInOrder(writes, func(w export.Write) (string, error) {
 		if slice := leftOver[w.Name]; slice != nil {
-			return "", r.clearLeftover(ctx, slice, w.After)
+			return "", r.clearLeftover(ctx, slice, w.After, onlyMirrors)
 		}
 		content := *planned[w.Name]
 		content.Endpoints = w.After
