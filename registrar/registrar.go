@@ -118,7 +118,8 @@ func (r *Registrar) Keep(
 			failures++
 			if failures%len(r.Replicas) == 0 {
 				sleep(ctx, wait.Jitter(pause, 0.5))
-				pause = min(2*pause, longestPause, interval)
+				// Once the record can be renewed again, the registry may wait for only one interval.
+				pause = min(2*pause, longestPause, interval/2)
 			}
 		}
 	}

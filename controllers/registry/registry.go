@@ -82,7 +82,9 @@ func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*
 		return current
 	})
 	if err != nil {
-		return nil, s.notStored(ctx, key, err)
+		// It is no outage, since the cause may be one Namespace's webhook. The store's own probe finds those.
+		s.store.Heard(key)
+		return nil, s.withCode(err)
 	}
 	if refusal != nil {
 		return nil, refusal
@@ -100,17 +102,6 @@ func (s *service) awaitTurn(ctx context.Context) error {
 	s.store.NoteOutage()
 	return refusef(connect.CodeUnavailable,
 		"more renewals come than the API server takes: try again, and use a longer TTL if this lasts")
-}
-
-// notStored keeps a failed renewal from counting against its record, and returns the caller's error.
-// It is no outage, since the cause may be one Namespace's webhook. The store's own probe finds those.
-func (s *service) notStored(ctx context.Context, key client.ObjectKey, err error) error {
-	s.store.Heard(key)
-	if call, ok := connect.CallInfoForHandlerContext(ctx); ok && !s.store.APIServerStarting() {
-		// The other replicas reap too, and see no outage. On new connections a load balancer lets them hear the owner.
-		call.ResponseHeader().Set("Connection", "close")
-	}
-	return s.withCode(err)
 }
 
 // Unregister deletes a record. It does not go by the cache, since another replica may have made it a moment ago.

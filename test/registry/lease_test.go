@@ -165,8 +165,7 @@ func allReplicasDown(t *testing.T) {
 
 func refusedRenewals(t *testing.T) {
 	k := newCaller(t, east, "refused")
-	k.goThroughALoadBalancer()
-	const ttl = 2 * ttl // Its attempts are shared between two replicas.
+	k.Replicas = k.Replicas[:1] // The other never hears of it, as may be behind a load balancer.
 	k.keep(t, ttl)
 	refusal := harness.Refusal{
 		Cluster: east, Name: k.name, Resource: "leasedendpoints", Operation: admissionv1.Update,
@@ -175,10 +174,13 @@ func refusedRenewals(t *testing.T) {
 	before, err := k.stored(1)()
 	k.Expect(err).NotTo(HaveOccurred())
 	k.Expect(refusal.Impose(ctx)).To(Succeed())
-	defer func() { k.Expect(refusal.Lift(ctx)).To(Succeed()) }()
+	lift := sync.OnceFunc(func() { k.Expect(refusal.Lift(ctx)).To(Succeed()) })
+	defer lift()
 	k.Expect(k.register(0, k.record(2), ttl)).NotTo(BeNil())
 	k.Eventually(k.stored(2)).Should(BeNil(), "it holds up no other")
-	k.Consistently(k.stored(1), ttl).Should(HaveField("UID", before.UID))
+	k.Consistently(k.stored(1), 2*ttl).Should(HaveField("UID", before.UID))
+	lift()
+	k.Consistently(k.stored(1), 2*ttl).Should(HaveField("UID", before.UID))
 }
 
 func webhookDown(t *testing.T) {

@@ -4,17 +4,13 @@ package registry
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
-	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 	"google.golang.org/protobuf/types/known/durationpb"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/client-go/rest"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -73,21 +69,6 @@ func newCaller(t *testing.T, c *sandbox.Cluster, name string) *caller {
 	k.Expect(err).NotTo(HaveOccurred())
 	k.Eventually(k.found(0)).Should(BeEmpty()) // Its RoleBinding counts by then.
 	return k
-}
-
-// goThroughALoadBalancer leaves the caller one address, whose connections go to each replica in turn.
-func (k *caller) goThroughALoadBalancer() {
-	var connections atomic.Int64
-	client, err := rest.HTTPClientFor(&rest.Config{
-		TLSClientConfig: k.config.TLS,
-		BearerToken:     k.config.Token,
-		Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			server := k.config.Servers[int(connections.Add(1))%len(k.config.Servers)]
-			return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(server, "https://"))
-		},
-	})
-	k.Expect(err).NotTo(HaveOccurred())
-	k.Replicas = []rpc.RegistryClient{rpc.NewRegistryClient(client, k.config.Servers[0])}
 }
 
 func (k *caller) record(n int) *rpc.Record {

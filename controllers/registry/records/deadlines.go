@@ -23,10 +23,28 @@ type deadline struct {
 	generation int64
 	ttl        time.Duration
 	at         time.Time
+	trial      trialState
 }
+
+type trialState int
+
+const (
+	untried trialState = iota
+	trying
+	// renewable is a record that its owner could have renewed.
+	renewable
+)
+
+// lastChance is how long a record stays after a trial has shown that it can be renewed.
+// An owner whose renewals fail tries again within that.
+func lastChance(ttl time.Duration) time.Duration { return ttl / 3 }
 
 func (d deadline) covers(e *v1alpha1.LeasedEndpoint) bool {
 	return d.uid == e.UID && d.generation >= e.Generation
+}
+
+func (d deadline) isFor(e *v1alpha1.LeasedEndpoint) bool {
+	return d.uid == e.UID && d.generation == e.Generation
 }
 
 // observe starts the count again if a record has changed. It is nil if there is none at key.
@@ -49,8 +67,54 @@ func (d *deadlines) extend(key client.ObjectKey, now time.Time) {
 	defer d.mu.Unlock()
 	if known, ok := d.byKey[key]; ok {
 		known.at = now.Add(known.ttl)
+		if known.trial == renewable {
+			known.trial = untried
+		}
 		d.byKey[key] = known
 	}
+}
+
+// beginTrial reports whether a record is untried. If so, the caller must try it and call endTrial.
+func (d *deadlines) beginTrial(e *v1alpha1.LeasedEndpoint) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	key := client.ObjectKeyFromObject(e)
+	known := d.byKey[key]
+	if !known.isFor(e) || known.trial != untried {
+		return false
+	}
+	known.trial = trying
+	d.byKey[key] = known
+	return true
+}
+
+// endTrial starts the count again for a record that could not be renewed, and gives any other its last chance.
+func (d *deadlines) endTrial(e *v1alpha1.LeasedEndpoint, passed bool, now time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	key := client.ObjectKeyFromObject(e)
+	known := d.byKey[key]
+	if !known.isFor(e) {
+		return
+	}
+	left := known.ttl
+	known.trial = untried
+	if passed {
+		left = lastChance(known.ttl)
+		known.trial = renewable
+	}
+	if known.at.Sub(now) < left {
+		known.at = now.Add(left)
+	}
+	d.byKey[key] = known
+}
+
+// passedTrial reports whether a record's owner could have renewed it.
+func (d *deadlines) passedTrial(e *v1alpha1.LeasedEndpoint) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	known := d.byKey[client.ObjectKeyFromObject(e)]
+	return known.covers(e) && known.trial == renewable
 }
 
 // of returns a record's deadline.

@@ -45,6 +45,9 @@ func (o *outages) note(now time.Time) {
 	o.owed, o.endedAt = max(o.owed, Grace), now
 }
 
+// repaid reports whether a record's owner has had the time that it is owed.
+func (o *outages) repaid(ttl time.Duration) bool { return o.passed(time.Time{}, ttl) }
+
 // passed reports whether a record's deadline has passed, and its owner has had the time that it is owed.
 // Without a TTL of its own, a record is owed Grace.
 func (o *outages) passed(deadline time.Time, ttl time.Duration) bool {

@@ -1,7 +1,8 @@
 // Package records caches the LeasedEndpoints, and reaps those that expire. Every replica of the registry and of the
 // member's controller does both, each by itself, and a renewal always wins.
 //
-// A record expires when its deadline has passed (deadlines.go), unless its owner could not renew (outages.go).
+// A record expires when its deadline has passed (deadlines.go), unless its owner could not renew:
+// because nobody could (outages.go), or because the API server refuses that record (trials.go).
 //
 // It imports neither of the controllers that use it.
 package records
@@ -47,6 +48,7 @@ type Store struct {
 	byService kube.Index[*v1alpha1.LeasedEndpoint]
 	deadlines deadlines
 	outages   *outages
+	trials    trials
 	apiServer *apiServerProbe
 }
 
@@ -62,6 +64,7 @@ func Setup(mgr manager.Manager, reaper Reaper) (*Store, error) {
 		byService: byService,
 		deadlines: deadlines{byKey: map[client.ObjectKey]deadline{}},
 		outages:   newOutages(time.Now()),
+		trials:    trials{writer: mgr.GetClient(), byNamespace: map[string]*trialQueue{}},
 	}
 	s.apiServer = &apiServerProbe{
 		live:    mgr.GetAPIReader(),
@@ -91,12 +94,26 @@ func (s *Store) Find(namespace, service string) []*v1alpha1.LeasedEndpoint {
 
 // Live reports whether a record has neither expired nor been deleted.
 func (s *Store) Live(e *v1alpha1.LeasedEndpoint) bool {
-	return e.DeletionTimestamp == nil && !s.outages.passed(s.deadline(e), e.TTL())
+	expired := s.outages.passed(s.deadline(e), e.TTL()) && !s.awaitsTrial(e)
+	return e.DeletionTimestamp == nil && !expired
+}
+
+// awaitsTrial reports whether a record cannot expire until a trial shows that it could have been renewed.
+func (s *Store) awaitsTrial(e *v1alpha1.LeasedEndpoint) bool {
+	return s.reaper == Registry && e.TTL() > 0 && !s.deadlines.passedTrial(e)
+}
+
+// due returns when a record is next to be tried, or to expire.
+func (s *Store) due(e *v1alpha1.LeasedEndpoint) time.Time {
+	if s.awaitsTrial(e) {
+		return s.deadline(e).Add(-lastChance(e.TTL()))
+	}
+	return s.deadline(e)
 }
 
 // NextCheck returns how long a live record is sure to stay so.
 func (s *Store) NextCheck(e *v1alpha1.LeasedEndpoint) time.Duration {
-	overdue := time.Since(s.deadline(e))
+	overdue := time.Since(s.due(e))
 	if overdue < 0 {
 		return -overdue
 	}
@@ -133,5 +150,18 @@ func (s *Store) reap(ctx context.Context, req reconcile.Request) (reconcile.Resu
 	if kept == nil {
 		return reconcile.Result{}, err
 	}
+	s.tryIfDue(ctx, kept)
 	return reconcile.Result{RequeueAfter: s.NextCheck(kept)}, err
+}
+
+// tryIfDue starts a record's trial in the background. After an outage the real renewals go first.
+func (s *Store) tryIfDue(ctx context.Context, e *v1alpha1.LeasedEndpoint) {
+	due := s.awaitsTrial(e) && time.Now().After(s.due(e)) && s.outages.repaid(e.TTL())
+	if !due || !s.deadlines.beginTrial(e) {
+		return
+	}
+	go func() {
+		err := s.trials.try(context.WithoutCancel(ctx), e)
+		s.deadlines.endTrial(e, err == nil, time.Now())
+	}()
 }

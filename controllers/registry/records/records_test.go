@@ -85,3 +85,31 @@ func TestTheWritersClockDoesNotMatter(t *testing.T) {
 		g.Expect(d.of(e, now)).To(BeTemporally("~", now.Add(50*time.Second), time.Second))
 	}
 }
+
+func TestATrialMovesTheDeadline(t *testing.T) {
+	const ttl = 30 * time.Second
+	for sentence, c := range map[string]struct {
+		passed      bool
+		ended, want time.Duration
+	}{
+		"one that passes in time changes nothing":     {true, 20 * time.Second, ttl},
+		"one that passes late leaves the last chance": {true, time.Minute, time.Minute + ttl/3},
+		"one that is refused starts the count anew":   {false, 20 * time.Second, 20*time.Second + ttl},
+	} {
+		t.Run(sentence, func(t *testing.T) {
+			g, start := NewWithT(t), time.Now()
+			d := deadlines{byKey: map[client.ObjectKey]deadline{}}
+			e := &v1alpha1.LeasedEndpoint{
+				ObjectMeta: metav1.ObjectMeta{UID: "a", Generation: 1},
+				Spec:       v1alpha1.LeasedEndpointSpec{TTLSeconds: 30},
+			}
+			d.observe(client.ObjectKey{}, e, start)
+			g.Expect(d.beginTrial(e)).To(BeTrue())
+			g.Expect(d.beginTrial(e)).To(BeFalse(), "one is running")
+			d.endTrial(e, c.passed, start.Add(c.ended))
+			g.Expect(d.of(e, start)).To(BeTemporally("==", start.Add(c.want)))
+			g.Expect(d.passedTrial(e)).To(Equal(c.passed))
+			g.Expect(d.beginTrial(e)).To(Equal(!c.passed))
+		})
+	}
+}
