@@ -17,9 +17,9 @@ import (
 var kills = flag.Int("kills", 10, "how often to kill a gateway")
 
 // leftovers prints what a node has of Atoll's.
-// Link-local addresses are left out, since they are random and could have one of those numbers.
+// A number counts only after its keyword, since random names and addresses could hold it too.
 const leftovers = `{ ip link; nft list tables; ls /var/lib/atoll 2>/dev/null; ip rule; ip -6 rule
-	ip route show table all; } | grep -v fe80:: | grep -E 'atoll|487[0-2]|wireguard' || true`
+	ip route show table all; } | grep -E 'atoll|wireguard|(group|lookup|table) 487[0-2]' || true`
 
 func expectTunnels() {
 	GinkgoHelper()
