@@ -212,7 +212,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		Expect(on(l.West.Nodes[1], leftovers)).NotTo(BeEmpty())
 		for _, c := range l.Members() {
 			sh("atollctl --context " + c.Name + " deploy member --agent=false --image " + lab.AtollImage)
-			defer sh("atollctl --context " + c.Name + " deploy member --timeout 3m --image " + lab.AtollImage)
+			defer sh("atollctl --context " + c.Name + " deploy member --agent --timeout 3m --image " + lab.AtollImage)
 			for _, n := range c.Nodes {
 				Expect(on(n, leftovers)).To(BeEmpty())
 			}
