@@ -44,6 +44,8 @@ var _ = Describe("A member that is admitted again", func() {
 
 	It("has the exclusions that it had, and was told what it would lose", func() {
 		joinNorth()
+		// Otherwise the next spec that joins north would get them too.
+		DeferCleanup(clusterSet(north).edit, func(s *v1alpha1.ClusterSet) { s.Spec.ExcludedClusters = nil })
 		clusterSet(north).edit(func(s *v1alpha1.ClusterSet) {
 			s.Spec.ExcludedClusters, s.Spec.Network = []string{"east"}, "flat"
 		})
