@@ -14,10 +14,12 @@ import (
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 )
 
-var crowd = flag.Int("crowd", 1000, "how many records must outlast an outage of the API server")
+var (
+	crowd    = flag.Int("crowd", 1000, "how many records must outlast an outage of the API server")
+	crowdTTL = flag.Duration("crowd-ttl", 30*time.Second, "their TTL, in which each is written three times")
+)
 
 func TestACrowdOutlastsAnOutage(t *testing.T) {
-	const crowdTTL = 30 * time.Second
 	k := newCaller(t, east, "crowd")
 	k.SetDefaultEventuallyTimeout(10 * time.Minute)
 	keeping, stop := context.WithCancel(ctx)
@@ -27,7 +29,7 @@ func TestACrowdOutlastsAnOutage(t *testing.T) {
 		record := k.record(n)
 		record.Service, record.Addresses = "none", []string{address(1)}
 		var uid string
-		go k.Keep(keeping, record, crowdTTL, func(stored *rpc.Record, err error) { //nolint:errcheck // It is counted.
+		go k.Keep(keeping, record, *crowdTTL, func(stored *rpc.Record, err error) { //nolint:errcheck // It is counted.
 			if err != nil || stored.GetUid() == uid {
 				return
 			}
@@ -44,8 +46,8 @@ func TestACrowdOutlastsAnOutage(t *testing.T) {
 
 	deleted := set.Writes()
 	start := k.kill(t, east.APIServer)
-	k.Consistently(lost.Load, crowdTTL+5*time.Second).Should(BeZero())
+	k.Consistently(lost.Load, *crowdTTL+5*time.Second).Should(BeZero())
 	start()
-	k.Consistently(lost.Load, 2*crowdTTL).Should(BeZero())
+	k.Consistently(lost.Load, *crowdTTL*2).Should(BeZero())
 	k.Expect(deleted()).NotTo(ContainElement(HavePrefix("east delete leasedendpoints")))
 }

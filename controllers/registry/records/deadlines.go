@@ -15,6 +15,8 @@ import (
 type deadlines struct {
 	mu    sync.Mutex
 	byKey map[client.ObjectKey]deadline
+	// renewedAt is when any record was last seen to be renewed.
+	renewedAt time.Time
 }
 
 // deadline is that of one version of a record.
@@ -23,7 +25,9 @@ type deadline struct {
 	generation int64
 	ttl        time.Duration
 	at         time.Time
-	trial      trialState
+	// limit is as far as refused renewals can move at.
+	limit time.Time
+	trial trialState
 }
 
 type trialState int
@@ -55,10 +59,36 @@ func (d *deadlines) observe(key client.ObjectKey, e *v1alpha1.LeasedEndpoint, no
 	case e == nil || e.TTL() == 0:
 		delete(d.byKey, key)
 	case !d.byKey[key].covers(e):
+		if d.byKey[key].uid == e.UID {
+			d.renewedAt = now
+		}
 		// ExpiresAt is rounded up to a second, and a renewal within that second writes nothing.
 		life := min(max(e.Spec.ExpiresAt.Sub(now), e.TTL()), e.TTL()+time.Second)
-		d.byKey[key] = deadline{uid: e.UID, generation: e.Generation, ttl: e.TTL(), at: now.Add(life)}
+		at := now.Add(life)
+		d.byKey[key] = deadline{uid: e.UID, generation: e.Generation, ttl: e.TTL(), at: at, limit: at.Add(OrphanAfter)}
 	}
+}
+
+// orphanedAt returns when no replica of the registry can be left to reap a record with a TTL.
+// A renewal of any other shows that one runs, and it may be keeping this one through an overload.
+func (d *deadlines) orphanedAt(e *v1alpha1.LeasedEndpoint, now time.Time) time.Time {
+	at := d.of(e, now)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.renewedAt.After(at) {
+		at = d.renewedAt
+	}
+	return at.Add(OrphanAfter)
+}
+
+// limitOf returns when a record with a TTL expires even if its renewals are refused.
+func (d *deadlines) limitOf(e *v1alpha1.LeasedEndpoint, now time.Time) time.Time {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if known := d.byKey[client.ObjectKeyFromObject(e)]; known.covers(e) {
+		return known.limit
+	}
+	return now.Add(e.TTL() + OrphanAfter) // The reaper is about to observe it.
 }
 
 // extend starts the count again for a record that has not changed.

@@ -34,11 +34,12 @@ type Reaper int
 const (
 	// Registry is a replica of the registry. While it runs, owners can renew.
 	Registry Reaper = iota
-	// Controller cannot tell whether any replica runs. It steps in only after OrphanAfter.
+	// Controller steps in when it has seen no sign of a replica for OrphanAfter.
 	Controller
 )
 
-// OrphanAfter is how long past its TTL a record stays while no replica of the registry runs.
+// OrphanAfter is how long past its TTL a record stays while no replica of the registry runs,
+// or while its renewals are refused.
 const OrphanAfter = 10 * time.Minute
 
 // Store is one process's access to the records.
@@ -95,7 +96,12 @@ func (s *Store) Find(namespace, service string) []*v1alpha1.LeasedEndpoint {
 // Live reports whether a record has neither expired nor been deleted.
 func (s *Store) Live(e *v1alpha1.LeasedEndpoint) bool {
 	expired := s.outages.passed(s.deadline(e), e.TTL()) && !s.awaitsTrial(e)
-	return e.DeletionTimestamp == nil && !expired
+	return e.DeletionTimestamp == nil && !expired && !s.refusedTooLong(e)
+}
+
+// refusedTooLong reports whether a record has outstayed the limit on refusals. An outage has no such limit.
+func (s *Store) refusedTooLong(e *v1alpha1.LeasedEndpoint) bool {
+	return s.reaper == Registry && e.TTL() > 0 && s.outages.passed(s.deadlines.limitOf(e, time.Now()), e.TTL())
 }
 
 // awaitsTrial reports whether a record cannot expire until a trial shows that it could have been renewed.
@@ -122,11 +128,10 @@ func (s *Store) NextCheck(e *v1alpha1.LeasedEndpoint) time.Duration {
 }
 
 func (s *Store) deadline(e *v1alpha1.LeasedEndpoint) time.Time {
-	at := s.deadlines.of(e, time.Now())
 	if s.reaper == Controller && e.TTL() > 0 {
-		return at.Add(OrphanAfter)
+		return s.deadlines.orphanedAt(e, time.Now())
 	}
-	return at
+	return s.deadlines.of(e, time.Now())
 }
 
 // Heard notes a renewal that could not be stored. Its owner lives all the same.

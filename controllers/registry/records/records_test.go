@@ -113,3 +113,47 @@ func TestATrialMovesTheDeadline(t *testing.T) {
 		})
 	}
 }
+
+// silentFor returns a reaper that has had no outage, and a record that it last saw renewed so long ago.
+func silentFor(silence time.Duration, reaper Reaper) (*Store, *v1alpha1.LeasedEndpoint) {
+	s := &Store{
+		reaper:    reaper,
+		deadlines: deadlines{byKey: map[client.ObjectKey]deadline{}},
+		outages:   &outages{checkedAt: time.Now()},
+	}
+	e := &v1alpha1.LeasedEndpoint{
+		ObjectMeta: metav1.ObjectMeta{Name: "silent", UID: "silent", Generation: 1},
+		Spec:       v1alpha1.LeasedEndpointSpec{TTLSeconds: 30},
+	}
+	s.deadlines.observe(client.ObjectKeyFromObject(e), e, time.Now().Add(-silence))
+	return s, e
+}
+
+func TestTheControllerLeavesRecordsToAReplicaThatRuns(t *testing.T) {
+	g := NewWithT(t)
+	s, silent := silentFor(time.Hour, Controller)
+	other := silent.DeepCopy()
+	other.Name, other.UID = "other", "other"
+	s.deadlines.observe(client.ObjectKeyFromObject(other), other, time.Now().Add(-time.Hour))
+
+	other.Generation++
+	s.deadlines.observe(client.ObjectKeyFromObject(other), other, time.Now().Add(-OrphanAfter-time.Minute))
+	g.Expect(s.Live(silent)).To(BeFalse())
+
+	other.Generation++
+	s.deadlines.observe(client.ObjectKeyFromObject(other), other, time.Now().Add(-OrphanAfter+time.Minute))
+	g.Expect(s.Live(silent)).To(BeTrue())
+}
+
+func TestRefusalsKeepARecordForALimitedTime(t *testing.T) {
+	g := NewWithT(t)
+	s, refused := silentFor(OrphanAfter, Registry)
+	s.Heard(client.ObjectKeyFromObject(refused))
+	g.Expect(s.Live(refused)).To(BeTrue())
+
+	s, refused = silentFor(OrphanAfter+time.Minute, Registry)
+	s.Heard(client.ObjectKeyFromObject(refused))
+	g.Expect(s.Live(refused)).To(BeFalse())
+	s.NoteOutage()
+	g.Expect(s.Live(refused)).To(BeTrue(), "an overload has no limit")
+}
