@@ -111,10 +111,14 @@ func (s *Store) awaitsTrial(e *v1alpha1.LeasedEndpoint) bool {
 
 // due returns when a record is next to be tried, or to expire.
 func (s *Store) due(e *v1alpha1.LeasedEndpoint) time.Time {
-	if s.awaitsTrial(e) {
-		return s.deadline(e).Add(-lastChance(e.TTL()))
+	if !s.awaitsTrial(e) {
+		return s.deadline(e)
 	}
-	return s.deadline(e)
+	trial := s.deadline(e).Add(-lastChance(e.TTL()))
+	if limit := s.deadlines.limitOf(e, time.Now()); limit.Before(trial) {
+		return limit
+	}
+	return trial
 }
 
 // NextCheck returns how long a live record is sure to stay so.

@@ -147,9 +147,10 @@ func TestTheControllerLeavesRecordsToAReplicaThatRuns(t *testing.T) {
 
 func TestRefusalsKeepARecordForALimitedTime(t *testing.T) {
 	g := NewWithT(t)
-	s, refused := silentFor(OrphanAfter, Registry)
+	s, refused := silentFor(OrphanAfter+20*time.Second, Registry)
 	s.Heard(client.ObjectKeyFromObject(refused))
 	g.Expect(s.Live(refused)).To(BeTrue())
+	g.Expect(s.NextCheck(refused)).To(BeNumerically("<=", 10*time.Second), "it is looked at again by then")
 
 	s, refused = silentFor(OrphanAfter+time.Minute, Registry)
 	s.Heard(client.ObjectKeyFromObject(refused))
