@@ -44,13 +44,13 @@ var _ = Describe("A member that is admitted again", func() {
 
 	It("has the exclusions that it had, and was told what it would lose", func() {
 		joinNorth()
-		// Otherwise the next spec that joins north would get them too.
-		DeferCleanup(clusterSet(north).edit, func(s *v1alpha1.ClusterSet) { s.Spec.ExcludedClusters = nil })
 		clusterSet(north).edit(func(s *v1alpha1.ClusterSet) {
 			s.Spec.ExcludedClusters, s.Spec.Network = []string{"east"}, "flat"
 		})
 		Expect(ctl(north, "leave", "--wait=false")).To(say("network=flat", "excludedClusters"))
 		Expect(ctl(north, "join", "-f", invite("north"))).To(say("excludedClusters [east]"))
+		// Otherwise the next spec that joins north would get them too.
+		DeferCleanup(clusterSet(north).edit, func(s *v1alpha1.ClusterSet) { s.Spec.ExcludedClusters = nil })
 		Expect(clusterSet(north).get().Spec.ExcludedClusters).To(ConsistOf("east"))
 		Expect(own[corev1.ConfigMap](north, join.ExclusionsName).read()).To(BeNil())
 	})
