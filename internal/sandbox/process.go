@@ -97,16 +97,27 @@ func (p *Process) Start(ctx context.Context) error {
 
 func (p *Process) launchAndProbe(ctx context.Context) (ready bool, err error) {
 	p.Launch() // Again each time: one that was killed a moment ago may not have been reaped yet.
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.readyURL, http.NoBody)
+	if p.status(ctx, p.readyURL) != http.StatusOK {
+		return false, nil
+	}
+	// The metrics have a server of their own, which may start later.
+	return p.MetricsURL == "" || p.status(ctx, p.MetricsURL) != noAnswer, nil
+}
+
+const noAnswer = 0
+
+// status returns the HTTP status with which the process answers at a URL, or noAnswer.
+func (p *Process) status(ctx context.Context, url string) int {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
 	if err != nil {
-		return false, err
+		return noAnswer
 	}
 	response, err := p.client.Do(request)
 	if err != nil {
-		return false, nil // It does not listen yet.
+		return noAnswer
 	}
 	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK, nil
+	return response.StatusCode
 }
 
 // Stop ends the process with SIGTERM, or with SIGKILL if that takes too long.
