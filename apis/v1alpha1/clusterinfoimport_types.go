@@ -11,11 +11,13 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=cii,categories=atoll
+// +kubebuilder:printcolumn:name="Path",type=string,JSONPath=`.status.path`
 // +kubebuilder:printcolumn:name="Gateway IP",type=string,JSONPath=`.spec.gateways[0].gatewayIP`
 // +kubebuilder:printcolumn:name="Pod CIDRs",type=string,JSONPath=`.spec.podCIDRs`
 // +kubebuilder:printcolumn:name="Service CIDRs",type=string,JSONPath=`.spec.serviceCIDRs`,priority=1
 // +kubebuilder:printcolumn:name="Network",type=string,JSONPath=`.spec.network`,priority=1
 // +kubebuilder:printcolumn:name="Tunnel",type=string,JSONPath=`.status.conditions[?(@.type=="TunnelReady")].status`
+// +kubebuilder:printcolumn:name="Proxy",type=string,JSONPath=`.status.conditions[?(@.type=="ProxyReady")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type ClusterInfoImport struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -26,15 +28,25 @@ type ClusterInfoImport struct {
 	Status ClusterInfoImportStatus `json:"status,omitzero"`
 }
 
-// ClusterInfoImportSpec is a peer's ClusterInfo.
+// ClusterInfoImportSpec is as much of a peer's ClusterInfo as this member can use.
 type ClusterInfoImportSpec struct {
 	ClusterID ClusterID `json:"clusterID"`
 
 	ClusterInfo `json:",inline"`
 }
 
-// ClusterInfoImportStatus is the health of the tunnel to the peer, as probed by this member's gateway.
+// ClusterInfoImportStatus is the path to the peer, and its health.
 type ClusterInfoImportStatus struct {
+	// Path is the best that both members offer: Direct, Tunnel, Proxy or None.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	Path Path `json:"path,omitempty"`
+
+	// PathReason says why no better path serves.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	PathReason string `json:"pathReason,omitempty"`
+
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -53,6 +65,16 @@ func (i *ClusterInfoImport) TunnelDown() bool {
 // TunnelUp reports whether the gateway has found the tunnel to the peer working.
 func (i *ClusterInfoImport) TunnelUp() bool {
 	return meta.IsStatusConditionTrue(i.Status.Conditions, ConditionTunnelReady)
+}
+
+// ProxyDown reports whether the proxies have found no link to the peer.
+func (i *ClusterInfoImport) ProxyDown() bool {
+	return meta.IsStatusConditionFalse(i.Status.Conditions, ConditionProxyReady)
+}
+
+// ProxyUp reports whether a proxy has a link to the peer.
+func (i *ClusterInfoImport) ProxyUp() bool {
+	return meta.IsStatusConditionTrue(i.Status.Conditions, ConditionProxyReady)
 }
 
 // ClusterInfoImportList is a list of ClusterInfoImports.

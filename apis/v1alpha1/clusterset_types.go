@@ -47,6 +47,7 @@ type ClusterSet struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.leader) || !(has(self.leaseDuration) || has(self.evictAfter) || has(self.tunnel))",message="leaseDuration, evictAfter and tunnel are set on the leader's ClusterSet"
 // +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.network) || has(self.excludedClusters) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence, network, excludedClusters and importNamespaces are set on a member's ClusterSet, which has spec.leader"
 // +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.ingress) || has(self.reachableCIDRs))",message="ingress and reachableCIDRs are set on a member's ClusterSet, which has spec.leader"
+// +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.paths) || has(self.proxy))",message="paths and proxy are set on a member's ClusterSet, which has spec.leader"
 type ClusterSetSpec struct {
 	// ClusterID is this cluster's name within the set.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID cannot change: leave, then join again"
@@ -78,6 +79,16 @@ type ClusterSetSpec struct {
 	// name the same one reach each other's Pods directly.
 	// +optional
 	Network DNSLabel `json:"network,omitempty"`
+
+	// Paths are those that this member offers its peers. The default is Tunnel.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:items:Enum=Tunnel;Proxy
+	Paths []Path `json:"paths,omitempty"`
+
+	// +optional
+	Proxy ProxySettings `json:"proxy,omitzero"`
 
 	// Ingress is what peers may connect to through a tunnel. The default is Exported.
 	// +optional
@@ -221,6 +232,20 @@ type ClusterSetStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	ServiceCIDRs []string `json:"serviceCIDRs,omitempty"`
+
+	// Paths are those that this member offers at this moment. One that is taken out of spec.paths stays
+	// for a few seconds after PathAddedAt, until the one that replaces it works.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:items:Enum=Tunnel;Proxy
+	Paths []Path `json:"paths,omitempty"`
+	// +optional
+	PathAddedAt *metav1.Time `json:"pathAddedAt,omitempty"`
+
+	// Proxy is what this member tells its peers of its proxy.
+	// +optional
+	Proxy *ProxyInfo `json:"proxy,omitempty"`
 
 	// Peers are the other members.
 	// +optional

@@ -83,11 +83,15 @@ func (n ServiceName) Key() types.NamespacedName { return types.NamespacedName(n)
 
 // ClusterInfo is how to reach a member's Pods.
 type ClusterInfo struct {
-	// Gateways are the gateway, and then its standbys.
+	// Gateways are the gateway, and then its standbys. A member that offers the Proxy path may have none.
+	// +optional
 	// +listType=atomic
-	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
-	Gateways []Gateway `json:"gateways"`
+	Gateways []Gateway `json:"gateways,omitempty"`
+
+	// Proxy is set if the member offers the Proxy path.
+	// +optional
+	Proxy *ProxyInfo `json:"proxy,omitempty"`
 
 	// +optional
 	// +listType=atomic

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -41,6 +43,10 @@ type ResourceImportSpec struct {
 
 	// +optional
 	ClusterInfo *ClusterInfo `json:"clusterInfo,omitempty"`
+	// WithoutGateway takes the place of ClusterInfo for a member that has no gateway.
+	// A member that knows only tunnels does not see it, and so builds none.
+	// +optional
+	WithoutGateway *ClusterInfo `json:"withoutGateway,omitempty"`
 	// +optional
 	Service *ServiceInfo `json:"service,omitempty"`
 
@@ -55,6 +61,14 @@ type ResourceImportSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Conflicts []Conflict `json:"conflicts,omitempty"`
+}
+
+// Info returns the ClusterInfo of an import, with or without a gateway. Both may be nil.
+func (i *ResourceImport) Info() *ClusterInfo {
+	if i == nil {
+		return nil
+	}
+	return cmp.Or(i.Spec.ClusterInfo, i.Spec.WithoutGateway)
 }
 
 // MaxExporters is the most members that can export one Service.

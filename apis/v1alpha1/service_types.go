@@ -84,6 +84,10 @@ type ServiceOffer struct {
 	// +kubebuilder:validation:MaxItems=1000
 	OlderExporters []DNSLabel `json:"olderExporters,omitempty"`
 
+	// ProxyOnly is set if the member's shards have no addresses.
+	// +optional
+	ProxyOnly bool `json:"proxyOnly,omitempty"`
+
 	// ConsulSync says whether this member's endpoints may go into Consul.
 	// +optional
 	ConsulSync ConsulSync `json:"consulSync,omitempty"`
@@ -116,6 +120,29 @@ type Shard struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1000
 	Groups []EndpointGroup `json:"groups,omitempty"`
+
+	// Counted are the endpoints whose addresses mean nothing in another cluster. Only
+	// the Proxy path leads to them. They count towards the 1,000.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Counted []CountedGroup `json:"counted,omitempty"`
+}
+
+// CountedGroup is the endpoints of a shard that have one state, without their addresses.
+type CountedGroup struct {
+	EndpointState `json:",inline"`
+
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	Count int32 `json:"count"`
+
+	// Hostnames are of those endpoints that have one.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	Hostnames []string `json:"hostnames,omitempty"`
 }
 
 // EndpointGroup is the endpoints of a shard that have one state.

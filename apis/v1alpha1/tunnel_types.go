@@ -83,5 +83,5 @@ func (c *ClusterSet) HasAgents() bool {
 
 // TunnelsTo reports whether a member has a tunnel to a peer.
 func (c *ClusterSet) TunnelsTo(peer *ClusterInfo) bool {
-	return !c.SharesNetwork(peer) && c.Status.Tunnel.Mode != TunnelNone
+	return c.PathTo(peer) == PathTunnel && c.Status.Tunnel.Mode != TunnelNone
 }

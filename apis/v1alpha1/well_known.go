@@ -49,6 +49,14 @@ const (
 	AnnotationLeftOut = "atoll.dev/left-out"
 	// LabelLimited is on each imported EndpointSlice that has an AnnotationRoutingReason or an AnnotationLeftOut.
 	LabelLimited = "atoll.dev/limited"
+	// AnnotationProxied, on an imported EndpointSlice that lists this cluster's
+	// proxies, is what the peer has behind them, in JSON.
+	AnnotationProxied = "atoll.dev/proxied"
+	// AnnotationListeners, on a ServiceImport, has the ports on which this cluster's proxies listen for it, in JSON.
+	AnnotationListeners = "atoll.dev/listeners"
+	// LabelHeadlessService names the imported headless Service for whose
+	// remote Pod a Service or an EndpointSlice provides an address.
+	LabelHeadlessService = "atoll.dev/headless-service"
 	// AnnotationOwnLabels and AnnotationOwnAnnotations, on a ServiceImport, list the exported
 	// keys that the importing cluster has set itself. Atoll neither changes nor removes those.
 	AnnotationOwnLabels      = "atoll.dev/own-labels"
@@ -77,6 +85,8 @@ const (
 	// AnnotationOpened, on an agent's Lease, has a receipt for each EndpointSlice whose endpoints on
 	// that Node are open to peers. It is absent where the Node keeps peers from no Pod.
 	AnnotationOpened = "atoll.dev/opened"
+	// AnnotationReplica, on a proxy's Lease, has that replica's addresses, listeners and links, in JSON.
+	AnnotationReplica = "atoll.dev/replica"
 	// AnnotationPublishedAt is when the owner last changed a shard, in RFC 3339 and by the owner's clock.
 	// Only metrics use it.
 	AnnotationPublishedAt = "atoll.dev/published-at"
@@ -94,6 +104,7 @@ const (
 	ManagedByLeader    = "leader"
 	ManagedByMember    = "member"
 	ManagedByAgent     = "agent"
+	ManagedByProxy     = "proxy"
 	ManagedByReadiness = "readiness"
 	ManagedByRegistry  = "registry"
 	ManagedByCLI       = "atollctl"

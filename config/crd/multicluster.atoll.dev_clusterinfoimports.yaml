@@ -19,6 +19,9 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.path
+      name: Path
+      type: string
     - jsonPath: .spec.gateways[0].gatewayIP
       name: Gateway IP
       type: string
@@ -35,6 +38,9 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="TunnelReady")].status
       name: Tunnel
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="ProxyReady")].status
+      name: Proxy
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -64,7 +70,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: ClusterInfoImportSpec is a peer's ClusterInfo.
+            description: ClusterInfoImportSpec is as much of a peer's ClusterInfo
+              as this member can use.
             properties:
               clusterID:
                 description: ClusterID names a cluster within its set. It is a DNS
@@ -77,7 +84,8 @@ spec:
                 - message: the cluster ID 'local' is reserved
                   rule: self != 'local'
               gateways:
-                description: Gateways are the gateway, and then its standbys.
+                description: Gateways are the gateway, and then its standbys. A member
+                  that offers the Proxy path may have none.
                 items:
                   description: Gateway is where peers reach a member.
                   properties:
@@ -104,7 +112,6 @@ spec:
                   - gatewayIP
                   type: object
                 maxItems: 8
-                minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
               network:
@@ -124,6 +131,35 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              proxy:
+                description: Proxy is set if the member offers the Proxy path.
+                properties:
+                  addresses:
+                    description: Addresses are where peers dial. A member that has
+                      none is outbound only.
+                    items:
+                      description: 'HostPort is a host name or an IP address, and
+                        a port: "proxy.example.com:4873" or "[2001:db8::7]:4873".'
+                      maxLength: 260
+                      pattern: ^([-.a-zA-Z0-9]+|\[[:.0-9a-fA-F]+\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  only:
+                    description: Only is set if no other path can lead to the member,
+                      since its Pods' addresses mean nothing elsewhere.
+                    type: boolean
+                  publicKeys:
+                    description: PublicKeys are in PKIX form and base64, oldest first.
+                      There are two during a rotation.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               serviceCIDRs:
                 items:
                   description: CIDR is an IPv4 or IPv6 prefix.
@@ -167,11 +203,10 @@ spec:
                 x-kubernetes-list-type: atomic
             required:
             - clusterID
-            - gateways
             type: object
           status:
-            description: ClusterInfoImportStatus is the health of the tunnel to the
-              peer, as probed by this member's gateway.
+            description: ClusterInfoImportStatus is the path to the peer, and its
+              health.
             properties:
               conditions:
                 items:
@@ -234,6 +269,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              path:
+                description: 'Path is the best that both members offer: Direct, Tunnel,
+                  Proxy or None.'
+                maxLength: 32
+                type: string
+              pathReason:
+                description: PathReason says why no better path serves.
+                maxLength: 1024
+                type: string
             type: object
         required:
         - spec

@@ -165,6 +165,18 @@ spec:
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              paths:
+                description: Paths are those that this member offers its peers. The
+                  default is Tunnel.
+                items:
+                  description: Path is how the Pods of two members reach each other.
+                  enum:
+                  - Tunnel
+                  - Proxy
+                  type: string
+                maxItems: 2
+                type: array
+                x-kubernetes-list-type: set
               podCIDRs:
                 description: PodCIDRs are a member's Pod networks. By default they
                   are read from its Nodes.
@@ -178,6 +190,23 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              proxy:
+                description: ProxySettings are a member's choices for its proxy.
+                properties:
+                  addresses:
+                    description: |-
+                      Addresses are where peers dial the proxy. By default they are read from the
+                      Service atoll-proxy. A member that has none is outbound only.
+                    items:
+                      description: 'HostPort is a host name or an IP address, and
+                        a port: "proxy.example.com:4873" or "[2001:db8::7]:4873".'
+                      maxLength: 260
+                      pattern: ^([-.a-zA-Z0-9]+|\[[:.0-9a-fA-F]+\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               reachableCIDRs:
                 description: |-
                   ReachableCIDRs are addresses outside peers' Pod CIDRs that this member's own network
@@ -253,6 +282,9 @@ spec:
             - message: ingress and reachableCIDRs are set on a member's ClusterSet,
                 which has spec.leader
               rule: has(self.leader) || !(has(self.ingress) || has(self.reachableCIDRs))
+            - message: paths and proxy are set on a member's ClusterSet, which has
+                spec.leader
+              rule: has(self.leader) || !(has(self.paths) || has(self.proxy))
           status:
             description: |-
               ClusterSetStatus is, on a member, the last known state of the set. The member
@@ -373,6 +405,23 @@ spec:
                   MemberUID is the UID of the MemberCluster that has those three limits.
                   If a new one lacks any, as after a rebuild of the leader, the member puts it back.
                 type: string
+              pathAddedAt:
+                format: date-time
+                pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                type: string
+              paths:
+                description: |-
+                  Paths are those that this member offers at this moment. One that is taken out of spec.paths stays
+                  for a few seconds after PathAddedAt, until the one that replaces it works.
+                items:
+                  description: Path is how the Pods of two members reach each other.
+                  enum:
+                  - Tunnel
+                  - Proxy
+                  type: string
+                maxItems: 2
+                type: array
+                x-kubernetes-list-type: set
               peers:
                 description: Peers are the other members.
                 items:
@@ -424,6 +473,35 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              proxy:
+                description: Proxy is what this member tells its peers of its proxy.
+                properties:
+                  addresses:
+                    description: Addresses are where peers dial. A member that has
+                      none is outbound only.
+                    items:
+                      description: 'HostPort is a host name or an IP address, and
+                        a port: "proxy.example.com:4873" or "[2001:db8::7]:4873".'
+                      maxLength: 260
+                      pattern: ^([-.a-zA-Z0-9]+|\[[:.0-9a-fA-F]+\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  only:
+                    description: Only is set if no other path can lead to the member,
+                      since its Pods' addresses mean nothing elsewhere.
+                    type: boolean
+                  publicKeys:
+                    description: PublicKeys are in PKIX form and base64, oldest first.
+                      There are two during a rotation.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               quota:
                 description: |-
                   Quota bounds what one member keeps on the leader. At either limit its new exports wait. Those

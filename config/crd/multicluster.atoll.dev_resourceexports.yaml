@@ -75,6 +75,7 @@ spec:
                 properties:
                   gateways:
                     description: Gateways are the gateway, and then its standbys.
+                      A member that offers the Proxy path may have none.
                     items:
                       description: Gateway is where peers reach a member.
                       properties:
@@ -102,7 +103,6 @@ spec:
                       - gatewayIP
                       type: object
                     maxItems: 8
-                    minItems: 1
                     type: array
                     x-kubernetes-list-type: atomic
                   network:
@@ -122,6 +122,35 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  proxy:
+                    description: Proxy is set if the member offers the Proxy path.
+                    properties:
+                      addresses:
+                        description: Addresses are where peers dial. A member that
+                          has none is outbound only.
+                        items:
+                          description: 'HostPort is a host name or an IP address,
+                            and a port: "proxy.example.com:4873" or "[2001:db8::7]:4873".'
+                          maxLength: 260
+                          pattern: ^([-.a-zA-Z0-9]+|\[[:.0-9a-fA-F]+\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      only:
+                        description: Only is set if no other path can lead to the
+                          member, since its Pods' addresses mean nothing elsewhere.
+                        type: boolean
+                      publicKeys:
+                        description: PublicKeys are in PKIX form and base64, oldest
+                          first. There are two during a rotation.
+                        items:
+                          maxLength: 1024
+                          type: string
+                        maxItems: 2
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   serviceCIDRs:
                     items:
                       description: CIDR is an IPv4 or IPv6 prefix.
@@ -163,8 +192,6 @@ spec:
                     maxItems: 1000
                     type: array
                     x-kubernetes-list-type: atomic
-                required:
-                - gateways
                 type: object
               endpoints:
                 description: |-
@@ -178,6 +205,42 @@ spec:
                     - IPv4
                     - IPv6
                     type: string
+                  counted:
+                    description: |-
+                      Counted are the endpoints whose addresses mean nothing in another cluster. Only
+                      the Proxy path leads to them. They count towards the 1,000.
+                    items:
+                      description: CountedGroup is the endpoints of a shard that have
+                        one state, without their addresses.
+                      properties:
+                        count:
+                          format: int32
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                        hostnames:
+                          description: Hostnames are of those endpoints that have
+                            one.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 1000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        ready:
+                          type: boolean
+                        serving:
+                          type: boolean
+                        terminating:
+                          type: boolean
+                        zone:
+                          type: string
+                      required:
+                      - count
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
                   groups:
                     description: Groups have at most 1,000 endpoints together.
                     items:
@@ -453,6 +516,9 @@ spec:
                     description: Prefer is the ServiceExport's atoll.dev/prefer.
                     maxLength: 4096
                     type: string
+                  proxyOnly:
+                    description: ProxyOnly is set if the member's shards have no addresses.
+                    type: boolean
                   sessionAffinity:
                     description: Session Affinity Type string
                     maxLength: 63

@@ -57,6 +57,7 @@ spec:
                 properties:
                   gateways:
                     description: Gateways are the gateway, and then its standbys.
+                      A member that offers the Proxy path may have none.
                     items:
                       description: Gateway is where peers reach a member.
                       properties:
@@ -84,7 +85,6 @@ spec:
                       - gatewayIP
                       type: object
                     maxItems: 8
-                    minItems: 1
                     type: array
                     x-kubernetes-list-type: atomic
                   network:
@@ -104,6 +104,35 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  proxy:
+                    description: Proxy is set if the member offers the Proxy path.
+                    properties:
+                      addresses:
+                        description: Addresses are where peers dial. A member that
+                          has none is outbound only.
+                        items:
+                          description: 'HostPort is a host name or an IP address,
+                            and a port: "proxy.example.com:4873" or "[2001:db8::7]:4873".'
+                          maxLength: 260
+                          pattern: ^([-.a-zA-Z0-9]+|\[[:.0-9a-fA-F]+\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      only:
+                        description: Only is set if no other path can lead to the
+                          member, since its Pods' addresses mean nothing elsewhere.
+                        type: boolean
+                      publicKeys:
+                        description: PublicKeys are in PKIX form and base64, oldest
+                          first. There are two during a rotation.
+                        items:
+                          maxLength: 1024
+                          type: string
+                        maxItems: 2
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   serviceCIDRs:
                     items:
                       description: CIDR is an IPv4 or IPv6 prefix.
@@ -145,8 +174,6 @@ spec:
                     maxItems: 1000
                     type: array
                     x-kubernetes-list-type: atomic
-                required:
-                - gateways
                 type: object
               clusters:
                 description: Clusters are the members whose exports were accepted
@@ -398,6 +425,131 @@ spec:
                     type: string
                 required:
                 - type
+                type: object
+              withoutGateway:
+                description: |-
+                  WithoutGateway takes the place of ClusterInfo for a member that has no gateway.
+                  A member that knows only tunnels does not see it, and so builds none.
+                properties:
+                  gateways:
+                    description: Gateways are the gateway, and then its standbys.
+                      A member that offers the Proxy path may have none.
+                    items:
+                      description: Gateway is where peers reach a member.
+                      properties:
+                        gatewayIP:
+                          description: IP is an IPv4 or IPv6 address.
+                          maxLength: 45
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an IP address, such as 192.0.2.7 or 2001:db8::7
+                            rule: isIP(self)
+                        port:
+                          description: Port is set when peers must use another port
+                            than the set's, as behind a NAT.
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        publicKey:
+                          description: PublicKey is the WireGuard key of the Node's
+                            agent.
+                          maxLength: 44
+                          pattern: ^[A-Za-z0-9+/]{43}=$
+                          type: string
+                      required:
+                      - gatewayIP
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  network:
+                    description: Network is the member's spec.network.
+                    maxLength: 63
+                    minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  podCIDRs:
+                    items:
+                      description: CIDR is an IPv4 or IPv6 prefix.
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                        rule: isCIDR(self)
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  proxy:
+                    description: Proxy is set if the member offers the Proxy path.
+                    properties:
+                      addresses:
+                        description: Addresses are where peers dial. A member that
+                          has none is outbound only.
+                        items:
+                          description: 'HostPort is a host name or an IP address,
+                            and a port: "proxy.example.com:4873" or "[2001:db8::7]:4873".'
+                          maxLength: 260
+                          pattern: ^([-.a-zA-Z0-9]+|\[[:.0-9a-fA-F]+\]):([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      only:
+                        description: Only is set if no other path can lead to the
+                          member, since its Pods' addresses mean nothing elsewhere.
+                        type: boolean
+                      publicKeys:
+                        description: PublicKeys are in PKIX form and base64, oldest
+                          first. There are two during a rotation.
+                        items:
+                          maxLength: 1024
+                          type: string
+                        maxItems: 2
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  serviceCIDRs:
+                    items:
+                      description: CIDR is an IPv4 or IPv6 prefix.
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                        rule: isCIDR(self)
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  unreachedNodes:
+                    description: UnreachedNodes do not answer the gateway's probes.
+                      Peers that need a tunnel withhold the endpoints there.
+                    items:
+                      description: UnreachedNode is a Node that no tunnel leads to.
+                      properties:
+                        name:
+                          description: NodeName is the name of a Node, as another
+                            member states it.
+                          maxLength: 253
+                          pattern: ^[-.a-z0-9]+$
+                          type: string
+                        podCIDRs:
+                          items:
+                            description: CIDR is an IPv4 or IPv6 prefix.
+                            maxLength: 49
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a CIDR, such as 10.244.0.0/16 or fd00:10::/56
+                              rule: isCIDR(self)
+                          maxItems: 2
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      - podCIDRs
+                      type: object
+                    maxItems: 1000
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
             required:
             - clusters

@@ -29,6 +29,10 @@ const (
 	MemberAccessRole = "atoll-member-access"
 	// Agent names the agent's DaemonSet and ServiceAccount.
 	Agent = "atoll-agent"
+	// Proxy names the proxy's Deployment, Service and ServiceAccount.
+	Proxy = "atoll-proxy"
+	// ProxySecret has the key that a member's proxies share.
+	ProxySecret = "atoll-proxy-key"
 	// RegistrySecret has the registry's certificate.
 	RegistrySecret = "atoll-registry-tls"
 	// Webhook names the webhook's Service, Secret and configuration.
@@ -43,6 +47,9 @@ func AgentLease(node string) string {
 	}
 	return node
 }
+
+// ProxyLease names the Lease of one replica of the proxy.
+func ProxyLease(replica string) string { return "proxy." + replica }
 
 // ClusterInfoExport names the ResourceExport of a member's gateway.
 func ClusterInfoExport(clusterID string) string { return clusterID + ".clusterinfo" }
@@ -74,6 +81,22 @@ func Shard(clusterID string, service types.NamespacedName, slice string, address
 // ImportedSlice names the EndpointSlice that is made from a shard.
 func ImportedSlice(service, clusterID, shard string) string {
 	return service + "." + clusterID + "." + hash(shard)
+}
+
+// ProxiedSlice names the EndpointSlice that leads to a shard's endpoints through the proxies.
+func ProxiedSlice(service, clusterID, shard string, addressType discoveryv1.AddressType) string {
+	return ImportedSlice(service, clusterID, shard+"/proxied/"+string(addressType))
+}
+
+// HostService names the Service that gives an address to a remote Pod of a headless Service.
+// The empty hostname stands for all of a peer's Pods that have none.
+func HostService(service, clusterID, hostname string) string {
+	return fmt.Sprintf("pod-%.42s-%s", service, hash(service+"/"+clusterID+"/"+hostname))
+}
+
+// HostSlice names an EndpointSlice of such a Service.
+func HostSlice(hostService string, addressType discoveryv1.AddressType) string {
+	return hostService + "." + strings.ToLower(string(addressType))
 }
 
 // SplitImportedSlice undoes ImportedSlice, if that could have made name.

@@ -24,6 +24,8 @@ type SliceMeta struct {
 	Source string
 	// Lacking counts the source's endpoints that are not in the slice.
 	Lacking routing.Tally
+	// Proxied is set if the slice leads through the proxies.
+	Proxied *Proxied
 
 	routing.Access
 	// AttachedTo is the derived Service that its label names. It is set while it is Routed, and for a moment after.
@@ -44,6 +46,7 @@ func MetaOf(slice *discoveryv1.EndpointSlice) SliceMeta {
 		ClusterID:  slice.Labels[mcs.LabelSourceCluster],
 		Shard:      slice.Annotations[v1alpha1.AnnotationShard],
 		Source:     slice.Annotations[v1alpha1.AnnotationSource],
+		Proxied:    ProxiedOn(slice),
 		AttachedTo: slice.Labels[discoveryv1.LabelServiceName],
 		Headless:   labels.Set(slice.Labels).Has(corev1.IsHeadlessService),
 		Closed:     len(slice.Ports) == 0 && slice.Annotations[v1alpha1.AnnotationPorts] != "",
@@ -69,6 +72,9 @@ func MetaOf(slice *discoveryv1.EndpointSlice) SliceMeta {
 func (m SliceMeta) LeftOut(endpoints int) routing.Tally {
 	var all routing.Tally
 	all.Add(m.Lacking...)
+	if m.Proxied != nil {
+		endpoints = m.Proxied.Counts().Total
+	}
 	if m.Reason != "" && endpoints > 0 {
 		all.Add(routing.LeftOut{ClusterID: m.ClusterID, Reason: m.Reason, Endpoints: endpoints})
 	}
@@ -79,6 +85,7 @@ func (m SliceMeta) LeftOut(endpoints int) routing.Tally {
 func (m SliceMeta) Put(slice *discoveryv1.EndpointSlice) {
 	slice.Annotations = labels.Merge(slice.Annotations, labels.Set{v1alpha1.AnnotationShard: m.Shard})
 	setUnlessEmpty(slice.Annotations, v1alpha1.AnnotationSource, m.Source)
+	setUnlessEmpty(slice.Annotations, v1alpha1.AnnotationProxied, m.Proxied.String())
 	lacking, _ := json.Marshal(m.Lacking) // Its types cannot fail.
 	setIf(len(m.Lacking) > 0, slice.Annotations, v1alpha1.AnnotationLeftOut, string(lacking))
 	setUnlessEmpty(slice.Annotations, v1alpha1.AnnotationRoutingReason, string(m.Reason))

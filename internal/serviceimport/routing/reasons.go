@@ -33,6 +33,14 @@ const (
 	TunnelPending Reason = "TunnelPending"
 	// TunnelDown: the tunnel to the cluster is down.
 	TunnelDown Reason = "TunnelDown"
+	// NoPath: the two members offer no path in common.
+	NoPath Reason = v1alpha1.ReasonNoPath
+	// NoLocalProxy: no replica of this member's proxy runs.
+	NoLocalProxy Reason = v1alpha1.ReasonNoLocalProxy
+	// ProxyPending: the proxies have yet to link to the cluster, or to listen for the Service.
+	ProxyPending Reason = "ProxyPending"
+	// LinkDown: the proxies have no link to the cluster.
+	LinkDown Reason = v1alpha1.ReasonLinkDown
 )
 
 // Why single endpoints are left out of their slice.
@@ -65,7 +73,7 @@ func (r Reason) IsFault() bool {
 }
 
 // Passes reports whether a fault is part of every start, and mostly over in a moment.
-func (r Reason) Passes() bool { return r == TunnelPending || r == NotOpen }
+func (r Reason) Passes() bool { return r == TunnelPending || r == ProxyPending || r == NotOpen }
 
 // LeftOut counts one cluster's endpoints that have one Reason.
 type LeftOut struct {
@@ -117,9 +125,19 @@ func (l LeftOut) Explain() *problem.Problem {
 			"if that lasts, see that the agent runs on this cluster's gateway", id)
 	case TunnelDown:
 		why = fmt.Sprintf("the tunnel to %s is down, so it is withheld: see the ClusterInfoImport %[1]s", id)
+	case NoPath:
+		why = fmt.Sprintf("no path leads to %s, so it is withheld: see `atollctl get clusterinfoimports`", id)
+	case NoLocalProxy:
+		why = fmt.Sprintf("no proxy runs in this cluster, so %s is withheld: see `atollctl status`", id)
+	case ProxyPending:
+		why = fmt.Sprintf("the proxies are not yet ready to carry traffic to %s, so it is withheld: "+
+			"if that lasts, see their logs", id)
+	case LinkDown:
+		why = fmt.Sprintf("the proxies have no link to %s, so it is withheld: see the ClusterInfoImport %[1]s", id)
 	case NoRoute:
 		why = fmt.Sprintf("%s exports %s, which is withheld, since a tunnel carries only its Pod CIDRs: "+
-			"if your network leads there, list the range in spec.reachableCIDRs of this cluster's ClusterSet",
+			"offer the Proxy path in both clusters or, if your network leads there, "+
+			"list the range in spec.reachableCIDRs of this cluster's ClusterSet",
 			id, examples)
 	case NodeUnreached:
 		why = fmt.Sprintf("the gateway of %s gets no answer from its Node %s, so the endpoints there are withheld: "+
