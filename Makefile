@@ -174,6 +174,7 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
 	$(TOOL) controller-gen rbac:roleName=atoll-agent paths=./controllers/agent/... output:dir=config/agent
+	$(TOOL) controller-gen rbac:roleName=atoll-proxy paths=./controllers/proxy output:dir=config/proxy
 	$(TOOL) controller-gen rbac:roleName=atoll-registry paths=./controllers/registry output:dir=config/registry
 	$(TOOL) controller-gen rbac:roleName=atoll-consul-sync paths=./controllers/consul output:dir=config/consul-sync
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/

@@ -6,5 +6,5 @@ import "embed"
 
 // Manifests has a directory for the CRDs, and one for each role.
 //
-//go:embed crd leader member agent dns registry consul-sync
+//go:embed crd leader member agent proxy dns registry consul-sync
 var Manifests embed.FS
