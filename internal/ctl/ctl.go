@@ -75,7 +75,7 @@ func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
 		// Installing.
 		group("deploy", "Install CRDs, RBAC and the controller",
-			c.deploy(manifests.Leader), c.deploy(manifests.Member),
+			c.deployLeader(), c.deployMember(),
 			c.deployDNS(), c.deployRegistry(), c.deployConsulSync()),
 		group("undeploy", "Uninstall all but the CRDs",
 			c.undeploy(manifests.Leader,
@@ -95,6 +95,8 @@ func (c *cli) commands() []*cobra.Command {
 		c.onCluster(manifests.Member, "leave", "Take this cluster out of its set", admin.Admin.Leave),
 		group("remove", "Remove a member from the set", c.onMember("member",
 			"On the leader, revoke a member's access and remove all that it exported", admin.Admin.RemoveMember)),
+		group("rotate", "Replace a key", c.onCluster(manifests.Member, "proxy-key",
+			"On a member, give its proxies a new key while traffic flows", admin.Admin.RotateProxyKey)),
 		c.onCluster(manifests.Leader, "destroy",
 			"On the leader, end a set that has no members left", admin.Admin.Destroy),
 

@@ -20,22 +20,42 @@ func deployCommand(role manifests.Role, short, imageUsage string) (*cobra.Comman
 	return cmd, o
 }
 
-func (c *cli) deploy(role manifests.Role) *cobra.Command {
-	cmd, o := deployCommand(role,
+// controllerCommand is deployCommand for the leader or the member.
+func controllerCommand(role manifests.Role) (*cobra.Command, *manifests.Options) {
+	return deployCommand(role,
 		fmt.Sprintf("Install or upgrade the %s, in Namespace %s by default", role, role.Namespace()),
 		"the controller's image; without one, all but the controller is installed")
-	agent := true
-	if role == manifests.Member {
-		cmd.Flags().BoolVar(&agent, "agent", true,
-			"run the DaemonSet that carries traffic between members; false removes it, and an upgrade keeps the choice")
-		cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "",
-			"where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
-	}
-	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, _ []string) error {
-		if cmd.Flags().Changed("agent") {
-			o.Agent = &agent
-		}
+}
+
+func (c *cli) deployLeader() *cobra.Command {
+	cmd, o := controllerCommand(manifests.Leader)
+	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
 		return a.Deploy(ctx, *o)
+	})
+}
+
+func (c *cli) deployMember() *cobra.Command {
+	cmd, o := controllerCommand(manifests.Member)
+	pathNames := cmd.Flags().StringSlice("paths", nil,
+		"install what these paths need, and remove the rest: tunnel, proxy, both, or none; "+
+			"by default a new install gets both, and an upgrade keeps what it has")
+	agent := cmd.Flags().Bool("agent", true,
+		"run the DaemonSet of the Tunnel path; false removes it, and an upgrade keeps the choice")
+	cmd.MarkFlagsMutuallyExclusive("paths", "agent")
+	cmd.Flags().StringVar(&o.WebhookURL, "webhook-url", "",
+		"where a controller that runs outside the cluster serves the webhook, such as https://localhost:9443")
+	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
+		if cmd.Flags().Changed("paths") {
+			paths, err := parsePathsOrNone(*pathNames)
+			if err != nil {
+				return err
+			}
+			return a.DeployPaths(ctx, *o, paths)
+		}
+		if cmd.Flags().Changed("agent") {
+			o.Agent = agent
+		}
+		return a.DeployMember(ctx, *o)
 	})
 }
 

@@ -87,6 +87,10 @@ func (c *cli) join() *cobra.Command {
 		"a name for the network of this cluster's Pods; members that give the same one reach each other directly")
 	ingress := cmd.Flags().String("ingress", "",
 		"what peers may connect to through a tunnel: Exported endpoints (the default), or All Pods")
+	pathNames := cmd.Flags().StringSlice("paths", nil,
+		"the paths to offer peers: tunnel, proxy or both; by default those that are deployed and can work here")
+	cmd.Flags().StringSliceVar(&networks.ProxyAddresses, "proxy-addresses", nil,
+		"where peers dial this cluster's proxy, as HOST:PORT; by default the addresses of the Service atoll-proxy")
 	requireFlags(cmd, "filename")
 	return c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, _ []string) error {
 		if cmd.Flags().Changed("network") {
@@ -96,6 +100,13 @@ func (c *cli) join() *cobra.Command {
 		networks.Ingress, known = ingresses[strings.ToLower(strings.TrimSpace(*ingress))]
 		if !known {
 			return fmt.Errorf("there is no ingress %q: use Exported or All", *ingress)
+		}
+		var err error
+		if cmd.Flags().Changed("paths") {
+			networks.Paths, err = parsePaths(*pathNames)
+			if err != nil {
+				return err
+			}
 		}
 		file, err := c.readJoinFile(*path)
 		if err != nil {

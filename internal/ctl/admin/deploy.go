@@ -9,7 +9,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
@@ -23,7 +22,7 @@ import (
 
 // Deploy installs or upgrades a role. What o leaves out stays as it is installed. A dry run needs no Client.
 func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
-	if err := names.ValidateLabel("Namespace", a.Namespace); err != nil {
+	if err := a.validate(o); err != nil {
 		return err
 	}
 	o.Namespace = a.Namespace
@@ -31,7 +30,7 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	if err := a.completeWebhookURL(ctx, &o); err != nil {
 		return err
 	}
-	given, dropsAgent := givenFields(o), o.Agent != nil && !*o.Agent
+	given := givenFields(o)
 	if !a.DryRun {
 		if err := a.recall(ctx, &o); err != nil {
 			return err
@@ -40,16 +39,6 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	objects, err := manifests.For(o)
 	if err != nil {
 		return err
-	}
-	if dropsAgent {
-		if err := a.removeAgents(ctx); err != nil {
-			return err
-		}
-	}
-	if dropsAgent && o.Installed == nil && !a.DryRun { // Without workloads, its account is what shows the choice.
-		if err := a.remove(ctx, &corev1.ServiceAccount{ObjectMeta: a.meta(names.Agent)}); err != nil {
-			return err
-		}
 	}
 	if err := a.install(ctx, objects, given); err != nil {
 		return err
@@ -72,6 +61,13 @@ func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
 	})
 }
 
+func (a Admin) validate(o manifests.Options) error {
+	if o.WebhookURL != "" && !strings.HasPrefix(o.WebhookURL, "https://") {
+		return errors.New("--webhook-url must begin with https://")
+	}
+	return names.ValidateLabel("Namespace", a.Namespace)
+}
+
 // install applies objects, except an MCS CRD of which the cluster has a version at least as good.
 func (a Admin) install(ctx context.Context, objects []client.Object, given []string) error {
 	for _, obj := range objects {
@@ -86,7 +82,7 @@ func (a Admin) install(ctx context.Context, objects []client.Object, given []str
 			}
 		}
 		if err := a.applyYielding(ctx, obj, given); err != nil {
-			return err
+			return withoutAgentAdvice(obj, err)
 		}
 		a.donef("Applied %s", describe(obj))
 	}
@@ -95,9 +91,6 @@ func (a Admin) install(ctx context.Context, objects []client.Object, given []str
 
 // completeWebhookURL keeps a webhook that runs outside the cluster where it is, until an image brings one inside.
 func (a Admin) completeWebhookURL(ctx context.Context, o *manifests.Options) error {
-	if o.WebhookURL != "" && !strings.HasPrefix(o.WebhookURL, "https://") {
-		return errors.New("--webhook-url must begin with https://")
-	}
 	if o.Role != manifests.Member || o.WebhookURL != "" || o.Image != "" || a.DryRun {
 		return nil
 	}
@@ -129,8 +122,8 @@ func whyUnready(obj client.Object) string {
 		if obj.Status.ObservedGeneration < obj.Generation ||
 			obj.Status.UpdatedNumberScheduled < obj.Status.DesiredNumberScheduled ||
 			obj.Status.NumberAvailable < obj.Status.DesiredNumberScheduled {
-			return fmt.Sprintf("%s is not available on every Node: see `kubectl -n %s describe pods`",
-				describe(obj), obj.Namespace)
+			return fmt.Sprintf("%s is not available on every Node: see `kubectl -n %s describe daemonset,pods`; %s",
+				describe(obj), obj.Namespace, adviceWithoutAgent)
 		}
 	case *appsv1.Deployment:
 		if obj.Status.ObservedGeneration < obj.Generation ||

@@ -45,6 +45,8 @@ func droppedSettings(spec v1alpha1.ClusterSetSpec) (settings []string) {
 		{"serviceCIDRs", strings.Join(spec.ServiceCIDRs, ",")},
 		{"reachableCIDRs", strings.Join(spec.ReachableCIDRs, ",")},
 		{"network", spec.Network},
+		{"paths", joinPaths(spec.Paths, ",")},
+		{"proxy.addresses", strings.Join(spec.Proxy.Addresses, ",")},
 		{"ingress", string(spec.Ingress)},
 		{"gatewayIPPrecedence", string(spec.GatewayIPPrecedence)},
 	} {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/internal/ctl/manifests"
@@ -28,17 +29,42 @@ func (a Admin) recall(ctx context.Context, o *manifests.Options) (err error) {
 		return err
 	}
 	// Otherwise workloads are left alone without an image, since an old one may not suit the new manifests.
-	changesWorkload := len(o.Args) > 0 || len(o.Env) > 0 || o.Agent != nil && *o.Agent || o.Role == manifests.DNS
+	addsPath := ptr.Deref(o.Agent, false) || ptr.Deref(o.Proxy, false)
+	changesWorkload := len(o.Args) > 0 || len(o.Env) > 0 || addsPath || o.Role == manifests.DNS
 	if o.Image == "" && o.Installed != nil && changesWorkload {
 		o.Image = o.Installed.Image
 	}
 	if o.Image == "" && (len(o.Args) > 0 || len(o.Env) > 0) {
 		return errors.New("these flags are settings of the Deployment, and there is none yet: give --image too")
 	}
-	if o.Role == manifests.Member && o.Agent == nil {
-		o.Agent, err = a.recallAgent(ctx, o.Installed != nil)
+	if o.Role == manifests.Member {
+		return a.recallPaths(ctx, o)
 	}
+	return nil
+}
+
+func (a Admin) recallPaths(ctx context.Context, o *manifests.Options) (err error) {
+	if o.Agent == nil {
+		o.Agent, err = a.recallAgent(ctx, o.Installed != nil)
+		if err != nil {
+			return err
+		}
+	}
+	if o.Proxy == nil {
+		installed, err := a.isInstalled(ctx, manifests.Proxy)
+		if err != nil {
+			return err
+		}
+		o.Proxy = &installed
+	}
+	o.InstalledProxy, err = a.installedContainer(ctx, manifests.Proxy)
 	return err
+}
+
+// isInstalled goes by the role's account, which is there with or without workloads.
+func (a Admin) isInstalled(ctx context.Context, role manifests.Role) (bool, error) {
+	account, err := kube.Get[corev1.ServiceAccount](ctx, a.Client, a.key(role.Account()))
+	return account != nil, err
 }
 
 // requireOwnNamespace refuses a wrong -n. Cluster-wide objects have fixed names,

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
@@ -22,12 +24,14 @@ import (
 	"atoll.dev/atoll/internal/problem"
 )
 
-// Networks are a member's CIDRs, the name of its Pods' network, and what
-// its tunnels let in. What is not set stays as it is, or is discovered.
+// Networks are a member's CIDRs, the name of its Pods' network, what its tunnels let in, the paths
+// that it offers, and where its proxy is dialled. What is not set stays as it is, or is discovered.
 type Networks struct {
 	PodCIDRs, ServiceCIDRs []string
 	Name                   *string
 	Ingress                v1alpha1.Ingress
+	Paths                  []v1alpha1.Path
+	ProxyAddresses         []string
 }
 
 // Join makes this cluster a member, or gives a member a new credential. It trades
@@ -63,6 +67,9 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 		return ofFile.Expired(file.Expiry())
 	}
 	if a.DryRun {
+		if err := a.offerPaths(ctx, set, existing, nil); err != nil {
+			return err
+		}
 		return a.apply(ctx, secret, set)
 	}
 
@@ -73,6 +80,9 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	defer leader.Close()
 	leaseBefore, err := leader.checkAdmitted(ctx)
 	if err != nil {
+		return err
+	}
+	if err := a.offerPaths(ctx, set, existing, leader); err != nil {
 		return err
 	}
 	if !traded && ofFile.IsInvitation() {
@@ -89,7 +99,7 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 		}
 		return errors.Join(cause, a.remove(ctx, set), a.remove(ctx, secret))
 	}
-	if err := a.apply(ctx, secret, set); err != nil {
+	if err := a.applyMember(ctx, secret, set); err != nil {
 		return rollBack(err)
 	}
 	heartbeatErr := a.awaitHeartbeat(ctx, set, leader, leaseBefore)
@@ -101,8 +111,23 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	if err := errors.Join(heartbeatErr, a.endFileToken(ctx, leader, ofFile), a.remove(ctx, restored)); err != nil {
 		return err
 	}
+	a.sayProxyAddresses(ctx, set)
 	a.sayf("This cluster is the member %s of the set %s. See `atollctl status`.", file.ClusterID, file.ClusterSet)
 	return nil
+}
+
+// applyMember also takes out the paths and addresses that were added with kubectl, which an apply would keep.
+func (a Admin) applyMember(ctx context.Context, secret *corev1.Secret, set *v1alpha1.ClusterSet) error {
+	wanted := set.Spec.DeepCopy()
+	if err := a.apply(ctx, secret, set); err != nil {
+		return err
+	}
+	if slices.Equal(set.Spec.Paths, wanted.Paths) && slices.Equal(set.Spec.Proxy.Addresses, wanted.Proxy.Addresses) {
+		return nil
+	}
+	applied := client.MergeFrom(set.DeepCopy())
+	set.Spec.Paths, set.Spec.Proxy = wanted.Paths, wanted.Proxy
+	return a.Client.Patch(ctx, set, applied)
 }
 
 // memberObjects returns the two objects that make a cluster a member.
@@ -112,6 +137,11 @@ func (a Admin) memberObjects(
 	current := kube.OrNew(existing).Spec
 	podCIDRs, podErr := parseCIDRs("--pod-cidrs", networks.PodCIDRs, current.PodCIDRs)
 	serviceCIDRs, serviceErr := parseCIDRs("--service-cidrs", networks.ServiceCIDRs, current.ServiceCIDRs)
+	addresses, addressErr := parseProxyAddresses(networks.ProxyAddresses, current.Proxy.Addresses)
+	paths := networks.Paths
+	if len(paths) == 0 {
+		paths = current.Paths
+	}
 	network := strings.TrimSpace(ptr.Deref(networks.Name, current.Network))
 	var networkErr error
 	if network != "" {
@@ -130,6 +160,8 @@ func (a Admin) memberObjects(
 			ServiceCIDRs: serviceCIDRs,
 			Network:      network,
 			Ingress:      cmp.Or(networks.Ingress, current.Ingress),
+			Paths:        paths,
+			Proxy:        v1alpha1.ProxySettings{Addresses: addresses},
 			// An earlier join may have applied these, and this one would otherwise remove them.
 			ExcludedClusters: current.ExcludedClusters,
 			ImportNamespaces: current.ImportNamespaces,
@@ -142,7 +174,7 @@ func (a Admin) memberObjects(
 			v1alpha1.SecretKeyCA:    []byte(file.CA),
 		},
 	}
-	return set, secret, errors.Join(podErr, serviceErr, networkErr)
+	return set, secret, errors.Join(podErr, serviceErr, addressErr, networkErr)
 }
 
 // parseCIDRs returns current if the flag was not given.

@@ -15,6 +15,7 @@ import (
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/names"
 )
 
 // Leave takes this cluster out of its set, and ends its tokens. It needs neither the leader nor the
@@ -120,5 +121,15 @@ func (a Admin) removeDerived(ctx context.Context) error {
 		a.removeAll(ctx, &v1alpha1.ClusterInfoImportList{}, here, managedBy(v1alpha1.ManagedByMember)),
 		a.removeAll(ctx, &coordinationv1.LeaseList{}, here, managedBy(v1alpha1.ManagedByAgent)),
 		a.removeAll(ctx, &corev1.SecretList{}, here, managedBy(v1alpha1.ManagedByCLI)),
+		a.removeProxyState(ctx),
+	)
+}
+
+// removeProxyState deletes the proxies' key and Leases, which are in no manifest.
+func (a Admin) removeProxyState(ctx context.Context) error {
+	here := client.InNamespace(a.Namespace)
+	return errors.Join(
+		a.removeAll(ctx, &corev1.SecretList{}, here, client.MatchingFields{"metadata.name": names.ProxySecret}),
+		a.removeAll(ctx, &coordinationv1.LeaseList{}, here, managedBy(v1alpha1.ManagedByProxy)),
 	)
 }

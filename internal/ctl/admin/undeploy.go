@@ -27,7 +27,7 @@ func (a Admin) Undeploy(ctx context.Context, role manifests.Role) error {
 	if err := a.beforeUninstall(ctx, role); err != nil {
 		return err
 	}
-	objects, err := manifests.For(manifests.Options{Role: role, Namespace: a.Namespace, Image: "any"})
+	objects, err := manifests.Everything(role, a.Namespace)
 	if err != nil {
 		return err
 	}
@@ -77,6 +77,8 @@ func (a Admin) beforeUninstall(ctx context.Context, role manifests.Role) error {
 			return err
 		}
 		return errors.Join(a.Undeploy(ctx, manifests.Registry), a.Undeploy(ctx, manifests.DNS))
+	case manifests.Agent:
+		return a.removeAgents(ctx)
 	case manifests.DNS:
 		return a.editCorefile(ctx, corefile.Revert)
 	}
@@ -92,7 +94,10 @@ func (a Admin) afterUninstall(ctx context.Context, role manifests.Role) error {
 			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByReadiness)),
 			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByRegistry)),
 			a.remove(ctx, &corev1.ConfigMap{ObjectMeta: a.meta(join.ExclusionsName)}),
+			a.removeProxyState(ctx),
 		)
+	case manifests.Proxy:
+		return a.removeProxyState(ctx)
 	case manifests.ConsulSync:
 		return a.removeConsulCondition(ctx)
 	}

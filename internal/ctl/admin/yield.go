@@ -38,7 +38,7 @@ func givenFields(o manifests.Options) []string {
 		ends = append(ends, ".args")
 	}
 	if o.Agent != nil {
-		ends = append(ends, ".pod-security.kubernetes.io/enforce")
+		ends = append(ends, "."+manifests.PodSecurityLabel)
 	}
 	for name := range o.Env {
 		variable := `.env[name="` + name + `"]`

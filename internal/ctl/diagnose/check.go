@@ -108,7 +108,7 @@ func (c *cluster) installationOf(
 	}
 	account, accountErr := kube.Get[corev1.ServiceAccount](ctx, c, key)
 	controller, controllerErr := kube.Get[appsv1.Deployment](ctx, c, key)
-	objects, manifestsErr := manifests.For(manifests.Options{Role: role, Namespace: key.Namespace, Image: "any"})
+	objects, manifestsErr := manifests.Everything(role, key.Namespace)
 	in := &installation{
 		cluster:   c,
 		role:      role,

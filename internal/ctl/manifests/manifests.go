@@ -39,6 +39,9 @@ type Role string
 const (
 	Leader Role = "leader"
 	Member Role = "member"
+	// Agent is the DaemonSet of the Tunnel path, and Proxy the Deployment of the Proxy path. A Member may include both.
+	Agent Role = "agent"
+	Proxy Role = "proxy"
 	// DNS is a CoreDNS for clusterset.local, beside a Member.
 	DNS Role = "dns"
 	// Registry is the leased registry, beside a Member.
@@ -58,6 +61,9 @@ func (r Role) Namespace() string {
 // Account names the role's ServiceAccount and Deployment.
 func (r Role) Account() string { return "atoll-" + string(r) }
 
+// PodSecurityLabel has the Pod Security level of a Namespace.
+const PodSecurityLabel = "pod-security.kubernetes.io/enforce"
+
 // Options describe an installation.
 type Options struct {
 	Role      Role
@@ -70,12 +76,16 @@ type Options struct {
 	WebhookURL string
 	// Agent says whether a Member has its DaemonSet. The default is that it has.
 	Agent *bool
+	// Proxy says whether a Member has its proxy. The default is that it has not.
+	Proxy *bool
 	// Args and Env replace those of the same name in the Deployment. One with an empty value is taken out.
 	Args []string
 	Env  map[string]string
 	// Installed is the container of the Deployment that is being upgraded, or nil. What it has beyond the shipped
 	// arguments and variables stays.
 	Installed *corev1.Container
+	// InstalledProxy is the same for a Member's proxy.
+	InstalledProxy *corev1.Container
 }
 
 // For returns the objects of an installation, in an order in which they can be applied.
@@ -103,20 +113,33 @@ func For(o Options) (objects []client.Object, _ error) {
 	return append(objects, workloads...), nil
 }
 
+// Everything returns all the objects that an installation of a role can have.
+func Everything(role Role, namespace string) ([]client.Object, error) {
+	return For(Options{Role: role, Namespace: namespace, Image: "any", Proxy: new(true)})
+}
+
 var mcsCRDs = [][]byte{mcscrd.ServiceExportCRD, mcscrd.ServiceImportCRD}
 
 // documents returns the shipped manifests that the installation needs.
 func (o Options) documents() [][]byte {
-	switch {
-	case o.hasAgent():
-		// The agent goes first, so that an install which is cut short cannot look like one without it.
-		return slices.Concat(mcsCRDs, files("crd"), files("agent"), files("member"))
-	case o.Role == Member:
-		return slices.Concat(mcsCRDs, files("crd"), files("member"))
-	case o.Role == Leader:
+	switch o.Role {
+	case Member:
+		// The paths go first, so that an install which is cut short cannot look like one without them.
+		return slices.Concat(mcsCRDs, files("crd"), o.pathDocuments(), files("member"))
+	case Leader:
 		return slices.Concat(files("crd"), files("leader"))
 	}
 	return files(string(o.Role))
+}
+
+func (o Options) pathDocuments() (documents [][]byte) {
+	if o.hasAgent() {
+		documents = files("agent")
+	}
+	if ptr.Deref(o.Proxy, false) {
+		documents = append(documents, files("proxy")...)
+	}
+	return documents
 }
 
 func (o Options) hasAgent() bool { return o.Role == Member && ptr.Deref(o.Agent, true) }
@@ -181,7 +204,7 @@ func (o Options) adapt(obj client.Object) {
 			obj.Name = o.Namespace
 			obj.Labels = nil // It may have other Pods, which our Pod Security level would shut out.
 		} else if o.hasAgent() {
-			obj.Labels["pod-security.kubernetes.io/enforce"] = "privileged"
+			obj.Labels[PodSecurityLabel] = "privileged"
 		}
 	case *corev1.Service:
 		obj.Spec.ClusterIP = o.ClusterIP
@@ -191,7 +214,7 @@ func (o Options) adapt(obj client.Object) {
 		obj.Name = o.rename(obj.Name)
 		obj.Subjects[0].Namespace = o.Namespace
 	case *appsv1.Deployment:
-		o.adaptContainer(&obj.Spec.Template.Spec.Containers[0])
+		o.of(obj).adaptContainer(&obj.Spec.Template.Spec.Containers[0])
 	case *appsv1.DaemonSet:
 		obj.Spec.Template.Spec.Containers[0].Image = o.Image
 	case *admissionv1.ValidatingAdmissionPolicy:
@@ -213,6 +236,14 @@ func (o Options) adapt(obj client.Object) {
 	case *admissionv1.ValidatingWebhookConfiguration:
 		o.adaptWebhook(&obj.Webhooks[0])
 	}
+}
+
+// of returns the options for one Deployment. A Member's proxy shares only the image with its controller.
+func (o Options) of(deployment *appsv1.Deployment) Options {
+	if o.Role == Member && deployment.Name == Proxy.Account() {
+		return Options{Image: o.Image, Installed: o.InstalledProxy}
+	}
+	return o
 }
 
 // rename replaces the default Namespace within a name.
