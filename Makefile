@@ -113,7 +113,7 @@ fuzz: ## Run each fuzz target for a while: make fuzz FUZZTIME=10s.
 	done
 
 .PHONY: lab
-lab: lab-assets build bin/helm ## As root: start three clusters of real nodes in .lab, until Ctrl-C. ARGS=--bare installs no Atoll.
+lab: lab-assets build bin/helm ## As root: start clusters of real nodes in .lab, until Ctrl-C. ARGS=--help lists the options.
 	@go build -o bin/ ./test/e2e/cmd/lab && bin/lab --dir .lab $(ARGS)
 
 .PHONY: e2e
@@ -122,11 +122,14 @@ e2e: lab-assets bin/helm ## As root: test installs, upgrades and live traffic in
 	go test -tags lab -count=1 -timeout 0 -v ./test/e2e -ginkgo.v $(ARGS)
 
 LAB ?= --apart
+# These specs want the source Pods' own addresses in DNS, which the Proxy path keeps from its peers.
+BY_POD_ADDRESS := -ginkgo.skip 'ready endpoint addresses of all the backing pods' -ginkgo.skip 'headless service should return valid SRV'
 
 .PHONY: conformance
-conformance: lab-assets ## As root: run upstream's conformance suite in the lab, through tunnels. LAB= runs it on a flat network.
+conformance: lab-assets ## As root: run upstream's conformance suite in the lab, through tunnels. LAB=--as-found takes proxies, and LAB= a flat network.
 	@mkdir -p dist && go build -o bin/ ./test/e2e/cmd/lab && go test -tags lab -c -o bin/conformance.test ./test/conformance
-	cd dist && ../bin/lab $(LAB) -- ../bin/conformance.test -contexts east,west -project Atoll -version $(VERSION) -ginkgo.fail-on-empty $(ARGS)
+	cd dist && ../bin/lab $(LAB) -- ../bin/conformance.test -contexts east,west -project Atoll -version $(VERSION) -ginkgo.fail-on-empty \
+		$(if $(filter --as-found,$(LAB)),$(BY_POD_ADDRESS)) $(ARGS)
 
 .PHONY: lab-assets
 lab-assets:

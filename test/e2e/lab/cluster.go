@@ -25,13 +25,15 @@ import (
 	"atoll.dev/atoll/internal/kube"
 )
 
-// Cluster is one dual-stack cluster. Its first node has the control plane, and runs Pods too.
+// Cluster is one cluster. Its first node has the control plane, and runs Pods too.
 type Cluster struct {
 	Lab  *Lab
 	Name string
-	// Index sets its addresses apart. Only the Service CIDRs are the same in all.
+	// Index sets its addresses apart. The Service CIDRs are the same in all.
 	Index int
 	Nodes []*Node
+	// Balancer serves its Services of type LoadBalancer. Without one they stay pending.
+	Balancer *Balancer
 
 	Config *rest.Config
 	Client client.WithWatch
@@ -54,11 +56,25 @@ func (c *Cluster) Router() string { return fmt.Sprintf("172.30.%d.1", c.Index) }
 // Router6 is Router for IPv6.
 func (c *Cluster) Router6() string { return fmt.Sprintf("fd00:30:%d::1", c.Index) }
 
+// DualStack tells whether the cluster's Pods and Services have IPv6 too.
+func (c *Cluster) DualStack() bool { return c != c.Lab.North }
+
+// PublicIP returns the address of the cluster's load balancer or, for north, of its NAT.
+func (c *Cluster) PublicIP() string { return fmt.Sprintf("198.51.100.%d", c.Index) }
+
+// podNetwork is the number that is in all the cluster's Pod addresses.
+func (c *Cluster) podNetwork() int {
+	if c.Lab.AsFound {
+		return 244
+	}
+	return 100 + c.Index
+}
+
 // PodCIDR returns the cluster's IPv4 Pod network.
-func (c *Cluster) PodCIDR() string { return fmt.Sprintf("10.%d.0.0/16", 100+c.Index) }
+func (c *Cluster) PodCIDR() string { return fmt.Sprintf("10.%d.0.0/16", c.podNetwork()) }
 
 // PodCIDR6 is PodCIDR for IPv6.
-func (c *Cluster) PodCIDR6() string { return fmt.Sprintf("fd00:%d::/48", 100+c.Index) }
+func (c *Cluster) PodCIDR6() string { return fmt.Sprintf("fd00:%d::/48", c.podNetwork()) }
 
 // ProxyMode returns the mode of the cluster's kube-proxy. The members differ, so every test meets both.
 func (c *Cluster) ProxyMode() string { return []string{"nftables", "iptables"}[c.Index%2] }
@@ -98,14 +114,19 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if c.Balancer != nil {
+		if err := c.Balancer.start(ctx); err != nil {
+			return err
+		}
+	}
 	return c.AwaitReady(ctx)
 }
 
-// object is the Node as it is before its kubelet first reports: with its share of the Pod network.
+// object is the Node as it is before its kubelet first reports.
 func (n *Node) object() *corev1.Node {
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name},
-		Spec:       corev1.NodeSpec{PodCIDRs: []string{n.PodCIDR(), n.PodCIDR6()}},
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
+	if !n.Cluster.Lab.AsFound {
+		node.Spec.PodCIDRs = []string{n.PodCIDR(), n.PodCIDR6()}
 	}
 	if n.ControlPlane() {
 		node.Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}

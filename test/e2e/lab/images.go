@@ -31,7 +31,7 @@ const (
 // standIns are the images that the conformance suite and the manual name. ToolsImage takes their place.
 var standIns = []string{"alpine/socat:1.7.4.4", "nicolaka/netshoot:v0.15", "busybox:1.37"}
 
-var tools = []string{"dash", "socat", "nc.openbsd", "nslookup", "dig", "iperf3"}
+var tools = []string{"dash", "socat", "nc.openbsd", "nslookup", "dig", "iperf3", "haproxy"}
 
 // buildPrograms builds those of the checkout into the work directory.
 func (l *Lab) buildPrograms(ctx context.Context) error {

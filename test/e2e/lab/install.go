@@ -9,33 +9,36 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Install makes the three clusters a set named prod, with the commands that a user would type.
+// Install makes the clusters a set named prod, with the commands that a user would type.
 func (l *Lab) Install(ctx context.Context) error {
 	if _, err := l.Shell(ctx, fmt.Sprintf(`
 		atollctl --context leader deploy leader --image %s --timeout 5m
 		atollctl --context leader init --clusterset prod --cluster-id leader`, AtollImage)); err != nil {
 		return err
 	}
-	network := "flat"
-	if l.Apart {
-		network = ""
-	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, c := range l.Members() {
-		group.Go(func() error { return c.join(ctx, network) })
+		group.Go(func() error { return c.join(ctx) })
 	}
 	return group.Wait()
 }
 
 // join makes the cluster a member, and waits until it resolves the set's names.
-func (c *Cluster) join(ctx context.Context, network string) error {
+func (c *Cluster) join(ctx context.Context) error {
+	var deployFlags, joinFlags string
+	if c.Lab.Paths != "" {
+		deployFlags = "--paths " + c.Lab.Paths
+	}
+	if c.Lab.Flat() {
+		joinFlags = "--network flat"
+	}
 	script := fmt.Sprintf(`
 		kubectl --context %[1]s label --overwrite node --selector '!node-role.kubernetes.io/control-plane' \
 			atoll.dev/gateway=true
-		atollctl --context %[1]s deploy member --image %[2]s --timeout 5m
+		atollctl --context %[1]s deploy member --image %[2]s --timeout 5m %[3]s
 		atollctl --context leader create membertoken %[1]s --output-file "$TMPDIR/%[1]s.join.yaml"
-		atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" --network "%[3]s"
-		atollctl --context %[1]s deploy dns --patch-corefile --timeout 5m`, c.Name, AtollImage, network)
+		atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" %[4]s
+		atollctl --context %[1]s deploy dns --patch-corefile --timeout 5m`, c.Name, AtollImage, deployFlags, joinFlags)
 	if _, err := c.Lab.Shell(ctx, script); err != nil {
 		return err
 	}

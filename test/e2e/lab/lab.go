@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package lab runs a leader and two members of real nodes on one Linux machine:
+// Package lab runs a leader and its members, of real nodes on one Linux machine:
 // kubelet, containerd, kube-proxy and CoreDNS, each node in namespaces of its own.
 // No namespace has a name or a route to the host, and all end with this process.
 package lab
@@ -32,12 +32,25 @@ type Options struct {
 	// Apart leaves the members no way to each other but between their gateway candidates. Their
 	// CNI masquerades, and the ICMP that tells of a packet too big is lost. Without it the network is flat.
 	Apart bool
+	// AsFound gives clusters that were never meant to be joined. The members have the same Pod CIDRs, which
+	// their Nodes do not tell, and no way to each other but the load balancers of east and west.
+	// A third member, north, is behind NAT and has only IPv4.
+	AsFound bool
+	// LoadBalancers gives east and west one each, which the other members can reach. AsFound implies it.
+	LoadBalancers bool
+	// Paths are those that Install deploys, as `atollctl deploy member --paths` takes them. Empty leaves it the choice.
+	Paths string
 }
 
-// Lab is three running clusters. Atoll's image is on their nodes, and Install installs it.
+// Flat tells whether all Pods reach each other without Atoll.
+func (o Options) Flat() bool { return !o.Apart && !o.AsFound }
+
+// Lab is a few running clusters. Atoll's image is on their nodes, and Install installs it.
 type Lab struct {
 	Options
 	Leader, East, West *Cluster
+	// North is there only with AsFound.
+	North *Cluster
 
 	// root is the checkout.
 	root        string
@@ -47,12 +60,12 @@ type Lab struct {
 
 // Packages are the Debian packages that have what the lab runs.
 const Packages = "containerd runc containernetworking-plugins iproute2 nftables iptables conntrack " +
-	"socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump curl"
+	"socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump curl haproxy tinyproxy-bin"
 
 // hostPrograms are those that the lab runs, besides the tools in its image.
 var hostPrograms = []string{
 	"containerd", "ctr", "runc", "ip", "nft", "iptables", "conntrack", "busybox", "tcpdump", "curl",
-	"/usr/lib/cni/bridge",
+	"tinyproxy", "/usr/lib/cni/bridge",
 }
 
 // Up starts a lab, and returns once every node is Ready and resolves names. ctx
@@ -63,13 +76,7 @@ func Up(ctx context.Context, o Options) (_ *Lab, err error) {
 	if err := l.prepare(ctx); err != nil {
 		return nil, err
 	}
-	size := 2
-	if o.Apart {
-		size = 3 // A gateway needs a successor.
-	}
-	l.Leader = l.newCluster("leader", 0, 1)
-	l.East = l.newCluster("east", 1, size)
-	l.West = l.newCluster("west", 2, size)
+	l.addClusters()
 	defer func() {
 		if err != nil {
 			err = errors.Join(fmt.Errorf("%w\nThe logs are in %s", err, l.Dir), l.Down())
@@ -93,7 +100,27 @@ func Up(ctx context.Context, o Options) (_ *Lab, err error) {
 	return l, err
 }
 
+func (l *Lab) addClusters() {
+	size := 2
+	if l.Apart {
+		size = 3 // A gateway needs a successor.
+	}
+	l.Leader = l.newCluster("leader", 0, 1)
+	l.East = l.newCluster("east", 1, size)
+	l.West = l.newCluster("west", 2, size)
+	if l.AsFound {
+		l.North = l.newCluster("north", 3, 1)
+	}
+	if l.AsFound || l.LoadBalancers {
+		l.East.Balancer = &Balancer{Cluster: l.East}
+		l.West.Balancer = &Balancer{Cluster: l.West}
+	}
+}
+
 func (l *Lab) prepare(ctx context.Context) (err error) {
+	if l.Apart && l.AsFound {
+		return errors.New("a lab is either apart or as found: choose one")
+	}
 	if os.Geteuid() != 0 {
 		return errors.New("the lab needs root: it makes network namespaces and cgroups")
 	}
@@ -131,8 +158,13 @@ func (l *Lab) work(name ...string) string {
 	return filepath.Join(append([]string{l.Dir, "work"}, name...)...)
 }
 
-// Members returns east and west.
-func (l *Lab) Members() []*Cluster { return []*Cluster{l.East, l.West} }
+// Members returns east, west and, if it is there, north.
+func (l *Lab) Members() []*Cluster {
+	if l.North == nil {
+		return []*Cluster{l.East, l.West}
+	}
+	return []*Cluster{l.East, l.West, l.North}
+}
 
 // Clusters returns the leader and the members.
 func (l *Lab) Clusters() []*Cluster { return append([]*Cluster{l.Leader}, l.Members()...) }
@@ -169,6 +201,9 @@ func (l *Lab) Down() (err error) {
 		err = l.powerSwitch.Shutdown(context.Background())
 	}
 	for _, c := range l.Clusters() {
+		if c.Balancer != nil {
+			c.Balancer.stop()
+		}
 		for _, n := range c.Nodes {
 			err = errors.Join(err, n.PowerOff(), os.RemoveAll(n.path("lib")), os.RemoveAll(n.path("etc")))
 		}

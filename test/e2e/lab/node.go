@@ -54,11 +54,11 @@ func (n *Node) IP() string { return fmt.Sprintf("172.30.%d.%d", n.Cluster.Index,
 func (n *Node) IP6() string { return fmt.Sprintf("fd00:30:%d::%d", n.Cluster.Index, 10+n.Index) }
 
 // PodCIDR returns the node's share of the IPv4 Pod network.
-func (n *Node) PodCIDR() string { return fmt.Sprintf("10.%d.%d.0/24", 100+n.Cluster.Index, n.Index) }
+func (n *Node) PodCIDR() string { return fmt.Sprintf("10.%d.%d.0/24", n.Cluster.podNetwork(), n.Index) }
 
 // PodCIDR6 is PodCIDR for IPv6.
 func (n *Node) PodCIDR6() string {
-	return fmt.Sprintf("fd00:%d:0:%d::/64", 100+n.Cluster.Index, n.Index)
+	return fmt.Sprintf("fd00:%d:0:%d::/64", n.Cluster.podNetwork(), n.Index)
 }
 
 // Dir returns the directory that holds the node's configuration, disk and logs.

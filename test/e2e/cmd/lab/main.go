@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command lab starts three clusters of real nodes. It runs the command after --
+// Command lab starts a few clusters of real nodes. It runs the command after --
 // against them, or else waits for a signal, and then leaves nothing behind.
 //
 // From another shell, `lab --dir DIR power off NODE` cuts a node's power, and `power on` boots it again.
@@ -27,6 +27,10 @@ var (
 	dir   = pflag.String("dir", "", "the directory for the kubeconfigs and the logs; the default is a temporary one")
 	bare  = pflag.Bool("bare", false, "do not install Atoll")
 	apart = pflag.Bool("apart", false, "let the members reach each other only through their gateways")
+
+	asFound = pflag.Bool("as-found", false,
+		"give the members the same Pod CIDRs and one open TCP port each, and add north, which is behind NAT")
+	balancers = pflag.Bool("load-balancers", false, "give east and west a load balancer each, as --as-found does")
 )
 
 func main() {
@@ -62,7 +66,7 @@ func run(ctx context.Context, command []string) (err error) {
 		}()
 	}
 	fmt.Println("Building the images and starting the nodes in", *dir)
-	l, err := lab.Up(ctx, lab.Options{Dir: *dir, Apart: *apart})
+	l, err := lab.Up(ctx, lab.Options{Dir: *dir, Apart: *apart, AsFound: *asFound, LoadBalancers: *balancers})
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,10 @@ sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1 net.ipv6.conf.de
 ip link add {{.Name}} up address 02:00:00:00:0{{.Index}}:00 type bridge mcast_snooping 0
 ip address add {{.Router}}/24 dev {{.Name}}
 ip address add {{.Router6}}/64 dev {{.Name}}
-{{if not $.Apart}}{{range .Nodes -}}
+{{if .Balancer -}}
+ip route add {{.PublicIP}} via {{.Balancer.IP}}
+{{end -}}
+{{if $.Flat}}{{range .Nodes -}}
 ip route add {{.PodCIDR}} via {{.IP}}
 ip route add {{.PodCIDR6}} via {{.IP6}}
 {{end}}{{end}}
@@ -23,7 +26,28 @@ table inet fabric {
 		iifname leader accept
 		oifname leader accept
 		ip saddr @gateways ip daddr @gateways meta l4proto udp accept
+		{{- template "balancers" .}}
+	}
+}
+END
+{{- else if .AsFound}}
+nft -f - <<END
+table inet fabric {
+	chain forward {
+		type filter hook forward priority filter; policy drop
+		ip daddr {{(index .Leader.Nodes 0).IP}} tcp dport 6443 accept
+		iifname leader ct state established accept
+		{{- template "balancers" .}}
+	}
+	chain nat {
+		type nat hook postrouting priority srcnat
+		iifname north snat ip to {{.North.PublicIP}}
 	}
 }
 END
 {{- end}}
+
+{{- define "balancers"}}{{range .Members}}{{if .Balancer}}
+		ip daddr {{.PublicIP}} meta l4proto tcp accept
+		ip saddr {{.PublicIP}} meta l4proto tcp accept
+{{- end}}{{end}}{{end}}

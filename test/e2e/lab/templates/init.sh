@@ -46,7 +46,7 @@ ip route add default via {{.Cluster.Router6}}
 ip route add {{.PodCIDR}} via {{.IP}}
 ip route add {{.PodCIDR6}} via {{.IP6}}
 {{end}}{{end}}
-{{- if .Cluster.Lab.Apart}}
+{{- if not .Cluster.Lab.Flat}}
 nft -f - <<END
 table inet cni {
 	chain masquerading {
@@ -54,11 +54,13 @@ table inet cni {
 		ip saddr {{.PodCIDR}} ip daddr != {{.Cluster.PodCIDR}} masquerade
 		ip6 saddr {{.PodCIDR6}} ip6 daddr != {{.Cluster.PodCIDR6}} masquerade
 	}
+{{- if .Cluster.Lab.Apart}}
 	chain black-hole {
 		type filter hook output priority filter
 		icmp type destination-unreachable icmp code frag-needed drop
 		icmpv6 type packet-too-big drop
 	}
+{{- end}}
 }
 END
 {{- end}}

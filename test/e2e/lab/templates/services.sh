@@ -12,7 +12,7 @@ run-kubelet() {
 	# The lab makes the Node, with its Pod CIDRs. A kubelet that came first would make it without.
 	await-apiserver
 	kubectl --kubeconfig etc/kubeconfig.yaml wait --for create node/{{.Name}}
-	exec kubelet --config etc/kubelet.yaml --kubeconfig etc/kubeconfig.yaml --node-ip {{.IP}},{{.IP6}}
+	exec kubelet --config etc/kubelet.yaml --kubeconfig etc/kubeconfig.yaml --node-ip {{.IP}}{{if .Cluster.DualStack}},{{.IP6}}{{end}}
 }
 
 run-kube-proxy() {
@@ -24,7 +24,8 @@ run-etcd() { exec etcd --data-dir /var/lib/etcd --logger zap --unsafe-no-fsync; 
 
 run-kube-apiserver() {
 	exec kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address {{.IP}} \
-		--service-cluster-ip-range 10.96.0.0/16,fd00:96::/112 --tls-cert-file etc/tls.crt --tls-private-key-file etc/tls.key \
+		--service-cluster-ip-range 10.96.0.0/16{{if .Cluster.DualStack}},fd00:96::/112{{end}} \
+		--tls-cert-file etc/tls.crt --tls-private-key-file etc/tls.key \
 		--token-auth-file etc/tokens.csv --authorization-mode RBAC --kubelet-preferred-address-types InternalIP \
 		--service-account-issuer https://kubernetes.default.svc \
 		--service-account-key-file etc/accounts.key --service-account-signing-key-file etc/accounts.key
