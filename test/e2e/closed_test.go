@@ -22,7 +22,7 @@ func byEastAlone(client caller) {
 
 var _ = Describe("Tunnels with the defaults", Ordered, ContinueOnFailure, Label("closed"), func() {
 	var client caller
-	inALab(lab.Options{Apart: true})
+	inALab(lab.Options{Apart: true, Paths: "tunnel"})
 	BeforeAll(func() {
 		Expect(l.Install(ctx)).To(Succeed())
 		stockShop()

@@ -15,7 +15,7 @@ import (
 
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 
-// follow runs the commands under a heading of docs/install.md.
+// follow runs the commands under a heading of docs/install.md. What they do for each member, they do for north too.
 func follow(heading string) string {
 	GinkgoHelper()
 	page, err := os.ReadFile("../../docs/install.md")
@@ -27,6 +27,9 @@ func follow(heading string) string {
 	script := "IMAGE=" + lab.AtollImage + "\n"
 	for _, block := range blocks {
 		script += block[1]
+	}
+	if l.North != nil {
+		script = strings.ReplaceAll(script, " in east west;", " in east west north;")
 	}
 	return sh(script)
 }
@@ -100,3 +103,23 @@ var _ = Describe("The installation manual", Ordered, Label("manual"), func() {
 			kubectl --context west get serviceexports,serviceimports -A`)
 	})
 })
+
+var _ = Describe("The installation manual, on clusters as they are found", Ordered,
+	Label("proxy", "proxy-manual"), func() {
+		inALab(lab.Options{AsFound: true})
+
+		It("leads to a request across each pair of members", func() {
+			follow("Install")
+			Expect(follow("A first request")).To(MatchRegexp(`(?m)^hello from cart-`))
+			stockEchoes()
+			expectAsFound()
+			expectHealthy("leader", "east", "west", "north")
+		})
+
+		It("upgrades and uninstalls", func() {
+			follow("Upgrade")
+			expectAllPairs()
+			follow("Uninstall")
+			expectNothingLeft()
+		})
+	})

@@ -40,15 +40,27 @@ type caller struct{ member, pod string }
 
 var callers int
 
-// startCaller runs one in west, and returns once its calls to a host succeed.
+// startCaller runs one on a node, and returns once its calls to a host succeed.
 func startCaller(node, host string) caller {
 	GinkgoHelper()
-	callers++
-	c := caller{"west", fmt.Sprint("caller-", callers)}
-	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab \
-		--overrides '{"spec": {"nodeName": "%s"}}' -- shop call http://%s`, c.member, c.pod, node, host))
+	c := runCaller(node, host)
 	c.settle()
 	return c
+}
+
+func runCaller(node, host string) caller {
+	GinkgoHelper()
+	callers++
+	member, _, _ := strings.Cut(node, "-")
+	c := caller{member, fmt.Sprint("caller-", callers)}
+	sh(fmt.Sprintf(`kubectl --context %s -n shop run %s --image localhost/tools:lab \
+		--overrides '{"spec": {"nodeName": "%s"}}' -- shop call http://%s`, c.member, c.pod, node, host))
+	return c
+}
+
+func (c caller) stop() {
+	GinkgoHelper()
+	sh("kubectl --context " + c.member + " -n shop delete --now --wait=false pod " + c.pod)
 }
 
 // call is one request. from is the cluster that answered, or "failed".
@@ -64,7 +76,8 @@ const callTimeout = 3 * time.Second
 
 // calls returns those that began after a time and have ended, oldest first.
 func (c caller) calls(since time.Time) (calls []call, err error) {
-	printed, err := try(fmt.Sprintf("kubectl --context %s -n shop logs %s", c.member, c.pod))()
+	printed, err := try(fmt.Sprintf("kubectl --context %s -n shop logs %s --since-time %s",
+		c.member, c.pod, since.Format(time.RFC3339)))()
 	for line := range strings.Lines(printed) {
 		fields := strings.SplitN(strings.TrimSpace(line), " ", 4)
 		if began, _ := strconv.ParseInt(fields[0], 10, 64); len(fields) == 4 && began >= since.UnixMilli() {
@@ -77,13 +90,18 @@ func (c caller) calls(since time.Time) (calls []call, err error) {
 }
 
 // upTo returns the calls since a time, once all that began before now have ended.
-func (c caller) upTo(since time.Time) (calls []call) {
+func (c caller) upTo(since time.Time) []call {
 	GinkgoHelper()
-	now := time.Now()
-	Eventually(func() ([]call, error) { return c.calls(now.Add(callTimeout + time.Second/2)) }).ShouldNot(BeEmpty())
+	return c.between(since, time.Now())
+}
+
+// between returns the calls that began between two times, once they have ended.
+func (c caller) between(since, until time.Time) []call {
+	GinkgoHelper()
+	Eventually(func() ([]call, error) { return c.calls(until.Add(callTimeout + time.Second/2)) }).ShouldNot(BeEmpty())
 	calls, err := c.calls(since)
 	Expect(err).NotTo(HaveOccurred())
-	return slices.DeleteFunc(calls, func(c call) bool { return c.began.After(now) })
+	return slices.DeleteFunc(calls, func(c call) bool { return c.began.After(until) })
 }
 
 // settle waits for a second in which every call succeeds, and returns the calls of that second.

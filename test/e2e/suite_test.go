@@ -70,9 +70,7 @@ func kubectl(c *lab.Cluster, arguments string) string {
 }
 
 // inWest runs a script in west's tools Pod.
-func inWest(script string) func() (string, error) {
-	return try("kubectl --context west -n shop exec tools -- sh -ec '" + script + "'")
-}
+func inWest(script string) func() (string, error) { return in(l.West, script) }
 
 // on runs a script on a node, which must succeed.
 func on(n *lab.Node, script string) string {

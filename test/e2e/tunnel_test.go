@@ -82,7 +82,7 @@ func drainGateways() {
 
 var _ = Describe("Members with only gateways between them", Ordered, ContinueOnFailure, Label("tunnels"), func() {
 	var client caller
-	inALab(lab.Options{Apart: true})
+	inALab(lab.Options{Apart: true, Paths: "tunnel"})
 	BeforeAll(func() {
 		Expect(l.Install(ctx)).To(Succeed())
 		stockShop()

@@ -4,29 +4,44 @@
 //	shop hold PORT    answers slowly, and keeps listening for a while after SIGTERM
 //	shop call URL     calls URL over a new connection every 50 ms, and prints a line for each call
 //	shop ping ADDRESS sends a datagram to ADDRESS every 10 ms, and prints each echo
+//	shop echo PORT    echoes TCP
+//
+// These put load on an echo. Their flags follow the address.
+//
+//	shop dial ADDRESS  times the first byte of new connections
+//	shop chat ADDRESS  times a byte every 2 ms, on connections that stand
+//	shop idle ADDRESS  leaves connections idle, and then times a byte on each
+//	shop stall ADDRESS sends until it can send no more, and never reads
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		log.Fatal("usage: shop serve NAME | shop hold PORT | shop call URL | shop ping ADDRESS")
+	commands := map[string]func(context.Context, string){
+		"serve": serve, "hold": hold, "call": call, "ping": ping,
+		"echo": echoTCP, "dial": dial, "chat": chat, "idle": idle, "stall": stall,
 	}
+	if len(os.Args) < 3 || commands[os.Args[1]] == nil {
+		log.Fatalf("usage: shop %s ARGUMENT [FLAGS]", strings.Join(slices.Sorted(maps.Keys(commands)), "|"))
+	}
+	_ = flag.CommandLine.Parse(os.Args[3:]) // It exits on an error.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	commands := map[string]func(context.Context, string){"serve": serve, "hold": hold, "call": call, "ping": ping}
 	commands[os.Args[1]](ctx, os.Args[2])
 }
 
