@@ -32,6 +32,8 @@ type listing[T client.Object] struct {
 	// headers and row are the columns between the name and the age.
 	headers []string
 	row     func(T) []string
+	// lookUp, unless nil, ends a row with cells that come from other objects.
+	lookUp func(context.Context, client.Reader, T) ([]string, error)
 	// footer, unless nil, prints more about an object, below the table.
 	footer func(context.Context, *cli, T) error
 }
@@ -75,8 +77,11 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 			fmt.Fprintf(c.ErrOut, "No %s found %s.\n", l.names[0], where(namespaces))
 			return nil
 		}
-		if err := l.printTable(c.Out, items, *format == "wide", *everywhere); err != nil || l.footer == nil {
+		if err := l.printTable(cmd.Context(), c, items, *format == "wide", *everywhere); err != nil {
 			return err
+		}
+		if l.footer == nil {
+			return nil
 		}
 		for _, item := range items {
 			if err := l.footer(cmd.Context(), c, item); err != nil {
@@ -138,17 +143,30 @@ func (l listing[T]) complete(c *cli) cobra.CompletionFunc {
 	}
 }
 
-func (l listing[T]) printTable(out io.Writer, items []T, wide, everywhere bool) error {
+func (l listing[T]) printTable(ctx context.Context, c *cli, items []T, wide, everywhere bool) error {
+	reader, err := c.client()
+	if err != nil {
+		return err
+	}
 	// The Namespace is shown only where it can differ.
 	withNamespace := everywhere || items[0].GetNamespace() != items[len(items)-1].GetNamespace()
 	headers := slices.Concat([]string{when(withNamespace, "Namespace"), "Name"}, l.headers, []string{"Age"})
-	return printTable(out, wide, headers, mapSlice(items, func(item T) []string {
-		return slices.Concat(
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		var lookedUp []string
+		if l.lookUp != nil {
+			if lookedUp, err = l.lookUp(ctx, reader, item); err != nil {
+				return err
+			}
+		}
+		rows[i] = slices.Concat(
 			[]string{item.GetNamespace(), l.nameOf(item)},
 			l.row(item),
+			lookedUp,
 			[]string{age(new(item.GetCreationTimestamp()))},
 		)
-	}))
+	}
+	return printTable(c.Out, wide, headers, rows)
 }
 
 // printObjects prints as kubectl does: a List, unless one object was asked for by name.

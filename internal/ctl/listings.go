@@ -9,11 +9,14 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network/tunnelstatus"
 )
 
@@ -54,7 +57,7 @@ var members = listing[*v1alpha1.MemberCluster]{
 	short:   "On the leader, list the members",
 	roles:   onLeader,
 	newList: func() client.ObjectList { return &v1alpha1.MemberClusterList{} },
-	headers: []string{"State", "Drained", "Since", "Namespaces+", "Refused+"},
+	headers: []string{"State", "Drained", "Since", "Namespaces+", "Refused+", "Paths", "Proxy+"},
 	row: func(m *v1alpha1.MemberCluster) []string {
 		return []string{
 			string(m.Status.State),
@@ -64,6 +67,28 @@ var members = listing[*v1alpha1.MemberCluster]{
 			kube.OrNew(m.Refusal()).Reason,
 		}
 	},
+	lookUp: acceptedPaths,
+}
+
+// acceptedPaths returns the paths by which the leader lets peers reach a member, and its proxy's addresses.
+func acceptedPaths(ctx context.Context, reader client.Reader, m *v1alpha1.MemberCluster) ([]string, error) {
+	imported, err := kube.Get[v1alpha1.ResourceImport](ctx, reader,
+		client.ObjectKey{Namespace: m.Namespace, Name: names.ClusterInfoImport(m.Name)})
+	if apierrors.IsForbidden(err) {
+		return []string{"<unknown>", "<unknown>"}, nil // The right to list members is enough for the rest.
+	}
+	info := kube.OrNew(imported.Info())
+	var paths []string
+	if info.Network != "" {
+		paths = append(paths, string(v1alpha1.PathDirect))
+	}
+	if len(info.Gateways) > 0 {
+		paths = append(paths, string(v1alpha1.PathTunnel))
+	}
+	if info.Proxy != nil {
+		paths = append(paths, string(v1alpha1.PathProxy))
+	}
+	return []string{few(paths), proxyAddresses(info.Proxy)}, err
 }
 
 var memberTokens = listing[*corev1.ServiceAccount]{
@@ -114,12 +139,20 @@ func printTunnels(ctx context.Context, c *cli, gateway *v1alpha1.ClusterGateway)
 
 var clusterInfoImports = listing[*v1alpha1.ClusterInfoImport]{
 	names:   []string{"clusterinfoimports", "clusterinfoimport", "cii"},
-	short:   "On a member, list its peers' gateways",
+	short:   "On a member, list its peers, the path to each, and why no better one serves",
 	roles:   onMember,
 	newList: func() client.ObjectList { return &v1alpha1.ClusterInfoImportList{} },
-	headers: []string{"Gateway", "Pod CIDRs", "Service CIDRs+"},
+	headers: []string{"Gateway", "Pod CIDRs", "Service CIDRs+", "Proxy", "Link+", "Path", "Reason"},
 	row: func(i *v1alpha1.ClusterInfoImport) []string {
-		return []string{gatewayAddress(i.Spec.Gateways...), few(i.Spec.PodCIDRs), few(i.Spec.ServiceCIDRs)}
+		return []string{
+			gatewayAddress(i.Spec.Gateways...),
+			few(i.Spec.PodCIDRs),
+			few(i.Spec.ServiceCIDRs),
+			proxyAddresses(i.Spec.Proxy),
+			linkState(status.LinkTo(i)),
+			string(i.Status.Path),
+			oneLine(i.Status.PathReason),
+		}
 	},
 }
 

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -104,6 +105,14 @@ func gatewayAddress(gateways ...v1alpha1.Gateway) string {
 		return gateways[0].GatewayIP
 	}
 	return net.JoinHostPort(gateways[0].GatewayIP, strconv.Itoa(int(gateways[0].Port)))
+}
+
+// proxyAddresses is empty for a member that has no proxy.
+func proxyAddresses(proxy *v1alpha1.ProxyInfo) string {
+	if proxy == nil {
+		return ""
+	}
+	return cmp.Or(few(proxy.Addresses), status.OutboundOnly)
 }
 
 // conditionCell is a condition's status and, unless that is True, its reason.

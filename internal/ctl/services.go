@@ -39,7 +39,7 @@ func (c *cli) getServices() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "services [NAME...]",
 		Aliases: []string{"service", "svc"},
-		Short:   "List multi-cluster Services, with their ready endpoints by cluster",
+		Short:   "List multi-cluster Services, with each cluster's ready endpoints and share of the traffic",
 	}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
 	format := outputFlag(cmd, "wide", "json", "yaml")
@@ -78,7 +78,7 @@ func (c *cli) getServices() *cobra.Command {
 func (c *cli) printServices(services []*status.Service, withNamespace, wide bool) error {
 	headers := []string{
 		when(withNamespace, "Namespace"),
-		"Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing", "Prefer",
+		"Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing", "Prefer", "Share",
 	}
 	return printTable(c.Out, false, headers,
 		mapSlice(services, func(s *status.Service) []string { return serviceRow(s, wide) }))
@@ -87,10 +87,13 @@ func (c *cli) printServices(services []*status.Service, withNamespace, wide bool
 func serviceRow(s *status.Service, wide bool) []string {
 	ports := mapSlice(s.Ports, func(p mcs.ServicePort) string { return fmt.Sprintf("%d/%s", p.Port, p.Protocol) })
 	conflicts := mapSlice(s.Conflicts, func(c v1alpha1.Conflict) string { return string(c.Reason) })
-	var clusters, reasons []string
+	var clusters, reasons, shares []string
 	for _, e := range s.Clusters {
 		limit := when(e.Traffic != "" && e.Traffic != status.TrafficAll, "("+e.Traffic+")")
 		clusters = append(clusters, fmt.Sprintf("%s=%d/%d%s", e.ClusterID, e.Ready, e.Total, limit))
+		if e.Share != nil {
+			shares = append(shares, fmt.Sprintf("%s=%d%%", e.ClusterID, *e.Share))
+		}
 		for _, l := range e.LeftOut {
 			lastResort := when(e.LastResort && l.Reason == e.Reason, "(LastResort)")
 			some := when(l.Endpoints < e.Total, fmt.Sprintf("(%d)", l.Endpoints))
@@ -103,7 +106,7 @@ func serviceRow(s *status.Service, wide bool) []string {
 	}
 	return []string{
 		s.Namespace, s.Name, string(s.Type), list(s.IPs), list(ports),
-		list(clusters), list(conflicts), age(&s.Created), list(reasons), preference(s),
+		list(clusters), list(conflicts), age(&s.Created), list(reasons), preference(s), list(shares),
 	}
 }
 

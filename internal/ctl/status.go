@@ -132,18 +132,28 @@ func printSummary(out io.Writer, set *status.Set, wide bool) {
 			set.Services.Imported, set.Services.Exported, when(set.Services.Exported != 1, "s"))
 		return
 	}
-	gateway := "<none>"
-	if set.Gateway != nil {
-		gateway = fmt.Sprintf("%s on Node %s", gatewayAddress(set.Gateway.Gateway), set.Gateway.NodeName)
-	}
 	fmt.Fprintf(out, "Leader:      %s, %s\n", set.Leader, when(!set.Connected, "not ")+"connected")
-	fmt.Fprintf(out, "Gateway:     %s%s\n", gateway, when(set.Ingress == v1alpha1.IngressAll, ", with ingress All"))
+	printOwnPaths(out, set)
 	fmt.Fprintf(out, "Services:    %d exported, %d imported\n", set.Services.Exported, set.Services.Imported)
 	if len(set.LeftOut) > 0 {
 		counts := mapSlice(set.LeftOut, func(l routing.LeftOut) string {
 			return fmt.Sprintf("%d in %s (%s)", l.Endpoints, l.ClusterID, l.Reason)
 		})
 		fmt.Fprintf(out, "Left out:    %s\n", problem.Few(counts, ", "))
+	}
+}
+
+// printOwnPaths has a line for each path that a member offers.
+func printOwnPaths(out io.Writer, set *status.Set) {
+	if slices.Contains(set.Paths, v1alpha1.PathTunnel) {
+		gateway := "<none>"
+		if set.Gateway != nil {
+			gateway = fmt.Sprintf("%s on Node %s", gatewayAddress(set.Gateway.Gateway), set.Gateway.NodeName)
+		}
+		fmt.Fprintf(out, "Gateway:     %s%s\n", gateway, when(set.Ingress == v1alpha1.IngressAll, ", with ingress All"))
+	}
+	if set.Proxy != nil {
+		fmt.Fprintf(out, "Proxy:       %s\n", set.Proxy)
 	}
 }
 
@@ -159,7 +169,9 @@ func rank(m status.Member) int {
 	case m.State == v1alpha1.MemberUnreachable,
 		m.State == v1alpha1.MemberEvicted,
 		m.HeldUntil != nil,
-		m.Tunnel != nil && !m.Tunnel.Up:
+		m.Tunnel != nil && !m.Tunnel.Up,
+		m.Link != nil && !m.Link.Up,
+		m.Path == v1alpha1.PathNone:
 		return rankUnhealthy
 	case m.State != v1alpha1.MemberReady, m.Drained, m.Excluded:
 		return rankUnusual
@@ -178,19 +190,41 @@ func printMembers(out io.Writer, set *status.Set, wide bool) error {
 	if len(shown) > maxMembers && !wide {
 		shown, rest = shown[:maxMembers], shown[maxMembers:]
 	}
-	nameHeader := "Member"
-	if set.Role == manifests.Member {
-		nameHeader = "Peer"
-	}
-	probed := slices.ContainsFunc(shown, func(m status.Member) bool { return m.Tunnel != nil })
 	fmt.Fprintln(out)
-	err := printColoured(out, wide,
-		[]string{nameHeader, "State", "Gateway", "Pod CIDRs", "Service CIDRs+", "Tunnel" + when(!probed, "+")},
+	err := printColoured(out, wide, memberHeaders(set.Role, shown),
 		mapSlice(shown, memberRow), func(row int) bool { return rank(shown[row]) == rankUnhealthy })
 	if len(rest) > 0 {
 		fmt.Fprintf(out, "and %d more%s: see -o wide\n", len(rest), when(rank(rest[0]) == rankReady, ", all Ready"))
 	}
 	return err
+}
+
+// memberHeaders keeps the columns of a path that no row has for the wide output.
+func memberHeaders(role manifests.Role, rows []status.Member) []string {
+	var proxies, gateways, tunnels, links bool
+	for _, m := range rows {
+		proxies = proxies || m.Proxy != nil
+		gateways = gateways || len(m.Gateways) > 0
+		tunnels = tunnels || m.Tunnel != nil
+		links = links || m.Link != nil
+	}
+	wideUnless := func(useful bool) string { return when(!useful, "+") }
+	name, isMember := "Member", role == manifests.Member
+	if isMember {
+		name = "Peer"
+	}
+	return []string{
+		name,
+		"State",
+		"Gateway" + wideUnless(gateways || !proxies),
+		"Pod CIDRs" + wideUnless(gateways || !proxies),
+		"Service CIDRs+",
+		"Tunnel" + wideUnless(tunnels),
+		when(isMember, "Path"),
+		"Proxy" + wideUnless(proxies),
+		when(isMember, "Link"+wideUnless(links)),
+		when(isMember, "Path reason+"),
+	}
 }
 
 func memberRow(m status.Member) []string {
@@ -201,7 +235,21 @@ func memberRow(m status.Member) []string {
 		few(m.PodCIDRs),
 		few(m.ServiceCIDRs),
 		tunnelState(m.Tunnel),
+		string(m.Path),
+		proxyAddresses(m.Proxy),
+		linkState(m.Link),
+		oneLine(m.PathReason),
 	}
+}
+
+func linkState(l *status.Link) string {
+	switch {
+	case l == nil:
+		return ""
+	case l.Up:
+		return "Up"
+	}
+	return "Down"
 }
 
 func tunnelState(t *tunnelstatus.Tunnel) string {

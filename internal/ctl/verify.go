@@ -13,8 +13,8 @@ import (
 	"atoll.dev/atoll/internal/ctl/verify"
 )
 
-var errChecksFailed = errors.New("some checks failed: if all did, see the tunnels in `atollctl status`; " +
-	"if only DNS, run `atollctl deploy dns`; if only Bulk, lower --tunnel-mtu")
+var errChecksFailed = errors.New("some checks failed: if all did, see the paths in `atollctl status`; " +
+	"if only DNS, run `atollctl deploy dns`; if only Bulk through a tunnel, lower --tunnel-mtu")
 
 func (c *cli) verify() *cobra.Command {
 	cmd := &cobra.Command{
@@ -61,12 +61,13 @@ func (c *cli) printChecks(checks []verify.Check, format string) error {
 	if format != "" {
 		return printValue(c.Out, format, checks)
 	}
-	headers := []string{"From", "Node", "To", "Check", "Target", "Result"}
+	headers := []string{"From", "Node", "To", "Path", "Check", "Target", "Result"}
 	return printTable(c.Out, false, headers, mapSlice(checks, func(check verify.Check) []string {
 		return []string{
 			check.From,
 			check.FromNode + when(check.FromGateway, " (gateway)"),
 			check.To,
+			string(check.Path),
 			check.Kind,
 			check.Target,
 			cmp.Or(check.Failure, "ok"),

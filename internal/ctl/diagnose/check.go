@@ -36,6 +36,8 @@ type installation struct {
 	namespace string
 	// deployed is set once the role's manifests are there.
 	deployed bool
+	// hasProxy is set if the proxy's are there too.
+	hasProxy bool
 	// objects are those manifests.
 	objects []client.Object
 	// image is the controller's, if it runs as a Deployment.
@@ -74,6 +76,8 @@ func (in *installation) check(ctx context.Context, o CheckOptions, all []*instal
 		in.cidrs(ctx, all, publishedCIDRs).of("CIDRs", in.context),
 		in.gatewayCandidates(ctx).of("gateway", in.context),
 		in.nodes(ctx).of("Nodes", in.context),
+		in.proxy(ctx).of("proxy", in.context),
+		in.paths(ctx).of("paths", in.context),
 		in.imports(ctx).of("imports", in.context),
 		in.webhook(ctx).of("webhook", in.context),
 		in.dns(ctx).of("DNS", in.context),
@@ -108,16 +112,19 @@ func (c *cluster) installationOf(
 	}
 	account, accountErr := kube.Get[corev1.ServiceAccount](ctx, c, key)
 	controller, controllerErr := kube.Get[appsv1.Deployment](ctx, c, key)
+	proxy, proxyErr := kube.Get[corev1.ServiceAccount](ctx, c,
+		client.ObjectKey{Namespace: key.Namespace, Name: manifests.Proxy.Account()})
 	objects, manifestsErr := manifests.Everything(role, key.Namespace)
 	in := &installation{
 		cluster:   c,
 		role:      role,
 		namespace: key.Namespace,
 		deployed:  account != nil || set != nil,
+		hasProxy:  proxy != nil,
 		objects:   objects,
 	}
 	if controller != nil {
 		in.image = controller.Spec.Template.Spec.Containers[0].Image
 	}
-	return in, errors.Join(accountErr, controllerErr, manifestsErr)
+	return in, errors.Join(accountErr, controllerErr, proxyErr, manifestsErr)
 }

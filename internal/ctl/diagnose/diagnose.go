@@ -60,6 +60,20 @@ func (f Finding) of(subject, cluster string) Finding {
 	return f
 }
 
+// worst joins those findings that have the worst state. It returns ifNone for no findings.
+func worst(findings []Finding, ifNone Finding) Finding {
+	details := map[State][]string{}
+	for _, f := range findings {
+		details[f.State] = append(details[f.State], f.Detail)
+	}
+	for _, state := range []State{Broken, NotVisible, Fine} {
+		if len(details[state]) > 0 {
+			return Finding{State: state, Detail: problem.Few(details[state], "; ")}
+		}
+	}
+	return ifNone
+}
+
 // firstBad returns the Problem of the first of some types of condition that is bad, or nil.
 func firstBad[T ~string](conditions []metav1.Condition, types ...T) error {
 	for _, conditionType := range types {

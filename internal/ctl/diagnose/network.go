@@ -88,8 +88,35 @@ func (in *installation) podCIDRs(ctx context.Context) ([]string, error) {
 	return found, nil
 }
 
-// cidrs compares the member's Pod CIDRs with those that are published, its peers', and the other contexts'.
+// mayChooseProxy reports whether the cluster has yet to join, and can then offer the Proxy path alone.
+func (in *installation) mayChooseProxy() bool {
+	return in.member == nil && (in.hasProxy || !in.deployed)
+}
+
+// claimsPodCIDRs reports whether the cluster's Pod CIDRs must be known, and its own.
+func (in *installation) claimsPodCIDRs() bool {
+	if in.member == nil {
+		return !in.mayChooseProxy()
+	}
+	return in.member.Offers(v1alpha1.PathTunnel) || in.member.Spec.Network != ""
+}
+
+var notNeeded = fine("not needed: this member does not offer the Tunnel path")
+
+// cidrs finds a fault only where the Proxy path cannot do without them.
 func (in *installation) cidrs(ctx context.Context, all []*installation, published podCIDRsByCluster) Finding {
+	if in.member != nil && !in.claimsPodCIDRs() {
+		return notNeeded
+	}
+	f := in.compareCIDRs(ctx, all, published)
+	if f.State == Broken && in.mayChooseProxy() {
+		return fine("the Proxy path needs none; for the Tunnel path, %s", f.Detail)
+	}
+	return f
+}
+
+// compareCIDRs compares the member's Pod CIDRs with those that are published, its peers', and the other contexts'.
+func (in *installation) compareCIDRs(ctx context.Context, all []*installation, published podCIDRsByCluster) Finding {
 	own, err := in.podCIDRs(ctx)
 	if err != nil {
 		return failed(err)
@@ -102,14 +129,17 @@ func (in *installation) cidrs(ctx context.Context, all []*installation, publishe
 		}
 	}
 	for _, other := range all {
-		if other != in && other.role == manifests.Member {
+		// Two that have yet to join may both want the same range. Any other that can do without is no rival.
+		rival := other.claimsPodCIDRs() || in.member == nil && other.member == nil
+		if other != in && other.role == manifests.Member && rival {
 			// Its own check tells why it has none.
 			others[cmp.Or(kube.OrNew(other.member).Spec.ClusterID, other.context)], _ = other.podCIDRs(ctx)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		if network.AddressSet(own).Overlaps(network.AddressSet(others[name])) {
-			return broken("its Pod CIDRs %s overlap those of %s, %s: one of the two needs another Pod network",
+			return broken("its Pod CIDRs %s overlap those of %s, %s: "+
+				"one of the two needs another Pod network, or must offer only the Proxy path",
 				problem.Few(own, ", "), name, problem.Few(others[name], ", "))
 		}
 	}
@@ -134,6 +164,9 @@ func (in *installation) addPeers(ctx context.Context, others podCIDRsByCluster) 
 }
 
 func (in *installation) gatewayCandidates(ctx context.Context) Finding {
+	if in.member != nil && !in.member.Offers(v1alpha1.PathTunnel) {
+		return notNeeded
+	}
 	nodes, err := kube.ListNodes(ctx, in)
 	if err != nil {
 		return failed(err)
@@ -147,11 +180,14 @@ func (in *installation) gatewayCandidates(ctx context.Context) Finding {
 			ready = append(ready, c.Spec.NodeName)
 		}
 	}
-	switch len(ready) {
-	case 0:
-		return broken("no ready Node is a candidate: run `kubectl label node NAME %s=true` for two of them",
-			v1alpha1.GatewayCandidate)
-	case 1:
+	const noCandidate = "no ready Node is a candidate: " +
+		"run `kubectl label node NAME " + v1alpha1.GatewayCandidate + "=true` for two of them"
+	switch {
+	case len(ready) == 0 && in.mayChooseProxy():
+		return fine("the Proxy path needs none; for the Tunnel path, " + noCandidate)
+	case len(ready) == 0:
+		return broken(noCandidate)
+	case len(ready) == 1:
 		return fine("only %s is a ready candidate, so there is no failover", ready[0])
 	}
 	return fine("ready candidates: %s", problem.Few(ready, ", "))

@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -23,8 +24,14 @@ func (in *installation) permissions(ctx context.Context) Finding {
 		return reviewAccess(ctx, in.neededToInstall(), in.mayI,
 			"you", "ask for cluster-admin, which an install needs")
 	}
-	return reviewAccess(ctx, in.neededToRun(), in.mayController,
-		"the controller", "run `atollctl deploy "+string(in.role)+"` to restore its roles")
+	return in.rightsOf(ctx, in.role, "the controller")
+}
+
+// rightsOf checks that the account of one part of the installation has all that its shipped roles grant.
+func (in *installation) rightsOf(ctx context.Context, part manifests.Role, who string) Finding {
+	ask := func(ctx context.Context, need *access) (bool, error) { return in.mayAccount(ctx, part.Account(), need) }
+	return reviewAccess(ctx, in.neededToRun(part.Account()), ask,
+		who, "run `atollctl deploy "+string(in.role)+"` to restore its roles")
 }
 
 // reviewAccess asks for each of needs whether who is allowed it.
@@ -66,10 +73,10 @@ func (in *installation) neededToInstall() (needs []access) {
 	return needs
 }
 
-// neededToRun returns what the shipped roles of the controller's ServiceAccount grant.
-func (in *installation) neededToRun() (needs []access) {
+// neededToRun returns what the shipped roles of a ServiceAccount grant.
+func (in *installation) neededToRun(account string) (needs []access) {
 	for _, obj := range in.objects {
-		if obj.GetName() == in.role.Account() {
+		if obj.GetName() == account {
 			switch role := obj.(type) {
 			case *rbacv1.Role:
 				needs = append(needs, grantedBy(role.Rules, role.Namespace)...)
@@ -109,10 +116,10 @@ func (in *installation) mayI(ctx context.Context, need *access) (bool, error) {
 	return review.Status.Allowed, err
 }
 
-func (in *installation) mayController(ctx context.Context, need *access) (bool, error) {
+func (in *installation) mayAccount(ctx context.Context, account string, need *access) (bool, error) {
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		ResourceAttributes: need,
-		User:               "system:serviceaccount:" + in.namespace + ":" + in.role.Account(),
+		User:               "system:serviceaccount:" + in.namespace + ":" + account,
 	}}
 	err := in.Create(ctx, review)
 	return review.Status.Allowed, err

@@ -39,6 +39,9 @@ type member struct {
 	imported *status.Service
 	// link is why the member's objects may be out of date, or nil.
 	link error
+	// peers are its ClusterInfoImports, unless reading them gave peersErr.
+	peers    peers
+	peersErr error
 }
 
 // Trace follows a Service from its Pods to its clients. The findings are in the order of the hops.
@@ -59,10 +62,15 @@ func Trace(ctx context.Context, clients map[string]client.Client, key types.Name
 		t.hop(ctx, "import", t.members, t.imported),
 		t.hop(ctx, "routing", t.members, t.routing),
 		t.hop(ctx, "DNS", t.members, t.dns),
-		t.hop(ctx, "Nodes", t.members, t.nodes),
-		t.hop(ctx, "gateway", t.members, t.gateway),
-		t.hop(ctx, "tunnel", t.members, t.tunnels),
-		t.hop(ctx, "peer's Nodes", t.members, t.peerNodes),
+		t.hop(ctx, "path", t.members, t.paths),
+		t.hopOfPath(ctx, "Nodes", (*member).usesTunnel, t.nodes),
+		t.hopOfPath(ctx, "gateway", (*member).usesTunnel, t.gateway),
+		t.hopOfPath(ctx, "tunnel", (*member).usesTunnel, t.tunnels),
+		t.hopOfPath(ctx, "peer's Nodes", (*member).usesTunnel, t.peerNodes),
+		t.hopOfPath(ctx, "proxy", (*member).callsByProxy, t.proxy),
+		t.hopOfPath(ctx, "listener", (*member).callsByProxy, t.listeners),
+		t.hopOfPath(ctx, "link", (*member).callsByProxy, t.links),
+		t.hopOfPath(ctx, "serving proxy", (*member).servesByProxy, t.proxy),
 	), nil
 }
 
@@ -97,6 +105,7 @@ func (t *trace) addMember(ctx context.Context, c *cluster) error {
 	if err := errors.Join(serviceErr, exportErr, importErr); err != nil {
 		return fmt.Errorf("cannot read Service %s: %w", t.key, err)
 	}
+	peers, peersErr := c.readPeers(ctx)
 	t.members = append(t.members, &member{
 		cluster:  c,
 		id:       c.member.Spec.ClusterID,
@@ -104,6 +113,8 @@ func (t *trace) addMember(ctx context.Context, c *cluster) error {
 		export:   export,
 		imported: imported,
 		link:     link,
+		peers:    peers,
+		peersErr: peersErr,
 	})
 	return nil
 }
@@ -122,6 +133,17 @@ func (t *trace) hop(
 		findings = append(findings, check(ctx, m).of(subject, m.context))
 	}
 	return findings
+}
+
+// hopOfPath is hop for the members that use a path. It shows nothing of a path that none uses.
+func (t *trace) hopOfPath(
+	ctx context.Context, subject string, uses func(*member) bool, check func(context.Context, *member) Finding,
+) []Finding {
+	members := t.membersWhere(uses)
+	if len(members) == 0 {
+		return nil
+	}
+	return t.hop(ctx, subject, members, check)
 }
 
 func unseenExports(ids []string) (findings []Finding) {

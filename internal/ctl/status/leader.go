@@ -59,16 +59,16 @@ func (s *Set) gatherLeader(ctx context.Context, reader client.Reader, stored *v1
 func (s *Set) addLeaderMembers(
 	members []v1alpha1.MemberCluster, leases []coordinationv1.Lease, imports []v1alpha1.ResourceImport,
 ) {
-	gateways := map[string]*v1alpha1.ClusterInfo{}
+	infos := map[string]*v1alpha1.ClusterInfo{}
 	for _, imported := range imports {
-		gateways[imported.Name] = imported.Spec.ClusterInfo
+		infos[imported.Name] = imported.Info()
 	}
 	for _, member := range members {
 		s.addBadConditions(&member, member.Status.Conditions) // They may say why it is Unreachable.
 		granted := &v1alpha1.ClusterInfo{PodCIDRs: member.Status.Grant.PodCIDRs}
 		s.addMember(
 			Member{ClusterID: member.Name, State: member.Status.State, Drained: member.Spec.Drained},
-			cmp.Or(gateways[names.ClusterInfoImport(member.Name)], granted),
+			cmp.Or(infos[names.ClusterInfoImport(member.Name)], granted),
 		)
 	}
 	for _, lease := range leases {

@@ -27,6 +27,7 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	s.Leader = stored.Spec.Leader.Server
 	s.Drained = stored.Status.Drained
 	s.Ingress = stored.Spec.Ingress
+	s.Paths = stored.OfferedPaths()
 	if slices.Contains(stored.Spec.ExcludedClusters, s.ClusterID) {
 		s.addProblem(stored, "SelfExcluded",
 			"this cluster sends no imported traffic to its own endpoints: undo that with `atollctl include %s`",
@@ -38,12 +39,18 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 	if err := s.gatherPeers(ctx, reader, stored); err != nil {
 		return err
 	}
-	return errors.Join(s.gatherAgents(ctx, reader), s.gatherLeftOut(ctx, reader, stored), s.gatherServices(ctx, reader))
+	return errors.Join(
+		s.gatherAgents(ctx, reader),
+		s.gatherProxy(ctx, reader, stored),
+		s.gatherLeftOut(ctx, reader, stored),
+		s.gatherServices(ctx, reader),
+	)
 }
 
 // toldElsewhere are the faults for which a Set has a problem already, from a condition or a peer's state.
 var toldElsewhere = []routing.Reason{
 	routing.Unreachable, routing.Retained, routing.TunnelDown, routing.NoLocalGateway, routing.NameTaken,
+	routing.NoPath, routing.NoLocalProxy, routing.LinkDown,
 }
 
 // gatherLeftOut adds one problem for each peer and fault, however many Services it touches.
@@ -58,7 +65,7 @@ func (s *Set) gatherLeftOut(ctx context.Context, reader client.Reader, stored *v
 	return err
 }
 
-// gatherPeers adds the member's own gateway, and a row for each peer with its gateway and tunnel.
+// gatherPeers adds the member's own gateway, and a row for each peer with the path to it, and that path's health.
 func (s *Set) gatherPeers(ctx context.Context, reader client.Reader, stored *v1alpha1.ClusterSet) error {
 	gateway, err := kube.Get[v1alpha1.ClusterGateway](ctx, reader,
 		client.ObjectKey{Namespace: s.Namespace, Name: v1alpha1.ActiveGatewayName})
@@ -79,9 +86,9 @@ func (s *Set) gatherPeers(ctx context.Context, reader client.Reader, stored *v1a
 	if err := reader.List(ctx, &imports, client.InNamespace(s.Namespace)); err != nil {
 		return err
 	}
-	gateways := map[string]*v1alpha1.ClusterInfo{}
+	importOf := map[string]*v1alpha1.ClusterInfoImport{}
 	for _, imported := range imports.Items {
-		gateways[imported.Name] = &imported.Spec.ClusterInfo
+		importOf[imported.Name] = &imported
 		s.addBadConditions(&imported, imported.Status.Conditions)
 	}
 	for id, reason := range routing.PeersWithoutPath(stored, imports.Items) {
@@ -91,14 +98,18 @@ func (s *Set) gatherPeers(ctx context.Context, reader client.Reader, stored *v1a
 		}
 	}
 	for _, peer := range stored.Status.Peers {
+		imported := kube.OrNew(importOf[peer.ClusterID])
 		s.addMember(Member{
-			ClusterID: peer.ClusterID,
-			State:     peer.State,
-			Drained:   peer.Drained,
-			HeldUntil: peer.HeldUntil,
-			Excluded:  slices.Contains(stored.Spec.ExcludedClusters, peer.ClusterID),
-			Tunnel:    tunnels[peer.ClusterID],
-		}, gateways[peer.ClusterID])
+			ClusterID:  peer.ClusterID,
+			State:      peer.State,
+			Drained:    peer.Drained,
+			HeldUntil:  peer.HeldUntil,
+			Excluded:   slices.Contains(stored.Spec.ExcludedClusters, peer.ClusterID),
+			Tunnel:     tunnels[peer.ClusterID],
+			Path:       PathTo(stored, importOf[peer.ClusterID]),
+			PathReason: imported.Status.PathReason,
+			Link:       LinkTo(imported),
+		}, &imported.Spec.ClusterInfo)
 	}
 	return nil
 }

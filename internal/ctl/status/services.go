@@ -53,6 +53,10 @@ type Endpoints struct {
 	LastResort bool           `json:"lastResort,omitempty"`
 	// LeftOut counts, by reason, those of Total that are left out or doubted.
 	LeftOut routing.Tally `json:"leftOut,omitempty"`
+	// Proxied is set if a member reaches some of them through its proxies.
+	Proxied bool `json:"proxied,omitempty"`
+	// Share is the percentage of a member's new connections to the ClusterSet IP that go there.
+	Share *int `json:"share,omitempty"`
 }
 
 // The values of Endpoints.Traffic.
@@ -114,22 +118,43 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, set *v1alpha1
 		}, agreed.Clusters)
 		service.notePreference(&item, set)
 	}
+	for slice := range distinct(copies.Items) {
+		t.countSlice(set, slice)
+	}
+	byService := map[types.NamespacedName][]discoveryv1.EndpointSlice{}
 	for _, slice := range copies.Items {
-		meta := serviceimport.MetaOf(&slice)
-		service := types.NamespacedName{Namespace: slice.Namespace, Name: meta.Service}
-		row := t.count(service, meta.ClusterID, slice.Endpoints)
-		if row == nil {
-			continue
-		}
-		row.LeftOut.Add(leftOutOf(set, &slice)...)
-		for _, lacking := range meta.Lacking {
-			row.Total += lacking.Endpoints
-		}
-		if len(slice.Endpoints) > 0 { // Kubernetes gives an empty slice no ports, so that tells nothing.
-			row.noteTraffic(meta, len(slice.Ports) > 0)
-		}
+		key := types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[v1alpha1.LabelService]}
+		byService[key] = append(byService[key], slice)
+	}
+	for key, service := range t {
+		service.noteShares(byService[key])
 	}
 	return err
+}
+
+// countSlice counts the endpoints that an imported slice leads to. Those that a proxied one lists are only the way.
+func (t tally) countSlice(set *v1alpha1.ClusterSet, slice *discoveryv1.EndpointSlice) {
+	meta := serviceimport.MetaOf(slice)
+	counts := countsOf(slice.Endpoints)
+	if meta.Proxied != nil {
+		counts = meta.Proxied.Counts()
+	}
+	row := t.count(types.NamespacedName{Namespace: slice.Namespace, Name: meta.Service}, meta.ClusterID, counts)
+	if row == nil {
+		return
+	}
+	row.Proxied = row.Proxied || meta.Proxied != nil
+	row.LeftOut.Add(leftOutOf(set, slice)...)
+	for _, lacking := range meta.Lacking {
+		row.Total += lacking.Endpoints
+	}
+	if counts.Total > 0 { // Kubernetes gives an empty slice no ports, so that tells nothing.
+		row.noteTraffic(meta, len(slice.Ports) > 0)
+	}
+}
+
+func countsOf(endpoints []discoveryv1.Endpoint) serviceimport.Counts {
+	return serviceimport.Counts{Ready: export.CountReady(endpoints), Total: len(endpoints)}
 }
 
 // notePreference puts the ServiceImport's own preference in place of the exported one, and drops what is ignored.
@@ -200,7 +225,7 @@ func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace str
 // countShard also counts what the leader knows of doubts: a silent member, and the endpoints that are not open yet.
 func (t tally) countShard(shard *v1alpha1.ResourceExportSpec, unreachable bool) {
 	for _, group := range kube.OrNew(shard.Endpoints).Groups {
-		row := t.count(shard.Key(), shard.ClusterID, export.DecodeGroup(&group))
+		row := t.count(shard.Key(), shard.ClusterID, countsOf(export.DecodeGroup(&group)))
 		doubted := routing.LeftOut{ClusterID: shard.ClusterID, Endpoints: len(group.Addresses)}
 		if unreachable {
 			doubted.Reason = routing.Unreachable
@@ -210,6 +235,12 @@ func (t tally) countShard(shard *v1alpha1.ResourceExportSpec, unreachable bool) 
 		if row != nil && doubted.Reason != "" {
 			row.LeftOut.Add(doubted)
 		}
+	}
+	counted := (&serviceimport.Proxied{Groups: kube.OrNew(shard.Endpoints).Counted}).Counts()
+	if row := t.count(shard.Key(), shard.ClusterID, counted); row != nil && unreachable && counted.Total > 0 {
+		row.LeftOut.Add(routing.LeftOut{
+			ClusterID: shard.ClusterID, Reason: routing.Unreachable, Endpoints: counted.Total,
+		})
 	}
 }
 
@@ -227,14 +258,14 @@ func (t tally) add(s Service, clusters []v1alpha1.Contributor) *Service {
 }
 
 // count adds endpoints to a cluster's row, and returns that. It is nil if the cluster does not contribute.
-func (t tally) count(key types.NamespacedName, clusterID string, endpoints []discoveryv1.Endpoint) *Endpoints {
+func (t tally) count(key types.NamespacedName, clusterID string, counts serviceimport.Counts) *Endpoints {
 	clusters := kube.OrNew(t[key]).Clusters
 	i := slices.IndexFunc(clusters, func(e Endpoints) bool { return e.ClusterID == clusterID })
 	if i < 0 {
 		return nil
 	}
-	clusters[i].Ready += export.CountReady(endpoints)
-	clusters[i].Total += len(endpoints)
+	clusters[i].Ready += counts.Ready
+	clusters[i].Total += counts.Total
 	return &clusters[i]
 }
 

@@ -36,12 +36,14 @@ type Set struct {
 	Role      manifests.Role `json:"role"`
 	ClusterID string         `json:"clusterID"`
 
-	// Leader, Connected, Drained, Gateway and Ingress are a member's.
+	// Leader, Connected, Drained, Gateway, Ingress, Paths and Proxy are a member's.
 	Leader    string                       `json:"leader,omitempty"`
 	Connected bool                         `json:"connected,omitempty"`
 	Drained   bool                         `json:"drained,omitempty"`
 	Gateway   *v1alpha1.ClusterGatewaySpec `json:"gateway,omitempty"`
 	Ingress   v1alpha1.Ingress             `json:"ingress,omitempty"`
+	Paths     []v1alpha1.Path              `json:"paths,omitempty"`
+	Proxy     *Proxy                       `json:"proxy,omitempty"`
 
 	Services ServiceCounts `json:"services"`
 	// LeftOut counts the endpoints that a member leaves out or doubts.
@@ -70,8 +72,15 @@ type Member struct {
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
 	// Tunnel is set on a member that probes one to the peer.
 	Tunnel *tunnelstatus.Tunnel `json:"tunnel,omitempty"`
+	// Path leads from a member to the peer. PathReason says why no better one serves.
+	Path       v1alpha1.Path `json:"path,omitempty"`
+	PathReason string        `json:"pathReason,omitempty"`
+	// Link is set on a member whose proxies have, or have failed to get, a link to the peer.
+	Link *Link `json:"link,omitempty"`
 
 	v1alpha1.ClusterInfo `json:",inline"`
+	// Gateways are those of ClusterInfo. The JSON has [] for none, where that would leave the field out.
+	Gateways []v1alpha1.Gateway `json:"gateways"`
 }
 
 // Problem is something that a person should act on.
@@ -157,7 +166,7 @@ func (s *Set) memberCluster(id string) client.Object {
 // addMember adds a row, and a problem if the leader does not hear from the member.
 func (s *Set) addMember(m Member, info *v1alpha1.ClusterInfo) {
 	m.ClusterInfo = *kube.OrNew(info)
-	m.Gateways = append([]v1alpha1.Gateway{}, m.Gateways...) // The JSON has [] for none, never null.
+	m.Gateways = append([]v1alpha1.Gateway{}, m.ClusterInfo.Gateways...)
 	s.Members = append(s.Members, m)
 	if m.HeldUntil != nil {
 		s.addProblem(s.memberCluster(m.ClusterID), "Held",

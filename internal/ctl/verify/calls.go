@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/verify/probe"
 )
 
@@ -51,23 +52,35 @@ func (m *member) clusterSetIPs(ctx context.Context, peer *member) ([]string, err
 	return imported.Spec.IPs, err
 }
 
-// targets returns the Kind and Target of each check of a peer, in the IP families that both members have.
+// targets returns the Path, Kind and Target of each check of a peer, in the IP families that the member has.
 func (m *member) targets(ctx context.Context, peer *member) (targets []Check, _ error) {
-	for _, server := range peer.servers {
-		for _, ip := range server.Status.PodIPs {
-			targets = append(targets, Check{Kind: kindPod, Target: ip.IP})
+	clusterSetIPs, err := m.clusterSetIPs(ctx, peer)
+	path := m.paths[peer.id]
+	add := func(kind string, ips ...string) {
+		for _, ip := range ips {
+			if kind == kindDNS || m.hasFamilyOf(ip) {
+				targets = append(targets, Check{Path: path, Kind: kind, Target: ip})
+			}
 		}
 	}
-	clusterSetIPs, err := m.clusterSetIPs(ctx, peer)
-	for _, ip := range clusterSetIPs {
-		targets = append(targets, Check{Kind: kindClusterSetIP, Target: ip})
+	bulkIPs := clusterSetIPs
+	if path != v1alpha1.PathProxy { // On that path a Pod's address means nothing to a peer.
+		for _, server := range peer.servers {
+			add(kindPod, addressesOf(server)...)
+		}
+		bulkIPs = addressesOf(peer.servers[len(peer.servers)-1])
 	}
-	targets = append(targets,
-		Check{Kind: kindDNS, Target: peer.service + "." + peer.namespace + ".svc.clusterset.local"})
-	for _, ip := range peer.servers[len(peer.servers)-1].Status.PodIPs {
-		targets = append(targets, Check{Kind: kindBulk, Target: ip.IP})
+	add(kindClusterSetIP, clusterSetIPs...)
+	add(kindDNS, peer.service+"."+peer.namespace+".svc.clusterset.local")
+	add(kindBulk, bulkIPs...)
+	return targets, err
+}
+
+func addressesOf(pod *corev1.Pod) (ips []string) {
+	for _, ip := range pod.Status.PodIPs {
+		ips = append(ips, ip.IP)
 	}
-	return slices.DeleteFunc(targets, func(c Check) bool { return c.Kind != kindDNS && !m.hasFamilyOf(c.Target) }), err
+	return ips
 }
 
 func (m *member) hasFamilyOf(ip string) bool {
@@ -80,6 +93,9 @@ func probeArguments(targets []Check) (args []string) {
 	for _, check := range targets {
 		if check.Kind == kindBulk {
 			check.Target = probe.Bulk + check.Target
+		}
+		if check.Path == v1alpha1.PathProxy {
+			check.Target = probe.Proxied + check.Target
 		}
 		args = append(args, check.Target)
 	}
@@ -97,8 +113,9 @@ func (m *member) addChecks(pod *corev1.Pod, peer *member, targets []Check) error
 		m.checks = append(m.checks, Check{
 			From:        m.id,
 			FromNode:    pod.Spec.NodeName,
-			FromGateway: pod.Spec.NodeName == m.nodes[0],
+			FromGateway: pod.Spec.NodeName == m.gateway,
 			To:          peer.id,
+			Path:        target.Path,
 			Kind:        target.Kind,
 			Target:      target.Target,
 			Failure:     failures[i],

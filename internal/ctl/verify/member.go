@@ -14,6 +14,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/membership/clusterset"
@@ -25,7 +26,11 @@ type member struct {
 	client.Client
 	id, image string
 	set       *v1alpha1.ClusterSet
-	// nodes are where the Pods run: the gateway first and, if there is one, another.
+	// paths are by the peer's cluster ID.
+	paths map[string]v1alpha1.Path
+	// gateway is a Node's name, or empty.
+	gateway string
+	// nodes are where the Pods run.
 	nodes              []string
 	namespace, service string
 
@@ -53,6 +58,11 @@ func newMembers(ctx context.Context, o Options, runName string) (members []*memb
 		}
 		members = append(members, m)
 	}
+	for _, m := range members {
+		if err := m.readPaths(ctx, members); err != nil {
+			return nil, err
+		}
+	}
 	return members, nil
 }
 
@@ -75,23 +85,54 @@ func (m *member) read(ctx context.Context, namespace string) (err error) {
 	switch err := errors.Join(gatewayErr, controllerErr, nodesErr); {
 	case err != nil:
 		return err
-	case gateway == nil:
+	case gateway == nil && !m.set.Offers(v1alpha1.PathProxy):
 		return errors.New("it has no gateway: see `atollctl status`")
 	case m.image == "" && controller == nil:
 		return errors.New("its controller is no Deployment: give Atoll's image with --image")
 	case m.image == "":
 		m.image = controller.Spec.Template.Spec.Containers[0].Image
 	}
-	m.nodes = chooseNodes(gateway.Spec.NodeName, nodes)
+	m.gateway = kube.OrNew(gateway).Spec.NodeName
+	m.nodes = chooseNodes(m.gateway, nodes)
+	if len(m.nodes) == 0 {
+		return errors.New("it has no ready Linux Node to run a Pod")
+	}
 	return nil
 }
 
-// chooseNodes returns the gateway, and the first other Node that can run a probe.
-func chooseNodes(gateway string, nodes []corev1.Node) []string {
-	for _, node := range nodes {
-		if node.Name != gateway && network.NodeReady(&node) && node.Labels[corev1.LabelOSStable] == "linux" {
-			return []string{gateway, node.Name}
+// readPaths fills in the path to each other member of the run.
+func (m *member) readPaths(ctx context.Context, all []*member) error {
+	m.paths = map[string]v1alpha1.Path{}
+	for _, peer := range all {
+		if peer == m {
+			continue
+		}
+		imported, err := kube.Get[v1alpha1.ClusterInfoImport](ctx, m,
+			client.ObjectKey{Namespace: m.set.Namespace, Name: peer.id})
+		if err != nil {
+			return err
+		}
+		if imported == nil {
+			return fmt.Errorf("%s knows no path to %s yet: see `atollctl status` in both", m.id, peer.id)
+		}
+		m.paths[peer.id] = status.PathTo(m.set, imported)
+		if m.paths[peer.id] == v1alpha1.PathNone {
+			return fmt.Errorf("%s has no path to %s: %s", m.id, peer.id, imported.Status.PathReason)
 		}
 	}
-	return []string{gateway}
+	return nil
+}
+
+// chooseNodes returns two Nodes that can run a probe, or as many as there are. The gateway, if any, is the first.
+func chooseNodes(gateway string, nodes []corev1.Node) (chosen []string) {
+	if gateway != "" {
+		chosen = append(chosen, gateway)
+	}
+	for _, node := range nodes {
+		usable := network.NodeReady(&node) && node.Labels[corev1.LabelOSStable] == "linux"
+		if usable && node.Name != gateway && len(chosen) < 2 {
+			chosen = append(chosen, node.Name)
+		}
+	}
+	return chosen
 }

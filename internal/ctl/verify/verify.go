@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"atoll.dev/atoll/apis/v1alpha1"
 )
 
 // Options describe a run.
@@ -33,6 +35,8 @@ type Check struct {
 	// FromGateway is set if that Node is the gateway.
 	FromGateway bool   `json:"fromGateway"`
 	To          string `json:"to"`
+	// Path is the one between the two members.
+	Path v1alpha1.Path `json:"path"`
 	// Kind is Pod, ClusterSetIP, DNS or Bulk.
 	Kind   string `json:"kind"`
 	Target string `json:"target"`

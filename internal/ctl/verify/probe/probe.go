@@ -26,6 +26,8 @@ const (
 	// Bulk comes before a target's host, and asks for a transfer of many full packets each way.
 	Bulk     = "bulk:"
 	bulkSize = 8 << 20
+	// Proxied comes before all else in a target whose server sees a proxy's address, and not the caller's.
+	Proxied = "proxied:"
 
 	// targetTimeout covers the time that a new Service takes to arrive, and a cached "no such name" to go.
 	targetTimeout  = 40 * time.Second
@@ -82,6 +84,7 @@ var noKeepAlive = &http.Client{Timeout: attemptTimeout, Transport: &http.Transpo
 
 func call(ctx context.Context, target string) error {
 	var body []byte
+	target, proxied := strings.CutPrefix(target, Proxied)
 	host, bulk := strings.CutPrefix(target, Bulk)
 	if bulk {
 		body = make([]byte, bulkSize)
@@ -103,7 +106,7 @@ func call(ctx context.Context, target string) error {
 	if received, err := io.Copy(io.Discard, response.Body); err != nil || received != int64(len(body)) {
 		return fmt.Errorf("got back %d of %d bytes", received, len(body))
 	}
-	if seen, _, _ := net.SplitHostPort(response.Header.Get("Caller")); seen != own {
+	if seen, _, _ := net.SplitHostPort(response.Header.Get("Caller")); seen != own && !proxied {
 		return fmt.Errorf("the server saw the caller %s as %s: something masquerades", own, seen)
 	}
 	return nil

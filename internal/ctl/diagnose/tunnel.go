@@ -15,7 +15,7 @@ import (
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
-// The hops of a packet: from its Node to the gateway, through the tunnel, and from the peer's gateway to another Node.
+// The hops of the Tunnel path: from its Node to the gateway, through the tunnel, and from the peer's gateway to another Node.
 
 // The reasons that belong to the last two.
 var (
@@ -24,7 +24,8 @@ var (
 )
 
 func isOfTheNetwork(l routing.LeftOut) bool {
-	return l.Reason == routing.NoLocalGateway || slices.Contains(slices.Concat(ofTunnel, ofPeerNodes), l.Reason)
+	others := []routing.Reason{routing.NoLocalGateway, routing.NoPath}
+	return slices.Contains(slices.Concat(others, ofTunnel, ofPeerNodes, ofProxies), l.Reason)
 }
 
 // leftOut returns what the member leaves out of the Service, or doubts, for some reasons.
@@ -47,6 +48,9 @@ var noAgents = notVisible("no agent runs here, so the way to peers is the networ
 
 // nodes checks the way between a member's own Nodes and its gateway.
 func (c *cluster) nodes(ctx context.Context) Finding {
+	if c.member != nil && !c.member.Offers(v1alpha1.PathTunnel) {
+		return notNeeded
+	}
 	if c.member == nil || !c.member.HasAgents() {
 		return noAgents
 	}
@@ -87,36 +91,33 @@ func (t *trace) peerNodes(_ context.Context, m *member) Finding {
 }
 
 // tunnels returns the worst of those to the Service's clusters.
-func (t *trace) tunnels(ctx context.Context, m *member) Finding {
+func (t *trace) tunnels(_ context.Context, m *member) Finding {
 	if m.imported == nil {
 		return nothingImported
 	}
-	details := map[State][]string{}
-	for _, from := range m.imported.Clusters {
-		if from.ClusterID != m.id {
-			f := m.tunnel(ctx, from.ClusterID)
-			details[f.State] = append(details[f.State], f.Detail)
+	var each []Finding
+	for _, id := range m.remoteSources() {
+		if m.mayTunnelTo(id) {
+			each = append(each, m.tunnel(id))
 		}
+	}
+	all := worst(each, fine("no endpoint is behind one"))
+	if len(m.remoteSources()) == 0 {
+		all = allLocal
 	}
 	// The ClusterInfoImport says more of a tunnel that is down.
 	faults := m.leftOut(func(r routing.Reason) bool { return slices.Contains(ofTunnel, r) })
-	if len(faults) > 0 && len(details[Broken]) == 0 {
+	if len(faults) > 0 && all.State != Broken {
 		return brokenBy(faults)
 	}
-	for _, state := range []State{Broken, NotVisible, Fine} {
-		if len(details[state]) > 0 {
-			return Finding{State: state, Detail: problem.Few(details[state], "; ")}
-		}
-	}
-	return fine("all endpoints are local")
+	return all
 }
 
-func (m *member) tunnel(ctx context.Context, id string) Finding {
-	key := client.ObjectKey{Namespace: m.member.Namespace, Name: id}
-	peer, err := kube.Get[v1alpha1.ClusterInfoImport](ctx, m, key)
+func (m *member) tunnel(id string) Finding {
+	peer := m.peers[id]
 	switch {
-	case err != nil:
-		return failed(err)
+	case m.peersErr != nil:
+		return failed(m.peersErr)
 	case peer == nil && m.member.Spec.Network != "":
 		return notVisible("%s has published no gateway, so its network is not known", id)
 	case peer == nil:
