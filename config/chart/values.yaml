@@ -28,10 +28,24 @@ consulSync:
 # They are never changed or deleted.
 mcsCRDs: true
 
-# On a member: the DaemonSet that carries traffic between members. Its Namespace must allow privileged Pods.
+# On a member: the DaemonSet of the Tunnel path. Its Namespace must allow privileged Pods.
 agent:
   enabled: true
   resources: {}
+
+# On a member: the Deployment of the Proxy path. It shares the controller's nodeSelector, tolerations and priority.
+proxy:
+  # Unless this is set, the proxy is installed exactly when clusterSet.spec.paths has Proxy.
+  # enabled: true
+  replicas: 2
+  resources: {}
+  # More flags of `atoll proxy`, and variables such as HTTPS_PROXY.
+  args: []
+  env: {}
+  # Peers dial this. With the type ClusterIP the member is outbound only, unless clusterSet.spec.proxy has addresses.
+  service:
+    type: LoadBalancer
+    annotations: {}
 
 # On a member: the leased registry. Make its TLS Secret atoll-registry-tls apart.
 registry:

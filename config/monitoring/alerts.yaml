@@ -86,6 +86,41 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "The tunnel to {{ $labels.peer }} fails its probes."
+  - alert: AtollProxyLinkDown
+    expr: >-
+      max by (cluster, peer) (atoll_proxy_links) == 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "No proxy has a link to {{ $labels.peer }}."
+  # A Pod that is gone has no series. So this knows a member that needs a proxy
+  # by its lack of the gateway's gauge, or else by a proxy within the last hour.
+  - alert: AtollNoProxy
+    expr: >-
+      (group by (cluster) (atoll_member_link_up) unless group by (cluster) (atoll_member_gateway_ready)
+      or group by (cluster) (last_over_time(atoll_proxy_links[1h])))
+      unless group by (cluster) (atoll_proxy_listeners)
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "No replica of this member's proxy runs."
+  - alert: AtollProxyAtLimit
+    expr: >-
+      sum by (cluster, limit) (rate(atoll_proxy_limit_refusals_total[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "The proxies keep reaching their limit on {{ $labels.limit }}."
+  # A refused connection counts only as an error. Idle and Reset end one that was carried, and are the ends' own doing.
+  - alert: AtollProxyErrors
+    expr: >-
+      sum by (cluster, peer) (rate(atoll_proxy_errors_total{reason!~"Idle|Reset"}[5m])) > 0
+      unless sum by (cluster, peer) (rate(atoll_proxy_errors_total{reason!~"Idle|Reset"}[5m]))
+      <= 0.05 * sum by (cluster, peer) (rate(atoll_proxy_connections_total[5m]))
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Over one connection fails for every 20 that the proxies carry to or from {{ $labels.peer }}."
   - alert: AtollConsulOutOfSync
     expr: >-
       max by (cluster) (atoll_consul_seconds_since_convergence) > 120 or max by (cluster) (atoll_consul_problems) > 0

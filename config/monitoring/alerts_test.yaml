@@ -105,6 +105,7 @@ tests:
 - interval: 1m
   input_series:
   - {series: 'atoll_member_gateway_ready{cluster="a"}', values: 1x10 0x30}
+  - {series: 'atoll_member_link_up{cluster="only-proxy"}', values: 1x41}
   alert_rule_test:
   - {alertname: AtollGatewayDown, eval_time: 10m}
   - alertname: AtollGatewayDown
@@ -133,6 +134,68 @@ tests:
     exp_alerts:
     - exp_labels: {cluster: a, severity: critical, peer: east}
       exp_annotations: {summary: "The tunnel to east fails its probes."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_proxy_links{cluster="a",peer="east",pod="1"}', values: 1x10 0x30}
+  - {series: 'atoll_proxy_links{cluster="a",peer="east",pod="2"}', values: 0x41}
+  - {series: 'atoll_proxy_links{cluster="a",peer="north",pod="1"}', values: 0x41}
+  - {series: 'atoll_proxy_links{cluster="a",peer="north",pod="2"}', values: 2x41}
+  alert_rule_test:
+  - {alertname: AtollProxyLinkDown, eval_time: 10m}
+  - alertname: AtollProxyLinkDown
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical, peer: east}
+      exp_annotations: {summary: "No proxy has a link to east."}
+# a offers only Proxy, b both paths, and c only Tunnel.
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_link_up{cluster="a"}', values: 1x41}
+  - {series: 'atoll_proxy_listeners{cluster="a"}', values: 0x10 stale}
+  - {series: 'atoll_member_link_up{cluster="b"}', values: 1x41}
+  - {series: 'atoll_member_gateway_ready{cluster="b"}', values: 1x41}
+  - {series: 'atoll_proxy_listeners{cluster="b"}', values: 3x10 stale}
+  - {series: 'atoll_proxy_links{cluster="b",peer="a"}', values: 1x10 stale}
+  - {series: 'atoll_member_link_up{cluster="c"}', values: 1x41}
+  - {series: 'atoll_member_gateway_ready{cluster="c"}', values: 1x41}
+  alert_rule_test:
+  - {alertname: AtollNoProxy, eval_time: 10m}
+  - alertname: AtollNoProxy
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical}
+      exp_annotations: {summary: "No replica of this member's proxy runs."}
+    - exp_labels: {cluster: b, severity: critical}
+      exp_annotations: {summary: "No replica of this member's proxy runs."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_proxy_limit_refusals_total{cluster="a",limit="connections"}', values: 0x10 1+1x30}
+  - {series: 'atoll_proxy_limit_refusals_total{cluster="a",limit="links"}', values: 0x20 5x20}
+  alert_rule_test:
+  - {alertname: AtollProxyAtLimit, eval_time: 10m}
+  - alertname: AtollProxyAtLimit
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning, limit: connections}
+      exp_annotations: {summary: "The proxies keep reaching their limit on connections."}
+# A tenth fail to east, a few to west, and all to north, which has never had a connection.
+- interval: 1m
+  input_series:
+  - {series: 'atoll_proxy_connections_total{cluster="a",peer="east"}', values: 0+100x41}
+  - {series: 'atoll_proxy_errors_total{cluster="a",peer="east",reason="DialFailed"}', values: 0x10 10+10x30}
+  - {series: 'atoll_proxy_connections_total{cluster="a",peer="west"}', values: 0+100x41}
+  - {series: 'atoll_proxy_errors_total{cluster="a",peer="west",reason="NoEndpoint"}', values: 0+1x41}
+  - {series: 'atoll_proxy_errors_total{cluster="a",peer="west",reason="Reset"}', values: 0+50x41}
+  - {series: 'atoll_proxy_errors_total{cluster="a",peer="north",reason="NoEndpoint"}', values: 0x10 1+1x30}
+  alert_rule_test:
+  - {alertname: AtollProxyErrors, eval_time: 10m}
+  - alertname: AtollProxyErrors
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning, peer: east}
+      exp_annotations: {summary: "Over one connection fails for every 20 that the proxies carry to or from east."}
+    - exp_labels: {cluster: a, severity: warning, peer: north}
+      exp_annotations: {summary: "Over one connection fails for every 20 that the proxies carry to or from north."}
 - interval: 1m
   input_series:
   - {series: 'atoll_consul_seconds_since_convergence{cluster="a"}', values: 0x10 60+60x30}

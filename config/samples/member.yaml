@@ -10,5 +10,8 @@ spec:
     server: https://hub.example.com:6443
     namespace: atoll-leader
     secretName: atoll-join
+  paths: [Tunnel, Proxy]
+  proxy:
+    addresses: [east.example.com:4873]
   podCIDRs: [10.101.0.0/16]
   gatewayIPPrecedence: External

@@ -41,7 +41,8 @@ var _ = Describe("atollctl check", func() {
 		Eventually(findings(leader, "check", "-f", invite("north"))).Should(ContainElements(
 			finding("CRDs", "leader", diagnose.Fine, "will install 2"),
 			finding("permissions", "leader", diagnose.Fine, "you may"),
-			finding("CIDRs", "leader", diagnose.Broken, "--pod-cidrs"),
+			finding("CIDRs", "leader", diagnose.Fine, "the Proxy path needs none", "--pod-cidrs"),
+			finding("gateway", "leader", diagnose.Fine, "the Proxy path needs none", "kubectl label node"),
 			finding("webhook", "leader", diagnose.NotVisible),
 		))
 

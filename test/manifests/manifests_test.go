@@ -43,7 +43,7 @@ func must[T any](value T, err error) T {
 }
 
 func atollctl(namespace string, role manifests.Role) []client.Object {
-	objects := must(manifests.For(manifests.Options{Role: role, Namespace: namespace, Image: image}))
+	objects := must(manifests.For(manifests.Options{Role: role, Namespace: namespace, Image: image, Proxy: new(true)}))
 	if role == manifests.Member {
 		return append(objects, must(manifests.For(manifests.Options{Role: manifests.DNS, Namespace: namespace}))...)
 	}
@@ -82,6 +82,17 @@ func without(objects []client.Object, kinds ...string) []client.Object {
 	return slices.DeleteFunc(objects, func(obj client.Object) bool { return slices.Contains(kinds, kube.KindOf(obj)) })
 }
 
+func find[T client.Object](objects []client.Object, name string) (none T) {
+	GinkgoHelper()
+	for _, obj := range objects {
+		if typed, ok := obj.(T); ok && obj.GetName() == name {
+			return typed
+		}
+	}
+	Fail(fmt.Sprintf("there is no %T named %s", none, name))
+	return none
+}
+
 func expectSame(got, want []client.Object) {
 	GinkgoHelper()
 	index := func(objects []client.Object) map[string]string {
@@ -99,7 +110,13 @@ func expectSame(got, want []client.Object) {
 
 var values = map[manifests.Role]string{
 	manifests.Leader: "{role: leader, members: {east: {}}}",
-	manifests.Member: "{role: member, dns: {enabled: true}}",
+	manifests.Member: "{role: member, dns: {enabled: true}, proxy: {enabled: true}}",
+}
+
+// offering returns the value of a member's ClusterSet that has some paths.
+func offering(paths string) string {
+	return "clusterSet: {name: prod, spec: {clusterID: east, paths: [" + paths + "], " +
+		"leader: {server: 'https://hub', secretName: atoll-join}}}"
 }
 
 // namesThatStay removes the names that contain the default Namespace's, but do not refer to it.
@@ -143,9 +160,44 @@ var _ = Describe("The chart", func() {
 
 	It("adds a registry as atollctl and kustomize do", func() {
 		registry := part(manifests.Registry, "atoll-system", image)
-		expectSame(must(helm("atoll-system", "{role: member, dns: {enabled: true}, registry: {enabled: true}}")),
+		expectSame(must(helm("atoll-system",
+			"{role: member, dns: {enabled: true}, proxy: {enabled: true}, registry: {enabled: true}}")),
 			without(append(atollctl("atoll-system", manifests.Member), registry...), "Namespace"))
 		expectSame(kustomize(config+"/registry"), part(manifests.Registry, "atoll-system", "atoll"))
+	})
+
+	DescribeTable("has a proxy only if it is enabled or its path is offered", func(values string, want bool) {
+		wanted := must(manifests.For(manifests.Options{
+			Role: manifests.Member, Namespace: "atoll-system", Image: image, Proxy: &want,
+		}))
+		got := must(helm("atoll-system", "{role: member, "+values+"}"))
+		expectSame(without(got, "ClusterSet"), without(wanted, "Namespace"))
+	},
+		Entry("not by default", "", false),
+		Entry("not with an earlier release's values", "proxy: null", false),
+		Entry("not for the Tunnel path", offering("Tunnel"), false),
+		Entry("for the Proxy path", offering("Tunnel, Proxy"), true),
+		Entry("before a join", "proxy: {enabled: true}", true))
+
+	It("tunes the proxy apart from the controller", func() {
+		objects := must(helm("atoll-system", `{role: member, replicas: 5, resources: {limits: {cpu: 1}}, proxy: {
+			enabled: true, replicas: 3, resources: {limits: {memory: 1Gi}},
+			args: [--max-connections=100], env: {HTTPS_PROXY: "http://egress:3128"},
+			service: {type: NodePort, annotations: {example.com/internal: "true"}}}}`))
+		spec := find[*appsv1.Deployment](objects, "atoll-proxy").Spec
+		Expect(*spec.Replicas).To(BeEquivalentTo(3))
+		Expect(spec.Template.Spec.Containers[0]).To(And(
+			HaveField("Resources.Limits", And(HaveLen(1), HaveKey(corev1.ResourceMemory))),
+			HaveField("Resources.Requests", HaveLen(2)),
+			HaveField("Args", ContainElements("proxy", "--max-connections=100")),
+			HaveField("Env", ContainElement(corev1.EnvVar{Name: "HTTPS_PROXY", Value: "http://egress:3128"})),
+		))
+		Expect(find[*corev1.Service](objects, "atoll-proxy")).To(And(
+			HaveField("Spec.Type", corev1.ServiceTypeNodePort),
+			HaveField("Annotations", HaveKeyWithValue("example.com/internal", "true")),
+		))
+		controller := find[*appsv1.Deployment](objects, "atoll-member").Spec.Template.Spec.Containers[0]
+		Expect(controller.Env).NotTo(ContainElement(HaveField("Name", "HTTPS_PROXY")))
 	})
 
 	It("adds a Consul sync as atollctl and kustomize do", func() {
@@ -192,6 +244,10 @@ var _ = Describe("The chart", func() {
 		Entry("a mistyped key", "{role: member, replica: 3}", "replica"),
 		Entry("a bad cluster ID", "{role: leader, members: {East: {}}}", "East"),
 		Entry("members on a member", "{role: member, members: {east: {}}}", "role=leader"),
+		Entry("a proxy on the leader", "{role: leader, proxy: {enabled: true}}", "role=member"),
+		Entry("a Service that no peer could dial", "{role: member, proxy: {service: {type: ExternalName}}}", "type"),
+		Entry("the Proxy path with no proxy",
+			"{role: member, proxy: {enabled: false}, "+offering("Proxy")+"}", "take that out first"),
 		Entry("a member with no leader",
 			"{role: member, clusterSet: {name: prod, spec: {clusterID: east}}}", "spec.leader"))
 })

@@ -8,7 +8,13 @@
 {{- if and $v.clusterSet (ne $member (hasKey ($v.clusterSet.spec | default dict) "leader")) }}
   {{- fail "clusterSet.spec.leader must be set with role=member, and only then" }}
 {{- end }}
-{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "agent" "" (and $member $v.agent.enabled)) (ternary "dns" "" $v.dns.enabled) (ternary "registry" "" $v.registry.enabled) (ternary "consul-sync" "" $v.consulSync.enabled)) }}
+{{- /* An upgrade with --reuse-values may have no value named proxy. */}}
+{{- $proxy := $v.proxy | default dict }}
+{{- $offersProxy := has "Proxy" (dig "spec" "paths" list ($v.clusterSet | default dict)) }}
+{{- $hasProxy := dig "enabled" $offersProxy $proxy }}
+{{- if and (not $member) $hasProxy }}{{ fail "proxy.enabled and clusterSet.spec.paths belong in a release with role=member" }}{{ end }}
+{{- if and $offersProxy (not $hasProxy) }}{{ fail "proxy.enabled is false, but clusterSet.spec.paths has Proxy: take that out first" }}{{ end }}
+{{- range $part := compact (list (ternary "mcs" "" (and $member $v.mcsCRDs)) $v.role (ternary "agent" "" (and $member $v.agent.enabled)) (ternary "proxy" "" $hasProxy) (ternary "dns" "" $v.dns.enabled) (ternary "registry" "" $v.registry.enabled) (ternary "consul-sync" "" $v.consulSync.enabled)) }}
 {{- range $path, $_ := $.Files.Glob (printf "manifests/%s/*.yaml" $part) }}
 {{- range regexSplit "(?m)^---\\s*$" ($.Files.Get $path) -1 }}
   {{- $o := fromYaml . }}
@@ -33,6 +39,9 @@
     {{- $_ := set (first (first $o.spec.rules).subjects).serviceAccount "namespace" $.Release.Namespace }}
   {{- else if and (eq $kind "Service") (eq $part "dns") $v.dns.clusterIP }}
     {{- $_ := set $o.spec "clusterIP" $v.dns.clusterIP }}
+  {{- else if and (eq $kind "Service") (eq $part "proxy") }}
+    {{- with dig "service" "type" "" $proxy }}{{ $_ := set $o.spec "type" . }}{{ end }}
+    {{- with dig "service" "annotations" dict $proxy }}{{ $_ := set $o.metadata "annotations" . }}{{ end }}
   {{- else if eq $kind "DaemonSet" }}
     {{- $_ := merge $o.spec.template.spec (pick $v "imagePullSecrets") }}
     {{- $_ := mergeOverwrite (first $o.spec.template.spec.containers) (pick $v "image") (pick $v.agent "resources") }}
@@ -42,6 +51,11 @@
     {{- $_ := merge $pod (pick $v "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName") }}
     {{- if eq $part "dns" }}
       {{- $_ := set $container "image" ($v.dns.image | default $container.image) }}
+    {{- else if eq $part "proxy" }}
+      {{- $_ := set $o.spec "replicas" (dig "replicas" $o.spec.replicas $proxy) }}
+      {{- $_ := mergeOverwrite $container (pick $v "image") (pick $proxy "resources") }}
+      {{- with $proxy.args }}{{ $_ := set $container "args" (concat $container.args .) }}{{ end }}
+      {{- range $name, $value := $proxy.env }}{{ $_ := set $container "env" (append $container.env (dict "name" $name "value" (toString $value))) }}{{ end }}
     {{- else }}
       {{- $_ := set $o.spec "replicas" $v.replicas }}
       {{- $_ := mergeOverwrite $container (pick $v "image" "resources") }}

@@ -5,6 +5,7 @@ metadata:
   namespace: atoll-system
 spec:
   clusterID: east
+  paths: [Tunnel, Proxy]
   leader:
     server: https://172.30.0.11:6443
     secretName: atoll-join

@@ -1,8 +1,9 @@
-# A member with DNS and the agent. Apply ../../crd and ../../mcs first, and make the Secret atoll-join apart.
+# A member with DNS and both paths. Apply ../../crd and ../../mcs first, and make the Secret atoll-join apart.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - ../../member
+- ../../proxy
 - ../../dns
 - clusterset.yaml
 components:

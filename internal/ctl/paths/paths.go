@@ -49,7 +49,7 @@ func (f Facts) obstacleToTunnel() string {
 	if !f.HasAgent {
 		return "the agent is not deployed"
 	}
-	if stray := StrayPod(f.Nodes, f.Pods); stray != "" {
+	if stray := strayPod(f.Nodes, f.Pods); stray != "" {
 		return stray
 	}
 	cidrs, unusable := network.PodCIDRs(f.PodCIDRs, f.Nodes)
@@ -72,9 +72,9 @@ func LackPodCIDRs(nodes []corev1.Node) bool {
 
 func hasPodCIDRs(node corev1.Node) bool { return len(node.Spec.PodCIDRs) > 0 }
 
-// StrayPod tells of a Pod whose address is not from its Node's spec.podCIDRs, or returns "".
+// strayPod tells of a Pod whose address is not from its Node's spec.podCIDRs, or returns "".
 // Some CNIs ignore that field, and the agents route by it.
-func StrayPod(nodes []corev1.Node, pods []corev1.Pod) string {
+func strayPod(nodes []corev1.Node, pods []corev1.Pod) string {
 	cidrsOf := map[string][]string{}
 	for i := range nodes {
 		cidrsOf[nodes[i].Name] = nodes[i].Spec.PodCIDRs
