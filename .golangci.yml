@@ -63,6 +63,8 @@ linters:
           - "**/internal/network/datapath/*.go"
           - "**/internal/network/election/*.go"
           - "**/internal/network/ingress/*.go"
+          - "**/internal/network/proxy/listeners/*.go"
+          - "**/internal/network/proxy/replicas/*.go"
           - "**/internal/problem/*.go"
           - "**/internal/serviceimport/**"
           list-mode: lax
@@ -78,6 +80,8 @@ linters:
           - atoll.dev/atoll/internal/network/datapath$
           - atoll.dev/atoll/internal/network/election$
           - atoll.dev/atoll/internal/network/ingress$
+          - atoll.dev/atoll/internal/network/proxy/listeners$
+          - atoll.dev/atoll/internal/network/proxy/replicas$
           - atoll.dev/atoll/internal/problem$
           - atoll.dev/atoll/internal/serviceimport
           deny:

@@ -234,7 +234,7 @@ type ClusterSetStatus struct {
 	ServiceCIDRs []string `json:"serviceCIDRs,omitempty"`
 
 	// Paths are those that this member offers at this moment. One that is taken out of spec.paths stays
-	// for a few seconds after PathAddedAt, until the one that replaces it works.
+	// until 15 seconds after PathAddedAt, so that the one which replaces it has time to come up.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=2

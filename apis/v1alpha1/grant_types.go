@@ -41,7 +41,7 @@ func (g Grant) WithGateway(gateway Gateway) Grant {
 func (g Grant) IsZero() bool { return len(g.PodCIDRs) == 0 && g.Gateway() == Gateway{} }
 
 // ConditionPodCIDRsGranted is on a MemberCluster and on that member's ClusterGateway, and false, while the leader
-// refuses some of the member's Pod CIDRs and grants others. If it grants none, ConditionAccepted says so instead.
+// refuses some of the member's Pod CIDRs. If that leaves the member out, ConditionAccepted says so instead.
 const ConditionPodCIDRsGranted = "PodCIDRsGranted"
 
 // Why the leader refuses a claim. PodCIDROverlap and TooManyCIDRs are reasons too.
@@ -57,7 +57,18 @@ func (m *MemberCluster) RefusedCIDRs() *metav1.Condition {
 	return meta.FindStatusCondition(m.Status.Conditions, ConditionPodCIDRsGranted)
 }
 
-// LeftOut reports whether the leader grants the member none of the Pod CIDRs that it claims.
+// WithoutPodCIDRs reports whether the leader grants the member none of the Pod CIDRs that it claims.
+// Unless it is LeftOut, it takes part through its proxy.
+func (m *MemberCluster) WithoutPodCIDRs() bool {
+	return m.LeftOut() || m.RefusedCIDRs() != nil && len(m.Status.Grant.PodCIDRs) == 0
+}
+
+// RefusedGateway returns the condition with which the leader refuses the gateway of a member with a proxy, or nil.
+func (m *MemberCluster) RefusedGateway() *metav1.Condition {
+	return meta.FindStatusCondition(m.Status.Conditions, ConditionGatewayGranted)
+}
+
+// LeftOut reports whether the leader takes nothing from the member: it is granted no Pod CIDR, and offers no proxy.
 func (m *MemberCluster) LeftOut() bool {
 	refused := m.Refusal()
 	if refused == nil {

@@ -20,7 +20,7 @@ func main() {
 		SilenceUsage: true,
 	}
 	root.AddCommand(
-		leaderCommand(), memberCommand(), agentCommand(), registryCommand(), consulCommand(),
+		leaderCommand(), memberCommand(), agentCommand(), proxyCommand(), registryCommand(), consulCommand(),
 		probeCommand(), uninstallCommand(),
 	)
 	if root.ExecuteContext(signals.SetupSignalHandler()) != nil {

@@ -412,7 +412,7 @@ spec:
               paths:
                 description: |-
                   Paths are those that this member offers at this moment. One that is taken out of spec.paths stays
-                  for a few seconds after PathAddedAt, until the one that replaces it works.
+                  until 15 seconds after PathAddedAt, so that the one which replaces it has time to come up.
                 items:
                   description: Path is how the Pods of two members reach each other.
                   enum:

@@ -160,6 +160,7 @@ rules:
   resources:
   - secrets
   verbs:
+  - create
   - get
   - list
   - update
@@ -193,6 +194,8 @@ rules:
   - leases
   verbs:
   - create
+  - delete
+  - get
   - list
   - watch
 - apiGroups:
@@ -220,6 +223,7 @@ rules:
   - multicluster.atoll.dev
   resources:
   - clustergateways/status
+  - clusterinfoimports/status
   - clustersets/status
   verbs:
   - update

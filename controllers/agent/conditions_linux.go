@@ -44,7 +44,7 @@ func (a *agent) reportTunnels(ctx context.Context, o *outcome) (err error) {
 func (a *agent) reportTunnel(ctx context.Context, o *outcome, peer *v1alpha1.ClusterInfoImport) error {
 	return report.Status(ctx, a.reporter, peer, func(stored *v1alpha1.ClusterInfoImport) []metav1.Condition {
 		tunnel, planned := o.tunnels[peer.Name]
-		if !planned {
+		if !planned || len(stored.Spec.Gateways) == 0 { // Its tunnel may only linger.
 			meta.RemoveStatusCondition(stored.Conditions(), v1alpha1.ConditionTunnelReady)
 			return nil
 		}
@@ -57,7 +57,7 @@ func (a *agent) reportTunnel(ctx context.Context, o *outcome, peer *v1alpha1.Clu
 					peer.Name, tunnel.Endpoint)
 			case probes.answers == 0:
 				return nil // A gateway that has just begun leaves the condition as its predecessor set it.
-			case probes.answers < firstUpAfter && len(stored.Status.Conditions) == 0:
+			case probes.answers < firstUpAfter && !stored.TunnelUp() && !stored.TunnelDown():
 				return nil
 			}
 		}

@@ -49,8 +49,8 @@ type answer struct {
 	grant v1alpha1.Grant
 	// info is what the set agrees on. It is nil if the gateway is dropped or refused.
 	info *v1alpha1.ClusterInfo
-	// refusal is of the whole export. refusedCIDRs is of some ranges, in an export that is accepted without them.
-	refusal, refusedCIDRs *problem.Problem
+	// refusal is of the whole export. The others are of a part, in an export that is accepted without that.
+	refusal, refusedCIDRs, refusedGateway *problem.Problem
 }
 
 // reconcileGateways decides on all members at once, since what one holds is refused to the others.
@@ -118,7 +118,13 @@ func (o offer) claim() network.Claim {
 	claim.Held.PodCIDRs = slices.Concat(claim.Held.PodCIDRs, leadercache.GrantOf(nil, o.imported).PodCIDRs)
 	if o.verdict() == withdrawal.Use && export.Validate(o.export) == nil {
 		info := o.export.Spec.ClusterInfo
-		claim.PodCIDRs, claim.Gateway, claim.Version = info.PodCIDRs, &info.Gateways[0], o.export.ResourceVersion
+		claim.Version, claim.Whole = o.export.ResourceVersion, info.Proxy != nil
+		if len(info.Gateways) > 0 {
+			claim.Gateway = &info.Gateways[0]
+		}
+		if claim.Gateway != nil || info.Network != "" { // The Proxy path needs no range.
+			claim.PodCIDRs = info.PodCIDRs
+		}
 	}
 	return claim
 }
@@ -135,36 +141,64 @@ func (o offer) answer(decision network.Decision) answer {
 	case withdrawal.Retain:
 		// The claim is not known, so what was said of it stands.
 		member := kube.OrNew(o.member)
-		offered = kube.OrNew(o.imported).Spec.ClusterInfo
-		a.refusedCIDRs = problem.From(member.RefusedCIDRs())
+		offered = o.imported.Info()
+		a.refusedCIDRs, a.refusedGateway = problem.From(member.RefusedCIDRs()), problem.From(member.RefusedGateway())
 		if offered == nil {
 			a.refusal = problem.From(member.Refusal())
 		}
 	}
 
-	if refused := decision.RefusedCIDRs; decision.LeftOut() {
-		leftOut := problem.New(refused.Reason, "%s is left out, since %s", o.id, refused.Message)
+	hasProxy := kube.OrNew(offered).Proxy != nil
+	switch refused := decision.RefusedCIDRs; {
+	case decision.LeftOut() && !hasProxy:
+		leftOut := problem.New(refused.Reason,
+			"%s is left out, since %s, or offer the Proxy path", o.id, refused.Message)
 		return answer{grant: decision.Grant, refusal: leftOut}
-	}
-	a.refusal = cmp.Or(a.refusal, decision.RefusedGateway)
-	if refused := decision.RefusedCIDRs; refused != nil {
+	case decision.LeftOut():
+		a.refusedCIDRs = problem.New(refused.Reason,
+			"%s has only the Proxy path, since %s, or leave only Proxy in its spec.paths", o.id, refused.Message)
+	case refused != nil:
 		a.refusedCIDRs = problem.New(refused.Reason, "%s is granted only %s, since %s",
 			o.id, problem.Few(a.grant.PodCIDRs, ", "), refused.Message)
 	}
+	if hasProxy {
+		a.refusedGateway = cmp.Or(decision.RefusedGateway, a.refusedGateway)
+	} else {
+		a.refusal = cmp.Or(a.refusal, decision.RefusedGateway)
+	}
 	if a.refusal == nil && offered != nil {
-		a.info = offered.DeepCopy()
-		a.info.PodCIDRs, a.info.Gateways = decision.Grant.PodCIDRs, a.info.Gateways[:1]
-		a.info.UnreachedNodes = nil // Peers read those from the export.
+		a.info = a.accepted(offered)
 	}
 	return a
 }
 
+// accepted returns as much of a ClusterInfo as is granted.
+func (a answer) accepted(offered *v1alpha1.ClusterInfo) *v1alpha1.ClusterInfo {
+	info := offered.DeepCopy()
+	info.PodCIDRs = a.grant.PodCIDRs
+	info.UnreachedNodes = nil // Peers read those from the export, as they do the standbys.
+	info.Gateways = info.Gateways[:min(len(info.Gateways), 1)]
+	if info.Proxy != nil && (a.refusedGateway != nil || len(info.PodCIDRs) == 0) {
+		info.Gateways = nil
+	}
+	return info
+}
+
+func (a answer) importOf(clusterID string) v1alpha1.ResourceImportSpec {
+	spec := v1alpha1.ResourceImportSpec{
+		Kind:     v1alpha1.KindClusterInfo,
+		Clusters: []v1alpha1.Contributor{{ClusterID: clusterID}},
+	}
+	if len(kube.OrNew(a.info).Gateways) > 0 {
+		spec.ClusterInfo = a.info
+	} else {
+		spec.WithoutGateway = a.info
+	}
+	return spec
+}
+
 func (o offer) write(ctx context.Context, l leading, a answer) error {
-	blocked, err := l.writeImport(ctx, names.ClusterInfoImport(o.id), v1alpha1.ResourceImportSpec{
-		Kind:        v1alpha1.KindClusterInfo,
-		Clusters:    []v1alpha1.Contributor{{ClusterID: o.id}},
-		ClusterInfo: a.info,
-	})
+	blocked, err := l.writeImport(ctx, names.ClusterInfoImport(o.id), a.importOf(o.id))
 	if o.export != nil {
 		err = errors.Join(err, report.Refusal(ctx, l.reporter, o.export, a.refusal))
 	}
@@ -180,9 +214,13 @@ func (o offer) write(ctx context.Context, l leading, a answer) error {
 	if a.refusedCIDRs != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPodCIDRsGranted, a.refusedCIDRs))
 	}
+	if a.refusedGateway != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionGatewayGranted, a.refusedGateway))
+	}
 	record := func(stored *v1alpha1.MemberCluster) []metav1.Condition {
 		stored.Status.Grant = a.grant
-		report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionAccepted, v1alpha1.ConditionPodCIDRsGranted)
+		report.Retire(stored.Conditions(), conditions,
+			v1alpha1.ConditionAccepted, v1alpha1.ConditionPodCIDRsGranted, v1alpha1.ConditionGatewayGranted)
 		return report.Set(stored.Conditions(), o.member.Generation, conditions...)
 	}
 	return errors.Join(err, report.Status(ctx, l.reporter, o.member, record))

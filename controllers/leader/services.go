@@ -52,6 +52,7 @@ func admissionChanged(before, after *v1alpha1.MemberCluster) bool {
 	return before.Generation != after.Generation ||
 		before.Status.State.Gone() != after.Status.State.Gone() ||
 		!before.Status.JoinedAt.Equal(after.Status.JoinedAt) ||
+		before.WithoutPodCIDRs() != after.WithoutPodCIDRs() ||
 		!equality.Semantic.DeepEqual(before.Refusal(), after.Refusal())
 }
 
@@ -82,7 +83,7 @@ func reconcileService(ctx context.Context, l leading, req reconcile.Request) (ti
 		}
 		refusal := export.Validate(published)
 		if refusal == nil && member != nil {
-			refusal = serviceimport.Admit(member, req.Namespace)
+			refusal = serviceimport.Admit(member, &published.Spec)
 		}
 		failures = errors.Join(failures, report.Refusal(ctx, l.reporter, published, refusal))
 		if refusal == nil {

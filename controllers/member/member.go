@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -21,9 +23,9 @@ import (
 	"atoll.dev/atoll/controllers/member/leased"
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/controllers/member/portreadiness"
+	"atoll.dev/atoll/controllers/member/proxies"
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -34,6 +36,8 @@ import (
 // CacheOptions returns what the manager's cache must and must not hold.
 func CacheOptions(namespace string) cache.Options {
 	own := map[string]cache.Config{namespace: {}}
+	ofAgentsAndProxies, _ := labels.NewRequirement( // Its arguments are valid.
+		v1alpha1.LabelManagedBy, selection.In, []string{v1alpha1.ManagedByAgent, v1alpha1.ManagedByProxy})
 	return cache.Options{
 		NewInformer:      kube.NewInformer,
 		DefaultTransform: cache.TransformStripManagedFields(),
@@ -44,7 +48,7 @@ func CacheOptions(namespace string) cache.Options {
 			&discoveryv1.EndpointSlice{}: {Transform: origin.Trim},
 			&coordinationv1.Lease{}: {
 				Namespaces: own,
-				Label:      converge.OwnedBy(v1alpha1.ManagedByAgent).AsSelector(),
+				Label:      labels.NewSelector().Add(*ofAgentsAndProxies),
 			},
 			&appsv1.DaemonSet{}: {
 				Namespaces: own,
@@ -71,6 +75,7 @@ func Setup(mgr manager.Manager, namespace string) error {
 	registerMetrics(l)
 	return errors.Join(
 		gateway.Setup(mgr, l),
+		proxies.Setup(mgr, l),
 		exporter.Setup(mgr, l, origins),
 		importer.Setup(mgr, l, origins),
 		portreadiness.Setup(mgr, origins),

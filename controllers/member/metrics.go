@@ -63,6 +63,9 @@ func (gauges) linkUp(_ context.Context, state link.State) (kube.GaugeValues, err
 }
 
 func (gauges) gatewayReady(_ context.Context, state link.State) (kube.GaugeValues, error) {
+	if !state.Set.Offers(v1alpha1.PathTunnel) {
+		return nil, nil
+	}
 	return kube.GaugeValues{
 		"": kube.OneIf(meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady)),
 	}, nil

@@ -12,6 +12,7 @@ import (
 
 type sandboxOptions struct {
 	sandbox.Options
+	paths []string
 }
 
 func sandboxCommand() *cobra.Command {
@@ -35,6 +36,8 @@ func (o *sandboxOptions) upCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&o.Empty, "empty", false, "give the members no Nodes and no sample Services")
 	cmd.Flags().BoolVar(&o.Registry, "registry", false, "give each member two replicas of the leased registry")
 	cmd.Flags().BoolVar(&o.Consul, "consul", false, "run a Consul, and the catalog sync beside the leader")
+	cmd.Flags().StringSliceVar(&o.paths, "paths", []string{"tunnel"},
+		"the paths that the members offer; with proxy each runs two replicas of the proxy, which needs Linux")
 	addSettingsFlags(cmd)
 	return cmd
 }
@@ -47,7 +50,11 @@ Ctrl-C stops it all.
 sandbox ready
 `
 
-func (o *sandboxOptions) up(cmd *cobra.Command, _ []string) error {
+func (o *sandboxOptions) up(cmd *cobra.Command, _ []string) (err error) {
+	o.Paths, err = parsePaths(o.paths)
+	if err != nil {
+		return err
+	}
 	o.Settings = givenSettings(cmd)
 	o.Members = mapSlice(o.Members, strings.TrimSpace)
 	fmt.Fprintf(cmd.OutOrStdout(), "Starting a leader and its members: %s...\n", strings.Join(o.Members, ", "))

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -25,12 +26,16 @@ func CheckService(set *v1alpha1.ClusterSet, key types.NamespacedName, service *c
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
 		return problem.New(mcs.ServiceExportReasonInvalidServiceType,
 			"an ExternalName Service has no endpoints to export: create it in each cluster instead")
-	case service.Labels[v1alpha1.LabelService] != "":
+	case importedFor(service) != "":
 		return problem.New(mcs.ServiceExportReasonInvalidServiceType,
 			"%s belongs to the import %s, and what was imported is never exported again",
-			key, service.Labels[v1alpha1.LabelService])
+			key, importedFor(service))
 	}
 	return nil
+}
+
+func importedFor(service *corev1.Service) string {
+	return cmp.Or(service.Labels[v1alpha1.LabelService], service.Labels[v1alpha1.LabelHeadlessService])
 }
 
 // CheckNamespace says why a member may not export from a Namespace. allowed is from its MemberCluster.
@@ -58,6 +63,9 @@ func Shortfall(
 		found = append(found, problem.New(v1alpha1.ReasonNoPorts,
 			"its names resolve, but a tunnel lets in only exported ports: list the ports in the Service"))
 	}
+	if set.ProxyOnly() && service != nil {
+		found = append(found, notProxied(service))
+	}
 	if agreed.NodeLocal() {
 		found = append(found, problem.New(v1alpha1.ReasonLocalTrafficPolicy,
 			"other clusters cannot call these endpoints, since internalTrafficPolicy Local keeps each client "+
@@ -71,4 +79,18 @@ func Shortfall(
 			problem.Few(steering, ", ")))
 	}
 	return problem.Join(found...)
+}
+
+// notProxied says what the proxies cannot carry of a Service.
+func notProxied(service *corev1.Service) *problem.Problem {
+	if len(service.Spec.Ports) == 0 {
+		return problem.New(v1alpha1.ReasonNoPorts,
+			"the proxies carry only exported ports, so peers get no name of it: list the ports in the Service")
+	}
+	isSCTP := func(port corev1.ServicePort) bool { return port.Protocol == corev1.ProtocolSCTP }
+	if slices.ContainsFunc(service.Spec.Ports, isSCTP) {
+		return problem.New(v1alpha1.ReasonProtocolNotProxied,
+			"the proxies carry TCP and UDP, so no peer can call its SCTP ports: those need another path")
+	}
+	return nil
 }

@@ -61,10 +61,8 @@ func AffinitySeconds(info *v1alpha1.ServiceInfo) int32 {
 	return corev1.DefaultClientIPServiceAffinitySeconds
 }
 
-// ShardSpec returns the export of a slice, as if it had these endpoints. It shares memory with its arguments.
-func ShardSpec(
-	clusterID string, slice *discoveryv1.EndpointSlice, endpoints []discoveryv1.Endpoint, unopened map[string]string,
-) v1alpha1.ResourceExportSpec {
+// ShardSpec returns the export of a slice, with no endpoints yet: see SetEndpoints. It shares memory with the slice.
+func ShardSpec(clusterID string, slice *discoveryv1.EndpointSlice) v1alpha1.ResourceExportSpec {
 	service := slice.Labels[discoveryv1.LabelServiceName]
 	return v1alpha1.ResourceExportSpec{
 		Kind:             v1alpha1.KindEndpoints,
@@ -76,7 +74,6 @@ func ShardSpec(
 			Slice:       slice.Name,
 			AddressType: slice.AddressType,
 			Ports:       slice.Ports,
-			Groups:      EncodeEndpoints(endpoints, unopened),
 		},
 	}
 }

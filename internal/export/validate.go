@@ -52,7 +52,7 @@ func validate(export *v1alpha1.ResourceExport) error {
 	case export.Annotations[v1alpha1.AnnotationUnreadable] != "":
 		return fmt.Errorf("what is stored in %.200s cannot be read", export.Annotations[v1alpha1.AnnotationUnreadable])
 	case spec.Kind == v1alpha1.KindClusterInfo && spec.ClusterInfo != nil:
-		return validateGateways(spec.ClusterInfo.Gateways)
+		return validateClusterInfo(spec.ClusterInfo)
 	case spec.Kind == v1alpha1.KindService && spec.Service != nil:
 		return ValidateService(&spec.Service.ServiceInfo)
 	case spec.Kind != v1alpha1.KindEndpoints || spec.Endpoints == nil:
@@ -64,8 +64,11 @@ func validate(export *v1alpha1.ResourceExport) error {
 	}
 }
 
-func validateGateways(gateways []v1alpha1.Gateway) error {
-	for _, gateway := range gateways {
+func validateClusterInfo(info *v1alpha1.ClusterInfo) error {
+	if len(info.Gateways) == 0 && info.Proxy == nil {
+		return errors.New("it has neither a gateway nor a proxy")
+	}
+	for _, gateway := range info.Gateways {
 		if !Routable(gateway.GatewayIP) {
 			return fmt.Errorf("the gateway %s is not an address that another cluster could reach", gateway.GatewayIP)
 		}
@@ -126,13 +129,23 @@ func reserved(key string) (complaints []string) {
 }
 
 func validateShard(shard *v1alpha1.Shard) error {
-	total := 0
+	total := CountedIn(shard).Total
 	for _, group := range shard.Groups {
 		total += len(group.Addresses)
-		if total > v1alpha1.MaxEndpoints {
-			return fmt.Errorf("it has more than %d endpoints", v1alpha1.MaxEndpoints)
-		}
+	}
+	if total > v1alpha1.MaxEndpoints {
+		return fmt.Errorf("it has more than %d endpoints", v1alpha1.MaxEndpoints)
+	}
+	for _, group := range shard.Groups {
 		if err := validateGroup(group, shard.AddressType); err != nil {
+			return err
+		}
+	}
+	for _, group := range shard.Counted {
+		if group.Count < 1 || len(group.Hostnames) > int(group.Count) {
+			return errors.New("a group counts no endpoint, or fewer than it has hostnames")
+		}
+		if err := validateNames(group.Zone, group.Hostnames); err != nil {
 			return err
 		}
 	}
@@ -156,9 +169,6 @@ func validateGroup(group v1alpha1.EndpointGroup, addressType discoveryv1.Address
 	if len(group.Hostnames) != 0 && len(group.Hostnames) != len(group.Addresses) {
 		return errors.New("a group has more or fewer hostnames than addresses")
 	}
-	if len(group.Zone) > v1alpha1.MaxZoneLength { // A reader repeats it for each endpoint.
-		return fmt.Errorf("a zone has more than %d characters", v1alpha1.MaxZoneLength)
-	}
 	for _, addresses := range group.Addresses {
 		for address := range strings.SplitSeq(addresses, " ") {
 			if !Routable(address) || strings.Contains(address, ":") != (addressType == discoveryv1.AddressTypeIPv6) {
@@ -166,7 +176,14 @@ func validateGroup(group v1alpha1.EndpointGroup, addressType discoveryv1.Address
 			}
 		}
 	}
-	for _, hostname := range group.Hostnames {
+	return validateNames(group.Zone, group.Hostnames)
+}
+
+func validateNames(zone string, hostnames []string) error {
+	if len(zone) > v1alpha1.MaxZoneLength { // A reader repeats it for each endpoint.
+		return fmt.Errorf("a zone has more than %d characters", v1alpha1.MaxZoneLength)
+	}
+	for _, hostname := range hostnames {
 		if hostname != "" && len(validation.IsDNS1123Label(hostname)) > 0 {
 			return fmt.Errorf("the hostname %.64q is not a DNS label", hostname)
 		}

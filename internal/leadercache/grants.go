@@ -16,11 +16,12 @@ func GrantOf(member *v1alpha1.MemberCluster, imported *v1alpha1.ResourceImport) 
 	if member != nil && !member.Status.Grant.IsZero() {
 		return member.Status.Grant
 	}
-	if imported == nil || imported.Spec.ClusterInfo == nil {
-		return v1alpha1.Grant{}
+	info := kube.OrNew(imported.Info())
+	grant := v1alpha1.Grant{PodCIDRs: info.PodCIDRs}
+	if len(info.Gateways) > 0 {
+		grant = grant.WithGateway(info.Gateways[0])
 	}
-	info := imported.Spec.ClusterInfo
-	return v1alpha1.Grant{PodCIDRs: info.PodCIDRs}.WithGateway(info.Gateways[0])
+	return grant
 }
 
 // Grants returns, by cluster ID, what the leader has granted. It must not be changed.

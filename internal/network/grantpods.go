@@ -69,6 +69,9 @@ func (h *holder) gainPods(others []*holder) *problem.Problem {
 		granted = append(granted, cidrsOf(gain)...)
 	}
 
+	if h.Whole && len(refusals) > 0 && len(h.pods.Ranges()) == 0 {
+		return problem.Join(refusals...)
+	}
 	all := AddressSet(granted)
 	if len(all.Prefixes()) > v1alpha1.MaxCIDRs {
 		// No more can be stored.

@@ -25,6 +25,9 @@ type Claim struct {
 
 	// Allowed bounds the Pod CIDRs. Empty is no bound.
 	Allowed []string
+	// Whole is set for a member that can do without. It gets its first Pod CIDRs all together or
+	// not at all, since a part would be of no use to it, and may be where another's Nodes grow.
+	Whole bool
 	// Gone is set for a member that gives up all that it holds.
 	Gone bool
 }

@@ -11,6 +11,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/admin"
 	"atoll.dev/atoll/internal/ctl/manifests"
 )
@@ -32,6 +33,7 @@ type Cluster struct {
 	// Controllers are the replicas. The first serves the webhook.
 	Controllers []*Process
 	Registries  []Registry
+	Proxies     []Proxy
 	ConsulSyncs []*Process
 
 	// state is the directory of the cluster's data and credentials.
@@ -47,6 +49,9 @@ func (c *Cluster) Own() []*Process {
 	own := slices.Concat(c.Controllers, c.ConsulSyncs)
 	for _, r := range c.Registries {
 		own = append(own, r.Process)
+	}
+	for _, p := range c.Proxies {
+		own = append(own, p.Process)
 	}
 	return own
 }
@@ -88,6 +93,10 @@ func (s *Sandbox) newCluster(name string, role manifests.Role, index int) *Clust
 	if s.Registry && role == manifests.Member {
 		s.AddRegistry(c)
 		s.AddRegistry(c)
+	}
+	if slices.Contains(s.Paths, v1alpha1.PathProxy) && role == manifests.Member {
+		s.AddProxy(c)
+		s.AddProxy(c)
 	}
 	return c
 }
@@ -169,6 +178,11 @@ func (s *Sandbox) install(ctx context.Context, c *Cluster) error {
 	}
 	if len(c.Registries) > 0 {
 		if err := s.installRegistry(ctx, c); err != nil {
+			return err
+		}
+	}
+	if len(c.Proxies) > 0 {
+		if err := s.InstallProxy(ctx, c); err != nil {
 			return err
 		}
 	}

@@ -46,6 +46,8 @@ type Options struct {
 	Settings  v1alpha1.Settings
 	// Empty leaves the members without Nodes and samples.
 	Empty bool
+	// Paths are those that the members offer. With Proxy each gets two replicas of the proxy.
+	Paths []v1alpha1.Path
 	// Registry gives each member two replicas of the leased registry.
 	Registry bool
 	// Consul adds a Consul, and gives the leader a catalog sync.
@@ -174,7 +176,10 @@ func (s *Sandbox) Join(ctx context.Context, c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	var networks admin.Networks
+	networks := admin.Networks{Paths: s.Paths}
+	for _, p := range c.Proxies {
+		networks.ProxyAddresses = append(networks.ProxyAddresses, p.Address)
+	}
 	if s.Empty {
 		networks.PodCIDRs = []string{c.PodCIDR()} // It has no Nodes to tell it.
 	}
@@ -205,6 +210,8 @@ func (s *Sandbox) settled(ctx context.Context) (bool, error) {
 			s.Cluster(name).Client.List(ctx, &imports),
 		)
 		hasPeers := s.Empty || len(imports.Items) >= len(s.Members)-1 // Without Nodes there are no gateways.
+		unlinked := func(peer v1alpha1.ClusterInfoImport) bool { return peer.Spec.Proxy != nil && !peer.ProxyUp() }
+		hasPeers = hasPeers && !slices.ContainsFunc(imports.Items, unlinked)
 		if err != nil || member.Status.State != v1alpha1.MemberReady || !hasPeers {
 			return false, err
 		}
@@ -237,6 +244,9 @@ func (s *Sandbox) Down() {
 	var clusters sync.WaitGroup
 	for _, c := range s.Clusters {
 		clusters.Go(func() {
+			for _, p := range c.Proxies {
+				p.Kill() // It would wait for a replica to take its place.
+			}
 			for _, p := range c.Own() {
 				p.Stop()
 			}

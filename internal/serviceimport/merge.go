@@ -15,12 +15,15 @@ import (
 )
 
 // Admit says why the set does not take a Service from a member.
-func Admit(member *v1alpha1.MemberCluster, namespace string) *problem.Problem {
-	if forbidden := export.CheckNamespace(member.Name, member.Spec.Namespaces, namespace); forbidden != nil {
+func Admit(member *v1alpha1.MemberCluster, offer *v1alpha1.ResourceExportSpec) *problem.Problem {
+	if forbidden := export.CheckNamespace(member.Name, member.Spec.Namespaces, offer.Namespace); forbidden != nil {
 		return forbidden
 	}
 	if member.LeftOut() {
 		return problem.From(member.Refusal())
+	}
+	if member.WithoutPodCIDRs() && !offer.Service.ProxyOnly {
+		return problem.From(member.RefusedCIDRs()) // Its shards still have addresses, which may be another member's.
 	}
 	return nil
 }

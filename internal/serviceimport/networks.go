@@ -44,13 +44,14 @@ func (f *NetworkFacts) AddPaths(set *v1alpha1.ClusterSet, peers []v1alpha1.Clust
 	f.Unreached = map[string][]v1alpha1.UnreachedNode{}
 	for i := range peers {
 		peer := &peers[i]
-		if set.SharesNetwork(&peer.Spec.ClusterInfo) {
+		switch set.PathTo(&peer.Spec.ClusterInfo) {
+		case v1alpha1.PathDirect:
 			f.Direct = append(f.Direct, peer.Name)
-			continue
-		}
-		f.Unreached[peer.Name] = peer.Spec.UnreachedNodes
-		if set.HasAgents() {
-			f.Tunnelled[peer.Name] = peer.Spec.PodCIDRs
+		case v1alpha1.PathTunnel:
+			f.Unreached[peer.Name] = peer.Spec.UnreachedNodes
+			if set.HasAgents() {
+				f.Tunnelled[peer.Name] = peer.Spec.PodCIDRs
+			}
 		}
 	}
 	slices.Sort(f.Direct)

@@ -31,9 +31,9 @@ func (a *Agreement) formerPorts(clusterID string) map[string]string {
 	return ptr.Deref(a.former[clusterID], v1alpha1.Contributor{}).Ports
 }
 
-// ports returns a slice's ports under their agreed names. One that lost its name is left out. existing may be nil.
+// ports returns a slice's ports under their agreed names. One that lost its name is left out.
 func (a *Agreement) ports(
-	from *v1alpha1.Contributor, offered []discoveryv1.EndpointPort, existing *discoveryv1.EndpointSlice,
+	from *v1alpha1.Contributor, offered, existing []discoveryv1.EndpointPort,
 ) (ports []discoveryv1.EndpointPort) {
 	add := func(port discoveryv1.EndpointPort, name string) {
 		if !slices.ContainsFunc(ports, func(p discoveryv1.EndpointPort) bool { return *p.Name == name }) {
@@ -51,8 +51,8 @@ func (a *Agreement) ports(
 		}
 	}
 	// A source may have renamed a port before the leader has merged that. The old name serves until it has.
-	if existing != nil && len(ports) < len(offered) {
-		for _, port := range allPorts(existing) {
+	if len(ports) < len(offered) {
+		for _, port := range existing {
 			if name := ptr.Deref(port.Name, ""); slices.Contains(slices.Collect(maps.Values(from.Ports)), name) {
 				add(port, name)
 			}

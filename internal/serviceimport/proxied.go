@@ -4,13 +4,17 @@ import (
 	"encoding/json"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 )
 
 // Proxied is what a peer has behind a slice that leads through the proxies. It is stored on that slice, and is
 // what is retained of it: the slice's own addresses are local, and follow the proxies with the leader away.
 type Proxied struct {
+	// Headless is set if the slice lists an address for each Pod, and not the proxies themselves.
+	Headless bool `json:"headless,omitempty"`
 	// AddressType is the peer's, which may not be the slice's.
 	AddressType discoveryv1.AddressType `json:"addressType"`
 	// Ports have their agreed names, and the numbers on which the peer's endpoints listen.
@@ -31,6 +35,17 @@ func ProxiedOn(slice *discoveryv1.EndpointSlice) *Proxied {
 	return &p
 }
 
+// ListsProxies reports whether a slice's endpoints are this cluster's proxies, and for which imported Service.
+func ListsProxies(slice *discoveryv1.EndpointSlice) (service types.NamespacedName, ok bool) {
+	service.Namespace = slice.Namespace
+	if service.Name = slice.Labels[v1alpha1.LabelHeadlessService]; service.Name != "" {
+		return service, true
+	}
+	service.Name, _ = Origin(slice)
+	proxied := ProxiedOn(slice)
+	return service, proxied != nil && !proxied.Headless
+}
+
 // String returns p as it is stored, or "" for nil.
 func (p *Proxied) String() string {
 	if p == nil {
@@ -40,24 +55,5 @@ func (p *Proxied) String() string {
 	return string(text)
 }
 
-// Counts are how many endpoints a peer has.
-type Counts struct {
-	Ready int
-	// Terminating are those that still serve. They get traffic only while none is Ready.
-	Terminating int
-	Total       int
-}
-
 // Counts counts the peer's endpoints.
-func (p *Proxied) Counts() (c Counts) {
-	for _, group := range p.Groups {
-		c.Total += int(group.Count)
-		switch {
-		case group.Ready:
-			c.Ready += int(group.Count)
-		case group.Serving && group.Terminating:
-			c.Terminating += int(group.Count)
-		}
-	}
-	return c
-}
+func (p *Proxied) Counts() export.Counts { return export.Sum(p.Groups) }

@@ -7,8 +7,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/export"
-	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // SliceContent is what an imported EndpointSlice takes from its source. It shares memory with that.
@@ -26,34 +24,11 @@ func ContentOf(slice *discoveryv1.EndpointSlice) SliceContent {
 	return SliceContent{AddressType: slice.AddressType, Ports: allPorts(slice), Endpoints: slice.Endpoints}
 }
 
-// Remote returns the content of a slice that is made from a valid shard, and counts the endpoints that it leaves out.
-func (a *Agreement) Remote(
-	from *v1alpha1.Contributor, shard *v1alpha1.Shard, networks *Networks, existing *discoveryv1.EndpointSlice,
-) (_ SliceContent, leftOut routing.Tally) {
-	var endpoints []discoveryv1.Endpoint
-	for _, group := range shard.Groups {
-		for _, e := range export.DecodeGroup(&group) {
-			if reason, example := networks.leaveOut(from.ClusterID, e.Addresses, group.Unopened); reason != "" {
-				leftOut.Add(routing.LeftOut{
-					ClusterID: from.ClusterID, Reason: reason, Endpoints: 1, Examples: []string{example},
-				})
-			} else {
-				endpoints = append(endpoints, e)
-			}
-		}
-	}
-	return SliceContent{
-		AddressType: shard.AddressType,
-		Ports:       a.ports(from, shard.Ports, existing),
-		Endpoints:   a.withHints(endpoints),
-	}, leftOut
-}
-
 // Local returns the content of the copy of one of this cluster's own slices. It keeps the Nodes and Pods.
 func (a *Agreement) Local(from *v1alpha1.Contributor, slice, existing *discoveryv1.EndpointSlice) SliceContent {
 	return SliceContent{
 		AddressType: slice.AddressType,
-		Ports:       a.ports(from, slice.Ports, existing),
+		Ports:       a.ports(from, slice.Ports, ContentOf(existing).Ports),
 		Endpoints:   a.withHints(slices.Clone(slice.Endpoints)),
 	}
 }

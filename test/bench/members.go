@@ -83,7 +83,7 @@ func (b bench) publishShared(ctx context.Context, id, address string) error {
 	}
 	slice := sandbox.Slice("shared", "cart", "cart", []discoveryv1.Endpoint{{Addresses: []string{address}}})
 	shardName := names.Shard(id, spec.Key(), slice.Name, slice.AddressType)
-	if err := create(shardName, export.ShardSpec(id, slice, slice.Endpoints, nil)); err != nil {
+	if err := create(shardName, shardOf(id, slice)); err != nil {
 		return err
 	}
 	return create(names.ServiceExport(id, spec.Key()), spec)

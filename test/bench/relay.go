@@ -49,7 +49,7 @@ func follow[T client.Object](
 func (b bench) relayChanges(ctx context.Context, namespace string) error {
 	shard := &v1alpha1.ResourceExport{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "shard"}}
 	toLeader := func(ctx context.Context, slice *discoveryv1.EndpointSlice, _ watch.EventType) error {
-		shard.Spec = export.ShardSpec("east", slice, slice.Endpoints, nil)
+		shard.Spec = shardOf("east", slice)
 		return createOrUpdate(ctx, b.Leader, shard)
 	}
 	copied := sandbox.Slice(namespace, "relayed", "relayed", nil)
@@ -89,7 +89,7 @@ func (b bench) relayExport(ctx context.Context, e *mcs.ServiceExport, event watc
 	slice := sandbox.Slice(e.Namespace, e.Name, e.Name, b.east.Pods(1, bulkEndpoints))
 	if err := b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name + ".shard"},
-		Spec:       export.ShardSpec("east", slice, slice.Endpoints, nil),
+		Spec:       shardOf("east", slice),
 	}); err != nil {
 		return err
 	}
@@ -156,4 +156,11 @@ func (i importer) relayImport(ctx context.Context, merged *v1alpha1.ResourceImpo
 	}
 	report.Set(&imported.Status.Conditions, 1, problem.Condition(mcs.ServiceImportConditionReady, nil))
 	return i.member.Client.Status().Update(ctx, imported)
+}
+
+// shardOf returns the export of a whole slice.
+func shardOf(clusterID string, slice *discoveryv1.EndpointSlice) v1alpha1.ResourceExportSpec {
+	spec := export.ShardSpec(clusterID, slice)
+	spec.Endpoints.Groups = export.EncodeEndpoints(slice.Endpoints, nil)
+	return spec
 }

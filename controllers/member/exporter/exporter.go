@@ -40,9 +40,9 @@ type exporter struct {
 	origins  *origin.Finder
 	exported kube.Index[*mcs.ServiceExport]
 	onNode   kube.Index[*discoveryv1.EndpointSlice]
-	// memo is good for one connection to the leader, whose serial number is its input.
-	memo    export.Memo[uint64]
-	pending pending
+	memo     export.Memo[shardInputs]
+	granted  granted
+	pending  pending
 }
 
 // Setup adds the exporter to mgr.
@@ -83,6 +83,7 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, admissionChanged)).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Always(e.afterGrant), podGrantChanged)).
 		WatchesRawSource(l.Changes(e.all)).
 		Complete(converge.RetryingRejections(e))
 }
@@ -116,6 +117,8 @@ func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 var setChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	sameID := func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID }
 	return before.Status.Lease() != after.Status.Lease() ||
+		before.ProxyOnly() != after.ProxyOnly() ||
+		before.Offers(v1alpha1.PathProxy) != after.Offers(v1alpha1.PathProxy) ||
 		before.HasAgents() != after.HasAgents() || before.Spec.Ingress != after.Spec.Ingress ||
 		!slices.Equal(before.Status.ExportNamespaces, after.Status.ExportNamespaces) ||
 		!slices.EqualFunc(before.Status.Peers, after.Status.Peers, sameID)

@@ -23,6 +23,7 @@ type publication struct {
 	origin  origin.Origin
 	// agreement is what this member has imported of the Service, or nil.
 	agreement *serviceimport.Agreement
+	inputs    shardInputs
 	// local has the Leases of the agents.
 	local client.Reader
 	// requeue gathers when the reconcile must run again.
@@ -44,6 +45,7 @@ func (e *exporter) gather(ctx context.Context, state link.State, service types.N
 		service:   service,
 		origin:    source,
 		agreement: serviceimport.RecordedAgreement(kube.OrNew(imported).Annotations),
+		inputs:    e.inputsOf(state),
 		local:     e.Local,
 		requeue:   &enqueue.Soonest{},
 	}, err

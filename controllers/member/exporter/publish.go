@@ -49,7 +49,7 @@ func (e updateError) Unwrap() error { return e.error }
 
 // publish writes the shards first and withdraws the Service first. Either way importers act once,
 // on the export of the Service. A write that fails holds up no other.
-func (p publication) publish(ctx context.Context, memo *export.Memo[uint64]) (result outcome) {
+func (p publication) publish(ctx context.Context, memo *export.Memo[shardInputs]) (result outcome) {
 	name := names.ServiceExport(p.Set.Spec.ClusterID, p.service)
 	if p.origin.Service == nil {
 		_, err := p.withdraw(ctx, name)
@@ -77,6 +77,7 @@ func (p publication) publish(ctx context.Context, memo *export.Memo[uint64]) (re
 func (p publication) serviceSpec() v1alpha1.ResourceExportSpec {
 	spec := export.ServiceSpec(p.Set.Spec.ClusterID, p.origin.Export, p.origin.Service)
 	spec.Service.OlderExporters = p.agreement.OlderThan(p.Set.Spec.ClusterID)
+	spec.Service.ProxyOnly = p.inputs.proxyOnly
 	// A headless Service without a selector is given both families, whatever the cluster has.
 	own := network.IPFamilies(p.Set.Status.ServiceCIDRs)
 	if spec.Service.Type == mcs.Headless && len(own) == 1 && len(spec.Service.IPFamilies) > 1 {
@@ -86,12 +87,12 @@ func (p publication) serviceSpec() v1alpha1.ResourceExportSpec {
 }
 
 // publishShards returns what failed, in an order that does not vary.
-func (p publication) publishShards(ctx context.Context, memo *export.Memo[uint64]) (failures []error) {
+func (p publication) publishShards(ctx context.Context, memo *export.Memo[shardInputs]) (failures []error) {
 	shards, err := p.readShards(ctx)
 	if err != nil {
 		return []error{err}
 	}
-	writes, settled := p.planShards(shards, memo.Recall(p.service, p.Leader.Serial))
+	writes, settled := p.planShards(shards, memo.Recall(p.service, p.inputs))
 	offered := offeredIn(shards)
 	written := export.WriteInOrder(writes, func(w export.Write) (string, error) {
 		shard, err := p.writeShard(ctx, w, shards[w.Name], offered)
@@ -103,7 +104,7 @@ func (p publication) publishShards(ctx context.Context, memo *export.Memo[uint64
 			settled[name] = export.Versions{Source: slice.ResourceVersion, Copy: version}
 		}
 	}
-	memo.Keep(p.service, p.Leader.Serial, settled)
+	memo.Keep(p.service, p.inputs, settled)
 	for _, name := range slices.Sorted(maps.Keys(written.Failed)) {
 		failures = append(failures, written.Failed[name])
 	}
@@ -119,7 +120,8 @@ func (p publication) writeShard(
 		return nil, err
 	}
 	if slice != nil {
-		spec := export.ShardSpec(p.Set.Spec.ClusterID, slice, w.After, unopened)
+		spec := export.ShardSpec(p.Set.Spec.ClusterID, slice)
+		export.SetEndpoints(spec.Endpoints, w.After, unopened, p.hides)
 		spec.Endpoints.Ports = export.FitPorts(slice.Ports, kube.OrNew(kube.OrNew(existing).Spec.Endpoints).Ports)
 		return p.write(ctx, w.Name, spec)
 	}
@@ -128,7 +130,7 @@ func (p publication) writeShard(
 	}
 	// Its slice is gone, and it stays for the endpoints that cannot move out yet.
 	spec := existing.Spec.DeepCopy()
-	spec.Endpoints.Groups = export.EncodeEndpoints(w.After, nil)
+	export.SetEndpoints(spec.Endpoints, w.After, nil, p.hides)
 	return p.write(ctx, w.Name, *spec)
 }
 
@@ -167,11 +169,14 @@ func (p publication) planShards(
 			continue
 		}
 		before, after := openedIn(shard), kube.OrNew(slice).Endpoints
+		// Nobody can tell where a counted endpoint has moved to. So a shard that loses any goes last.
+		counted := export.CountedIn(kube.OrNew(shard).Spec.Endpoints)
+		losesCounted := counted.Total > len(after) || counted.Ready > export.CountReady(after)
 		writes = append(writes, export.Write{
 			Name:        name,
 			Before:      before,
 			After:       after,
-			EndsTraffic: export.CountReady(before) > 0 && export.CountReady(after) == 0,
+			EndsTraffic: losesCounted || export.CountReady(before) > 0 && export.CountReady(after) == 0,
 		})
 	}
 	return writes, settled

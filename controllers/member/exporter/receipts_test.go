@@ -16,7 +16,8 @@ func TestOnlyAnOpenedEndpointStaysWhenItsMoveFails(t *testing.T) {
 	waiting := discoveryv1.Endpoint{Addresses: []string{"10.0.0.2"}}
 	slice := &discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{opened, waiting}}
 	slice.ResourceVersion = "1"
-	old := export.ShardSpec("east", slice, slice.Endpoints, map[string]string{"10.0.0.2": "node"})
+	old := export.ShardSpec("east", slice)
+	old.Endpoints.Groups = export.EncodeEndpoints(slice.Endpoints, map[string]string{"10.0.0.2": "node"})
 	var p publication
 	p.origin.Slices = map[string]*discoveryv1.EndpointSlice{"new": slice}
 

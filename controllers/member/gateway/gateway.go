@@ -1,6 +1,6 @@
 // Package gateway has two controllers. The elector (elect.go) keeps a member's ClusterGateway, and the publisher
-// (publish.go) exports it to the leader as a ClusterInfo. They read and write; the rules that choose the Node are in
-// package election.
+// (publish.go) exports it to the leader as a ClusterInfo, with the member's networks and its proxy (declare.go).
+// They read and write; the rules that choose the Node are in package election.
 //
 // Both run on every replica: the replica that holds the leader lock may die with the gateway's Node, and a failover
 // must not wait for that lock to expire.
@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
@@ -39,6 +40,13 @@ func newController(mgr manager.Manager, l *link.Link, name string) *builder.Buil
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest))
+}
+
+// named passes the events of one object in Atoll's own Namespace.
+func named(l *link.Link, name string) builder.Predicates {
+	return builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool {
+		return obj.GetNamespace() == l.Namespace && obj.GetName() == name
+	}))
 }
 
 func activeKey(l *link.Link) client.ObjectKey {

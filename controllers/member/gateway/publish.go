@@ -41,6 +41,8 @@ var serviceCIDRKind = networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
 
 func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	b := newController(mgr, l, "gateway-export").
+		Watches(&corev1.Service{}, enqueue.Singleton, named(l, names.Proxy)).
+		Watches(&corev1.Secret{}, enqueue.Singleton, named(l, names.ProxySecret)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton,
 			enqueue.OfKind(v1alpha1.KindClusterInfo))).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton))
@@ -62,6 +64,7 @@ type localFacts struct {
 	// gateway is nil if there is none, or it is being deleted.
 	gateway       *v1alpha1.ClusterGateway
 	hasCandidates bool
+	nodes         []corev1.Node
 	unreached     []v1alpha1.UnreachedNode
 	// A list of CIDRs is nil if it is unknown, and then unknownCIDRs says why.
 	podCIDRs, serviceCIDRs []string
@@ -77,22 +80,16 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := p.reportCIDRs(ctx, state.Set, facts); err != nil {
-		return reconcile.Result{}, err
+	var requeue enqueue.Soonest
+	if err := p.declare(ctx, state, facts, &requeue); err != nil {
+		return reconcile.Result{}, state.Leader.UnlessEnded(err)
 	}
 	untilRemoval, err := p.publish(ctx, state, req)
 	if err := state.Leader.UnlessEnded(err); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: untilRemoval}, nil
-}
-
-func (p *publisher) reportCIDRs(ctx context.Context, set *v1alpha1.ClusterSet, facts localFacts) error {
-	return report.Status(ctx, p.Reporter, set, func(stored *v1alpha1.ClusterSet) []metav1.Condition {
-		facts.copyKnownCIDRs(&stored.Status.PodCIDRs, &stored.Status.ServiceCIDRs)
-		return report.Set(&stored.Status.Conditions, set.Generation,
-			problem.Condition(v1alpha1.ConditionCIDRsKnown, facts.unknownCIDRs))
-	})
+	requeue.Within(untilRemoval)
+	return reconcile.Result{RequeueAfter: requeue.After()}, nil
 }
 
 // publish writes or withdraws the export. It returns how long a withdrawn export has yet to stay.
@@ -106,7 +103,7 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	name := names.ClusterInfoExport(state.Set.Spec.ClusterID)
 	decide := func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
 		facts, err = p.gather(ctx, p.Local.Reader(live))
-		if err == nil && facts.gateway == nil && !facts.hasCandidates {
+		if err == nil && !facts.mayHaveGateway() && !facts.hasProxy() {
 			p.Ledger.Want(req, nil)
 		} else {
 			p.Ledger.Want(req, []string{name})
@@ -120,6 +117,10 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	).ConvergeLive(ctx, state.Leader.Key(name), decide)
 	refusal, err := problem.Split(err)
 	if err != nil || facts.gateway == nil {
+		// Without a ClusterGateway, only the log can tell that the leader's API server rejects the export.
+		if refusal != nil {
+			err = refusal
+		}
 		return withdrawal.UntilRemoval(stored, state.Set.Status.Lease(), time.Now()), err
 	}
 	if stored != nil {
@@ -128,7 +129,7 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	return 0, p.reportAnswer(ctx, state, facts.gateway, refusal)
 }
 
-// reportAnswer tells on the ClusterGateway what the leader refuses: the whole export, or some of its Pod CIDRs.
+// reportAnswer tells on the ClusterGateway what the leader refuses: the whole export, or a part.
 func (p *publisher) reportAnswer(
 	ctx context.Context, state link.State, gateway *v1alpha1.ClusterGateway, refusal *problem.Problem,
 ) error {
@@ -140,8 +141,12 @@ func (p *publisher) reportAnswer(
 	if refused := problem.From(kube.OrNew(member).RefusedCIDRs()); refused != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPodCIDRsGranted, refused))
 	}
+	if refused := problem.From(kube.OrNew(member).RefusedGateway()); refused != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionGatewayGranted, refused))
+	}
 	return report.Status(ctx, p.Reporter, gateway, func(stored *v1alpha1.ClusterGateway) []metav1.Condition {
-		report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionPodCIDRsGranted)
+		report.Retire(stored.Conditions(), conditions,
+			v1alpha1.ConditionPodCIDRsGranted, v1alpha1.ConditionGatewayGranted)
 		return report.Set(stored.Conditions(), gateway.Generation, conditions...)
 	})
 }
@@ -175,6 +180,7 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFact
 		set:           set,
 		gateway:       gateway,
 		hasCandidates: len(election.Candidates(nodes, set.Spec.GatewayIPPrecedence)) > 0,
+		nodes:         nodes,
 		unreached:     unreachedNodes(gateway, nodes),
 		podCIDRs:      podCIDRs,
 		serviceCIDRs:  serviceCIDRs,
@@ -202,7 +208,9 @@ func (f localFacts) wantedExport(
 	switch {
 	case f.set == nil || f.set.UID != linked.UID:
 		return current // The cluster has left the set since.
-	case f.gateway != nil:
+	case f.set.Offers(v1alpha1.PathProxy) && !f.hasProxy():
+		return current // The status is about to say what the proxy is.
+	case f.gateway != nil || f.hasProxy():
 		return export.Publish(current, f.exportSpec(current))
 	case f.hasCandidates:
 		return current // The election is about to restore the ClusterGateway.
@@ -212,20 +220,34 @@ func (f localFacts) wantedExport(
 
 func (f localFacts) exportSpec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
 	info := kube.OrNew(kube.OrNew(current).Spec.ClusterInfo.DeepCopy())
-	info.Gateways = []v1alpha1.Gateway{f.gateway.Spec.Gateway}
-	for _, standby := range f.gateway.Spec.Standbys {
-		info.Gateways = append(info.Gateways, standby.Gateway)
-	}
-	info.Network, info.UnreachedNodes = f.set.Spec.Network, f.unreached
+	info.Network, info.Proxy = f.set.Spec.Network, f.set.Status.Proxy.DeepCopy()
 	f.copyKnownCIDRs(&info.PodCIDRs, &info.ServiceCIDRs)
+	var source metav1.Object = f.set
+	switch {
+	case !f.mayHaveGateway():
+		info.Gateways, info.UnreachedNodes = nil, nil
+	case f.gateway != nil: // Otherwise they stay, since the election is about to restore it.
+		info.Gateways, info.UnreachedNodes = []v1alpha1.Gateway{f.gateway.Spec.Gateway}, f.unreached
+		for _, standby := range f.gateway.Spec.Standbys {
+			info.Gateways = append(info.Gateways, standby.Gateway)
+		}
+		source = f.gateway
+	}
 	return v1alpha1.ResourceExportSpec{
 		Kind:             v1alpha1.KindClusterInfo,
 		ClusterID:        f.set.Spec.ClusterID,
 		ClusterInfo:      info,
-		SourceUID:        f.gateway.UID,
-		SourceGeneration: f.gateway.Generation,
+		SourceUID:        source.GetUID(),
+		SourceGeneration: source.GetGeneration(),
 	}
 }
+
+// mayHaveGateway reports whether the member offers tunnels, and has a gateway or is about to.
+func (f localFacts) mayHaveGateway() bool {
+	return f.set != nil && f.set.Offers(v1alpha1.PathTunnel) && (f.gateway != nil || f.hasCandidates)
+}
+
+func (f localFacts) hasProxy() bool { return f.set != nil && f.set.Status.Proxy != nil }
 
 // copyKnownCIDRs leaves a list as it is where the cluster tells none: unknown is not empty.
 func (f localFacts) copyKnownCIDRs(pods, services *[]string) {

@@ -12,6 +12,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network/election"
@@ -25,6 +26,9 @@ func (e *elector) report(
 	ctx context.Context, set *v1alpha1.ClusterSet, gateway *v1alpha1.ClusterGateway,
 	probes *election.NodeProbes, conditions ...metav1.Condition,
 ) error {
+	if !set.Offers(v1alpha1.PathTunnel) {
+		conditions, probes = nil, nil // No traffic depends on its gateway.
+	}
 	if probes != nil {
 		conditions = append(conditions,
 			problem.Condition(v1alpha1.ConditionGatewayReachable, probes.GatewayReachable()))
@@ -32,7 +36,8 @@ func (e *elector) report(
 	return errors.Join(
 		e.reportNodes(ctx, gateway, probes),
 		report.Status(ctx, e.Reporter, set, func(stored *v1alpha1.ClusterSet) []metav1.Condition {
-			report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionGatewayReachable)
+			report.Retire(stored.Conditions(), conditions,
+				v1alpha1.ConditionGatewayReady, v1alpha1.ConditionCandidatesValid, v1alpha1.ConditionGatewayReachable)
 			return report.Set(stored.Conditions(), set.Generation, conditions...)
 		}))
 }
@@ -68,7 +73,8 @@ func (e *elector) gatherProbes(ctx context.Context, gateway *v1alpha1.ClusterGat
 		return nil, err
 	}
 	var leases coordinationv1.LeaseList
-	err = e.Local.List(ctx, &leases, client.InNamespace(e.Namespace), client.UnsafeDisableDeepCopy)
+	err = e.Local.List(ctx, &leases, client.InNamespace(e.Namespace), client.UnsafeDisableDeepCopy,
+		client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent)))
 	if err != nil || agents.Status.NumberReady == 0 && len(leases.Items) == 0 {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,6 +16,7 @@ import (
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/network/proxy/replicas"
 	"atoll.dev/atoll/internal/serviceimport"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
@@ -27,6 +29,8 @@ type facts struct {
 	derived *corev1.Service
 	// derivedKey is where that is or, if there is none, should be.
 	derivedKey types.NamespacedName
+	// replicas are all of the proxy's, serving or not.
+	replicas replicas.Replicas
 }
 
 // gather returns nil if there is nothing to decide, or not yet enough to decide on.
@@ -47,6 +51,7 @@ func (s *services) gather(ctx context.Context, req reconcile.Request) (*facts, e
 		Unconfirmed: &s.unconfirmed,
 		Networks:    networks,
 		Copies:      s.slices.Get(key.String()),
+		Now:         time.Now(),
 	}}
 	if err := s.gatherLocal(ctx, f); err != nil {
 		return nil, err
@@ -60,7 +65,10 @@ func (s *services) gather(ctx context.Context, req reconcile.Request) (*facts, e
 	if f.Published.Proposal == nil && f.Import.UID == "" && f.derived == nil && len(f.Copies) == 0 {
 		s.memo.Keep(key, plan.Inputs{}, nil)
 		s.retained.set(key, 0)
-		return nil, nil
+		return nil, s.release(ctx, key)
+	}
+	if err := s.gatherProxies(ctx, f); err != nil {
+		return nil, err
 	}
 	return f, nil
 }
@@ -101,7 +109,7 @@ func (s *services) gatherLocal(ctx context.Context, f *facts) error {
 	return nil
 }
 
-// gatherSources reads what this member and its peers export, and which peers no packet can reach.
+// gatherSources reads what this member and its peers export, and how each peer is reached.
 func (s *services) gatherSources(ctx context.Context, state link.State, f *facts) error {
 	own, err := s.origins.Find(ctx, f.Set, f.key)
 	if err != nil {
@@ -119,13 +127,13 @@ func (s *services) gatherSources(ctx context.Context, state link.State, f *facts
 
 	var peers v1alpha1.ClusterInfoImportList
 	err = s.Local.List(ctx, &peers, client.InNamespace(s.Namespace), client.UnsafeDisableDeepCopy)
-	f.NoPath = routing.PeersWithoutPath(f.Set, peers.Items)
+	f.Ways = routing.Ways(f.Set, peers.Items)
 	return err
 }
 
 // knowsPeersAndNetworks reports whether the member has heard who is in the set, has looked for its own
 // networks, which no import may point into, and has looked for its gateway and its agents.
 func knowsPeersAndNetworks(set *v1alpha1.ClusterSet) bool {
-	has := func(condition string) bool { return meta.FindStatusCondition(set.Status.Conditions, condition) != nil }
-	return set.Status.LeaderUID != "" && has(v1alpha1.ConditionCIDRsKnown) && has(v1alpha1.ConditionGatewayReady)
+	lookedForGateway := meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionGatewayReady) != nil
+	return set.Status.LeaderUID != "" && set.HasDeclared() && (lookedForGateway || !set.Offers(v1alpha1.PathTunnel))
 }

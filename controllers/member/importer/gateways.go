@@ -72,10 +72,15 @@ func (g *gateways) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{}, err
 	}
 
+	own, err := g.ownSide(ctx, state)
+	if err != nil {
+		return reconcile.Result{}, state.Leader.UnlessEnded(err)
+	}
+
 	// One peer's failure must not hold up the others.
 	var failures []error
 	for _, id := range ids {
-		refusal, err := problem.Split(g.write(ctx, id, peers[id]))
+		refusal, err := problem.Split(g.write(ctx, own, id, peers[id]))
 		problems = append(problems, refusal)
 		failures = append(failures, err)
 	}
@@ -105,13 +110,21 @@ type peerGateway struct {
 	verdict withdrawal.Verdict
 	// existing may be nil.
 	existing *v1alpha1.ClusterInfoImport
-	// published and agreed are set if the verdict is Use.
+	// published and info are set if the verdict is Use.
 	published *v1alpha1.ResourceExport
-	agreed    *v1alpha1.ClusterInfo
+	info      *v1alpha1.ClusterInfo
 }
 
-// gateway is taken from the export, so that a failover does not need the leader's controller. The rest are standbys.
-func (p *peerGateway) gateway() v1alpha1.Gateway { return p.published.Spec.ClusterInfo.Gateways[0] }
+// granted returns a peer's ClusterInfo. The leader's controller decides only on what can be another's, so
+// the rest is taken from the export. Neither a failover nor a new key then needs that controller.
+func granted(published, agreed *v1alpha1.ClusterInfo) *v1alpha1.ClusterInfo {
+	info, latest := agreed.DeepCopy(), published.DeepCopy()
+	info.Proxy = latest.Proxy
+	if len(info.Gateways) > 0 {
+		info.Gateways, info.UnreachedNodes = latest.Gateways, latest.UnreachedNodes
+	}
+	return info
+}
 
 func (g *gateways) writer() *converge.Writer[v1alpha1.ClusterInfoImport, *v1alpha1.ClusterInfoImport] {
 	return converge.For[v1alpha1.ClusterInfoImport](g.Local, converge.OwnedBy(v1alpha1.ManagedByMember)).
@@ -144,23 +157,23 @@ func (g *gateways) judgePeer(
 		return nil, err
 	}
 
-	peer.agreed = kube.OrNew(agreed).Spec.ClusterInfo
 	peer.verdict = judge.Export(id, name, withdrawal.Facts{
 		Export:    peer.published,
-		Listed:    peer.agreed != nil,
+		Listed:    agreed.Info() != nil,
 		Regresses: withdrawal.Regresses(peer.published, kube.OrNew(existing).Annotations[v1alpha1.AnnotationSource]),
 	})
 	if peer.verdict != withdrawal.Use {
 		return peer, nil
 	}
-	overlaps, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, peer.agreed)
+	peer.info = granted(peer.published.Spec.ClusterInfo, agreed.Info())
+	overlaps, err := leftOutFor(ctx, leader, state.Set.Spec.ClusterID, peer.info)
 	if overlaps {
 		peer.verdict = withdrawal.Drop
 	}
 	return peer, err
 }
 
-// dropCollisions drops each peer whose gateway is another's, or our own, and says why.
+// dropCollisions drops each gateway that is another's, or our own. If a peer has nothing else, it says why.
 // It decides as the leader's controller will, which may be down, or too old to refuse it.
 func (g *gateways) dropCollisions(
 	ctx context.Context, state link.State, peers map[string]*peerGateway,
@@ -184,10 +197,10 @@ func (g *gateways) dropCollisions(
 	for _, id := range state.Leader.BySeniority(slices.Collect(maps.Keys(peers))) {
 		peer := peers[id]
 		claim := network.Claim{ClusterID: id, Held: grants[id]}
-		if peer.verdict == withdrawal.Use {
-			claim.Gateway, claim.Version = new(peer.gateway()), peer.published.ResourceVersion
+		if peer.verdict == withdrawal.Use && len(peer.info.Gateways) > 0 {
+			claim.Gateway, claim.Version = &peer.info.Gateways[0], peer.published.ResourceVersion
 		}
-		if peer.existing != nil && peer.verdict != withdrawal.Drop {
+		if len(kube.OrNew(peer.existing).Spec.Gateways) > 0 && peer.verdict != withdrawal.Drop {
 			claim.Held = claim.Held.WithGateway(peer.existing.Spec.Gateways[0])
 			inUse = append(inUse, claim)
 		} else {
@@ -197,32 +210,16 @@ func (g *gateways) dropCollisions(
 
 	var refusals []*problem.Problem
 	for id, decision := range network.Grant(append(inUse, recorded...), state.Set.Status.Tunnel.OrDefaults().Port) {
-		if decision.RefusedGateway != nil {
+		switch {
+		case decision.RefusedGateway == nil:
+		case peers[id].info.Proxy != nil:
+			peers[id].info.Gateways = nil
+		default:
 			peers[id].verdict = withdrawal.Drop
 			refusals = append(refusals, decision.RefusedGateway)
 		}
 	}
 	return refusals, nil
-}
-
-func (g *gateways) write(ctx context.Context, id string, peer *peerGateway) error {
-	if peer.verdict == withdrawal.Retain {
-		return nil
-	}
-	decide := func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {
-		if peer.verdict == withdrawal.Drop {
-			return nil
-		}
-		current = kube.OrNew(current)
-		source := withdrawal.SourceVersion(peer.published)
-		metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationSource, source)
-		current.Spec = v1alpha1.ClusterInfoImportSpec{ClusterID: id, ClusterInfo: *peer.agreed.DeepCopy()}
-		latest := peer.published.Spec.ClusterInfo.DeepCopy()
-		current.Spec.Gateways, current.Spec.UnreachedNodes = latest.Gateways, latest.UnreachedNodes
-		return current
-	}
-	_, err := g.writer().Converge(ctx, g.key(id), decide)
-	return err
 }
 
 // leftOutFor reports whether this member is left out because of the peer that has

@@ -3,6 +3,7 @@
 //
 // A Service's reconcile (services.go) gathers facts (facts.go), has package plan decide, and writes the
 // derived Service (derived.go), the EndpointSlices (slices.go) and the ServiceImport (serviceimport.go).
+// For the Proxy path it also gives out listeners (proxies.go) and the addresses of remote Pods (hosts.go).
 package importer
 
 import (

@@ -11,6 +11,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/importer/plan"
 	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/network/proxy/listeners"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -21,22 +22,25 @@ type importStatus struct {
 	partial *problem.Problem
 }
 
-// partial tells of both, under the reason of the refused fields if there are any: only this condition tells of those.
-func partial(refusedFields, leftOut *problem.Problem) *problem.Problem {
-	both := problem.Join(refusedFields, leftOut)
-	if refusedFields != nil {
-		both.Reason = refusedFields.Reason
+// partial tells of both. What cannot be had here gives the reason, since only this condition tells of that.
+func partial(lacking, leftOut *problem.Problem) *problem.Problem {
+	both := problem.Join(lacking, leftOut)
+	if lacking != nil {
+		both.Reason = lacking.Reason
 	}
 	return both
 }
 
 // writeImport writes the ServiceImport and its status. derived may be nil.
 func (s *services) writeImport(
-	ctx context.Context, key types.NamespacedName, p plan.Plan, derived *corev1.Service, wrong importStatus,
+	ctx context.Context, key types.NamespacedName, p plan.Plan,
+	derived *corev1.Service, assigned listeners.List, wrong importStatus,
 ) error {
 	w := writer[mcs.ServiceImport](s.Link, key)
 	imported, err := w.Converge(ctx, key, func(current *mcs.ServiceImport) *mcs.ServiceImport {
-		return p.Agreement.ServiceImport(current, derived)
+		wanted := p.Agreement.ServiceImport(current, derived)
+		assigned.Put(wanted.Annotations)
+		return wanted
 	})
 	if imported == nil {
 		_, err = problem.Split(err) // The ClusterSet tells of one that cannot be written: see unwritable.go.

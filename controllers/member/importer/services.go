@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"errors"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -19,6 +20,7 @@ import (
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/network/proxy/listeners"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
 )
@@ -32,6 +34,14 @@ type services struct {
 	slices  kube.Index[*discoveryv1.EndpointSlice]
 	derived kube.Index[*corev1.Service]
 	imports kube.Index[*mcs.ServiceImport]
+	// These have what gives the remote Pods of a headless Service their addresses.
+	hostServices kube.Index[*corev1.Service]
+	hostSlices   kube.Index[*discoveryv1.EndpointSlice]
+
+	// allocator must first be called once this replica is elected.
+	allocator func() *listeners.Allocator
+	// waiting has the Services that wait for a listener. unwantedHosts has since when each host lingers.
+	waiting, unwantedHosts sync.Map
 
 	memo        export.Memo[plan.Inputs]
 	unconfirmed withdrawal.UnconfirmedCopies
@@ -73,18 +83,28 @@ func (s *services) write(ctx context.Context, f *facts, p plan.Plan) (reconcile.
 	}
 	slices, slicesErr := s.writeSlices(ctx, f, p)
 	failure := errors.Join(derivedErr, slicesErr)
+	var requeue enqueue.Soonest
+	provided := proxiesOutcome{listeners: f.Proxies.Listeners}
+	var proxiesErr error
+	if slices.ByName != nil { // Otherwise they could not be read, and what they need is unknown.
+		provided, proxiesErr = s.provide(ctx, f, slices.Needs, &requeue)
+	}
 
 	status := importStatus{
 		notReady: problem.Join(append(slices.problems, derivedProblem)...),
-		partial:  partial(omitted, slices.Faults()),
+		partial:  partial(problem.Join(omitted, provided.unmet), slices.Faults()),
 	}
 	if status.notReady == nil && failure != nil {
 		status.notReady = problem.New(mcs.ServiceImportReasonPending, "%v", failure)
 	}
-	if err := errors.Join(failure, s.writeImport(ctx, f.key, p, derived, status)); err != nil || !slices.Closing {
+	importErr := s.writeImport(ctx, f.key, p, derived, provided.listeners, status)
+	if err := errors.Join(failure, proxiesErr, importErr); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: closedFor}, nil
+	if slices.Closing || slices.HandingOver {
+		requeue.Within(closedFor)
+	}
+	return reconcile.Result{RequeueAfter: requeue.After()}, nil
 }
 
 // remove deletes the ServiceImport last, since it has the Agreement on which retained slices depend.
@@ -95,6 +115,9 @@ func (s *services) remove(ctx context.Context, f *facts, p plan.Plan) error {
 	}
 	if slices.Staying > 0 || p.Undecided {
 		return nil
+	}
+	if err := s.release(ctx, f.key); err != nil {
+		return err
 	}
 	if _, err := writer[corev1.Service](s.Link, f.key).Converge(ctx, f.derivedKey, converge.Remove); err != nil {
 		return err

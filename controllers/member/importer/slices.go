@@ -33,7 +33,7 @@ func (s *services) writeSlices(ctx context.Context, f *facts, p plan.Plan) (outc
 	inputs := p.Inputs()
 	unwritable := sets.New[string]()
 	for {
-		slots, err := s.readSlots(ctx, f, unwritable)
+		slots, err := s.readSlots(ctx, f, p, unwritable)
 		if err != nil {
 			return outcome, cmp.Or(failure, err)
 		}
@@ -53,10 +53,10 @@ func (s *services) writeSlices(ctx context.Context, f *facts, p plan.Plan) (outc
 
 // readSlots returns the Service's slots, each with our own last write to it even if the cache is behind.
 func (s *services) readSlots(
-	ctx context.Context, f *facts, unwritable sets.Set[string],
+	ctx context.Context, f *facts, p plan.Plan, unwritable sets.Set[string],
 ) (slots map[string]*plan.Slot, err error) {
 	w := writer[discoveryv1.EndpointSlice](s.Link, f.key)
-	slots = f.Slots(s.slices.Get(f.key.String()))
+	slots = p.Slots(s.slices.Get(f.key.String()))
 	for name, slot := range slots {
 		slot.Unwritable = unwritable.Has(name)
 		_, slot.JustClosed = s.justClosed.Get(slot.Key)

@@ -3,12 +3,13 @@ package importer
 import (
 	"context"
 	"slices"
+	"sync"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -23,6 +24,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/controllers/member/proxies"
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
@@ -43,6 +45,7 @@ const anyService = ""
 
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	s := &services{Link: l, origins: origins, retained: newRetainedSlices(), justClosed: utilcache.NewExpiring()}
+	s.allocator = sync.OnceValue(s.restoreListeners)
 	if err := s.addIndexes(mgr.GetCache()); err != nil {
 		return err
 	}
@@ -68,7 +71,9 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, networks)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, networks, enqueue.OfKind(v1alpha1.KindClusterInfo))).
 		Watches(&v1alpha1.ClusterInfoImport{}, networks, only(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.ClusterInfoImport{}, all, only(afterStart, tunnelChanged)).
+		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.UrgentFirst(s.all, s.inUse), only(afterStart, wayChanged)).
+		Watches(&coordinationv1.Lease{}, enqueue.Always(requestsIn(&s.waiting)),
+			only(proxies.TheirLeases, listenersChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, news)).
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
@@ -86,6 +91,14 @@ func (s *services) addIndexes(informers cache.Informers) (err error) {
 	if err != nil {
 		return err
 	}
+	s.hostServices, err = kube.AddIndex(informers, &corev1.Service{}, "hosts", hostKeys)
+	if err != nil {
+		return err
+	}
+	s.hostSlices, err = kube.AddIndex(informers, &discoveryv1.EndpointSlice{}, "hosts", hostKeys)
+	if err != nil {
+		return err
+	}
 	s.imports, err = kube.AddIndex(informers, &mcs.ServiceImport{}, "importer", derivedKeys)
 	return err
 }
@@ -99,6 +112,14 @@ func derivedFor(obj client.Object) (types.NamespacedName, bool) {
 	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}, name != ""
 }
 
+// importOf returns the imported Service that obj was written for, if it was.
+func importOf(obj client.Object) (types.NamespacedName, bool) {
+	if service, ok := hostOf(obj); ok {
+		return service, true
+	}
+	return derivedFor(obj)
+}
+
 func derivedKeys[T client.Object](obj T) []string {
 	if service, ok := derivedFor(obj); ok {
 		return []string{service.String(), anyService}
@@ -109,7 +130,7 @@ func derivedKeys[T client.Object](obj T) []string {
 func (s *services) hasCopies(req reconcile.Request) bool { return len(s.slices.Get(req.String())) > 0 }
 
 func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
-	if service, ok := derivedFor(slice); ok {
+	if service, ok := importOf(slice); ok {
 		return enqueue.Service(service)
 	}
 	if service, ok := origin.ServiceOf(slice); ok {
@@ -120,7 +141,7 @@ func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 
 // ofService maps a Service to the import that it is derived for, may be the origin of, or is in the way of.
 func (s *services) ofService(obj *corev1.Service) []reconcile.Request {
-	if service, ok := derivedFor(obj); ok {
+	if service, ok := importOf(obj); ok {
 		return enqueue.Service(service)
 	}
 	requests := enqueue.Service(client.ObjectKeyFromObject(obj))
@@ -146,12 +167,13 @@ func (s *services) all(ctx context.Context) (requests []reconcile.Request) {
 	if state, _ := s.State(ctx); state.Leader != nil {
 		requests = proposed(state.Leader.AllImports())
 	}
-	return slices.Concat(requests, derivedIn(s.imports), derivedIn(s.derived), derivedIn(s.slices))
+	return slices.Concat(requests, derivedIn(s.imports), derivedIn(s.derived), derivedIn(s.slices),
+		derivedIn(s.hostServices), derivedIn(s.hostSlices))
 }
 
 func derivedIn[T client.Object](index kube.Index[T]) (requests []reconcile.Request) {
 	for _, obj := range index.Get(anyService) {
-		service, _ := derivedFor(obj)
+		service, _ := importOf(obj)
 		requests = append(requests, enqueue.Service(service)...)
 	}
 	return requests
@@ -174,11 +196,12 @@ var startsTerminating = enqueue.When(func(before, after *corev1.Namespace) bool 
 var membershipChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	was, is := before.Status, after.Status
 	was.Conditions, is.Conditions = nil, nil
-	gatewayState := func(set *v1alpha1.ClusterSet) metav1.ConditionStatus {
-		return kube.OrNew(meta.FindStatusCondition(set.Status.Conditions, v1alpha1.ConditionGatewayReachable)).Status
+	differs := func(condition string) bool {
+		return kube.OrNew(meta.FindStatusCondition(before.Status.Conditions, condition)).Reason !=
+			kube.OrNew(meta.FindStatusCondition(after.Status.Conditions, condition)).Reason
 	}
 	return before.Generation != after.Generation ||
-		gatewayState(before) != gatewayState(after) ||
+		differs(v1alpha1.ConditionGatewayReachable) || differs(v1alpha1.ConditionProxyRunning) ||
 		knowsPeersAndNetworks(before) != knowsPeersAndNetworks(after) ||
 		!equality.Semantic.DeepEqual(was, is)
 })
@@ -186,7 +209,10 @@ var membershipChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bo
 // afterStart leaves out the initial list: every Service is reconciled then anyway, and once is enough.
 var afterStart = predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }}
 
-var tunnelChanged = enqueue.When(func(before, after *v1alpha1.ClusterInfoImport) bool {
+var wayChanged = enqueue.When(func(before, after *v1alpha1.ClusterInfoImport) bool {
 	return before.TunnelDown() != after.TunnelDown() || before.TunnelUp() != after.TunnelUp() ||
-		before.Spec.Network != after.Spec.Network
+		before.ProxyDown() != after.ProxyDown() || before.ProxyUp() != after.ProxyUp() ||
+		before.Spec.Network != after.Spec.Network ||
+		(before.Spec.Proxy == nil) != (after.Spec.Proxy == nil) ||
+		(len(before.Spec.Gateways) == 0) != (len(after.Spec.Gateways) == 0)
 })

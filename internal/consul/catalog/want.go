@@ -41,6 +41,7 @@ func Want(
 		foreign := newForeign(ranges)
 		batches := s.batches(set, foreign)
 		w.Problems = append(w.Problems, foreign.problems(s)...)
+		w.Problems = append(w.Problems, s.withoutAddresses()...)
 		w.Problems = append(w.Problems, s.mistypedSyncs()...)
 		w.NewNames = w.NewNames || len(batches) > 0 && s.wantsNewName()
 		setChecks(status, batches)

@@ -153,8 +153,8 @@ func (t tally) countSlice(set *v1alpha1.ClusterSet, slice *discoveryv1.EndpointS
 	}
 }
 
-func countsOf(endpoints []discoveryv1.Endpoint) serviceimport.Counts {
-	return serviceimport.Counts{Ready: export.CountReady(endpoints), Total: len(endpoints)}
+func countsOf(endpoints []discoveryv1.Endpoint) export.Counts {
+	return export.Counts{Ready: export.CountReady(endpoints), Total: len(endpoints)}
 }
 
 // notePreference puts the ServiceImport's own preference in place of the exported one, and drops what is ignored.
@@ -258,7 +258,7 @@ func (t tally) add(s Service, clusters []v1alpha1.Contributor) *Service {
 }
 
 // count adds endpoints to a cluster's row, and returns that. It is nil if the cluster does not contribute.
-func (t tally) count(key types.NamespacedName, clusterID string, counts serviceimport.Counts) *Endpoints {
+func (t tally) count(key types.NamespacedName, clusterID string, counts export.Counts) *Endpoints {
 	clusters := kube.OrNew(t[key]).Clusters
 	i := slices.IndexFunc(clusters, func(e Endpoints) bool { return e.ClusterID == clusterID })
 	if i < 0 {

@@ -139,7 +139,9 @@ func Trim(obj any) (any, error) {
 	trimmed.SetAnnotations(ours)
 	trimmed.SetOwnerReferences(nil)
 	if service, ok := obj.(*corev1.Service); ok {
-		service.Status = corev1.ServiceStatus{}
+		if service.Name != names.Proxy {
+			service.Status = corev1.ServiceStatus{}
+		}
 		if ours == nil { // Only the slices that Atoll writes itself need these.
 			service.Labels, service.Spec.Selector = nil, nil
 		}

@@ -1,10 +1,13 @@
 package enqueue
 
 import (
+	"context"
+
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -28,6 +31,37 @@ func ServiceOptions(published func(reconcile.Request) bool) controller.Options {
 		return publishedFirst{queue, published}
 	}
 	return options
+}
+
+// urgentPriority goes before that of any ordinary event.
+const urgentPriority = 100
+
+// UrgentFirst is Always for very many requests, of which some must not wait for the rest.
+// For each event, urgency returns the test of whether a request is one of those.
+func UrgentFirst(
+	requests func(context.Context) []reconcile.Request, urgency func(context.Context) func(reconcile.Request) bool,
+) handler.EventHandler {
+	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	add := func(ctx context.Context, q queue) {
+		isUrgent := urgency(ctx)
+		var rest []reconcile.Request
+		for _, req := range requests(ctx) {
+			if isUrgent(req) {
+				q.(priorityqueue.PriorityQueue[reconcile.Request]).
+					AddWithOpts(priorityqueue.AddOpts{Priority: new(urgentPriority)}, req)
+			} else {
+				rest = append(rest, req)
+			}
+		}
+		for _, req := range rest {
+			q.Add(req)
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { add(ctx, q) },
+		UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q queue) { add(ctx, q) },
+		DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { add(ctx, q) },
+	}
 }
 
 type publishedFirst struct {

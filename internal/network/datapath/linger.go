@@ -48,8 +48,10 @@ func (l *Linger) Extend(f Facts, now time.Time) Facts {
 	gone := l.imports
 	l.imports = map[string]*lingering[v1alpha1.ClusterInfoImport]{}
 	for _, imported := range f.Imports {
-		l.imports[imported.Name] = &lingering[v1alpha1.ClusterInfoImport]{last: &imported}
-		delete(gone, imported.Name)
+		if len(imported.Spec.Gateways) > 0 { // A peer that moves to another path is gone, as far as tunnels go.
+			l.imports[imported.Name] = &lingering[v1alpha1.ClusterInfoImport]{last: &imported}
+			delete(gone, imported.Name)
+		}
 	}
 	f.Imports = slices.Clone(f.Imports)
 	for name, peer := range gone {
@@ -57,7 +59,8 @@ func (l *Linger) Extend(f Facts, now time.Time) Facts {
 			l.imports[name] = peer
 			// As the youngest, it keeps nothing from a peer that has taken over its addresses or its key.
 			last.CreationTimestamp = metav1.NewTime(now.AddDate(1, 0, 0))
-			f.Imports = append(f.Imports, *last)
+			sameName := func(i v1alpha1.ClusterInfoImport) bool { return i.Name == name }
+			f.Imports = append(slices.DeleteFunc(f.Imports, sameName), *last)
 		}
 	}
 	return f

@@ -2,9 +2,12 @@
 //
 // Decide turns Facts into a Plan for the Service as a whole. Plan.Slices then turns
 // the Service's Slots into the writes to its EndpointSlices, in a safe order.
+// proxied.go and headless.go fill those that lead through the proxies.
 package plan
 
 import (
+	"time"
+
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -34,8 +37,10 @@ type Facts struct {
 	// Exported is set if this member exports the Service too. OwnSlices are then by the name of their shard.
 	Exported  bool
 	OwnSlices map[string]*discoveryv1.EndpointSlice
-	// NoPath says, by cluster ID, why no packet can reach a peer.
-	NoPath map[string]routing.Reason
+	// Ways say, by cluster ID, how each peer is reached.
+	Ways    map[string]routing.Way
+	Proxies Proxies
+	Now     time.Time
 	// Networks may be nil while the leader is away.
 	Networks *serviceimport.Networks
 
@@ -93,6 +98,7 @@ func Decide(f *Facts) Plan {
 		p.Agreement = f.Recorded // It awaited a cluster, and we cannot see what became of that.
 	}
 	if p.Agreement != nil {
+		p.Agreement = withOwnFamily(f, p.Agreement)
 		p.preference, p.InvalidPreference = preferenceOf(f, p.Agreement)
 	}
 	return p

@@ -72,7 +72,7 @@ func TestNothingChangesWhileTheLeaderIsAway(t *testing.T) {
 	p := Decide(f)
 	g.Expect(p.Agreement).To(Equal(f.Recorded))
 
-	planned := p.Slices(f.Slots(f.Copies), nil)
+	planned := p.Slices(Decide(f).Slots(f.Copies), nil)
 	g.Expect(planned.Writes).To(BeEmpty())
 	g.Expect(planned.Retained).To(Equal(2))
 }
@@ -81,7 +81,7 @@ func TestTrafficIsAddedBeforeItIsTakenAway(t *testing.T) {
 	g, f := NewWithT(t), leaderAway()
 	f.Set.Status.Peers[1].Drained = true
 
-	planned := Decide(f).Slices(f.Slots(f.Copies), nil)
+	planned := Decide(f).Slices(Decide(f).Slots(f.Copies), nil)
 	planned.Writes = inOrder(planned)
 	g.Expect(planned.Writes).To(HaveExactElements(HaveField("Name", "east"), HaveField("Name", "north")))
 	g.Expect(serviceimport.MetaOf(after(planned, planned.Writes[0])).Access).
@@ -93,7 +93,7 @@ func TestTrafficIsAddedBeforeItIsTakenAway(t *testing.T) {
 func TestASliceLosesItsPortsBeforeItsLabelAndGetsThemBackWithoutTheLeader(t *testing.T) {
 	g, f := NewWithT(t), leaderAway()
 	step := func(justClosed bool) *discoveryv1.EndpointSlice {
-		slots := f.Slots(f.Copies)
+		slots := Decide(f).Slots(f.Copies)
 		slots["north"].JustClosed = justClosed
 		planned := Decide(f).Slices(slots, nil)
 		for _, w := range planned.Writes {
@@ -116,7 +116,7 @@ func TestASliceLosesItsPortsBeforeItsLabelAndGetsThemBackWithoutTheLeader(t *tes
 func TestASliceThatCannotBeWrittenTakesNoTraffic(t *testing.T) {
 	g, f := NewWithT(t), leaderAway()
 	f.Set.Status.Peers[1].Drained = true
-	slots := f.Slots(f.Copies)
+	slots := Decide(f).Slots(f.Copies)
 	slots["east"].Unwritable = true
 
 	planned := Decide(f).Slices(slots, nil)
@@ -131,7 +131,7 @@ func TestAPeerThatHasLeftIsDroppedWithoutTheLeader(t *testing.T) {
 
 	p := Decide(f)
 	g.Expect(p.Agreement.Clusters).To(HaveExactElements(HaveField("ClusterID", "north")))
-	planned := p.Slices(f.Slots(f.Copies), nil)
+	planned := p.Slices(Decide(f).Slots(f.Copies), nil)
 	g.Expect(planned.Writes).To(HaveExactElements(HaveField("Name", "east")))
 	g.Expect(after(planned, planned.Writes[0])).To(BeNil())
 }
@@ -142,5 +142,5 @@ func TestALostAgreementProvesNothingWhileTheLeaderIsAway(t *testing.T) {
 
 	p := Decide(f)
 	g.Expect(p.Undecided).To(BeTrue())
-	g.Expect(p.Slices(f.Slots(f.Copies), nil).Writes).To(BeEmpty())
+	g.Expect(p.Slices(Decide(f).Slots(f.Copies), nil).Writes).To(BeEmpty())
 }

@@ -33,15 +33,23 @@ func (p Plan) route(all []*Slice) {
 			ClusterID:   s.meta.ClusterID,
 			AddressType: s.content.AddressType,
 			Ports:       s.content.Ports,
-			Ready:       s.canTakeTraffic() && s.content.Serves(service.Headless),
+			Ready:       s.canTakeTraffic() && serves(s.meta, s.content, service.Headless),
 			Unconfirmed: f.Unconfirmed.Check(f.Judge, s.Key, s.Shard, s.was.Source != s.meta.Source),
-			NoPath:      f.NoPath[s.meta.ClusterID],
+			NoPath:      s.noPath,
 			Was:         s.was.Access,
 		}
 	}
 	for i, access := range routing.Route(f.Set, service, candidates) {
 		all[i].give(access, p.DerivedName, service.Headless)
 	}
+}
+
+// serves reports whether a slice could take traffic. The proxies can if the peer behind them can.
+func serves(meta serviceimport.SliceMeta, content serviceimport.SliceContent, headless bool) bool {
+	if meta.Proxied != nil && !headless {
+		return len(content.Ports) > 0 && meta.Proxied.Counts().Ready > 0
+	}
+	return content.Serves(headless)
 }
 
 // canTakeTraffic is false for a slice that cannot be written, unless it has its traffic already and is staying.

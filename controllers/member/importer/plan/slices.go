@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export"
@@ -24,7 +25,15 @@ type Slice struct {
 	was, meta serviceimport.SliceMeta
 	// content is the source's for Use, and the existing slice's for Retain.
 	content serviceimport.SliceContent
+	// noPath says why no packet can reach what it lists.
+	noPath routing.Reason
+	// handsOver is set if it is dropped only because the shard's other slice has its endpoints.
+	handsOver bool
+	// incomplete is set if it leads through the proxies, and lacks a listener or an address that is on its way.
+	incomplete bool
 }
+
+func byName(a, b *Slice) int { return cmp.Compare(a.Key.Name, b.Key.Name) }
 
 // Slices is what becomes of all the slices of a Service.
 type Slices struct {
@@ -37,7 +46,10 @@ type Slices struct {
 	Staying, Retained int
 	// Closing is set if a slice has lost its ports, and has yet to lose its label.
 	Closing bool
-	leftOut routing.Tally
+	// HandingOver is set if a slice is kept until another can take its traffic, for at most HandoverFor.
+	HandingOver bool
+	Needs       Needs
+	leftOut     routing.Tally
 }
 
 // Faults tells of the endpoints that are left out or doubted for a fault that may last. It is nil if there are none.
@@ -75,20 +87,22 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 	var all []*Slice
 	for name, slot := range slots {
 		s := p.unchanged(slot)
-		versions, known := settled[name]
-		same := known && slot.Existing != nil && versions == slot.Versions(slot.Existing.ResourceVersion)
-		if same && p.offers[slot.clusterID].Verdict != withdrawal.Drop {
+		versions := slot.Versions(version(slot.Existing))
+		if known, ok := settled[name]; ok && known == versions && p.offers[slot.clusterID].Verdict != withdrawal.Drop {
 			result.Settled[name] = versions
 		} else {
 			p.judge(s, contributors[slot.clusterID])
 		}
-		if s.Verdict == withdrawal.Use || slot.Existing != nil {
+		switch {
+		case s.Verdict == withdrawal.Use || slot.Existing != nil:
 			result.ByName[name] = s
 			all = append(all, s)
+		case s.handsOver:
+			result.Settled[name] = versions // It is rightly absent.
 		}
 	}
 	if p.Agreement != nil {
-		p.route(all)
+		p.fillAndRoute(all, &result)
 	}
 
 	for name, s := range result.ByName {
@@ -107,13 +121,39 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 	return result
 }
 
+func version(slice *discoveryv1.EndpointSlice) string {
+	if slice == nil {
+		return ""
+	}
+	return slice.ResourceVersion
+}
+
+// fillAndRoute completes the proxied slices around the routing: that needs their ports, and their endpoints need it.
+func (p Plan) fillAndRoute(all []*Slice, result *Slices) {
+	result.Needs = p.prepareProxied(all)
+	for _, s := range all {
+		if s.second != nil && !s.proxied && p.awaitHandover(s, result.ByName[s.second.Key.Name]) {
+			result.HandingOver = true
+		}
+	}
+	p.route(all)
+	if !p.Agreement.Headless() {
+		p.listProxies(all)
+	}
+}
+
 // unchanged returns the Slice that leaves a slot's content as it is.
 func (p Plan) unchanged(slot *Slot) *Slice {
 	was := serviceimport.MetaOf(slot.Existing)
 	meta := was
 	meta.Service, meta.ClusterID, meta.Shard = p.facts.Published.Key.Name, slot.clusterID, slot.shardName
 	return &Slice{
-		Slot: slot, Verdict: withdrawal.Retain, was: was, meta: meta, content: serviceimport.ContentOf(slot.Existing),
+		Slot:    slot,
+		Verdict: withdrawal.Retain,
+		was:     was,
+		meta:    meta,
+		content: serviceimport.ContentOf(slot.Existing),
+		noPath:  slot.way.NoPath,
 	}
 }
 
@@ -121,13 +161,40 @@ func (p Plan) unchanged(slot *Slot) *Slice {
 func (p Plan) judge(s *Slice, from *v1alpha1.Contributor) {
 	s.Verdict = p.verdict(s, from != nil)
 	switch {
-	case s.Verdict == withdrawal.Drop:
-		s.content = serviceimport.SliceContent{}
 	case s.Verdict == withdrawal.Use && s.own != nil:
 		s.content = p.Agreement.Local(from, s.own, s.Existing)
 	case s.Verdict == withdrawal.Use:
-		s.content, s.meta.Lacking = p.Agreement.Remote(from, s.Shard.Spec.Endpoints, p.facts.Networks, s.Existing)
-		s.meta.Source = withdrawal.SourceVersion(s.Shard)
+		p.takePart(s, from)
+	}
+	if s.Verdict == withdrawal.Drop {
+		s.content = serviceimport.SliceContent{}
+	}
+}
+
+// takePart gives a Slice its part of a peer's shard. It is dropped if the shard's other slice has it all.
+func (p Plan) takePart(s *Slice, from *v1alpha1.Contributor) {
+	remote := serviceimport.Remote{
+		From:       from,
+		Shard:      s.Shard.Spec.Endpoints,
+		Networks:   p.facts.Networks,
+		Way:        s.way,
+		WasProxied: s.wasProxied(),
+		Ports:      s.content.Ports,
+	}
+	if s.was.Proxied != nil {
+		remote.Ports = s.was.Proxied.Ports
+	}
+	parts := p.Agreement.Split(remote)
+	s.meta.Source = withdrawal.SourceVersion(s.Shard)
+	if s.proxied {
+		s.content, s.meta.Proxied = serviceimport.SliceContent{AddressType: s.family}, parts.Proxied
+		s.handsOver = parts.Proxied == nil || s.family == ""
+	} else {
+		s.content, s.meta.Lacking = parts.Addressed, parts.LeftOut
+		s.handsOver = parts.OnlyProxied()
+	}
+	if s.handsOver {
+		s.Verdict = withdrawal.Drop
 	}
 }
 
@@ -152,7 +219,8 @@ func (p Plan) verdict(s *Slice, agreed bool) withdrawal.Verdict {
 }
 
 func (s *Slice) mayChange() bool {
-	return s.Verdict != withdrawal.Retain || !reflect.DeepEqual(s.meta, s.was)
+	changed := s.listsProxied() && !equality.Semantic.DeepEqual(s.content, serviceimport.ContentOf(s.Existing))
+	return s.Verdict != withdrawal.Retain || changed || !reflect.DeepEqual(s.meta, s.was)
 }
 
 func (s *Slice) write() export.Write {
@@ -161,23 +229,27 @@ func (s *Slice) write() export.Write {
 	leavesDNS := s.was.Named && !s.meta.Named
 	leavesIP := s.was.Routed && (!s.meta.Routed || slices.ContainsFunc(s.meta.YieldedPorts, newlyYielded))
 	stopsServing := s.was.Routed && had.Serves(s.was.Headless) && !s.content.Serves(s.was.Headless)
-	return export.Write{
+	w := export.Write{
 		Name:        s.Key.Name,
-		Before:      had.Endpoints,
-		After:       s.content.Endpoints,
-		EndsTraffic: leavesDNS || leavesIP || stopsServing,
+		EndsTraffic: leavesDNS || leavesIP || stopsServing || s.handsOver,
 		Yields:      (leavesDNS || leavesIP) && s.Verdict != withdrawal.Drop,
 		Refused:     s.Unwritable,
 	}
+	if !s.proxied { // Many slices list the proxies at once, so those never move from one to another.
+		w.Before, w.After = had.Endpoints, s.content.Endpoints
+	}
+	return w
 }
 
 // Apply returns current, which may be nil, as one of the Slice's writes leaves it. Nil is no slice.
 func (s *Slice) Apply(w export.Write, current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	switch {
-	case s.Verdict == withdrawal.Use:
+	case s.Verdict == withdrawal.Use, s.listsProxied() && current != nil:
 		current = cmp.Or(current, &discoveryv1.EndpointSlice{})
 		content := s.content
-		content.Endpoints = w.After
+		if !s.proxied {
+			content.Endpoints = w.After
+		}
 		content.Fill(current)
 	case current == nil, s.Verdict == withdrawal.Drop && len(w.After) == 0:
 		return nil

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"fmt"
+
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -8,9 +10,13 @@ import (
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/serviceimport"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // Slot is the place of one imported EndpointSlice: what is there, and what it is copied from.
+//
+// A peer's shard has one for the endpoints that are reached at their own addresses.
+// If the pair has the Proxy path, it has a second for those that go by the proxies.
 type Slot struct {
 	Key      types.NamespacedName
 	Existing *discoveryv1.EndpointSlice
@@ -23,43 +29,72 @@ type Slot struct {
 	// The source is a peer's Shard, or one of this member's own slices, or absent.
 	Shard *v1alpha1.ResourceExport
 	own   *discoveryv1.EndpointSlice
+	way   routing.Way
+
+	// proxied is set in the second Slot. Its family is empty if it is no longer the shard's.
+	proxied bool
+	family  discoveryv1.AddressType
+	// second is the shard's second Slot, or nil.
+	second *Slot
 }
 
 // Slots returns, by name, a Slot for each of the copies that exist and for each source.
-func (f *Facts) Slots(copies []*discoveryv1.EndpointSlice) map[string]*Slot {
+func (p Plan) Slots(copies []*discoveryv1.EndpointSlice) map[string]*Slot {
+	f := p.facts
 	service := f.Published.Key
 	slots := make(map[string]*Slot, len(copies))
+	slotAt := func(name, clusterID, shard string) *Slot {
+		if slots[name] == nil {
+			slots[name] = &Slot{Key: types.NamespacedName{Namespace: service.Namespace, Name: name}}
+		}
+		slot := slots[name]
+		slot.clusterID, slot.shardName, slot.way = clusterID, shard, f.Ways[clusterID]
+		return slot
+	}
 	copyNames := make(map[string]string, len(copies)) // It saves hashing each shard's name again.
-	slotFor := func(clusterID, shard string) *Slot {
+	firstSlot := func(clusterID, shard string) *Slot {
 		name, ok := copyNames[shard]
 		if !ok {
 			name = names.ImportedSlice(service.Name, clusterID, shard)
 		}
-		if slots[name] == nil {
-			slots[name] = &Slot{Key: types.NamespacedName{Namespace: service.Namespace, Name: name}}
-		}
-		slots[name].clusterID, slots[name].shardName = clusterID, shard
-		return slots[name]
+		return slotAt(name, clusterID, shard)
 	}
 
 	for _, slice := range copies {
 		_, clusterID := serviceimport.Origin(slice)
 		shard := slice.Annotations[v1alpha1.AnnotationShard]
-		copyNames[shard] = slice.Name
-		slotFor(clusterID, shard).Existing = slice
+		slot := slotAt(slice.Name, clusterID, shard)
+		slot.Existing = slice
+		if _, slot.proxied = slice.Annotations[v1alpha1.AnnotationProxied]; slot.proxied {
+			slot.Shard = f.Published.Shards[shard]
+		} else {
+			copyNames[shard] = slice.Name
+		}
 	}
 	for name, slice := range f.OwnSlices {
-		slotFor(f.Set.Spec.ClusterID, name).own = slice
+		firstSlot(f.Set.Spec.ClusterID, name).own = slice
 	}
 	for name, shard := range f.Published.Shards {
-		if shard.Spec.ClusterID != f.Set.Spec.ClusterID {
-			slotFor(shard.Spec.ClusterID, name).Shard = shard
+		clusterID := shard.Spec.ClusterID
+		if clusterID == f.Set.Spec.ClusterID {
+			continue
+		}
+		first := firstSlot(clusterID, name)
+		first.Shard = shard
+		if first.way.CanProxy && shard.Spec.Endpoints != nil && p.Agreement != nil {
+			family := p.proxiedFamily(shard.Spec.Endpoints.AddressType)
+			second := slotAt(names.ProxiedSlice(service.Name, clusterID, name, family), clusterID, name)
+			second.Shard, second.proxied, second.family = shard, true, family
+			first.second, second.second = second, second
 		}
 	}
 	return slots
 }
 
-// Versions returns the resourceVersion of the slot's source, beside that of a copy.
+// wasProxied reports whether some endpoints of the slot's shard go by the proxies already.
+func (s *Slot) wasProxied() bool { return s.second != nil && s.second.Existing != nil }
+
+// Versions returns the version of all that the slot's content is made from, beside the resourceVersion of a copy.
 func (s *Slot) Versions(ofCopy string) export.Versions {
 	v := export.Versions{Copy: ofCopy}
 	if s.own != nil {
@@ -67,6 +102,9 @@ func (s *Slot) Versions(ofCopy string) export.Versions {
 	}
 	if s.Shard != nil {
 		v.Source = s.Shard.ResourceVersion
+	}
+	if s.second != nil {
+		v.Source += fmt.Sprint("/", s.way.AllProxied, s.wasProxied())
 	}
 	return v
 }

@@ -52,13 +52,13 @@ func Stored(annotations map[string]string) List {
 	})
 }
 
-// String returns the List as it is stored, or "" if it is empty.
-func (list List) String() string {
-	if len(list) == 0 {
-		return ""
+// Put stores the List in the annotations of a ServiceImport.
+func (list List) Put(annotations map[string]string) {
+	delete(annotations, v1alpha1.AnnotationListeners)
+	if len(list) > 0 {
+		text, _ := json.Marshal(list) // Its types cannot fail.
+		annotations[v1alpha1.AnnotationListeners] = string(text)
 	}
-	text, _ := json.Marshal(list) // Its types cannot fail.
-	return string(text)
 }
 
 // ProxyPorts returns the port of each Purpose.

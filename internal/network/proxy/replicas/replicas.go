@@ -49,11 +49,15 @@ func (all Replicas) Serving() Replicas {
 
 // preferring returns those that are good or, if none is, all.
 func (all Replicas) preferring(good func(Report) bool) Replicas {
+	if kept := all.where(good); len(kept) > 0 {
+		return kept
+	}
+	return all
+}
+
+func (all Replicas) where(good func(Report) bool) Replicas {
 	kept := maps.Clone(all)
 	maps.DeleteFunc(kept, func(_ string, r Report) bool { return !good(r) })
-	if len(kept) == 0 {
-		return all
-	}
 	return kept
 }
 
@@ -70,6 +74,18 @@ func (all Replicas) IPs(family discoveryv1.AddressType) (ips []string) {
 	return slices.Compact(ips)
 }
 
+// Endpoints returns a copy of template for each of the replicas' addresses of one IP family.
+func (all Replicas) Endpoints(
+	family discoveryv1.AddressType, template discoveryv1.Endpoint,
+) (endpoints []discoveryv1.Endpoint) {
+	for _, ip := range all.IPs(family) {
+		e := template.DeepCopy()
+		e.Addresses = []string{ip}
+		endpoints = append(endpoints, *e)
+	}
+	return endpoints
+}
+
 // Listening reports whether there is a replica, and each listens on a port.
 func (all Replicas) Listening(port int32) bool {
 	for _, r := range all {
@@ -84,6 +100,16 @@ func (all Replicas) Listening(port int32) bool {
 func (all Replicas) Recent(port int32) bool {
 	for _, r := range all {
 		if r.Recent.Has(port) {
+			return true
+		}
+	}
+	return false
+}
+
+// Retired reports whether any replica has had a listener on a port until a while ago.
+func (all Replicas) Retired(port int32) bool {
+	for _, r := range all {
+		if r.Retired.Has(port) {
 			return true
 		}
 	}

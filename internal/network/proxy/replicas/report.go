@@ -8,6 +8,7 @@ package replicas
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -38,6 +39,8 @@ type Report struct {
 	// Listening are its listeners' ports. Recent are those that have had a connection in the last minutes.
 	Listening Ports `json:"listening,omitempty"`
 	Recent    Ports `json:"recent,omitempty"`
+	// Retired were its listeners' ports until a while ago. A stale kube-proxy may still send their traffic there.
+	Retired Ports `json:"retired,omitempty"`
 
 	// Linked are the peers to which it has a link.
 	Linked []string `json:"linked,omitempty"`
@@ -55,6 +58,12 @@ type Report struct {
 func ReportOn(lease *coordinationv1.Lease) (r Report, ok bool) {
 	err := json.Unmarshal([]byte(lease.Annotations[v1alpha1.AnnotationReplica]), &r)
 	return r, err == nil && r.Incarnation != ""
+}
+
+// StandingChanged reports whether two Reports of a replica differ in anything that decides which replicas serve.
+func StandingChanged(a, b Report) bool {
+	return a.Incarnation != b.Incarnation || a.Draining != b.Draining ||
+		!slices.Equal(a.Lost, b.Lost) || !slices.Equal(a.IPs, b.IPs)
 }
 
 // String returns the Report as it is stored.

@@ -1,0 +1,74 @@
+package exporter
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/network"
+)
+
+// This file decides which addresses a member with a proxy keeps to itself, since a peer would misroute them.
+
+// shardInputs are all that a shard depends on, besides its slice.
+type shardInputs struct {
+	// connection is the serial number of the connection to the leader.
+	connection uint64
+	proxyOnly  bool
+	// granted is nil unless the member offers both its proxy and its addresses.
+	granted *network.Ranges
+}
+
+// hides reports whether an address is left out of its shard.
+func (p publication) hides(address string) bool {
+	ip, _ := netip.ParseAddr(address) // No range contains the zero address.
+	return p.inputs.proxyOnly || p.inputs.granted.Foreign(p.Set.Spec.ClusterID, ip)
+}
+
+// granted keeps every member's Pod CIDRs, which seldom change.
+type granted struct {
+	mu     sync.Mutex
+	ranges *network.Ranges
+	// connection is the one that they were read from. An event resets it.
+	connection uint64
+}
+
+func (e *exporter) inputsOf(state link.State) shardInputs {
+	if state.Leader == nil {
+		return shardInputs{}
+	}
+	inputs := shardInputs{connection: state.Leader.Serial, proxyOnly: state.Set.ProxyOnly()}
+	if inputs.proxyOnly || !state.Set.Offers(v1alpha1.PathProxy) {
+		return inputs
+	}
+	g := &e.granted
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.connection != state.Leader.Serial {
+		g.ranges, g.connection = network.NewRanges(state.Leader.GrantedPodCIDRs()), state.Leader.Serial
+	}
+	inputs.granted = g.ranges
+	return inputs
+}
+
+// afterGrant returns the Services whose shards may change with another member's Pod CIDRs.
+func (e *exporter) afterGrant(ctx context.Context) []reconcile.Request {
+	e.granted.mu.Lock()
+	wereUsed := e.granted.connection != 0
+	e.granted.connection = 0
+	e.granted.mu.Unlock()
+	if !wereUsed {
+		return nil
+	}
+	return e.all(ctx)
+}
+
+var podGrantChanged = enqueue.When(func(before, after *v1alpha1.MemberCluster) bool {
+	return !slices.Equal(before.Status.Grant.PodCIDRs, after.Status.Grant.PodCIDRs)
+})

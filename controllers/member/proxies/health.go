@@ -1,0 +1,152 @@
+package proxies
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/network/proxy/keys"
+	"atoll.dev/atoll/internal/network/proxy/replicas"
+	"atoll.dev/atoll/internal/problem"
+)
+
+// +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=get;delete
+// +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clusterinfoimports/status,verbs=update
+
+// health writes ProxyRunning and each peer's ProxyReady, and deletes the Leases that are no longer renewed.
+type health struct {
+	*link.Link
+	// seen has the latest version of each Lease. It begins empty, so a controller that was just elected blames nobody.
+	// Nor does one whose API server was away: it would have lost its election before a Lease had run out.
+	seen map[string]sighting
+}
+
+type sighting struct {
+	version string
+	at      time.Time
+}
+
+func setupHealth(mgr manager.Manager, l *link.Link) error {
+	return builder.ControllerManagedBy(mgr).Named("proxy-health").WithOptions(enqueue.ElectedOptions(1)).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
+		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton).
+		Watches(&corev1.Secret{}, enqueue.Singleton).
+		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(TheirLeases)).
+		Complete(&health{Link: l})
+}
+
+func (h *health) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	state, err := h.State(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	all, err := leases(ctx, h.Link)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	var requeue enqueue.Soonest
+	err = h.expire(ctx, all, &requeue)
+	if state.Set != nil {
+		alive := replicas.Read(all).Alive()
+		err = errors.Join(err, h.reportPeers(ctx, alive), h.reportRunning(ctx, state.Set, alive))
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: requeue.After()}, nil
+}
+
+// expire deletes each Lease that has run out. A replica that is alive after all writes it again.
+func (h *health) expire(ctx context.Context, all []coordinationv1.Lease, requeue *enqueue.Soonest) (failures error) {
+	before := h.seen
+	h.seen = make(map[string]sighting, len(all))
+	for i := range all {
+		lease := &all[i]
+		last := before[lease.Name]
+		if last.version != lease.ResourceVersion {
+			last = sighting{version: lease.ResourceVersion, at: time.Now()}
+		}
+		h.seen[lease.Name] = last
+		if left := replicas.LeaseDuration - time.Since(last.at); left > 0 {
+			requeue.Within(left)
+			continue
+		}
+		log.FromContext(ctx).Info("A proxy has stopped renewing its Lease", "lease", lease.Name)
+		_, err := converge.For[coordinationv1.Lease](h.Local, nil).Converge(ctx, client.ObjectKeyFromObject(lease),
+			func(current *coordinationv1.Lease) *coordinationv1.Lease {
+				if kube.Version(current) == last.version {
+					return nil
+				}
+				return current
+			})
+		failures = errors.Join(failures, err)
+	}
+	return failures
+}
+
+func (h *health) reportPeers(ctx context.Context, alive replicas.Replicas) (failures error) {
+	var peers v1alpha1.ClusterInfoImportList
+	if err := h.Local.List(ctx, &peers, client.InNamespace(h.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range peers.Items {
+		peer := &peers.Items[i]
+		down, known := alive.Reach(peer.Name)
+		err := report.Status(ctx, h.Reporter, peer, func(stored *v1alpha1.ClusterInfoImport) []metav1.Condition {
+			switch {
+			case stored.Spec.Proxy == nil || len(alive) == 0:
+				report.Retire(stored.Conditions(), nil, v1alpha1.ConditionProxyReady)
+			case known:
+				ready := problem.Condition(v1alpha1.ConditionProxyReady, down)
+				return report.Set(stored.Conditions(), peer.Generation, ready)
+			}
+			return nil
+		})
+		failures = errors.Join(failures, err)
+	}
+	return failures
+}
+
+func (h *health) reportRunning(ctx context.Context, set *v1alpha1.ClusterSet, alive replicas.Replicas) error {
+	secret, err := kube.Peek[corev1.Secret](ctx, h.Local, secretKey(h.Link))
+	if err != nil {
+		return err
+	}
+	var conditions []metav1.Condition
+	if set.Offers(v1alpha1.PathProxy) {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionProxyRunning, h.whyNotRunning(alive, secret)))
+	}
+	return report.Status(ctx, h.Reporter, set, func(stored *v1alpha1.ClusterSet) []metav1.Condition {
+		report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionProxyRunning)
+		return report.Set(stored.Conditions(), set.Generation, conditions...)
+	})
+}
+
+// whyNotRunning takes nil for a Secret that is absent. That is no fault, since it is about to be made.
+func (h *health) whyNotRunning(alive replicas.Replicas, secret *corev1.Secret) *problem.Problem {
+	if len(alive) == 0 {
+		return problem.New(v1alpha1.ReasonNoLocalProxy,
+			"no replica of the proxy runs: see `kubectl -n %s get pods` or, if it is not installed, "+
+				"add it with `atollctl deploy member --paths`", h.Namespace)
+	}
+	if secret == nil {
+		return nil
+	}
+	_, invalid := keys.Read(secret)
+	return invalid
+}

@@ -1,0 +1,97 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"atoll.dev/atoll/internal/network/proxy/wire"
+)
+
+const (
+	// callTimeout bounds all attempts for one client. It leaves the peer time to try several endpoints.
+	callTimeout = 2 * dialTimeout
+	// waitForWay is how long a client waits if there is no route or no link. Either may be a moment away.
+	waitForWay = 3 * time.Second
+	retryPause = 25 * time.Millisecond
+)
+
+// errNoRoute is why a call fails while no peer gets the traffic of its listener.
+const errNoRoute = wire.Refusal("NoRoute")
+
+// admitClient reports whether a listener serves a client. If so, the client holds one of the connections.
+func (p *Proxy) admitClient(l *listener, client netip.Addr) bool {
+	// Otherwise a third member could come through a tunnel, and call under this member's identity.
+	if foreign := p.links.members.Load().Foreign; foreign != nil && foreign.Contains(client) {
+		p.metrics.refusals.WithLabelValues(reasonForeignClient).Inc()
+		return false
+	}
+	l.usedAt.Store(time.Now().Unix())
+	return p.limits.connections.take(1)
+}
+
+// callTCP carries a connection that a listener has accepted.
+func (p *Proxy) callTCP(l *listener, conn *net.TCPConn) {
+	p.open.Add(1)
+	defer p.open.Add(-1)
+	client, from := tcpEnd{conn}, plainAddr(conn.RemoteAddr().(*net.TCPAddr).AddrPort())
+	if !p.admitClient(l, from) {
+		client.abort()
+		return
+	}
+	defer p.limits.connections.give(1)
+
+	stream, t := p.call(l, from)
+	if stream == nil {
+		client.abort()
+		return
+	}
+	defer t.end()
+	p.relay(client, streamEnd{stream}, t)
+}
+
+// plainAddr returns an IPv4 address as such, even if it came through an IPv6 socket.
+func plainAddr(from netip.AddrPort) netip.Addr { return from.Addr().Unmap().WithZone("") }
+
+// call returns a stream to an endpoint for a client of a listener, or else counts the failure and returns nil.
+func (p *Proxy) call(l *listener, client netip.Addr) (*wire.Stream, *traffic) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(p.ctx, callTimeout)
+	defer cancel()
+	for {
+		r := l.route.Load()
+		stream, peer, err := p.tryPeers(ctx, r, client)
+		m := meter{p.metrics, outbound, peer, r.Request.Key().String()}
+		if err == nil {
+			return stream, m.begin(began)
+		}
+		mayPass := errors.Is(err, wire.NoLink) || errors.Is(err, errNoRoute)
+		if !mayPass || time.Since(began) > waitForWay {
+			m.fail(err.Error())
+			return nil, nil
+		}
+		time.Sleep(retryPause)
+	}
+}
+
+// tryPeers asks each peer of a route in turn, so the failure of one needs no write. If all refuse,
+// it returns the first refusal, or one for lack of a link: that peer may yet have an endpoint.
+func (p *Proxy) tryPeers(ctx context.Context, r *route, client netip.Addr) (_ *wire.Stream, peer string, _ error) {
+	request := r.Request
+	if identity := p.links.members.Load().Identity; r.Affinity && identity != nil {
+		request.Affinity = affinityOf(identity.ClusterID, client)
+	}
+	var failure error = errNoRoute
+	for i, candidate := range inOrder(r.peers(), func(id string) string { return id }, request.Affinity) {
+		stream, err := p.links.openAnyhow(ctx, candidate, request)
+		if err == nil {
+			return stream, candidate, nil
+		}
+		if i == 0 || errors.Is(err, wire.NoLink) {
+			peer, failure = candidate, err
+		}
+	}
+	return nil, peer, failure
+}

@@ -1,0 +1,86 @@
+package dataplane
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Limits bound what one replica holds. Past one of them it refuses at once, and counts that.
+type Limits struct {
+	// Connections counts TCP connections and UDP flows, in both directions. One peer may have three quarters.
+	Connections int
+	UDPFlows    int
+	// Stalled counts the connections whose reader does not keep up. Each holds a buffer and a window.
+	Stalled int
+	// Handshakes are those of incoming links that are under way. Links are the incoming ones of one member.
+	Handshakes, Links int
+
+	TCPIdle, UDPIdle time.Duration
+}
+
+// DefaultLimits are those of the flags.
+var DefaultLimits = Limits{
+	Connections: 20_000,
+	UDPFlows:    10_000,
+	Stalled:     2048,
+	Handshakes:  256,
+	Links:       32,
+	TCPIdle:     24 * time.Hour,
+	UDPIdle:     time.Minute,
+}
+
+const (
+	// windowBudget is what the windows of fast streams on long links may grow by, all together.
+	windowBudget = 64 << 20
+	// udpQueueBudget is the bytes of all datagrams that wait for their stream.
+	udpQueueBudget = 16 << 20
+)
+
+// The values of the metrics' label "limit".
+const (
+	limitConnections = "connections"
+	limitUDPFlows    = "udp_flows"
+	limitUDPQueue    = "udp_queue"
+	limitStalled     = "stalled"
+	limitHandshakes  = "handshakes"
+	limitLinks       = "links"
+)
+
+type limits struct {
+	connections, udpFlows, udpQueue, stalled, handshakes, links *limit
+}
+
+func newLimits(l Limits, m *metrics) *limits {
+	return &limits{
+		connections: m.newLimit(limitConnections, l.Connections),
+		udpFlows:    m.newLimit(limitUDPFlows, l.UDPFlows),
+		udpQueue:    m.newLimit(limitUDPQueue, udpQueueBudget),
+		stalled:     m.newLimit(limitStalled, l.Stalled),
+		handshakes:  m.newLimit(limitHandshakes, l.Handshakes),
+		links:       m.newLimit(limitLinks, l.Links),
+	}
+}
+
+// limit counts something that is held.
+type limit struct {
+	most     int64
+	held     atomic.Int64
+	refusals prometheus.Counter
+}
+
+// take reports whether there was room for n more. If so, give must follow.
+func (l *limit) take(n int) bool {
+	if l.held.Add(int64(n)) <= l.most {
+		return true
+	}
+	l.give(n)
+	l.refusals.Inc()
+	return false
+}
+
+func (l *limit) give(n int) { l.held.Add(int64(-n)) }
+
+// share returns a limit of its own for one member, whose refusals are counted with l's.
+func (l *limit) share(most int64) *limit { return &limit{most: most, refusals: l.refusals} }

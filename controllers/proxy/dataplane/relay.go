@@ -1,0 +1,109 @@
+package dataplane
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"atoll.dev/atoll/internal/network/proxy/wire"
+)
+
+const (
+	// stallPatience is how long a write may wait, once as many are waiting as the limit allows.
+	stallPatience = time.Second
+	// lastWords is the time between what a side has sent and the news that it has failed. A reset would overtake that.
+	lastWords = 100 * time.Millisecond
+	// brokenFor is how long a side that takes nothing more is given to deliver what it has sent.
+	brokenFor = 10 * time.Second
+)
+
+// relay copies one connection both ways. Either side may finish writing and go on reading.
+type relay struct {
+	local, remote end
+	stalled       *limit
+	idle          idleTimer
+	// traffic is nil for a stream that is handed on.
+	traffic *traffic
+	aborted sync.Once
+}
+
+// relay returns once both sides are closed.
+func (p *Proxy) relay(local, remote end, t *traffic) {
+	r := &relay{local: local, remote: remote, stalled: p.limits.stalled, traffic: t}
+	var sent, received prometheus.Counter
+	if t != nil {
+		sent, received = t.sent, t.received
+	}
+	defer r.idle.start(p.Limits.TCPIdle, func() { r.abort(reasonIdle) })()
+
+	var back sync.WaitGroup
+	back.Go(func() { r.copy(local, remote, received) })
+	r.copy(remote, local, sent)
+	back.Wait()
+	local.Close()
+	remote.Close()
+}
+
+func (r *relay) abort(reason string) {
+	r.aborted.Do(func() {
+		if r.traffic != nil {
+			r.traffic.fail(reason)
+		}
+		r.local.abort()
+		r.remote.abort()
+	})
+}
+
+// copy carries one direction to its end. count may be nil.
+func (r *relay) copy(to, from end, count prometheus.Counter) {
+	var writeErr error
+	move := func(buffer []byte) error {
+		n, err := from.Read(buffer[:wire.Chunk])
+		if n > 0 {
+			r.idle.touch()
+			writeErr = r.write(to, buffer[:n])
+		}
+		if count != nil {
+			count.Add(float64(n))
+		}
+		return err
+	}
+	var readErr error
+	for readErr == nil && writeErr == nil {
+		readErr = withBuffer(from.AwaitData, move)
+	}
+
+	switch {
+	case errors.Is(writeErr, wire.Overloaded):
+		r.abort(string(wire.Overloaded))
+	case writeErr != nil:
+		// The other direction ends by itself, unless its reader waits for us to take more.
+		r.idle.shorten(brokenFor)
+	case errors.Is(readErr, io.EOF):
+		_ = to.CloseWrite() // If that side has failed, the other direction finds out.
+	default:
+		time.Sleep(lastWords)
+		r.abort(reasonReset)
+	}
+}
+
+// write waits as long as the reader likes, unless too many writes do so. Each holds a buffer and a stream's window.
+func (r *relay) write(to end, data []byte) error {
+	defer r.stalled.give(1)
+	if r.stalled.held.Add(1) <= r.stalled.most {
+		_, err := to.Write(data)
+		return err
+	}
+	_ = to.SetWriteDeadline(time.Now().Add(stallPatience)) // On a side that has failed, the write fails too.
+	_, err := to.Write(data)
+	_ = to.SetWriteDeadline(time.Time{})
+	if os.IsTimeout(err) {
+		r.stalled.refusals.Inc()
+		return wire.Overloaded
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"atoll.dev/atoll/internal/network/proxy/listeners"
+	"atoll.dev/atoll/internal/network/proxy/wire"
+)
+
+// acceptStream serves a stream in the background, unless there is no room for it. ofMember is its member's share.
+func (p *Proxy) acceptStream(stream *wire.Stream, ofMember *limit) {
+	if !ofMember.take(1) {
+		stream.Refuse(wire.Overloaded)
+		return
+	}
+	if !p.limits.connections.take(1) {
+		ofMember.give(1)
+		stream.Refuse(wire.Overloaded)
+		return
+	}
+	go func() {
+		defer ofMember.give(1)
+		defer p.limits.connections.give(1)
+		p.serve(stream)
+	}()
+}
+
+// serve carries one stream that a peer or a sibling has opened.
+func (p *Proxy) serve(stream *wire.Stream) {
+	request, err := stream.ReadRequest()
+	if request.Protocol == corev1.ProtocolTCP {
+		p.open.Add(1)
+		defer p.open.Add(-1)
+	}
+	fromSibling := p.links.members.Load().isOwn(stream.Link.ClusterID)
+	m := meter{metrics: p.metrics, direction: inbound, peer: stream.Link.ClusterID}
+	switch {
+	case err != nil, !listeners.Carried(request.Protocol), fromSibling != (request.Peer != ""):
+		// Only a sibling may have a stream handed on, or one member could call under another's identity.
+		refuse(stream, m, wire.BadRequest)
+	case p.finishing.Load(), !p.links.trusts(stream.Link):
+		stream.Refuse(wire.NoLink)
+	case fromSibling:
+		p.handOn(stream, request)
+	default:
+		p.serveExported(stream, request, m)
+	}
+}
+
+func refuse(stream *wire.Stream, m meter, err error) {
+	refusal := refusalIn(err)
+	m.fail(string(refusal))
+	stream.Refuse(refusal)
+}
+
+func refusalIn(err error) wire.Refusal {
+	if refusal, ok := errors.AsType[wire.Refusal](err); ok {
+		return refusal
+	}
+	return wire.DialFailed
+}
+
+// handOn carries a sibling's stream over a link of our own, so none is handed on twice. The sibling counts it.
+func (p *Proxy) handOn(stream *wire.Stream, request wire.Request) {
+	ctx, cancel := context.WithTimeout(p.ctx, callTimeout)
+	defer cancel()
+	peer := request.Peer
+	request.Peer = ""
+	onward, err := p.links.open(ctx, peer, request)
+	if err != nil {
+		stream.Refuse(refusalIn(err))
+		return
+	}
+	_ = stream.Admit() // If the sibling has gone, the relay finds that out.
+	p.relay(streamEnd{stream}, streamEnd{onward}, nil)
+}
+
+func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, m meter) {
+	began := time.Now()
+	endpoints, err := p.Endpoints(request)
+	if !errors.Is(err, wire.NotExported) {
+		m.service = request.Key().String()
+	}
+	if err != nil {
+		refuse(stream, m, err)
+		return
+	}
+	if request.Protocol == corev1.ProtocolUDP {
+		if !p.limits.udpFlows.take(1) {
+			refuse(stream, m, wire.Overloaded)
+			return
+		}
+		defer p.limits.udpFlows.give(1)
+	}
+	conn, endpoint, err := p.dialAny(request, endpoints)
+	if err != nil {
+		refuse(stream, m, err)
+		return
+	}
+	t := m.begin(began)
+	defer t.end()
+	_ = stream.Admit() // If the peer has gone, what follows finds that out.
+
+	switch conn := conn.(type) {
+	case *net.TCPConn:
+		p.relay(tcpEnd{conn}, streamEnd{stream}, t)
+	case *net.UDPConn:
+		p.serveFlow(conn, stream, t, func() bool { return p.stillServes(request, endpoint) })
+	}
+}
+
+func (p *Proxy) stillServes(request wire.Request, endpoint netip.AddrPort) bool {
+	endpoints, _ := p.Endpoints(request) // With a refusal there are none.
+	return slices.Contains(endpoints, endpoint)
+}

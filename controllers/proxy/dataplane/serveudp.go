@@ -1,0 +1,80 @@
+package dataplane
+
+import (
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"atoll.dev/atoll/internal/network/proxy/wire"
+)
+
+const (
+	// flowCheck is how often each side sees whether a flow should move.
+	flowCheck = time.Second
+	// lastAnswers is how long a flow that has moved away still passes on what its old endpoint answers.
+	lastAnswers = time.Second
+)
+
+// forEachDatagram reads a stream until it ends, or do fails.
+func forEachDatagram(stream *wire.Stream, do func(datagram []byte) error) (err error) {
+	for err == nil {
+		err = withBuffer(stream.AwaitData, func(buffer []byte) error {
+			datagram, err := wire.ReadFrame(stream, buffer)
+			if err != nil {
+				return err
+			}
+			return do(datagram)
+		})
+	}
+	return err
+}
+
+// serveFlow carries a UDP flow until it is idle, its endpoint refuses or is no longer listed, or the peer ends it.
+// The client's next datagram then begins a new one.
+func (p *Proxy) serveFlow(endpoint *net.UDPConn, stream *wire.Stream, t *traffic, isListed func() bool) {
+	end := func() {
+		endpoint.Close()
+		stream.Close()
+	}
+	defer end()
+	var idle idleTimer
+	defer idle.start(p.Limits.UDPIdle, end)()
+
+	go func() {
+		defer end()
+		await := func() error { return awaitData(endpoint) }
+		for err := error(nil); err == nil; {
+			err = withBuffer(await, func(buffer []byte) error {
+				n, err := endpoint.Read(buffer[wire.HeaderSize:])
+				if err != nil {
+					return err
+				}
+				idle.touch()
+				t.sent.Add(float64(n))
+				_, err = stream.Write(wire.Frame(buffer[:wire.HeaderSize+n]))
+				return err
+			})
+		}
+	}()
+
+	checkedAt := time.Now()
+	err := forEachDatagram(stream, func(datagram []byte) error {
+		idle.touch()
+		t.received.Add(float64(len(datagram)))
+		if _, err := endpoint.Write(datagram); isRefused(err) {
+			return err // Any other failure, such as a datagram that is too long, loses only that one.
+		}
+		if time.Since(checkedAt) < flowCheck {
+			return nil
+		}
+		checkedAt = time.Now()
+		if !isListed() {
+			return wire.NoEndpoint
+		}
+		return nil
+	})
+	if errors.Is(err, io.EOF) {
+		time.Sleep(lastAnswers)
+	}
+}

@@ -1,0 +1,158 @@
+package dataplane
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"atoll.dev/atoll/internal/network/proxy/wire"
+)
+
+// This file is the calling side of UDP. A flow is all datagrams of one client's port to one listener.
+
+// flowQueue is how many datagrams of one flow may wait for its stream. More are dropped.
+const flowQueue = 128
+
+// flows are those of one listener.
+type flows struct {
+	proxy    *Proxy
+	listener *listener
+	socket   *net.UDPConn
+	// closed is closed with the socket.
+	closed chan struct{}
+
+	mu sync.Mutex
+	// queues have each flow's datagrams, as frames.
+	queues map[netip.AddrPort]chan []byte
+}
+
+// readDatagrams serves a listener until its socket is closed.
+func (p *Proxy) readDatagrams(l *listener, socket *net.UDPConn) {
+	all := &flows{
+		proxy: p, listener: l, socket: socket, closed: make(chan struct{}), queues: map[netip.AddrPort]chan []byte{},
+	}
+	defer close(all.closed)
+	await := func() error { return awaitData(socket) }
+	for err := error(nil); !errors.Is(err, net.ErrClosed); {
+		err = withBuffer(await, func(buffer []byte) error {
+			n, client, err := socket.ReadFromUDPAddrPort(buffer[wire.HeaderSize:])
+			if err == nil {
+				all.enqueue(client, wire.Frame(buffer[:wire.HeaderSize+n]))
+			}
+			return err
+		})
+	}
+}
+
+func (all *flows) enqueue(client netip.AddrPort, frame []byte) {
+	limits := all.proxy.limits
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	queue := all.queues[client]
+	if queue == nil {
+		if !all.proxy.admitClient(all.listener, plainAddr(client)) {
+			return
+		}
+		if !limits.udpFlows.take(1) {
+			limits.connections.give(1)
+			return
+		}
+		queue = make(chan []byte, flowQueue)
+		all.queues[client] = queue
+		go all.carry(client, queue)
+	}
+	if len(queue) == cap(queue) {
+		limits.udpQueue.refusals.Inc()
+	} else if limits.udpQueue.take(len(frame)) {
+		queue <- slices.Clone(frame)
+	}
+}
+
+// end forgets a flow, and drops what it has queued. With keepBusy it reports false instead if there is any.
+func (all *flows) end(client netip.AddrPort, keepBusy bool) bool {
+	limits := all.proxy.limits
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	queue := all.queues[client]
+	if keepBusy && len(queue) > 0 {
+		return false
+	}
+	for len(queue) > 0 {
+		limits.udpQueue.give(len(<-queue))
+	}
+	delete(all.queues, client)
+	limits.udpFlows.give(1)
+	limits.connections.give(1)
+	return true
+}
+
+// carry gives a flow a stream, and a new one whenever that ends while datagrams wait.
+func (all *flows) carry(client netip.AddrPort, queue <-chan []byte) {
+	for {
+		stream, t := all.proxy.call(all.listener, plainAddr(client))
+		if stream != nil {
+			all.carryOn(stream, t, client, queue)
+		}
+		if all.end(client, stream != nil && !all.proxy.finishing.Load()) {
+			return
+		}
+	}
+}
+
+// carryOn returns when the flow is idle, or its stream has ended or should no longer be used.
+func (all *flows) carryOn(stream *wire.Stream, t *traffic, client netip.AddrPort, queue <-chan []byte) {
+	var idle idleTimer
+	defer idle.start(all.proxy.Limits.UDPIdle, func() { stream.Close() })()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		defer t.end()
+		defer stream.Close()
+		_ = forEachDatagram(stream, func(datagram []byte) error { // The stream's end is no news.
+			idle.touch()
+			t.received.Add(float64(len(datagram)))
+			_, _ = all.socket.WriteToUDPAddrPort(datagram, client) // One that cannot be sent is lost like any other.
+			return nil
+		})
+	}()
+	// The other side ends the stream once it has passed on the last answers.
+	defer func() {
+		time.AfterFunc(2*lastAnswers, func() { stream.Close() })
+		go stream.CloseWrite() //nolint:errcheck // The stream may have ended already.
+	}()
+
+	// A write to a dead link must not keep the checks from running.
+	extendDeadline := func() { _ = stream.SetWriteDeadline(time.Now().Add(2 * flowCheck)) } // It cannot fail.
+	extendDeadline()
+	for checks := time.Tick(flowCheck); ; {
+		select {
+		case frame := <-queue:
+			all.proxy.limits.udpQueue.give(len(frame))
+			idle.touch()
+			t.sent.Add(float64(len(frame) - wire.HeaderSize))
+			if _, err := stream.Write(frame); err != nil {
+				return
+			}
+		case <-checks:
+			if !all.mayKeep(stream, t.peer) {
+				return
+			}
+			extendDeadline()
+		case <-ended:
+			return
+		case <-all.closed:
+			return
+		}
+	}
+}
+
+// mayKeep reports whether a flow's stream is still where a new one could go. A client of UDP
+// never connects again, so it would otherwise stay with a peer that is dead or gets no traffic.
+func (all *flows) mayKeep(stream *wire.Stream, peer string) bool {
+	all.listener.usedAt.Store(time.Now().Unix())
+	_, routed := all.listener.route.Load().peers()[peer]
+	return routed && !stream.Link.Silent() && !stream.Link.OtherDraining()
+}

@@ -1,0 +1,118 @@
+package proxy
+
+import (
+	"context"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/network/proxy/wire"
+)
+
+// endpoints returns those of this cluster that may serve a peer's Request, or else a wire.Refusal.
+func (r *Replica) endpoints(request wire.Request) ([]netip.AddrPort, error) {
+	ctx := context.Background() // No link is accepted before the cache has synced, so no read waits.
+	set, err := clusterset.Member(ctx, r.cached, r.Namespace)
+	if set == nil || err != nil {
+		return nil, wire.NotExported
+	}
+	source, err := r.origins.Find(ctx, set, request.Key())
+	if source.Service == nil || err != nil {
+		return nil, wire.NotExported
+	}
+	return chooseEndpoints(request, source.Service, slices.Collect(maps.Values(source.Slices)), r.IPs)
+}
+
+// fitness orders endpoints, from best to worst.
+type fitness int
+
+const (
+	ready fitness = iota
+	terminating
+	// unready is used only by one who asks for it by name, as a Pod's own address would be.
+	unready
+)
+
+func fitnessOf(e *discoveryv1.Endpoint) fitness {
+	switch state := export.EndpointState(e); {
+	case state.Ready:
+		return ready
+	case state.Serving && state.Terminating:
+		return terminating
+	}
+	return unready
+}
+
+// chooseEndpoints returns the fittest endpoints of an exported Service, as kube-proxy would. They are
+// all of one IP family, the first of own in which there are any, so that a Pod with two counts once.
+func chooseEndpoints(
+	request wire.Request, service *corev1.Service, all []*discoveryv1.EndpointSlice, own []netip.Addr,
+) ([]netip.AddrPort, error) {
+	portName, exported := portNameFor(request, service)
+	if !exported {
+		return nil, wire.NotExported
+	}
+	type class struct {
+		fitness fitness
+		ipv4    bool
+	}
+	classes := map[class][]netip.AddrPort{}
+	for _, slice := range all {
+		port := targetPort(slice, portName, request.Protocol)
+		for i := range slice.Endpoints {
+			e := &slice.Endpoints[i]
+			asked := request.Hostname == "" || request.Hostname == ptr.Deref(e.Hostname, "")
+			if port != 0 && asked && export.Routable(e.Addresses[0]) {
+				ip := netip.MustParseAddr(e.Addresses[0])
+				c := class{fitnessOf(e), ip.Is4()}
+				classes[c] = append(classes[c], netip.AddrPortFrom(ip, port))
+			}
+		}
+	}
+
+	acceptable := []fitness{ready, terminating}
+	if request.Hostname != "" {
+		acceptable = append(acceptable, unready)
+	}
+	for _, f := range acceptable {
+		for _, ip := range own {
+			if found := classes[class{f, ip.Is4()}]; len(found) > 0 {
+				return found, nil
+			}
+		}
+	}
+	return nil, wire.NoEndpoint
+}
+
+// portNameFor goes by the number, since the set may have agreed on another name.
+func portNameFor(request wire.Request, service *corev1.Service) (name string, found bool) {
+	for _, port := range service.Spec.Ports {
+		switch {
+		case port.Protocol != request.Protocol:
+		case port.Port == request.Port:
+			return port.Name, true
+		case port.Name != "" && port.Name == request.PortName:
+			name, found = port.Name, true
+		}
+	}
+	return name, found
+}
+
+// targetPort returns 0 if the slice lacks the port.
+func targetPort(slice *discoveryv1.EndpointSlice, name string, protocol corev1.Protocol) uint16 {
+	for _, port := range slice.Ports {
+		number := ptr.Deref(port.Port, 0) // Kubernetes does not check it.
+		named := ptr.Deref(port.Name, "") == name && ptr.Deref(port.Protocol, corev1.ProtocolTCP) == protocol
+		if named && number > 0 && number <= math.MaxUint16 {
+			return uint16(number)
+		}
+	}
+	return 0
+}
