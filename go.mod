@@ -52,7 +52,10 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/libp2p/go-buffer-pool v0.0.2 // indirect
+require (
+	github.com/kylelemons/godebug v1.1.0 // indirect
+	github.com/libp2p/go-buffer-pool v0.0.2 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect

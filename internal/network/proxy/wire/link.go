@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"math"
 	"sync/atomic"
@@ -151,6 +152,15 @@ func (s *Stream) Refuse(why Refusal) {
 	_ = writeMessage(s, answer{Refusal: why}) // If the other side has gone, nobody needs to know.
 	_ = s.Stream.Close()                      // A reset would overtake the answer.
 	s.Close()
+}
+
+// Read returns io.EOF only if the other side has finished. yamux also wraps that around the end of a link.
+func (s *Stream) Read(p []byte) (int, error) {
+	n, err := s.Stream.Read(p)
+	if errors.Is(err, yamux.ErrStreamReset) {
+		err = yamux.ErrStreamReset
+	}
+	return n, err
 }
 
 // AwaitData returns once a Read would not block. So an idle stream needs no buffer.
