@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -71,6 +73,7 @@ func withProxy(kind mcs.ServiceImportType, family corev1.IPFamily) *Facts {
 // exports adds a peer that has only the Proxy path, and returns its shard.
 func (f *Facts) exports(clusterID string, groups ...v1alpha1.CountedGroup) *v1alpha1.Shard {
 	f.Set.Status.Peers = append(f.Set.Status.Peers, v1alpha1.Peer{ClusterID: clusterID, State: v1alpha1.MemberReady})
+	slices.SortFunc(f.Set.Status.Peers, func(a, b v1alpha1.Peer) int { return cmp.Compare(a.ClusterID, b.ClusterID) })
 	f.Ways[clusterID] = routing.Way{CanProxy: true, AllProxied: true, NoPath: routing.NoPath}
 	proposal := &f.Published.Proposal.Spec
 	proposal.Clusters = append(proposal.Clusters,
