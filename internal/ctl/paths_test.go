@@ -25,7 +25,8 @@ func TestPathsAreReadInAnyCaseAndOrder(t *testing.T) {
 func TestWhatIsNoPathIsRefused(t *testing.T) {
 	g := NewWithT(t)
 	for _, flag := range []string{"", " ", "direct", "none,proxy", "tunel"} {
-		g.Expect(parsePathsOrNone(strings.Split(flag, ","))).Error().To(MatchError(ContainSubstring("use tunnel")), flag)
+		g.Expect(parsePathsOrNone(strings.Split(flag, ","))).
+			Error().To(MatchError(ContainSubstring("use tunnel")), flag)
 	}
 	g.Expect(parsePaths([]string{"none"})).Error().To(HaveOccurred())
 }

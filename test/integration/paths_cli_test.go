@@ -221,7 +221,8 @@ var _ = Describe("join", func() {
 			deployAgent()
 			node(north, "stray").create(&corev1.Node{Spec: corev1.NodeSpec{PodCIDRs: []string{"10.102.7.0/24"}}})
 			noAlarm := finding("CIDRs", "north", diagnose.Fine, "the Proxy path needs none", "overlap those of west")
-			Eventually(findings(north, "check", "--contexts", "north,west")).Should(And(beWhole, ContainElement(noAlarm)))
+			againstWest := findings(north, "check", "--contexts", "north,west")
+			Eventually(againstWest).Should(And(beWhole, ContainElement(noAlarm)))
 		}, onlyProxy, "the member west holds 10.102.7.0/24"),
 		Entry("with a CNI that ignores spec.podCIDRs", func() {
 			deployAgent()
@@ -259,8 +260,8 @@ var _ = Describe("join", func() {
 	It("binds deploy to the paths that it offers", func() {
 		deployProxy(north)
 		joining("--paths", "tunnel,proxy")
-		Expect(ctlFails(north, "deploy", "member", "--paths", "tunnel")).To(
-			say("still offers the Proxy path", `patch clusterset sandbox --type merge -p '{"spec":{"paths":["Tunnel"]}}'`))
+		Expect(ctlFails(north, "deploy", "member", "--paths", "tunnel")).To(say(
+			"still offers the Proxy path", `patch clusterset sandbox --type merge -p '{"spec":{"paths":["Tunnel"]}}'`))
 		Expect(ctlFails(north, "deploy", "member", "--paths", "none")).To(say("atollctl leave"))
 		Expect(own[appsv1.Deployment](north, names.Proxy).read()).NotTo(BeNil())
 		Expect(own[corev1.ServiceAccount](north, names.Agent).read()).NotTo(BeNil())

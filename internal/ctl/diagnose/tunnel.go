@@ -15,7 +15,7 @@ import (
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
-// The hops of the Tunnel path: from its Node to the gateway, through the tunnel, and from the peer's gateway to another Node.
+// The hops of the Tunnel path: from a Node to the gateway, through the tunnel, and from the peer's gateway to a Node.
 
 // The reasons that belong to the last two.
 var (
