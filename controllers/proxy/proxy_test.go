@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/controllers/proxy/dataplane"
 	"atoll.dev/atoll/internal/network/proxy/wire"
 	"atoll.dev/atoll/internal/serviceimport"
 	"atoll.dev/atoll/internal/serviceimport/routing"
@@ -85,7 +86,10 @@ func TestEndpointsAreChosenAsKubeProxyWould(t *testing.T) {
 func proxiedSlice(
 	clusterID string, family discoveryv1.AddressType, count int32, state v1alpha1.EndpointState, routed bool,
 ) *discoveryv1.EndpointSlice {
-	slice := &discoveryv1.EndpointSlice{Ports: []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(10000))}}}
+	slice := &discoveryv1.EndpointSlice{
+		AddressType: "IPv4",
+		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(10000))}},
+	}
 	serviceimport.SliceMeta{
 		ClusterID:  clusterID,
 		AttachedTo: "cart-clusterset",
@@ -108,7 +112,8 @@ func TestPeersAreWeighedByTheirReadyEndpoints(t *testing.T) {
 		proxiedSlice("north", "IPv4", 5, isTerminating, true),
 		proxiedSlice("south", "IPv4", 9, isReady, false),
 	}
-	g.Expect(peersBehind(10000, copies)).To(Equal(map[string]int{"east": 3, "west": 1}))
-	g.Expect(peersBehind(10000, copies[4:])).To(Equal(map[string]int{"north": 5}))
-	g.Expect(peersBehind(10001, copies)).To(BeEmpty())
+	g.Expect(peersBehind(10000, "IPv4", copies)).To(Equal(dataplane.Peers{"east": 3, "west": 1}))
+	g.Expect(peersBehind(10000, "IPv4", copies[4:])).To(Equal(dataplane.Peers{"north": 5}))
+	g.Expect(peersBehind(10001, "IPv4", copies)).To(BeEmpty())
+	g.Expect(peersBehind(10000, "IPv6", copies)).To(BeEmpty())
 }

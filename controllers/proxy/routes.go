@@ -85,9 +85,10 @@ func routesOf(imported *mcs.ServiceImport, copies []*discoveryv1.EndpointSlice) 
 		route := dataplane.Route{Request: requestFor(imported, l.Purpose)}
 		if l.ClusterID != "" {
 			// Like a Pod's own address, this works for whoever has it. DNS decides who does.
-			route.Peers = map[string]int{l.ClusterID: 1}
+			route.IPv4, route.IPv6 = dataplane.Peers{l.ClusterID: 1}, dataplane.Peers{l.ClusterID: 1}
 		} else {
-			route.Peers = peersBehind(l.ProxyPort, copies)
+			route.IPv4 = peersBehind(l.ProxyPort, discoveryv1.AddressTypeIPv4, copies)
+			route.IPv6 = peersBehind(l.ProxyPort, discoveryv1.AddressTypeIPv6, copies)
 			route.Affinity = imported.Spec.SessionAffinity == corev1.ServiceAffinityClientIP
 		}
 		routes[l.ProxyPort] = route
@@ -112,7 +113,7 @@ func requestFor(imported *mcs.ServiceImport, purpose listeners.Purpose) wire.Req
 }
 
 // peersBehind returns the weight of each peer that routing has given a listener's traffic: its number of endpoints.
-func peersBehind(proxyPort int32, copies []*discoveryv1.EndpointSlice) map[string]int {
+func peersBehind(proxyPort int32, family discoveryv1.AddressType, copies []*discoveryv1.EndpointSlice) dataplane.Peers {
 	type source struct {
 		clusterID string
 		family    discoveryv1.AddressType
@@ -120,15 +121,17 @@ func peersBehind(proxyPort int32, copies []*discoveryv1.EndpointSlice) map[strin
 	isListener := func(port discoveryv1.EndpointPort) bool { return ptr.Deref(port.Port, 0) == proxyPort }
 	ready, terminating := map[source]int{}, map[source]int{}
 	for _, slice := range copies {
-		meta := serviceimport.MetaOf(slice)
-		if meta.Routed && meta.Proxied != nil && slices.ContainsFunc(slice.Ports, isListener) {
+		if slice.AddressType != family || !slices.ContainsFunc(slice.Ports, isListener) {
+			continue
+		}
+		if meta := serviceimport.MetaOf(slice); meta.Routed && meta.Proxied != nil {
 			counts, from := meta.Proxied.Counts(), source{meta.ClusterID, meta.Proxied.AddressType}
 			ready[from] += counts.Ready
 			terminating[from] += counts.Terminating
 		}
 	}
 
-	weights := map[string]int{}
+	weights := dataplane.Peers{}
 	for _, counts := range []map[source]int{ready, terminating} {
 		for from, count := range counts {
 			if count > weights[from.clusterID] { // A Pod with two addresses counts once.

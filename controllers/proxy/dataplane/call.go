@@ -84,7 +84,7 @@ func (p *Proxy) tryPeers(ctx context.Context, r *route, client netip.Addr) (_ *w
 		request.Affinity = affinityOf(identity.ClusterID, client)
 	}
 	var failure error = errNoRoute
-	for i, candidate := range inOrder(r.peers(), func(id string) string { return id }, request.Affinity) {
+	for i, candidate := range inOrder(r.peersOf(client), func(id string) string { return id }, request.Affinity) {
 		stream, err := p.links.openAnyhow(ctx, candidate, request)
 		if err == nil {
 			return stream, candidate, nil

@@ -14,8 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"atoll.dev/atoll/internal/network/proxy/wire"
 )
 
 const (
@@ -28,30 +26,6 @@ const (
 	recentFor = 5 * time.Minute
 )
 
-// Route is what one listener does.
-type Route struct {
-	// Request is what it asks of a peer.
-	Request wire.Request
-	// Affinity keeps each client on one endpoint.
-	Affinity bool
-	// Peers have the weight of each that gets traffic, by cluster ID.
-	Peers map[string]int
-}
-
-// route is a Route as a listener has it.
-type route struct {
-	Route
-	// until is set while Peers are the former ones.
-	until time.Time
-}
-
-func (r *route) peers() map[string]int {
-	if !r.until.IsZero() && time.Now().After(r.until) {
-		return nil
-	}
-	return r.Peers
-}
-
 // listener is one port.
 type listener struct {
 	socket io.Closer
@@ -62,15 +36,7 @@ type listener struct {
 	unwanted *time.Timer
 }
 
-func (l *listener) setRoute(next Route) {
-	former := l.route.Load()
-	switch {
-	case len(next.Peers) > 0, former == nil:
-		l.route.Store(&route{Route: next})
-	case former.until.IsZero():
-		l.route.Store(&route{Route: former.Route, until: time.Now().Add(lingerFor)})
-	}
-}
+func (l *listener) setRoute(next Route) { l.route.Store(l.route.Load().followedBy(next)) }
 
 // serves reports whether it is, or was last, for the same thing as a Route.
 func (l *listener) serves(r Route) bool {
@@ -173,7 +139,7 @@ func (l *listener) keep() {
 
 func (all *listenerSet) linger(port int32) {
 	l := all.byPort[port]
-	l.setRoute(Route{})
+	l.setRoute(Route{Request: l.route.Load().Request})
 	var timer *time.Timer
 	timer = time.AfterFunc(lingerFor, func() {
 		all.mu.Lock()

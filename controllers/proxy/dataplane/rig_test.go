@@ -161,10 +161,10 @@ func (m *member) endpoints(request wire.Request) ([]netip.AddrPort, error) {
 func routeTo(service string, protocol corev1.Protocol, peers ...*member) Route {
 	route := Route{
 		Request: wire.Request{Namespace: "shop", Service: service, Port: 80, Protocol: protocol},
-		Peers:   map[string]int{},
+		IPv4:    Peers{},
 	}
 	for _, peer := range peers {
-		route.Peers[peer.id] = 1
+		route.IPv4[peer.id] = 1
 	}
 	return route
 }

@@ -137,7 +137,7 @@ func (all *flows) carryOn(stream *wire.Stream, t *traffic, client netip.AddrPort
 				return
 			}
 		case <-checks:
-			if !all.mayKeep(stream, t.peer) {
+			if !all.mayKeep(stream, t.peer, plainAddr(client)) {
 				return
 			}
 			extendDeadline()
@@ -151,8 +151,8 @@ func (all *flows) carryOn(stream *wire.Stream, t *traffic, client netip.AddrPort
 
 // mayKeep reports whether a flow's stream is still where a new one could go. A client of UDP
 // never connects again, so it would otherwise stay with a peer that is dead or gets no traffic.
-func (all *flows) mayKeep(stream *wire.Stream, peer string) bool {
+func (all *flows) mayKeep(stream *wire.Stream, peer string, client netip.Addr) bool {
 	all.listener.usedAt.Store(time.Now().Unix())
-	_, routed := all.listener.route.Load().peers()[peer]
+	_, routed := all.listener.route.Load().peersOf(client)[peer]
 	return routed && !stream.Link.Silent() && !stream.Link.OtherDraining()
 }
