@@ -69,6 +69,23 @@ func (s *services) hostIPs(service types.NamespacedName) map[string][]string {
 	return ips
 }
 
+// lingeringListeners returns those of the hosts that exist and are not wanted. One that comes back then works at once.
+func (s *services) lingeringListeners(f *facts, wanted []*plan.Host) (purposes []listeners.Purpose) {
+	lingering := sets.New[string]()
+	for _, host := range s.hostServices.Get(f.key.String()) {
+		lingering.Insert(host.Name)
+	}
+	for _, host := range wanted {
+		lingering.Delete(host.Name)
+	}
+	for _, l := range f.Proxies.Listeners {
+		if len(lingering) > 0 && lingering.Has(names.HostService(f.key.Name, l.ClusterID, l.Hostname)) {
+			purposes = append(purposes, l.Purpose)
+		}
+	}
+	return purposes
+}
+
 // writeHosts reports whether any waits for a listener. One that fails holds up no other.
 func (s *services) writeHosts(
 	ctx context.Context, f *facts, hosts []*plan.Host, assigned listeners.List,

@@ -84,7 +84,8 @@ type proxiesOutcome struct {
 func (s *services) provide(
 	ctx context.Context, f *facts, needs plan.Needs, requeue *enqueue.Soonest,
 ) (proxiesOutcome, error) {
-	assigned := s.allocator().Assign(f.key, needs.Listeners, f.replicas.Retired)
+	wanted := slices.Concat(needs.Listeners, s.lingeringListeners(f, needs.Hosts))
+	assigned := s.allocator().Assign(f.key, wanted, f.replicas.Retired)
 	unmet := needs.Unmet
 	proxyPorts := assigned.ProxyPorts()
 	if slices.ContainsFunc(needs.Listeners, func(purpose listeners.Purpose) bool { return proxyPorts[purpose] == 0 }) {
