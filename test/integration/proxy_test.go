@@ -262,6 +262,17 @@ var _ = Describe("The Proxy path", Ordered, early, func() {
 		}).Should(BeEmpty())
 	})
 
+	It("says why a remote Pod gets no address, and gives it one once that is over", func() {
+		s := newService()
+		inTheWay := in[corev1.Service](west, s.Namespace, names.HostService(s.Name, "north", ""))
+		inTheWay.create(sandbox.Service("", ""))
+		s.offerFromNorth(west.Pods(1, 1), headless)
+		Eventually(s.imported(west).read).
+			Should(haveReason(v1alpha1.ConditionFullyImported, v1alpha1.ReasonRejected, "gets no address"))
+		inTheWay.remove()
+		Eventually(s.routed(west)).Should(HaveLen(1))
+	})
+
 	It("tells of what the proxies cannot carry", func() {
 		withSCTP, portless := newService(), newService()
 		withSCTP.offerFromNorth(west.Pods(1, 1), func(source *corev1.Service) {

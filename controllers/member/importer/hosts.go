@@ -1,9 +1,11 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -86,31 +89,43 @@ func (s *services) lingeringListeners(f *facts, wanted []*plan.Host) (purposes [
 	return purposes
 }
 
-// writeHosts reports whether any waits for a listener. One that fails holds up no other.
+// hostsAtOnce bounds the requests that one Service has under way.
+const hostsAtOnce = 16
+
+// writeHosts reports whether any waits for a listener, and returns the first failure. That holds up no other.
 func (s *services) writeHosts(
 	ctx context.Context, f *facts, hosts []*plan.Host, assigned listeners.List,
-) (waiting bool, failures error) {
+) (waiting bool, _ error) {
 	proxyPorts := assigned.ProxyPorts()
-	for _, host := range hosts {
-		key := types.NamespacedName{Namespace: f.key.Namespace, Name: host.Name}
-		written, err := hostWriter[corev1.Service](s.Link, f.key).Converge(ctx, key,
-			func(current *corev1.Service) *corev1.Service { return hostService(current, host) })
-		if err != nil {
-			failures = errors.Join(failures, err)
-			continue
-		}
-		for _, family := range written.Spec.IPFamilies {
-			addressType := discoveryv1.AddressType(family)
-			key.Name = names.HostSlice(host.Name, addressType)
-			slice, err := hostWriter[discoveryv1.EndpointSlice](s.Link, f.key).Converge(ctx, key,
-				func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-					return hostSlice(current, host, addressType, f.Proxies, proxyPorts)
-				})
-			waiting = waiting || len(kube.OrNew(slice).Ports) < len(host.Ports)
-			failures = errors.Join(failures, err)
-		}
+	waits, failures := make([]bool, len(hosts)), make([]error, len(hosts))
+	workqueue.ParallelizeUntil(ctx, hostsAtOnce, len(hosts), func(i int) {
+		waits[i], failures[i] = s.writeHost(ctx, f, hosts[i], proxyPorts)
+	})
+	return slices.Contains(waits, true), cmp.Or(failures...)
+}
+
+func (s *services) writeHost(
+	ctx context.Context, f *facts, host *plan.Host, proxyPorts map[listeners.Purpose]int32,
+) (waiting bool, _ error) {
+	key := types.NamespacedName{Namespace: f.key.Namespace, Name: host.Name}
+	written, err := hostWriter[corev1.Service](s.Link, f.key).Converge(ctx, key,
+		func(current *corev1.Service) *corev1.Service { return hostService(current, host) })
+	if err != nil {
+		return false, err
 	}
-	return waiting, failures
+	for _, family := range written.Spec.IPFamilies {
+		addressType := discoveryv1.AddressType(family)
+		key.Name = names.HostSlice(host.Name, addressType)
+		slice, err := hostWriter[discoveryv1.EndpointSlice](s.Link, f.key).Converge(ctx, key,
+			func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
+				return hostSlice(current, host, addressType, f.Proxies, proxyPorts)
+			})
+		if err != nil {
+			return false, err
+		}
+		waiting = waiting || len(kube.OrNew(slice).Ports) < len(host.Ports)
+	}
+	return waiting, nil
 }
 
 func hostPortName(port plan.HostPort) string {
@@ -179,14 +194,14 @@ func (s *services) removeHosts(
 		s.unwantedHosts.Delete(key(host.Name))
 	}
 
-	for host, slices := range existing {
+	for host, itsSlices := range existing {
 		since, _ := s.unwantedHosts.LoadOrStore(key(host), time.Now())
 		if left := linger - time.Since(since.(time.Time)); left > 0 {
 			requeue.Within(left)
 			continue
 		}
 		var err error
-		for _, slice := range slices {
+		for _, slice := range itsSlices {
 			_, failed := hostWriter[discoveryv1.EndpointSlice](s.Link, service).Converge(ctx, key(slice), converge.Remove)
 			err = errors.Join(err, failed)
 		}

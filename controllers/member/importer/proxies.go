@@ -97,8 +97,8 @@ func (s *services) provide(
 	}
 
 	waiting, err := s.writeHosts(ctx, f, needs.Hosts, assigned)
-	if refusal, _ := problem.Split(err); refusal != nil {
-		unmet = append(unmet, refusal)
+	if err != nil {
+		unmet = append(unmet, problem.New(v1alpha1.ReasonRejected, "a remote Pod gets no address here: %v", err))
 	}
 	if !waiting && !needs.Waiting {
 		s.waiting.Delete(f.key)

@@ -10,14 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/network/proxy/keys"
@@ -25,20 +23,12 @@ import (
 	"atoll.dev/atoll/internal/problem"
 )
 
-// +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=get;delete
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clusterinfoimports/status,verbs=update
 
 // health writes ProxyRunning and each peer's ProxyReady, and deletes the Leases that are no longer renewed.
 type health struct {
 	*link.Link
-	// seen has the latest version of each Lease. It begins empty, so a controller that was just elected blames nobody.
-	// Nor does one whose API server was away: it would have lost its election before a Lease had run out.
-	seen map[string]sighting
-}
-
-type sighting struct {
-	version string
-	at      time.Time
+	expiry expiry
 }
 
 func setupHealth(mgr manager.Manager, l *link.Link) error {
@@ -47,7 +37,7 @@ func setupHealth(mgr manager.Manager, l *link.Link) error {
 		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton).
 		Watches(&corev1.Secret{}, enqueue.Singleton).
 		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(TheirLeases)).
-		Complete(&health{Link: l})
+		Complete(&health{Link: l, expiry: expiry{local: l.Local, now: time.Now}})
 }
 
 func (h *health) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -60,7 +50,7 @@ func (h *health) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 		return reconcile.Result{}, err
 	}
 	var requeue enqueue.Soonest
-	err = h.expire(ctx, all, &requeue)
+	err = h.expiry.look(ctx, all, &requeue)
 	if state.Set != nil {
 		alive := replicas.Read(all).Alive()
 		err = errors.Join(err, h.reportPeers(ctx, alive), h.reportRunning(ctx, state.Set, alive))
@@ -69,34 +59,6 @@ func (h *health) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: requeue.After()}, nil
-}
-
-// expire deletes each Lease that has run out. A replica that is alive after all writes it again.
-func (h *health) expire(ctx context.Context, all []coordinationv1.Lease, requeue *enqueue.Soonest) (failures error) {
-	before := h.seen
-	h.seen = make(map[string]sighting, len(all))
-	for i := range all {
-		lease := &all[i]
-		last := before[lease.Name]
-		if last.version != lease.ResourceVersion {
-			last = sighting{version: lease.ResourceVersion, at: time.Now()}
-		}
-		h.seen[lease.Name] = last
-		if left := replicas.LeaseDuration - time.Since(last.at); left > 0 {
-			requeue.Within(left)
-			continue
-		}
-		log.FromContext(ctx).Info("A proxy has stopped renewing its Lease", "lease", lease.Name)
-		_, err := converge.For[coordinationv1.Lease](h.Local, nil).Converge(ctx, client.ObjectKeyFromObject(lease),
-			func(current *coordinationv1.Lease) *coordinationv1.Lease {
-				if kube.Version(current) == last.version {
-					return nil
-				}
-				return current
-			})
-		failures = errors.Join(failures, err)
-	}
-	return failures
 }
 
 func (h *health) reportPeers(ctx context.Context, alive replicas.Replicas) (failures error) {

@@ -1,5 +1,6 @@
 // Package proxies looks after a member's proxies. It makes their key (key.go), turns what they say on their
-// Leases into conditions (health.go), and keeps the slices that list them equal to those that serve (refresh.go).
+// Leases into conditions (health.go), deletes the Leases of dead ones (expiry.go), and keeps the slices that list
+// them equal to those that serve (refresh.go).
 package proxies
 
 import (

@@ -9,9 +9,8 @@ import (
 
 // Limits bound what one replica holds. Past one of them it refuses at once, and counts that.
 type Limits struct {
-	// Connections counts TCP connections and UDP flows, in both directions. One peer may have three quarters.
-	Connections int
-	UDPFlows    int
+	// Connections counts TCP connections and UDP flows, in both directions. One peer may have three quarters of each.
+	Connections, UDPFlows int
 	// Stalled counts the connections whose reader does not keep up. Each holds a buffer and a window.
 	Stalled int
 	// Handshakes are those of incoming links that are under way. Links are the incoming ones of one member.
@@ -68,19 +67,30 @@ type limit struct {
 	most     int64
 	held     atomic.Int64
 	refusals prometheus.Counter
+	// whole is set in one member's share of a limit. What it holds counts there too.
+	whole *limit
 }
 
 // take reports whether there was room for n more. If so, give must follow.
 func (l *limit) take(n int) bool {
-	if l.held.Add(int64(n)) <= l.most {
+	switch {
+	case l.held.Add(int64(n)) > l.most:
+		l.refusals.Inc()
+	case l.whole == nil || l.whole.take(n):
 		return true
 	}
-	l.give(n)
-	l.refusals.Inc()
+	l.held.Add(int64(-n))
 	return false
 }
 
-func (l *limit) give(n int) { l.held.Add(int64(-n)) }
+func (l *limit) give(n int) {
+	l.held.Add(int64(-n))
+	if l.whole != nil {
+		l.whole.give(n)
+	}
+}
 
-// share returns a limit of its own for one member, whose refusals are counted with l's.
-func (l *limit) share(most int64) *limit { return &limit{most: most, refusals: l.refusals} }
+// share returns the part of l that one member may have. It leaves some for the others.
+func (l *limit) share() *limit {
+	return &limit{most: max(l.most*3/4, 1), refusals: l.refusals, whole: l}
+}

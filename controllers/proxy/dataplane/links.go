@@ -90,7 +90,7 @@ func (l *links) add(link *wire.Link) {
 func (l *links) serve(r *remote, link *wire.Link) {
 	defer context.AfterFunc(r.ctx, link.Close)()
 	for stream, err := link.Accept(); err == nil; stream, err = link.Accept() {
-		l.proxy.acceptStream(stream, r.connections)
+		l.proxy.acceptStream(stream, r)
 	}
 
 	l.mu.Lock()

@@ -99,8 +99,9 @@ func (l *links) newRemote() *remote {
 	r := &remote{
 		dialers:     map[target]*dialer{},
 		triedUntil:  time.Now().Add(firstLinkWithin),
-		connections: l.proxy.limits.connections.share(max(l.proxy.limits.connections.most*3/4, 1)),
-		accepted:    l.proxy.limits.links.share(l.proxy.limits.links.most),
+		connections: l.proxy.limits.connections.share(),
+		udpFlows:    l.proxy.limits.udpFlows.share(),
+		accepted:    l.proxy.metrics.newLimit(limitLinks, l.proxy.Limits.Links),
 	}
 	r.ctx, r.cancel = context.WithCancel(l.proxy.ctx)
 	return r

@@ -15,8 +15,8 @@ type remote struct {
 	// ctx ends when the member is gone.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// connections and accepted bound the streams and the links that it opens.
-	connections, accepted *limit
+	// These bound the streams and the links that it opens.
+	connections, udpFlows, accepted *limit
 
 	// keys are those that it has published, oldest first. newestOwn is the key that we would like to show it.
 	keys      []string

@@ -14,26 +14,20 @@ import (
 	"atoll.dev/atoll/internal/network/proxy/wire"
 )
 
-// acceptStream serves a stream in the background, unless there is no room for it. ofMember is its member's share.
-func (p *Proxy) acceptStream(stream *wire.Stream, ofMember *limit) {
-	if !ofMember.take(1) {
-		stream.Refuse(wire.Overloaded)
-		return
-	}
-	if !p.limits.connections.take(1) {
-		ofMember.give(1)
+// acceptStream serves a stream in the background, unless there is no room for it.
+func (p *Proxy) acceptStream(stream *wire.Stream, from *remote) {
+	if !from.connections.take(1) {
 		stream.Refuse(wire.Overloaded)
 		return
 	}
 	go func() {
-		defer ofMember.give(1)
-		defer p.limits.connections.give(1)
-		p.serve(stream)
+		defer from.connections.give(1)
+		p.serve(stream, from)
 	}()
 }
 
 // serve carries one stream that a peer or a sibling has opened.
-func (p *Proxy) serve(stream *wire.Stream) {
+func (p *Proxy) serve(stream *wire.Stream, from *remote) {
 	request, err := stream.ReadRequest()
 	if request.Protocol == corev1.ProtocolTCP {
 		p.open.Add(1)
@@ -49,8 +43,13 @@ func (p *Proxy) serve(stream *wire.Stream) {
 		stream.Refuse(wire.NoLink)
 	case fromSibling:
 		p.handOn(stream, request)
-	default:
+	case request.Protocol == corev1.ProtocolTCP:
 		p.serveExported(stream, request, m)
+	case from.udpFlows.take(1):
+		defer from.udpFlows.give(1)
+		p.serveExported(stream, request, m)
+	default:
+		refuse(stream, m, wire.Overloaded)
 	}
 }
 
@@ -91,13 +90,6 @@ func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, m meter
 	if err != nil {
 		refuse(stream, m, err)
 		return
-	}
-	if request.Protocol == corev1.ProtocolUDP {
-		if !p.limits.udpFlows.take(1) {
-			refuse(stream, m, wire.Overloaded)
-			return
-		}
-		defer p.limits.udpFlows.give(1)
 	}
 	conn, endpoint, err := p.dialAny(request, endpoints)
 	if err != nil {
