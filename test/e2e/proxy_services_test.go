@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -96,6 +97,17 @@ func describeProxiedServices() {
 				Eventually(answerers(l.West, cart)).Should(ConsistOf(step.answers), step.command)
 			}
 		})
+	})
+
+	It("as a preference says, when they differ in IP families", func() {
+		for _, c := range []*lab.Cluster{l.East, l.North} {
+			serve(c.Nodes[0], "of-"+c.Name, "mixed", "")
+			exportPods(c, "mixed", `"ipFamilyPolicy": "PreferDualStack",`)
+		}
+		mixed := addressOf(l.West, "mixed", "80")
+		Eventually(answerers(l.West, mixed)).Should(ConsistOf("of-east", "of-north"))
+		kubectl(l.West, "-n shop annotate serviceimport mixed atoll.dev/prefer=north,east")
+		Eventually(answerers(l.West, mixed), 20*time.Second).Should(ConsistOf("of-north"))
 	})
 
 	It("with session affinity, among the Pods of two peers", func() {

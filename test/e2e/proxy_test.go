@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -17,7 +19,11 @@ func installAsFound() {
 	for _, c := range l.Members() {
 		workers := "--selector '!node-role.kubernetes.io/control-plane'"
 		kubectl(c, "cordon "+workers)
-		exportCart(c.Name)
+		// North has no IPv6, and exports that differ in that would conflict.
+		sh(fmt.Sprintf(`sed 's/CLUSTER/%[1]s/; /ipFamilyPolicy/d' test/e2e/testdata/cart.yaml |
+				kubectl --context %[1]s apply -f -
+			kubectl --context %[1]s -n shop rollout status deployment cart
+			atollctl --context %[1]s -n shop export service cart`, c.Name))
 		kubectl(c, "uncordon "+workers)
 	}
 }

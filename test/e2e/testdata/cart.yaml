@@ -30,7 +30,7 @@ apiVersion: v1
 kind: Service
 metadata: {name: cart, namespace: shop}
 spec:
-  ipFamilyPolicy: PreferDualStack
+  ipFamilyPolicy: RequireDualStack
   selector: {app: cart}
   ports:
   - {name: http, port: 80, targetPort: 8080}
