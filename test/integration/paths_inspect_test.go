@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -152,10 +153,7 @@ var _ = Describe("atollctl, with a member that offers only Proxy", Ordered, Cont
 		}
 		deployProxy(north)
 		file := invite("north")
-		DeferCleanup(func() {
-			ctl(north, "leave", noWait)
-			Eventually(own[corev1.Secret](north, names.ProxySecret).read).Should(BeNil())
-		})
+		DeferCleanup(func() { ctl(north, "leave", noWait) })
 		Expect(ctl(north, "join", "-f", file)).To(say("this member is outbound only"))
 		northProxy = playReplica(north, "east", "west")
 	})
@@ -177,7 +175,8 @@ var _ = Describe("atollctl, with a member that offers only Proxy", Ordered, Cont
 			MatchRegexp(`north +Ready .* Proxy +outbound only +Up`), MatchRegexp(`west +Ready .* Tunnel `),
 		))
 		Expect(ctl(east, "get", "clusterinfoimports", "north")).To(say("north offers only its proxy"))
-		Expect(ctl(leader, "get", "members")).To(And(MatchRegexp(`east .* Tunnel,Proxy `), MatchRegexp(`north .* Proxy `)))
+		Expect(ctl(leader, "get", "members")).To(
+			And(MatchRegexp(`east .* Tunnel,Proxy `), MatchRegexp(`north .* Proxy `)))
 		Expect(ctl(leader, "status")).To(say("outbound only"))
 		Eventually(findings(north, "check", "--contexts", "leader,east,north")).Should(And(beWhole, ContainElements(
 			finding("CIDRs", "north", diagnose.Fine, "not needed"),
@@ -221,6 +220,16 @@ var _ = Describe("atollctl, with a member that offers only Proxy", Ordered, Cont
 
 		northProxy.changeFor(func(r *replicas.Report) { r.Listening = nil })
 		Eventually(cart.trace("east,north")).Should(breakFirstAt("listener", "north", "not every replica listens"))
+	})
+
+	It("names a port that the proxies do not carry", func() {
+		cart := newService()
+		cart.offer(east, 1, func(s *corev1.Service) { s.Spec.Ports[0].Protocol = corev1.ProtocolSCTP })
+		cart.slice(east, "a").edit(func(s *discoveryv1.EndpointSlice) {
+			s.Ports[0].Protocol = new(corev1.ProtocolSCTP)
+		})
+		Eventually(output(north, "status")).Should(say(v1alpha1.ReasonProtocolNotProxied))
+		Eventually(cart.trace("north")).Should(ContainElement(finding("listener", "north", diagnose.Broken, "SCTP")))
 	})
 
 	It("names a link that is down", func() {
@@ -291,5 +300,20 @@ var _ = Describe("atollctl, with a member that offers only Proxy", Ordered, Cont
 		Eventually(cart.trace("east,north")).Should(breakFirstAt("path", "north", "both are outbound only"))
 		Expect(ctlFails(north, "status")).To(MatchRegexp(`east +Ready .*None`))
 		Expect(ctlFails(north, "verify", "--contexts", "east,north", "--image", "atoll")).To(say("has no path to"))
+	})
+
+	It("leaves no key and no Service of a remote Pod behind, even with its controller down", func() {
+		db := newService()
+		db.offer(east, 2, headless)
+		ofPods := func() ([]corev1.Service, error) {
+			var services corev1.ServiceList
+			err := north.Client.List(ctx, &services, client.HasLabels{v1alpha1.LabelHeadlessService})
+			return services.Items, err
+		}
+		Eventually(ofPods).Should(ContainElement(HaveField("Name", HavePrefix("pod-"+db.Name))))
+		kill(north.Controllers...)
+		Expect(ctl(north, "leave", noWait)).To(say("paths=Proxy"))
+		Expect(ofPods()).To(BeEmpty())
+		Expect(own[corev1.Secret](north, names.ProxySecret).read()).To(BeNil())
 	})
 })

@@ -159,7 +159,8 @@ func (in *installation) addPeers(ctx context.Context, others podCIDRsByCluster) 
 		gatewayErr,
 		peersErr,
 		firstBad(in.member.Status.Conditions, v1alpha1.ConditionCIDRsKnown),
-		firstBad(kube.OrNew(gateway).Status.Conditions, v1alpha1.ConditionPublished, v1alpha1.ConditionPodCIDRsGranted),
+		firstBad(kube.OrNew(gateway).Status.Conditions,
+			v1alpha1.ConditionPublished, v1alpha1.ConditionPodCIDRsGranted, v1alpha1.ConditionGatewayGranted),
 	)
 }
 

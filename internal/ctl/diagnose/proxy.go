@@ -59,11 +59,6 @@ func (c *cluster) proxyReplicas(ctx context.Context) Finding {
 	return fine("%s", status.ProxyOf(c.member, all))
 }
 
-// withoutListener are the reasons of a ServiceImport's conditions for a port or a Pod that the proxies do not serve.
-var withoutListener = []string{
-	v1alpha1.ReasonProtocolNotProxied, v1alpha1.ReasonTooManyHosts, v1alpha1.ReasonTooManyListeners,
-}
-
 // listeners names the proxies' port for each of the Service's, and sees that every replica listens there.
 func (t *trace) listeners(ctx context.Context, m *member) Finding {
 	stored, importErr := kube.Get[mcs.ServiceImport](ctx, m, t.key)
@@ -75,7 +70,7 @@ func (t *trace) listeners(ctx context.Context, m *member) Finding {
 		return nothingImported
 	}
 	for _, c := range stored.Status.Conditions {
-		if slices.Contains(withoutListener, c.Reason) {
+		if status.LacksListener(c) {
 			return failed(problem.From(&c))
 		}
 	}

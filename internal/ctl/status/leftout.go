@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -25,35 +24,10 @@ func LeftOut(ctx context.Context, reader client.Reader, set *v1alpha1.ClusterSet
 	}
 	var copies discoveryv1.EndpointSliceList
 	err := reader.List(ctx, &copies, client.MatchingLabels(selector), fromWatchCache())
-	for slice := range distinct(copies.Items) {
-		all.Add(leftOutOf(set, slice)...)
+	for i := range copies.Items {
+		all.Add(leftOutOf(set, &copies.Items[i])...)
 	}
 	return all, err
-}
-
-// distinct yields the imported slices in which each endpoint is counted once. A proxied
-// shard has a slice for each local IP family, and a headless one has more for each Pod.
-func distinct(copies []discoveryv1.EndpointSlice) iter.Seq[*discoveryv1.EndpointSlice] {
-	type proxiedShard struct{ namespace, service, clusterID, shard string }
-	return func(yield func(*discoveryv1.EndpointSlice) bool) {
-		seen := map[proxiedShard]bool{}
-		for i := range copies {
-			slice := &copies[i]
-			if slice.Labels[v1alpha1.LabelHeadlessService] != "" {
-				continue
-			}
-			if marks := serviceimport.MetaOf(slice); marks.Proxied != nil {
-				shard := proxiedShard{slice.Namespace, marks.Service, marks.ClusterID, marks.Shard}
-				if seen[shard] {
-					continue
-				}
-				seen[shard] = true
-			}
-			if !yield(slice) {
-				return
-			}
-		}
-	}
 }
 
 // leftOutOf counts those of one imported slice. set is nil for one who may not read it.

@@ -156,6 +156,7 @@ func rootCauses(conditions []metav1.Condition) []metav1.Condition {
 // needsNoProblem is true of a conflict, which is its exporters' to settle, of a missing IP
 // family, which takes nothing away, and of endpoints that are left out, which gatherLeftOut sums up.
 func needsNoProblem(c metav1.Condition) bool {
-	leftOut := c.Type == v1alpha1.ConditionFullyImported && c.Reason != v1alpha1.ReasonFieldRefused
+	leftOut := c.Type == v1alpha1.ConditionFullyImported && c.Reason != v1alpha1.ReasonFieldRefused &&
+		!LacksListener(c)
 	return c.Type == string(mcs.ServiceExportConditionConflict) || c.Type == v1alpha1.ConditionAllIPFamilies || leftOut
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -64,6 +65,15 @@ func PathTo(set *v1alpha1.ClusterSet, peer *v1alpha1.ClusterInfoImport) v1alpha1
 		return ""
 	}
 	return cmp.Or(peer.Status.Path, set.PathTo(&peer.Spec.ClusterInfo))
+}
+
+// LacksListener reports whether a ServiceImport's condition tells of a port or a Pod that the proxies do not serve.
+func LacksListener(c metav1.Condition) bool {
+	switch c.Reason {
+	case v1alpha1.ReasonProtocolNotProxied, v1alpha1.ReasonTooManyHosts, v1alpha1.ReasonTooManyListeners:
+		return true
+	}
+	return false
 }
 
 // Replicas reads what the replicas of a member's proxy report.

@@ -118,11 +118,9 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, set *v1alpha1
 		}, agreed.Clusters)
 		service.notePreference(&item, set)
 	}
-	for slice := range distinct(copies.Items) {
-		t.countSlice(set, slice)
-	}
 	byService := map[types.NamespacedName][]discoveryv1.EndpointSlice{}
 	for _, slice := range copies.Items {
+		t.countSlice(set, &slice)
 		key := types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[v1alpha1.LabelService]}
 		byService[key] = append(byService[key], slice)
 	}

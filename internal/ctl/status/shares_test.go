@@ -1,7 +1,6 @@
 package status
 
 import (
-	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -27,7 +26,6 @@ func direct(clusterID string, addresses ...string) discoveryv1.EndpointSlice {
 func proxied(clusterID string, family discoveryv1.AddressType, ready int32) discoveryv1.EndpointSlice {
 	slice := direct(clusterID, "10.0.0.1", "10.0.0.2")
 	meta := serviceimport.MetaOf(&slice)
-	meta.Shard = string(family)
 	meta.Proxied = &serviceimport.Proxied{
 		AddressType: family,
 		Groups:      []v1alpha1.CountedGroup{{EndpointState: v1alpha1.EndpointState{Ready: true}, Count: ready}},
@@ -65,13 +63,4 @@ func TestShares(t *testing.T) {
 	} {
 		NewWithT(t).Expect(shares(c.copies, ipv4, "http")).To(Equal(c.want), name)
 	}
-}
-
-func TestAProxiedShardCountsOnceInADualStackCluster(t *testing.T) {
-	twin := proxied("west", ipv4, 3)
-	twin.AddressType = ipv6
-	ofPod := direct("west", "10.0.0.1")
-	ofPod.Labels[v1alpha1.LabelHeadlessService] = "cart"
-	copies := []discoveryv1.EndpointSlice{proxied("west", ipv4, 3), twin, ofPod, direct("west"), direct("west")}
-	NewWithT(t).Expect(slices.Collect(distinct(copies))).To(HaveExactElements(&copies[0], &copies[3], &copies[4]))
 }
