@@ -27,7 +27,32 @@ func (r *Replica) endpoints(request wire.Request) ([]netip.AddrPort, error) {
 	if source.Service == nil || err != nil {
 		return nil, wire.NotExported
 	}
-	return chooseEndpoints(request, source.Service, slices.Collect(maps.Values(source.Slices)), r.IPs)
+
+	// The choice is kept for as long as its objects stay the same, so a connection does not read every endpoint.
+	request.Affinity = 0
+	all := slices.Collect(maps.Values(source.Slices))
+	versions := []string{source.Service.ResourceVersion}
+	for _, slice := range all {
+		versions = append(versions, slice.ResourceVersion)
+	}
+	slices.Sort(versions)
+	if kept, ok := r.choices.Get(request); ok && slices.Equal(kept.(choice).versions, versions) {
+		return kept.(choice).endpoints, nil
+	}
+	endpoints, err := chooseEndpoints(request, source.Service, all, r.IPs)
+	if err == nil {
+		r.choices.Add(request, choice{versions, endpoints})
+	}
+	return endpoints, err
+}
+
+// maxChoices is how many Requests have their choice kept.
+const maxChoices = 4096
+
+// choice is the endpoints for one Request, and the resourceVersions of all that they were chosen from.
+type choice struct {
+	versions  []string
+	endpoints []netip.AddrPort
 }
 
 // fitness orders endpoints, from best to worst.

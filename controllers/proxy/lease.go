@@ -54,7 +54,7 @@ func (r *Replica) keepReporting(ctx context.Context) error {
 // look writes the Lease if there is news, or a renewal is due.
 func (r *reporter) look(ctx context.Context) error {
 	all, err := r.replicas(ctx)
-	if err != nil {
+	if err != nil || r.keyless.Load() {
 		return err
 	}
 	reach := r.plane.Reach()

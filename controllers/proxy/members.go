@@ -50,12 +50,14 @@ func (r *Replica) applyMembers(ctx context.Context) error {
 	}
 	if set == nil || !set.Offers(v1alpha1.PathProxy) {
 		r.identity = nil
+		r.keyless.Store(false)
 		r.plane.SetMembers(dataplane.Members{})
 		return nil
 	}
 	if err := r.updateIdentity(ctx, set.Spec.ClusterID); err != nil {
 		return err
 	}
+	r.keyless.Store(r.identity == nil)
 	var peers v1alpha1.ClusterInfoImportList
 	if err := r.cached.List(ctx, &peers, client.InNamespace(r.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return err

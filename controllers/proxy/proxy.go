@@ -14,6 +14,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -52,12 +53,17 @@ type Replica struct {
 	// imported has the slices that list the proxies, by the Service that they are for.
 	imported kube.Index[*discoveryv1.EndpointSlice]
 
+	// choices has a choice for each recent Request.
+	choices *lru.Cache
+
 	// applying is held from reading the cache until the data plane has the result, so no older one can overtake it.
 	applying sync.Mutex
 	identity *wire.Identity
 
 	// serving is set once the Lease says that it listens.
 	serving, draining atomic.Bool
+	// keyless is set while its member offers the Proxy path, and it has no key. It then keeps no Lease.
+	keyless atomic.Bool
 	// reporting is held while the Lease is written. ended keeps it from being written again.
 	reporting sync.Mutex
 	ended     bool
@@ -92,7 +98,7 @@ func Setup(mgr manager.Manager, o Options) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Replica{Options: o, cached: mgr.GetClient(), direct: uncached.Client}
+	r := &Replica{Options: o, cached: mgr.GetClient(), direct: uncached.Client, choices: lru.New(maxChoices)}
 	r.origins, err = origin.NewFinder(mgr)
 	if err != nil {
 		return nil, err
@@ -121,6 +127,8 @@ func (r *Replica) ready(*http.Request) error {
 	switch {
 	case r.draining.Load():
 		return errors.New("it is draining")
+	case r.keyless.Load():
+		return errors.New("it has no key: see the Secret " + names.ProxySecret)
 	case !r.serving.Load():
 		return errors.New("it has yet to open its listeners, and write its Lease")
 	}

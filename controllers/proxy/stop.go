@@ -30,7 +30,9 @@ func (r *Replica) Stop(ctx context.Context, timeout time.Duration) error {
 	defer cancel()
 
 	r.plane.Drain()
-	_ = wait.PollUntilContextCancel(draining, lookInterval, false, r.isReplaced) // If time is up, it stops anyway.
+	// If none takes its place in half the time, it goes anyway: its connections need the rest.
+	_ = wait.PollUntilContextTimeout(draining, lookInterval, timeout/2, false, r.isReplaced)
+	err := r.deleteLease(draining)
 	if len(r.plane.Ports().Listening) > 0 {
 		select {
 		case <-time.After(kubeProxyLag):
@@ -38,7 +40,7 @@ func (r *Replica) Stop(ctx context.Context, timeout time.Duration) error {
 		}
 	}
 	r.plane.Finish(draining)
-	return r.deleteLease(ctx)
+	return err
 }
 
 // isReplaced reports whether no traffic depends on this replica any more.

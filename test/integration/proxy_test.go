@@ -310,6 +310,27 @@ var _ = Describe("The Proxy path", Ordered, early, func() {
 		Expect(history()).NotTo(ContainElement(BeEmpty()))
 	})
 
+	It("gives no traffic to a replica that has no key", func() {
+		s := newService()
+		s.offerFromNorth(west.Pods(1, 1))
+		Eventually(s.routed(west)).Should(ConsistOf(proxyIPs(west)))
+		secret := own[corev1.Secret](west, names.ProxySecret)
+		good := secret.get().Data
+		mend := func() { secret.edit(func(stored *corev1.Secret) { stored.Data = good }) }
+		secret.edit(func(stored *corev1.Secret) { stored.Data = nil })
+		DeferCleanup(mend)
+		Eventually(clusterSet(west).read).Should(haveReason(v1alpha1.ConditionProxyRunning, v1alpha1.ReasonInvalidKey))
+
+		keyless := west.Proxies[0]
+		keyless.Kill()
+		Eventually(s.routed(west)).Should(ConsistOf(west.Proxies[1].PodIP))
+		keyless.Launch()
+		Eventually(harness.Scrape).WithArguments(ctx, keyless.Process).ShouldNot(BeEmpty())
+		Consistently(s.routed(west), 2*time.Second).Should(ConsistOf(west.Proxies[1].PodIP))
+		mend()
+		Eventually(s.routed(west)).Should(ConsistOf(proxyIPs(west)))
+	})
+
 	It("keeps a proxy from other Leases and Secrets", func() {
 		config := rest.CopyConfig(west.Config)
 		config.Impersonate.UserName = "system:serviceaccount:atoll-system:" + names.Proxy

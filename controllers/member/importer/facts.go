@@ -16,7 +16,7 @@ import (
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/network/proxy/replicas"
+	"atoll.dev/atoll/internal/network/proxy/listeners"
 	"atoll.dev/atoll/internal/serviceimport"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
@@ -29,8 +29,7 @@ type facts struct {
 	derived *corev1.Service
 	// derivedKey is where that is or, if there is none, should be.
 	derivedKey types.NamespacedName
-	// replicas are all of the proxy's, serving or not.
-	replicas replicas.Replicas
+	supply     listeners.Supply
 }
 
 // gather returns nil if there is nothing to decide, or not yet enough to decide on.

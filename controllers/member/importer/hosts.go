@@ -107,6 +107,9 @@ func (s *services) writeHosts(
 func (s *services) writeHost(
 	ctx context.Context, f *facts, host *plan.Host, proxyPorts map[listeners.Purpose]int32,
 ) (waiting bool, _ error) {
+	if !slices.ContainsFunc(host.Ports, func(port plan.HostPort) bool { return proxyPorts[port.Listener] != 0 }) {
+		return false, nil // It has been given no room, and must take no Service IP.
+	}
 	key := types.NamespacedName{Namespace: f.key.Namespace, Name: host.Name}
 	written, err := hostWriter[corev1.Service](s.Link, f.key).Converge(ctx, key,
 		func(current *corev1.Service) *corev1.Service { return hostService(current, host) })

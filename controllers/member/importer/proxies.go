@@ -44,13 +44,15 @@ func (s *services) restoreListeners() *listeners.Allocator {
 
 func (s *services) gatherProxies(ctx context.Context, f *facts) error {
 	f.Proxies.Listeners = s.allocator().Held(f.key)
+	f.Proxies.Room = func(clusterID string) int { return s.allocator().Room(clusterID, f.supply) }
+	f.supply.Retired = replicas.Replicas{}.Retired
 	if f.Set == nil || !f.Set.Offers(v1alpha1.PathProxy) {
 		return nil
 	}
 	// It counts as waiting before the Leases are read, or news on one could slip in between.
 	s.waiting.Store(f.key, true)
 	all, err := proxies.Replicas(ctx, s.Link)
-	f.replicas = all
+	f.supply = listeners.Supply{Retired: all.Retired, Named: listeners.NamedBudget(f.Set.Status.ServiceCIDRs)}
 	f.Proxies.Serving, f.Proxies.HostIPs = all.Serving(), s.hostIPs(f.key)
 	f.Proxies.Families = ownFamilies(f.Set, all, f.Import)
 	return err
@@ -85,7 +87,7 @@ func (s *services) provide(
 	ctx context.Context, f *facts, needs plan.Needs, requeue *enqueue.Soonest,
 ) (proxiesOutcome, error) {
 	wanted := slices.Concat(needs.Listeners, s.lingeringListeners(f, needs.Hosts))
-	assigned := s.allocator().Assign(f.key, wanted, f.replicas.Retired)
+	assigned := s.allocator().Assign(f.key, wanted, f.supply)
 	unmet := needs.Unmet
 	proxyPorts := assigned.ProxyPorts()
 	if slices.ContainsFunc(needs.Listeners, func(purpose listeners.Purpose) bool { return proxyPorts[purpose] == 0 }) {
@@ -93,7 +95,10 @@ func (s *services) provide(
 			"the proxies have no port left for it, of %d in all and %d for one Service: "+
 				"import fewer with spec.importNamespaces",
 			listeners.LastPort-listeners.FirstPort+1, listeners.MaxPerService))
-		requeue.Within(hostLinger)
+		needs.Crowded = true
+	}
+	if needs.Crowded {
+		requeue.Within(hostLinger) // No event tells when another Service makes room.
 	}
 
 	waiting, err := s.writeHosts(ctx, f, needs.Hosts, assigned)
@@ -109,7 +114,7 @@ func (s *services) provide(
 
 // release is for a Service that is no longer imported.
 func (s *services) release(ctx context.Context, service types.NamespacedName) error {
-	s.allocator().Assign(service, nil, nil)
+	s.allocator().Assign(service, nil, listeners.Supply{})
 	s.waiting.Delete(service)
 	return s.removeHosts(ctx, service, nil, 0, nil)
 }

@@ -101,14 +101,13 @@ func (h *health) reportRunning(ctx context.Context, set *v1alpha1.ClusterSet, al
 
 // whyNotRunning takes nil for a Secret that is absent. That is no fault, since it is about to be made.
 func (h *health) whyNotRunning(alive replicas.Replicas, secret *corev1.Secret) *problem.Problem {
+	if _, invalid := keys.Read(kube.OrNew(secret)); secret != nil && invalid != nil {
+		return invalid
+	}
 	if len(alive) == 0 {
 		return problem.New(v1alpha1.ReasonNoLocalProxy,
 			"no replica of the proxy runs: see `kubectl -n %s get pods` or, if it is not installed, "+
 				"add it with `atollctl deploy member --paths`", h.Namespace)
 	}
-	if secret == nil {
-		return nil
-	}
-	_, invalid := keys.Read(secret)
-	return invalid
+	return nil
 }

@@ -28,6 +28,7 @@ func setupKey(mgr manager.Manager, l *link.Link) error {
 	return builder.ControllerManagedBy(mgr).Named("proxy-key").WithOptions(enqueue.ElectedOptions(1)).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		Watches(&corev1.Secret{}, enqueue.Singleton, builder.WithPredicates(enqueue.OnCreateOrDelete)).
+		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		Complete(converge.RetryingRejections(keyMaker{l}))
 }
 
@@ -39,6 +40,10 @@ func (k keyMaker) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	state, err := k.State(ctx)
 	if state.Set == nil || !state.Set.Offers(v1alpha1.PathProxy) {
 		return reconcile.Result{}, err
+	}
+	// The proxies go on with a key whose Secret was deleted. They would give it up for one that no peer can learn of.
+	if state.Leader == nil && len(kube.OrNew(state.Set.Status.Proxy).PublicKeys) > 0 {
+		return reconcile.Result{}, nil
 	}
 	existing, err := kube.Peek[corev1.Secret](ctx, k.Local, secretKey(k.Link))
 	if existing != nil || err != nil {

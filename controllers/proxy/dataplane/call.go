@@ -36,41 +36,56 @@ func (p *Proxy) admitClient(l *listener, client netip.Addr) bool {
 func (p *Proxy) callTCP(l *listener, conn *net.TCPConn) {
 	p.open.Add(1)
 	defer p.open.Add(-1)
-	client, from := tcpEnd{conn}, plainAddr(conn.RemoteAddr().(*net.TCPAddr).AddrPort())
+	client, from := newTCPEnd(conn), plainAddr(conn.RemoteAddr().(*net.TCPAddr).AddrPort())
 	if !p.admitClient(l, from) {
 		client.abort()
 		return
 	}
 	defer p.limits.connections.give(1)
 
-	stream, t := p.call(l, from)
-	if stream == nil {
+	c := p.call(l, from)
+	if c == nil {
 		client.abort()
 		return
 	}
-	defer t.end()
-	p.relay(client, streamEnd{stream}, t)
+	defer c.end()
+	p.relay(client, streamEnd{c.stream}, c.stalled, c.traffic)
 }
 
 // plainAddr returns an IPv4 address as such, even if it came through an IPv6 socket.
 func plainAddr(from netip.AddrPort) netip.Addr { return from.Addr().Unmap().WithZone("") }
 
-// call returns a stream to an endpoint for a client of a listener, or else counts the failure and returns nil.
-func (p *Proxy) call(l *listener, client netip.Addr) (*wire.Stream, *traffic) {
+// call is a stream to an endpoint of a peer. It must be ended.
+type call struct {
+	stream  *wire.Stream
+	traffic *traffic
+	// stalled is the peer's share of that limit. release gives back what the call holds of the others.
+	stalled *limit
+	release func()
+}
+
+func (c *call) end() {
+	c.traffic.end()
+	c.release()
+}
+
+// call makes one for a client of a listener, or else counts the failure and returns nil.
+func (p *Proxy) call(l *listener, client netip.Addr) *call {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(p.ctx, callTimeout)
 	defer cancel()
 	for {
 		r := l.route.Load()
-		stream, peer, err := p.tryPeers(ctx, r, client)
+		c, peer, err := p.tryPeers(ctx, r, client)
 		m := meter{p.metrics, outbound, peer, r.Request.Key().String()}
 		if err == nil {
-			return stream, m.begin(began)
+			c.traffic = m.begin(began)
+			return c
 		}
 		mayPass := errors.Is(err, wire.NoLink) || errors.Is(err, errNoRoute)
 		if !mayPass || time.Since(began) > waitForWay {
 			m.fail(err.Error())
-			return nil, nil
+			return nil
 		}
 		time.Sleep(retryPause)
 	}
@@ -78,20 +93,37 @@ func (p *Proxy) call(l *listener, client netip.Addr) (*wire.Stream, *traffic) {
 
 // tryPeers asks each peer of a route in turn, so the failure of one needs no write. If all refuse,
 // it returns the first refusal, or one for lack of a link: that peer may yet have an endpoint.
-func (p *Proxy) tryPeers(ctx context.Context, r *route, client netip.Addr) (_ *wire.Stream, peer string, _ error) {
+func (p *Proxy) tryPeers(ctx context.Context, r *route, client netip.Addr) (_ *call, peer string, _ error) {
 	request := r.Request
 	if identity := p.links.members.Load().Identity; r.Affinity && identity != nil {
 		request.Affinity = affinityOf(identity.ClusterID, client)
 	}
 	var failure error = errNoRoute
 	for i, candidate := range inOrder(r.peersOf(client), func(id string) string { return id }, request.Affinity) {
-		stream, err := p.links.openAnyhow(ctx, candidate, request)
+		c, err := p.tryPeer(ctx, candidate, request)
 		if err == nil {
-			return stream, candidate, nil
+			return c, candidate, nil
 		}
 		if i == 0 || errors.Is(err, wire.NoLink) {
 			peer, failure = candidate, err
 		}
 	}
 	return nil, peer, failure
+}
+
+func (p *Proxy) tryPeer(ctx context.Context, peer string, request wire.Request) (*call, error) {
+	shares, known := p.links.sharesOf(peer)
+	if !known {
+		return nil, wire.NoLink
+	}
+	release, ok := shares.claim(request.Protocol)
+	if !ok {
+		return nil, wire.Overloaded
+	}
+	stream, err := p.links.openAnyhow(ctx, peer, request)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return &call{stream: stream, stalled: shares.stalled, release: release}, nil
 }

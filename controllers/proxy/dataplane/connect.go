@@ -33,6 +33,9 @@ var errNotRemote = errors.New("that is no address of another cluster")
 
 // connectToPeer dials an address that a peer has published, through the HTTP proxy if there is one.
 func (p *Proxy) connectToPeer(ctx context.Context, address string) (net.Conn, error) {
+	if err := p.checkRemote(address); err != nil {
+		return nil, err
+	}
 	dialer := p.newDialer("tcp")
 	if p.ProxyFor != nil {
 		via, err := p.ProxyFor(&url.URL{Scheme: "https", Host: address})
@@ -43,16 +46,18 @@ func (p *Proxy) connectToPeer(ctx context.Context, address string) (net.Conn, er
 			return connectThrough(ctx, dialer, via, address)
 		}
 	}
-	// The address is a peer's input, and its name may resolve to anything.
-	dialer.Control = func(_, resolved string, _ syscall.RawConn) error {
-		to, err := netip.ParseAddrPort(resolved)
-		onLoopback := to.Addr().IsLoopback() && p.Address.Addr().IsLoopback()
-		if err != nil || !to.Addr().IsGlobalUnicast() && !onLoopback {
-			return errNotRemote
-		}
-		return nil
-	}
+	dialer.Control = func(_, resolved string, _ syscall.RawConn) error { return p.checkRemote(resolved) }
 	return dialer.DialContext(ctx, "tcp", address)
+}
+
+// checkRemote refuses an IP that leads into this Pod or its Node, since the address is a peer's input. A name passes.
+func (p *Proxy) checkRemote(address string) error {
+	to, err := netip.ParseAddrPort(address)
+	onLoopback := to.Addr().IsLoopback() && p.Address.Addr().IsLoopback()
+	if err == nil && !to.Addr().IsGlobalUnicast() && !onLoopback {
+		return errNotRemote
+	}
+	return nil
 }
 
 var defaultProxyPorts = map[string]string{"http": "80", "https": "443"}

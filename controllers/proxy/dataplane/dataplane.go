@@ -49,7 +49,7 @@ type Proxy struct {
 
 // Start returns a replica that has bound its address. It refuses every link until SetMembers is called.
 func Start(o Options) (*Proxy, error) {
-	linkPort, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(o.Address))
+	linkPort, err := net.ListenTCP("tcp", &net.TCPAddr{IP: toBind(o.Address.Addr()), Port: int(o.Address.Port())})
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +61,14 @@ func Start(o Options) (*Proxy, error) {
 	p.listeners = newListenerSet(p)
 	go acceptAll(linkPort, p.acceptLink)
 	return p, nil
+}
+
+// toBind returns nil for all addresses. With "::" Go would fail on a Node whose kernel has no IPv6.
+func toBind(address netip.Addr) net.IP {
+	if address.IsUnspecified() {
+		return nil
+	}
+	return address.AsSlice()
 }
 
 // acceptPause follows a failed accept, as when the process has no file descriptor left.

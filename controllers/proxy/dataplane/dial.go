@@ -2,8 +2,10 @@ package dataplane
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,15 +25,23 @@ type dialResult struct {
 	err      error
 }
 
-// dialAny returns a connection to the first of some endpoints that takes one.
-func (p *Proxy) dialAny(request wire.Request, endpoints []netip.AddrPort) (net.Conn, netip.AddrPort, error) {
+func endpointsInOrder(endpoints []netip.AddrPort, affinity uint64) []netip.AddrPort {
+	if affinity == 0 { // This costs far less than a hash for each.
+		shuffled := slices.Clone(endpoints)
+		rand.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+		return shuffled
+	}
 	weights := make(map[netip.AddrPort]int, len(endpoints))
 	for _, endpoint := range endpoints {
 		weights[endpoint] = 1
 	}
 	// A client keeps its Pod on every port of the Service.
-	waiting := inOrder(weights, func(e netip.AddrPort) string { return e.Addr().String() }, request.Affinity)
+	return inOrder(weights, func(e netip.AddrPort) string { return e.Addr().String() }, affinity)
+}
 
+// dialAny returns a connection to the first of some endpoints that takes one.
+func (p *Proxy) dialAny(request wire.Request, endpoints []netip.AddrPort) (net.Conn, netip.AddrPort, error) {
+	waiting := endpointsInOrder(endpoints, request.Affinity)
 	ctx, cancel := context.WithTimeout(p.ctx, dialTimeout)
 	defer cancel()
 	results := make(chan dialResult)

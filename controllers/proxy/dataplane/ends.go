@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,11 +23,54 @@ type end interface {
 	abort()
 }
 
-type tcpEnd struct{ *net.TCPConn }
+// tcpEnd is a client's connection, or an endpoint's.
+type tcpEnd struct {
+	*net.TCPConn
+	// writing has an element while a Write is under way. wasReset is set if one has met a reset.
+	writing  chan struct{}
+	wasReset atomic.Bool
+}
 
-func (e tcpEnd) AwaitData() error { return awaitData(e.TCPConn) }
+// newTCPEnd has the connection reset however it is closed, until CloseWrite. Otherwise the kernel
+// would end it in good order if this process dies, and half an answer would be taken for the whole.
+func newTCPEnd(conn *net.TCPConn) *tcpEnd {
+	_ = conn.SetLinger(0) // If it has failed already, the first read tells.
+	return &tcpEnd{TCPConn: conn, writing: make(chan struct{}, 1)}
+}
 
-func (e tcpEnd) abort() {
+func (e *tcpEnd) AwaitData() error { return awaitData(e.TCPConn) }
+
+func (e *tcpEnd) Write(p []byte) (int, error) {
+	e.writing <- struct{}{}
+	defer func() { <-e.writing }()
+	n, err := e.TCPConn.Write(p)
+	if isReset(err) {
+		e.wasReset.Store(true)
+	}
+	return n, err
+}
+
+// Read returns io.EOF only if the other side has finished. The kernel tells of a reset
+// once, so if a Write was told, the next read looks like an end in good order.
+func (e *tcpEnd) Read(p []byte) (int, error) {
+	n, err := e.TCPConn.Read(p)
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	select {
+	case e.writing <- struct{}{}:
+		<-e.writing
+	case <-time.After(lastWords): // A Write that waits so long has met no reset.
+	}
+	if e.wasReset.Load() {
+		return n, syscall.ECONNRESET
+	}
+	return n, err
+}
+
+func (e *tcpEnd) CloseWrite() error { return errors.Join(e.SetLinger(-1), e.TCPConn.CloseWrite()) }
+
+func (e *tcpEnd) abort() {
 	_ = e.SetLinger(0) // It may be closed already.
 	e.Close()
 }

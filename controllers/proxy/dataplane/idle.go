@@ -6,11 +6,24 @@ import (
 	"time"
 )
 
+// activity tells when something last happened.
+type activity struct {
+	began time.Time
+	// touchedAt is the time since began.
+	touchedAt atomic.Int64
+}
+
+func newActivity() *activity { return &activity{began: time.Now()} }
+
+func (a *activity) touch() { a.touchedAt.Store(int64(time.Since(a.began))) }
+
+func (a *activity) quietFor() time.Duration {
+	return time.Since(a.began) - time.Duration(a.touchedAt.Load())
+}
+
 // idleTimer calls a function once nothing has happened for some time.
 type idleTimer struct {
-	// touchedAt is the time since began.
-	began     time.Time
-	touchedAt atomic.Int64
+	*activity
 
 	mu      sync.Mutex
 	after   time.Duration
@@ -22,7 +35,7 @@ type idleTimer struct {
 func (t *idleTimer) start(after time.Duration, expire func()) (stop func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.began, t.after = time.Now(), after
+	t.activity, t.after = newActivity(), after
 	t.timer = time.AfterFunc(after, func() {
 		if t.isOver() {
 			expire()
@@ -36,13 +49,11 @@ func (t *idleTimer) start(after time.Duration, expire func()) (stop func()) {
 	}
 }
 
-func (t *idleTimer) touch() { t.touchedAt.Store(int64(time.Since(t.began))) }
-
 // isOver sets the timer again if it is not.
 func (t *idleTimer) isOver() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	left := time.Duration(t.touchedAt.Load()) + t.after - time.Since(t.began)
+	left := t.after - t.quietFor()
 	if left > 0 && !t.stopped {
 		t.timer.Reset(left)
 	}

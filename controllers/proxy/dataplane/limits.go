@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Limits bound what one replica holds. Past one of them it refuses at once, and counts that.
 type Limits struct {
-	// Connections counts TCP connections and UDP flows, in both directions. One peer may have three quarters of each.
-	Connections, UDPFlows int
-	// Stalled counts the connections whose reader does not keep up. Each holds a buffer and a window.
-	Stalled int
+	// Connections counts TCP connections and UDP flows, in both directions. Stalled counts those whose reader does
+	// not keep up: each holds a buffer and a window. One peer may have three quarters of each of the three.
+	Connections, UDPFlows, Stalled int
 	// Handshakes are those of incoming links that are under way. Links are the incoming ones of one member.
 	Handshakes, Links int
 
@@ -32,7 +32,7 @@ var DefaultLimits = Limits{
 
 const (
 	// windowBudget is what the windows of fast streams on long links may grow by, all together.
-	windowBudget = 64 << 20
+	windowBudget = 256 << 20
 	// udpQueueBudget is the bytes of all datagrams that wait for their stream.
 	udpQueueBudget = 16 << 20
 )
@@ -90,7 +90,53 @@ func (l *limit) give(n int) {
 	}
 }
 
+// add holds one more even past the limit, and reports whether there was room. give must follow.
+func (l *limit) add() bool {
+	fits := l.held.Add(1) <= l.most
+	return (l.whole == nil || l.whole.add()) && fits
+}
+
+// claim is take for one that the whole has counted already. If there was room, unclaim must follow.
+func (l *limit) claim() bool {
+	if l.held.Add(1) <= l.most {
+		return true
+	}
+	l.unclaim()
+	l.refusals.Inc()
+	return false
+}
+
+func (l *limit) unclaim() { l.held.Add(-1) }
+
+// crowded reports whether more than half is held.
+func (l *limit) crowded() bool { return 2*l.held.Load() > l.most }
+
 // share returns the part of l that one member may have. It leaves some for the others.
 func (l *limit) share() *limit {
 	return &limit{most: max(l.most*3/4, 1), refusals: l.refusals, whole: l}
+}
+
+// shares are what one member may have of the limits, whoever opens the connection.
+type shares struct{ connections, udpFlows, stalled *limit }
+
+func (l *limits) newShares() shares {
+	return shares{l.connections.share(), l.udpFlows.share(), l.stalled.share()}
+}
+
+// claim is for a call to the member. If there was room, release must follow.
+func (s shares) claim(protocol corev1.Protocol) (release func(), ok bool) {
+	if !s.connections.claim() {
+		return nil, false
+	}
+	if protocol != corev1.ProtocolUDP {
+		return s.connections.unclaim, true
+	}
+	if !s.udpFlows.claim() {
+		s.connections.unclaim()
+		return nil, false
+	}
+	return func() {
+		s.udpFlows.unclaim()
+		s.connections.unclaim()
+	}, true
 }

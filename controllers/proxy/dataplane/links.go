@@ -10,6 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
 	"atoll.dev/atoll/internal/network/proxy/wire"
 )
 
@@ -32,6 +35,10 @@ func newLinks(p *Proxy) *links {
 	l := &links{proxy: p, remotes: map[string]*remote{}}
 	l.options = wire.Options{Windows: wire.NewWindows(windowBudget), Changed: l.changed}
 	l.members.Store(&Members{})
+	promauto.With(p.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "atoll_proxy_window_free_bytes",
+		Help: "Memory that is left for the windows of fast connections on long links.",
+	}, func() float64 { return float64(l.options.Windows.Free()) })
 	return l
 }
 
@@ -90,7 +97,7 @@ func (l *links) add(link *wire.Link) {
 func (l *links) serve(r *remote, link *wire.Link) {
 	defer context.AfterFunc(r.ctx, link.Close)()
 	for stream, err := link.Accept(); err == nil; stream, err = link.Accept() {
-		l.proxy.acceptStream(stream, r)
+		l.proxy.acceptStream(stream, r.shares)
 	}
 
 	l.mu.Lock()
@@ -125,6 +132,16 @@ func (l *links) changed(link *wire.Link) {
 	if !replaced {
 		r.wake()
 	}
+}
+
+// sharesOf reports false for a member that is gone.
+func (l *links) sharesOf(clusterID string) (shares, bool) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if r := l.remotes[clusterID]; r != nil {
+		return r.shares, true
+	}
+	return shares{}, false
 }
 
 // trusts reports whether a link may carry new streams.

@@ -282,3 +282,14 @@ func TestAPeersAddressCannotLeadIntoTheReplicaItself(t *testing.T) {
 	p := &Proxy{Options: Options{Address: netip.MustParseAddrPort("[::]:4873")}}
 	r.Expect(p.connectToPeer(t.Context(), own.String())).Error().To(MatchError(errNotRemote))
 }
+
+func TestALinkServesUntilThePeerHasLearntOfAKeyThatWasReplaced(t *testing.T) {
+	r := newRig(t)
+	east, west := r.pair()
+	east.export("cart", r.saying("east"))
+	listener := west.imports("cart", east)
+	east.keys = []keys.Key{r.newKey()}
+	r.tell()
+	r.Consistently(west.replicas[0].Reach, "3s").Should(HaveField("Linked", ConsistOf("east")))
+	r.Expect(ask(listener)).To(Equal("east"))
+}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -105,7 +104,7 @@ func (all *listenerSet) set(port int32, r Route) error {
 	}
 	l := &listener{}
 	l.setRoute(r)
-	if err := all.proxy.listen(l, netip.AddrPortFrom(all.proxy.Address.Addr(), uint16(port))); err != nil {
+	if err := all.proxy.listen(l, int(port)); err != nil {
 		return err
 	}
 	all.byPort[port] = l
@@ -113,16 +112,17 @@ func (all *listenerSet) set(port int32, r Route) error {
 	return nil
 }
 
-func (p *Proxy) listen(l *listener, address netip.AddrPort) error {
+func (p *Proxy) listen(l *listener, port int) error {
+	ip := toBind(p.Address.Addr())
 	if l.route.Load().Request.Protocol == corev1.ProtocolUDP {
-		socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(address))
+		socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: ip, Port: port})
 		if err == nil {
 			l.socket = socket
 			go p.readDatagrams(l, socket)
 		}
 		return err
 	}
-	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	socket, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip, Port: port})
 	if err == nil {
 		l.socket = socket
 		go acceptAll(socket, func(client *net.TCPConn) { p.callTCP(l, client) })

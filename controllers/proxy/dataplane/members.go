@@ -87,7 +87,7 @@ func (p *Proxy) SetMembers(members Members) {
 			r.wake()
 		}
 		for _, link := range r.links {
-			if !r.trusts(link) || !slices.Contains(members.Identity.PublicKeys, link.OwnKey) {
+			if !r.trusts(link) { // One under a former key of ours serves until the other side retires it.
 				link.Retire()
 			}
 		}
@@ -97,11 +97,10 @@ func (p *Proxy) SetMembers(members Members) {
 
 func (l *links) newRemote() *remote {
 	r := &remote{
-		dialers:     map[target]*dialer{},
-		triedUntil:  time.Now().Add(firstLinkWithin),
-		connections: l.proxy.limits.connections.share(),
-		udpFlows:    l.proxy.limits.udpFlows.share(),
-		accepted:    l.proxy.metrics.newLimit(limitLinks, l.proxy.Limits.Links),
+		dialers:    map[target]*dialer{},
+		triedUntil: time.Now().Add(firstLinkWithin),
+		shares:     l.proxy.limits.newShares(),
+		accepted:   l.proxy.metrics.newLimit(limitLinks, l.proxy.Limits.Links),
 	}
 	r.ctx, r.cancel = context.WithCancel(l.proxy.ctx)
 	return r

@@ -11,7 +11,7 @@ import (
 	"slices"
 )
 
-// affinityOf returns the key that stands for a client. Peers do not learn its address from that.
+// affinityOf returns the key that stands for a client.
 func affinityOf(clusterID string, client netip.Addr) uint64 {
 	sum := sha256.Sum256([]byte(clusterID + "/" + client.String()))
 	return binary.BigEndian.Uint64(sum[:]) | 1 // Zero is for no affinity.

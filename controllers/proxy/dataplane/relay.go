@@ -32,8 +32,8 @@ type relay struct {
 }
 
 // relay returns once both sides are closed.
-func (p *Proxy) relay(local, remote end, t *traffic) {
-	r := &relay{local: local, remote: remote, stalled: p.limits.stalled, traffic: t}
+func (p *Proxy) relay(local, remote end, stalled *limit, t *traffic) {
+	r := &relay{local: local, remote: remote, stalled: stalled, traffic: t}
 	var sent, received prometheus.Counter
 	if t != nil {
 		sent, received = t.sent, t.received
@@ -94,7 +94,7 @@ func (r *relay) copy(to, from end, count prometheus.Counter) {
 // write waits as long as the reader likes, unless too many writes do so. Each holds a buffer and a stream's window.
 func (r *relay) write(to end, data []byte) error {
 	defer r.stalled.give(1)
-	if r.stalled.held.Add(1) <= r.stalled.most {
+	if r.stalled.add() {
 		_, err := to.Write(data)
 		return err
 	}

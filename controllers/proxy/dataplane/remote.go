@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"atoll.dev/atoll/internal/network/proxy/wire"
@@ -15,8 +16,9 @@ type remote struct {
 	// ctx ends when the member is gone.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// These bound the streams and the links that it opens.
-	connections, udpFlows, accepted *limit
+	shares
+	// accepted bounds the links that it dials.
+	accepted *limit
 
 	// keys are those that it has published, oldest first. newestOwn is the key that we would like to show it.
 	keys      []string
@@ -108,5 +110,9 @@ func (r *remote) whyUnreached() string {
 	for _, d := range r.dialers {
 		failures = append(failures, d.address+": "+cmp.Or(d.failure, noAnswer))
 	}
-	return slices.Min(failures) + ": see that its proxies run, and that TCP to that address is open"
+	first := slices.Min(failures)
+	if strings.HasSuffix(first, wire.ErrKeyRefused.Error()) || strings.HasSuffix(first, wire.ErrUnknownKey.Error()) {
+		return first + ": see that both clusters are connected to the leader, and that the address is that member's"
+	}
+	return first + ": see that its proxies run, and that TCP to that address is open"
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // acceptStream serves a stream in the background, unless there is no room for it.
-func (p *Proxy) acceptStream(stream *wire.Stream, from *remote) {
+func (p *Proxy) acceptStream(stream *wire.Stream, from shares) {
 	if !from.connections.take(1) {
 		stream.Refuse(wire.Overloaded)
 		return
@@ -27,7 +27,7 @@ func (p *Proxy) acceptStream(stream *wire.Stream, from *remote) {
 }
 
 // serve carries one stream that a peer or a sibling has opened.
-func (p *Proxy) serve(stream *wire.Stream, from *remote) {
+func (p *Proxy) serve(stream *wire.Stream, from shares) {
 	request, err := stream.ReadRequest()
 	if request.Protocol == corev1.ProtocolTCP {
 		p.open.Add(1)
@@ -44,10 +44,10 @@ func (p *Proxy) serve(stream *wire.Stream, from *remote) {
 	case fromSibling:
 		p.handOn(stream, request)
 	case request.Protocol == corev1.ProtocolTCP:
-		p.serveExported(stream, request, m)
+		p.serveExported(stream, request, from, m)
 	case from.udpFlows.take(1):
 		defer from.udpFlows.give(1)
-		p.serveExported(stream, request, m)
+		p.serveExported(stream, request, from, m)
 	default:
 		refuse(stream, m, wire.Overloaded)
 	}
@@ -78,10 +78,10 @@ func (p *Proxy) handOn(stream *wire.Stream, request wire.Request) {
 		return
 	}
 	_ = stream.Admit() // If the sibling has gone, the relay finds that out.
-	p.relay(streamEnd{stream}, streamEnd{onward}, nil)
+	p.relay(streamEnd{stream}, streamEnd{onward}, p.limits.stalled, nil)
 }
 
-func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, m meter) {
+func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, from shares, m meter) {
 	began := time.Now()
 	endpoints, err := p.Endpoints(request)
 	if !errors.Is(err, wire.NotExported) {
@@ -102,7 +102,7 @@ func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, m meter
 
 	switch conn := conn.(type) {
 	case *net.TCPConn:
-		p.relay(tcpEnd{conn}, streamEnd{stream}, t)
+		p.relay(newTCPEnd(conn), streamEnd{stream}, from.stalled, t)
 	case *net.UDPConn:
 		p.serveFlow(conn, stream, t, func() bool { return p.stillServes(request, endpoint) })
 	}

@@ -243,3 +243,28 @@ func TestAnIdleConnectionIsReset(t *testing.T) {
 	r.Expect(testutil.ToFloat64(east.replicas[0].metrics.errors.WithLabelValues(inbound, "west", "shop/cart", "Idle"))).
 		To(Equal(1.0))
 }
+
+func TestOnePeerCannotTakeAllRoomForStalledReadersOrForCalls(t *testing.T) {
+	r := newRig(t)
+	east := r.add("east", 1, func(o *Options) { o.Limits.Stalled, o.Limits.Connections = 4, 8 })
+	west, north := r.add("west", 1), r.add("north", 1)
+	east.listenAt(east.replicas[0].Address)
+	r.link()
+	flood, _ := r.flooding()
+	west.export("bulk", flood)
+	west.export("idle", r.echoing())
+	north.export("cart", r.echoing())
+	p := east.replicas[0]
+
+	for range 4 {
+		r.dial(east.imports("bulk", west))
+	}
+	r.Eventually(testutil.ToFloat64).WithArguments(p.limits.stalled.refusals).Should(Equal(1.0))
+	r.Eventually(p.limits.connections.held.Load).Should(BeEquivalentTo(3))
+
+	for range 3 {
+		r.Expect(ping(r.dial(east.imports("idle", west)))).To(Succeed())
+	}
+	r.Expect(ask(east.imports("idle", west))).Error().To(beReset)
+	r.Expect(ping(r.dial(east.imports("cart", north)))).To(Succeed())
+}

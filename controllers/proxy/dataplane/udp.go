@@ -92,24 +92,23 @@ func (all *flows) end(client netip.AddrPort, keepBusy bool) bool {
 // carry gives a flow a stream, and a new one whenever that ends while datagrams wait.
 func (all *flows) carry(client netip.AddrPort, queue <-chan []byte) {
 	for {
-		stream, t := all.proxy.call(all.listener, plainAddr(client))
-		if stream != nil {
-			all.carryOn(stream, t, client, queue)
+		c := all.proxy.call(all.listener, plainAddr(client))
+		if c != nil {
+			all.carryOn(c, client, queue)
 		}
-		if all.end(client, stream != nil && !all.proxy.finishing.Load()) {
+		if all.end(client, c != nil && !all.proxy.finishing.Load()) {
 			return
 		}
 	}
 }
 
 // carryOn returns when the flow is idle, or its stream has ended or should no longer be used.
-func (all *flows) carryOn(stream *wire.Stream, t *traffic, client netip.AddrPort, queue <-chan []byte) {
-	var idle idleTimer
-	defer idle.start(all.proxy.Limits.UDPIdle, func() { stream.Close() })()
+func (all *flows) carryOn(c *call, client netip.AddrPort, queue <-chan []byte) {
+	stream, t, idle := c.stream, c.traffic, newActivity()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		defer t.end()
+		defer c.end()
 		defer stream.Close()
 		_ = forEachDatagram(stream, func(datagram []byte) error { // The stream's end is no news.
 			idle.touch()
@@ -137,7 +136,7 @@ func (all *flows) carryOn(stream *wire.Stream, t *traffic, client netip.AddrPort
 				return
 			}
 		case <-checks:
-			if !all.mayKeep(stream, t.peer, plainAddr(client)) {
+			if all.proxy.isIdle(idle) || !all.mayKeep(stream, t.peer, plainAddr(client)) {
 				return
 			}
 			extendDeadline()

@@ -88,3 +88,14 @@ func TestFlowsAreBoundedAndEndWhenIdle(t *testing.T) {
 	r.Expect(p.limits.udpQueue.held.Load()).To(BeZero())
 	r.Eventually(second).WithArguments("").Should(Equal("west"))
 }
+
+func TestQueriesOfOneDatagramDoNotHoldAllFlows(t *testing.T) {
+	r := newRig(t)
+	east, west := r.pair(func(o *Options) { o.Limits.UDPFlows, o.Limits.UDPIdle = 8, time.Hour })
+	east.export("dns", r.answering("east"))
+	listener := r.open(west.replicas[0], routeTo("dns", corev1.ProtocolUDP, east))
+	for range 6 {
+		r.Expect(r.flowTo(listener, time.Minute)("")).To(Equal("east"))
+	}
+	r.Eventually(east.replicas[0].limits.udpFlows.held.Load).Should(BeNumerically("<=", 4))
+}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -50,7 +51,7 @@ type hosts struct {
 // fillHeadless gives each slice the addresses that lead to its Pods.
 func (p Plan) fillHeadless(proxied []*Slice) (needs Needs) {
 	named, tooMany := p.chooseNamed(proxied)
-	needs.Unmet = append(needs.Unmet, tooMany)
+	needs.Unmet, needs.Crowded = append(needs.Unmet, tooMany), tooMany != nil
 	if len(proxied) > 0 && len(p.Agreement.Service.Ports) == 0 {
 		needs.Unmet = append(needs.Unmet, problem.New(v1alpha1.ReasonNoPorts,
 			"the proxies carry only exported ports, and the Service lists none, so its Pods in %s get no name: "+
@@ -85,11 +86,6 @@ func (p Plan) chooseNamed(proxied []*Slice) (sets.Set[listeners.Host], *problem.
 			}
 		}
 	}
-	limit := min(maxHosts, maxHostListeners/max(len(p.Agreement.Service.Ports), 1))
-	if len(all) <= limit {
-		return all, nil
-	}
-
 	established := sets.New[listeners.Host]()
 	for _, l := range p.facts.Proxies.Listeners {
 		established.Insert(l.Host)
@@ -97,9 +93,30 @@ func (p Plan) chooseNamed(proxied []*Slice) (sets.Set[listeners.Host], *problem.
 	inOrder := slices.Concat(
 		slices.SortedFunc(maps.Keys(all.Intersection(established)), compareHosts),
 		slices.SortedFunc(maps.Keys(all.Difference(established)), compareHosts))
-	return sets.New(inOrder[:limit]...), problem.New(v1alpha1.ReasonTooManyHosts,
-		"only %d of its remote Pods get a name of their own through the proxies, and the rest share one address "+
-			"for each cluster: split the Service, or join the clusters with tunnels", limit)
+
+	ports := max(len(p.Agreement.Service.Ports), 1)
+	limit := min(maxHosts, maxHostListeners/ports)
+	named, added := sets.New[listeners.Host](), map[string]int{}
+	for _, host := range inOrder {
+		switch {
+		case len(named) == limit:
+		case established.Has(host):
+			named.Insert(host)
+		case added[host.ClusterID]+ports <= p.facts.Proxies.Room(host.ClusterID):
+			named.Insert(host)
+			added[host.ClusterID] += ports
+		}
+	}
+	if len(named) == len(all) {
+		return named, nil
+	}
+	why := "this cluster has no room for more"
+	if len(named) == limit {
+		why = fmt.Sprintf("only %d of one Service can", limit)
+	}
+	return named, problem.New(v1alpha1.ReasonTooManyHosts,
+		"some of its remote Pods get no name of their own through the proxies, since %s. "+
+			"Those share one address for each cluster: export fewer named Pods, or join the clusters with tunnels", why)
 }
 
 // fill lists each named Pod of a slice, and then one address for all the others.

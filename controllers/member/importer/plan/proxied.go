@@ -32,6 +32,8 @@ type Proxies struct {
 	Listeners listeners.List
 	// HostIPs have the addresses of each Host's Service that leads to the proxies, by its name.
 	HostIPs map[string][]string
+	// Room returns how many more listeners the named Pods of a peer may have, in all Services together.
+	Room func(clusterID string) int
 }
 
 // Needs are what a Service needs of the proxies.
@@ -40,6 +42,8 @@ type Needs struct {
 	Hosts     []*Host
 	// Waiting is set while a slice lacks something that the proxies, or the API server, have yet to provide.
 	Waiting bool
+	// Crowded is set if some Pods go without a name, and might get one later.
+	Crowded bool
 	// Unmet tells of what the proxies cannot do for it.
 	Unmet []*problem.Problem
 }
@@ -113,7 +117,7 @@ func (p Plan) prepareProxied(all []*Slice) (needs Needs) {
 		case s.noPath == "" && s.incomplete && !s.hasAnything():
 			s.noPath = routing.ProxyPending
 		}
-		needs.Waiting = needs.Waiting || s.incomplete
+		needs.Waiting = needs.Waiting || s.incomplete || s.noPath == routing.NoLocalProxy
 		needs.Unmet = append(needs.Unmet, unproxiedPorts(s))
 	}
 	return needs

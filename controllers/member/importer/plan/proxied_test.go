@@ -63,7 +63,7 @@ func withProxy(kind mcs.ServiceImportType, family corev1.IPFamily) *Facts {
 			Listeners: listeners.List{
 				{Purpose: listeners.Purpose{Port: 80, Protocol: corev1.ProtocolTCP}, ProxyPort: proxyPort},
 			},
-			HostIPs: map[string][]string{},
+			Room: func(string) int { return listeners.MaxNamed },
 		},
 	}
 	f.Set.Status.LeaderUID = "leader"
@@ -233,4 +233,15 @@ func TestPastTheLimitNewPodsShareAnAddressAndTakeNoName(t *testing.T) {
 		ContainElement(HaveField("Host", established)),
 		ContainElement(HaveField("Host", listeners.Host{ClusterID: "east"}))))
 	g.Expect(needs.Unmet).To(ContainElement(HaveField("Reason", v1alpha1.ReasonTooManyHosts)))
+}
+
+func TestAPeerWithNoRoomLeftSharesAnAddress(t *testing.T) {
+	g, f := NewWithT(t), withProxy(mcs.Headless, corev1.IPv4Protocol)
+	f.Proxies.Room = func(clusterID string) int { return map[string]int{"east": 1, "north": 5}[clusterID] }
+	f.exports("east", one(ready, "", "a", "b"))
+	f.exports("north", one(ready, "", "a"))
+	g.Expect(f.reconcile().Needs.Hosts).To(ConsistOf(
+		HaveField("Host", listeners.Host{ClusterID: "east", Hostname: "a"}),
+		HaveField("Host", listeners.Host{ClusterID: "east"}),
+		HaveField("Host", listeners.Host{ClusterID: "north", Hostname: "a"})))
 }

@@ -17,7 +17,8 @@ func tcp(ports ...int32) (purposes []Purpose) {
 	return purposes
 }
 
-func none(int32) bool { return false }
+// none has no retired port.
+var none = Supply{Retired: func(int32) bool { return false }}
 
 func atPorts(ports ...int32) OmegaMatcher {
 	var all []OmegaMatcher
@@ -41,7 +42,7 @@ func TestStoredListenersOutlastARestartAndNoTwoShareAPort(t *testing.T) {
 	a := NewAllocator()
 	a.Restore(cart, Stored(annotations))
 	a.Restore(db, Stored(annotations))
-	retired := func(port int32) bool { return port == 10001 }
+	retired := Supply{Retired: func(port int32) bool { return port == 10001 }}
 	g.Expect(a.Assign(db, tcp(80), retired)).To(atPorts(10002))
 	g.Expect(a.Assign(cart, tcp(80), retired)).To(atPorts(10000))
 }
@@ -59,4 +60,20 @@ func TestThePortsRunOut(t *testing.T) {
 	g.Expect(a.Assign(db, tcp(80), none)).To(BeEmpty())
 	a.Assign(cart, nil, none)
 	g.Expect(a.Assign(db, tcp(80), none)).To(HaveLen(1))
+}
+
+func TestNoPeersPodsTakeAllServiceIPs(t *testing.T) {
+	g, a, supply := NewWithT(t), NewAllocator(), none
+	g.Expect(NamedBudget(nil)).To(Equal(MaxNamed))
+	supply.Named = NamedBudget([]string{"10.96.0.0/27", "fd00:96::/108"})
+	podsOf := func(clusterID string) (purposes []Purpose) {
+		for n := range 100 {
+			purposes = append(purposes, Purpose{Host: Host{ClusterID: clusterID, Hostname: fmt.Sprint(n)}})
+		}
+		return purposes
+	}
+	g.Expect(a.Assign(cart, podsOf("east"), supply)).To(HaveLen(6))
+	g.Expect(a.Assign(db, podsOf("north"), supply)).To(HaveLen(2))
+	a.Assign(cart, nil, supply)
+	g.Expect(a.Room("north", supply)).To(Equal(4))
 }

@@ -157,16 +157,19 @@ func (s *Stream) Refuse(why Refusal) {
 // Read returns io.EOF only if the other side has finished. yamux also wraps that around the end of a link.
 func (s *Stream) Read(p []byte) (int, error) {
 	n, err := s.Stream.Read(p)
-	if errors.Is(err, yamux.ErrStreamReset) {
-		err = yamux.ErrStreamReset
+	switch {
+	case n > 0:
+		return n, nil // Only its window update has failed. What has arrived can be read after the link has ended.
+	case errors.Is(err, yamux.ErrStreamReset):
+		return 0, yamux.ErrStreamReset
 	}
-	return n, err
+	return 0, err
 }
 
 // AwaitData returns once a Read would not block. So an idle stream needs no buffer.
 func (s *Stream) AwaitData() error {
-	_, err := s.Read(nil)
-	return err
+	_, _ = s.Read(nil) // A failure shows again in the next Read.
+	return nil
 }
 
 // Close resets the stream, unless both sides have finished writing.

@@ -11,7 +11,7 @@ const (
 	// FirstWindow is what any stream may have under way. yamux fixes it.
 	FirstWindow = 256 << 10
 	// maxWindow is what it may grow to, if it is fast and the link is long.
-	maxWindow = 16 << 20
+	maxWindow = 8 << 20
 )
 
 var errNoRoom = errors.New("no room for a larger window")
@@ -24,6 +24,13 @@ type Windows struct {
 
 // NewWindows returns a budget of some bytes.
 func NewWindows(bytes int) *Windows { return &Windows{free: bytes} }
+
+// Free returns what is left of it. A window never shrinks, so a stream holds its part until it ends.
+func (w *Windows) Free() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.free
+}
 
 func (w *Windows) forStream() (yamux.MemoryManager, error) {
 	if w == nil {
