@@ -93,13 +93,9 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "No proxy has a link to {{ $labels.peer }}."
-  # A Pod that is gone has no series. So this knows a member that needs a proxy
-  # by its lack of the gateway's gauge, or else by a proxy within the last hour.
   - alert: AtollNoProxy
     expr: >-
-      (group by (cluster) (atoll_member_link_up) unless group by (cluster) (atoll_member_gateway_ready)
-      or group by (cluster) (last_over_time(atoll_proxy_links[1h])))
-      unless group by (cluster) (atoll_proxy_listeners)
+      max by (cluster) (atoll_member_proxy_replicas) == 0
     for: 2m
     labels: {severity: critical}
     annotations:

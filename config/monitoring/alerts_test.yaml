@@ -147,25 +147,16 @@ tests:
     exp_alerts:
     - exp_labels: {cluster: a, severity: critical, peer: east}
       exp_annotations: {summary: "No proxy has a link to east."}
-# a offers only Proxy, b both paths, and c only Tunnel.
 - interval: 1m
   input_series:
-  - {series: 'atoll_member_link_up{cluster="a"}', values: 1x41}
-  - {series: 'atoll_proxy_listeners{cluster="a"}', values: 0x10 stale}
-  - {series: 'atoll_member_link_up{cluster="b"}', values: 1x41}
-  - {series: 'atoll_member_gateway_ready{cluster="b"}', values: 1x41}
-  - {series: 'atoll_proxy_listeners{cluster="b"}', values: 3x10 stale}
-  - {series: 'atoll_proxy_links{cluster="b",peer="a"}', values: 1x10 stale}
-  - {series: 'atoll_member_link_up{cluster="c"}', values: 1x41}
-  - {series: 'atoll_member_gateway_ready{cluster="c"}', values: 1x41}
+  - {series: 'atoll_member_proxy_replicas{cluster="a"}', values: 2x10 0x30}
+  - {series: 'atoll_member_proxy_replicas{cluster="b"}', values: 2x10 1x30}
   alert_rule_test:
   - {alertname: AtollNoProxy, eval_time: 10m}
   - alertname: AtollNoProxy
     eval_time: 35m
     exp_alerts:
     - exp_labels: {cluster: a, severity: critical}
-      exp_annotations: {summary: "No replica of this member's proxy runs."}
-    - exp_labels: {cluster: b, severity: critical}
       exp_annotations: {summary: "No replica of this member's proxy runs."}
 - interval: 1m
   input_series:

@@ -12,6 +12,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/controllers/member/proxies"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/membership/join"
@@ -37,6 +38,7 @@ func registerMetrics(l *link.Link) {
 	}{
 		{"atoll_member_link_up", "", g.linkUp, "1 while this replica is connected to the leader."},
 		{"atoll_member_gateway_ready", "", g.gatewayReady, "1 while the member has a gateway that is ready."},
+		{"atoll_member_proxy_replicas", "", g.proxyReplicas, "Replicas of the proxy that are alive."},
 		{"atoll_member_credential_expiry_timestamp_seconds", "credential", g.expiries,
 			"When the token, and the leader's CA, run out."},
 		{"atoll_member_peers", "state", g.peers, "Other members, as this one last knew them."},
@@ -69,6 +71,14 @@ func (gauges) gatewayReady(_ context.Context, state link.State) (kube.GaugeValue
 	return kube.GaugeValues{
 		"": kube.OneIf(meta.IsStatusConditionTrue(state.Set.Status.Conditions, v1alpha1.ConditionGatewayReady)),
 	}, nil
+}
+
+func (g gauges) proxyReplicas(ctx context.Context, state link.State) (kube.GaugeValues, error) {
+	if !state.Set.Offers(v1alpha1.PathProxy) {
+		return nil, nil
+	}
+	all, err := proxies.Replicas(ctx, g.Link)
+	return kube.GaugeValues{"": float64(len(all.Alive()))}, err
 }
 
 func (g gauges) expiries(ctx context.Context, state link.State) (kube.GaugeValues, error) {

@@ -75,7 +75,8 @@ func callThrough(p sandbox.Proxy, port int32) {
 // expectReachesNorth sees that a call to a listener of west's gets as far as north's dial of an endpoint.
 func (s service) expectReachesNorth(port int32) {
 	GinkgoHelper()
-	series := fmt.Sprintf(`atoll_proxy_errors_total{direction="outbound",peer="north",reason="DialFailed",service="%s"}`,
+	series := fmt.Sprintf(
+		`atoll_proxy_errors_total{direction="outbound",peer="north",reason="DialFailed",service="%s"}`,
 		client.ObjectKey(s))
 	for _, p := range west.Proxies {
 		before, _ := harness.Metric(ctx, p.Process, series) // It is absent at first.

@@ -173,7 +173,8 @@ func parseHostPort(text string) (string, error) {
 	ip, err := netip.ParseAddr(host)
 	isIP := err == nil && ip.Zone() == ""
 	isName := len(validation.IsDNS1123Subdomain(strings.TrimSuffix(host, "."))) == 0
-	if !isIP && !isName {
+	isMistypedIP := strings.Trim(host, "0123456789.") == ""
+	if !isIP && (!isName || isMistypedIP) {
 		return "", errors.New("whose host is neither a name nor an IP address")
 	}
 	return net.JoinHostPort(host, strconv.FormatUint(port, 10)), nil

@@ -23,6 +23,7 @@ func TestBadProxyAddressesAreRefused(t *testing.T) {
 		"host:0":            "port",
 		"host:65536":        "port",
 		"host:":             "port",
+		"198.51.100.999":    "host",
 		":4873":             "host",
 		"https://host:443":  "host",
 		"[fe80::1%eth0]:1":  "host",

@@ -9,6 +9,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -112,6 +113,10 @@ func (a Admin) pendingKey(ctx context.Context, set *v1alpha1.ClusterSet, public 
 	}
 	if !slices.Contains(kube.OrNew(set.Status.Proxy).PublicKeys, public) {
 		return a.pendingController(manifests.Member), nil
+	}
+	// A peer that has no link now will need the new key for its next one.
+	if !meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionConnected) {
+		return "this member is not connected to the leader, through which peers learn of the new key", nil
 	}
 	var leases coordinationv1.LeaseList
 	err := a.Client.List(ctx, &leases, client.InNamespace(a.Namespace), managedBy(v1alpha1.ManagedByProxy))
