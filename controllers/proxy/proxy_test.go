@@ -52,7 +52,9 @@ func TestEndpointsAreChosenAsKubeProxyWould(t *testing.T) {
 		endpoint string
 		refusal  wire.Refusal
 	}{
-		"a Pod with two addresses counts once": {request: wire.Request{Port: 80, Protocol: tcp}, endpoint: "10.0.0.1:8080"},
+		"a Pod with two addresses counts once": {
+			request: wire.Request{Port: 80, Protocol: tcp}, endpoint: "10.0.0.1:8080",
+		},
 		"a ready one of the other family goes before a terminating one": {
 			request: wire.Request{Port: 80, Protocol: tcp}, from: 1, endpoint: "[fd00::1]:8080",
 		},

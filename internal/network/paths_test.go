@@ -15,11 +15,13 @@ import (
 var kinds = func() map[string]v1alpha1.ClusterInfo {
 	gateways, addresses := []v1alpha1.Gateway{{GatewayIP: "192.0.2.1"}}, []string{"192.0.2.2:4873"}
 	return map[string]v1alpha1.ClusterInfo{
-		"tunnel":        {Gateways: gateways},
-		"flat":          {Gateways: gateways, Network: "flat"},
-		"both":          {Gateways: gateways, Proxy: &v1alpha1.ProxyInfo{Addresses: addresses}},
-		"flat proxy":    {Network: "flat", Proxy: &v1alpha1.ProxyInfo{Addresses: addresses}},
-		"overlapping":   {Gateways: gateways, Network: "flat", Proxy: &v1alpha1.ProxyInfo{Addresses: addresses, Only: true}},
+		"tunnel":     {Gateways: gateways},
+		"flat":       {Gateways: gateways, Network: "flat"},
+		"both":       {Gateways: gateways, Proxy: &v1alpha1.ProxyInfo{Addresses: addresses}},
+		"flat proxy": {Network: "flat", Proxy: &v1alpha1.ProxyInfo{Addresses: addresses}},
+		"overlapping": {
+			Gateways: gateways, Network: "flat", Proxy: &v1alpha1.ProxyInfo{Addresses: addresses, Only: true},
+		},
 		"outbound only": {Proxy: &v1alpha1.ProxyInfo{Only: true}},
 	}
 }()

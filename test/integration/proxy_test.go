@@ -111,6 +111,8 @@ var _ = Describe("The Proxy path", Ordered, early, func() {
 	})
 
 	It("is chosen by both sides of a pair that has no better, and leaves nobody out", func() {
+		Eventually(harness.Metric).WithArguments(ctx, west.Controllers[0], "atoll_member_proxy_replicas").
+			Should(BeEquivalentTo(len(west.Proxies)))
 		Expect(gatewayImport(west, "north").get()).To(And(
 			HaveField("Status.Path", v1alpha1.PathProxy),
 			HaveField("Status.PathReason", say("not Tunnel", "north")),

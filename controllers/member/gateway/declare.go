@@ -55,9 +55,12 @@ func (p *publisher) declare(ctx context.Context, state link.State, facts localFa
 	})
 }
 
-func (p *publisher) gatherDeclaration(ctx context.Context, state link.State, facts localFacts) (d declaration, err error) {
+func (p *publisher) gatherDeclaration(
+	ctx context.Context, state link.State, facts localFacts,
+) (d declaration, err error) {
 	d = declaration{localFacts: facts, connected: state.Leader != nil}
-	d.service, err = kube.Peek[corev1.Service](ctx, p.Local, client.ObjectKey{Namespace: p.Namespace, Name: names.Proxy})
+	d.service, err = kube.Peek[corev1.Service](ctx, p.Local,
+		client.ObjectKey{Namespace: p.Namespace, Name: names.Proxy})
 	if err != nil {
 		return d, err
 	}

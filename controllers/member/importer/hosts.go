@@ -204,8 +204,9 @@ func (s *services) removeHosts(
 			continue
 		}
 		var err error
+		sliceWriter := hostWriter[discoveryv1.EndpointSlice](s.Link, service)
 		for _, slice := range itsSlices {
-			_, failed := hostWriter[discoveryv1.EndpointSlice](s.Link, service).Converge(ctx, key(slice), converge.Remove)
+			_, failed := sliceWriter.Converge(ctx, key(slice), converge.Remove)
 			err = errors.Join(err, failed)
 		}
 		_, failed := hostWriter[corev1.Service](s.Link, service).Converge(ctx, key(host), converge.Remove)

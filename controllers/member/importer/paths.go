@@ -40,7 +40,8 @@ func (g *gateways) ownSide(ctx context.Context, state link.State) (network.Side,
 		return own, err
 	}
 	// One that was deleted stays published while the election restores it.
-	published, err := kube.Peek[v1alpha1.ResourceExport](ctx, leader, leader.Key(names.ClusterInfoExport(own.ClusterID)))
+	published, err := kube.Peek[v1alpha1.ResourceExport](ctx, leader,
+		leader.Key(names.ClusterInfoExport(own.ClusterID)))
 	own.Gateways = kube.OrNew(kube.OrNew(published).Spec.ClusterInfo).Gateways
 	return own, err
 }

@@ -58,7 +58,8 @@ func (s *services) gatherProxies(ctx context.Context, f *facts) error {
 	return err
 }
 
-// ownFamilies goes by the proxies' addresses if the cluster tells no Service CIDRs, and without those by what is in use.
+// ownFamilies goes by the proxies' addresses if the cluster tells no Service CIDRs.
+// Without those too, it goes by what is in use.
 func ownFamilies(set *v1alpha1.ClusterSet, all replicas.Replicas, imported *mcs.ServiceImport) []corev1.IPFamily {
 	families := network.IPFamilies(set.Status.ServiceCIDRs)
 	if len(families) > 0 {

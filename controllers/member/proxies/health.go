@@ -91,7 +91,8 @@ func (h *health) reportRunning(ctx context.Context, set *v1alpha1.ClusterSet, al
 	}
 	var conditions []metav1.Condition
 	if set.Offers(v1alpha1.PathProxy) {
-		conditions = append(conditions, problem.Condition(v1alpha1.ConditionProxyRunning, h.whyNotRunning(alive, secret)))
+		running := problem.Condition(v1alpha1.ConditionProxyRunning, h.whyNotRunning(alive, secret))
+		conditions = append(conditions, running)
 	}
 	return report.Status(ctx, h.Reporter, set, func(stored *v1alpha1.ClusterSet) []metav1.Condition {
 		report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionProxyRunning)

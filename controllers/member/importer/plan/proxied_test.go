@@ -90,7 +90,8 @@ func (f *Facts) exports(clusterID string, groups ...v1alpha1.CountedGroup) *v1al
 	f.Published.Shards[name] = &v1alpha1.ResourceExport{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: v1alpha1.ResourceExportSpec{
-			Kind: v1alpha1.KindEndpoints, ClusterID: clusterID, ServiceName: v1alpha1.ServiceName(cart), Endpoints: shard,
+			Kind: v1alpha1.KindEndpoints, ClusterID: clusterID, ServiceName: v1alpha1.ServiceName(cart),
+			Endpoints: shard,
 		},
 	}
 	return shard
@@ -190,12 +191,14 @@ func TestAllSlicesSayTheSameOfAProxy(t *testing.T) {
 
 func TestWhatNoTunnelCarriesGoesByTheProxies(t *testing.T) {
 	g, f := NewWithT(t), withProxy(mcs.ClusterSetIP, corev1.IPv4Protocol)
-	f.exports("east").Groups = []v1alpha1.EndpointGroup{{EndpointState: ready, Addresses: []string{"10.1.0.1", "192.0.2.7"}}}
+	f.exports("east").Groups = []v1alpha1.EndpointGroup{
+		{EndpointState: ready, Addresses: []string{"10.1.0.1", "192.0.2.7"}},
+	}
 	f.Ways["east"] = routing.Way{CanProxy: true}
 	f.Networks = serviceimport.NewNetworks(serviceimport.NetworkFacts{
 		Tunnelled: map[string][]string{"east": {"10.1.0.0/16"}},
 	})
-	g.Expect(f.reconcile().Faults()).To(BeNil())
+	g.Expect(f.reconcile().Faults()).To(BeZero())
 	g.Expect(f.routed()).To(ConsistOf(at("10.1.0.1"), at(proxyIP)))
 }
 

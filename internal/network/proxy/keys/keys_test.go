@@ -21,7 +21,8 @@ func TestAKeyIsTheSameHoweverItWasSaved(t *testing.T) {
 	clean := generate(g)
 	want, err := Parse([]byte(clean))
 	g.Expect(err).NotTo(HaveOccurred())
-	for _, saved := range []string{"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), "# Ours.\n" + clean + "\n"} {
+	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+	for _, saved := range []string{"\ufeff" + clean, crlf, "# Ours.\n" + clean + "\n"} {
 		g.Expect(Parse([]byte(saved))).To(HaveField("Public", want.Public))
 	}
 }
