@@ -109,7 +109,9 @@ func (r *Replica) writeLease(ctx context.Context, report replicas.Report) error 
 	return converge.Renew(ctx, r.direct, r.leaseKey(), func(lease *coordinationv1.Lease) error {
 		lease.Labels = labels.Merge(lease.Labels, converge.OwnedBy(v1alpha1.ManagedByProxy))
 		if r.PodUID != "" {
-			lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: r.Name, UID: r.PodUID}}
+			lease.OwnerReferences = []metav1.OwnerReference{
+				{APIVersion: "v1", Kind: "Pod", Name: r.Name, UID: r.PodUID},
+			}
 		}
 		lease.Spec = coordinationv1.LeaseSpec{
 			HolderIdentity:       &r.Name,

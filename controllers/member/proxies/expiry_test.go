@@ -33,7 +33,8 @@ func TestALeaseRunsOutOnlyAfterItCouldHaveBeenRenewed(t *testing.T) {
 			}
 			return c.Get(ctx, key, obj)
 		}})
-		e := expiry{local: converge.NewCluster(store, live), now: func() time.Time { return time.Unix(int64(second), 0) }}
+		now := func() time.Time { return time.Unix(int64(second), 0) }
+		e := expiry{local: converge.NewCluster(store, live), now: now}
 
 		for ; lease != nil && second < 100; second++ {
 			_ = e.look(t.Context(), []coordinationv1.Lease{*lease}, &enqueue.Soonest{}) // It fails during the outage.

@@ -49,7 +49,8 @@ func (f foreign) problems(s *Service) (all []*problem.Problem) {
 func (s *Service) withoutAddresses() (all []*problem.Problem) {
 	clusters := sets.New[string]()
 	for _, shard := range s.Shards {
-		if shard.Verdict == withdrawal.Use && !s.keepsOut(shard.Cluster) && len(shard.Export.Spec.Endpoints.Counted) > 0 {
+		if shard.Verdict == withdrawal.Use && !s.keepsOut(shard.Cluster) &&
+			len(shard.Export.Spec.Endpoints.Counted) > 0 {
 			clusters.Insert(shard.Cluster)
 		}
 	}

@@ -66,7 +66,9 @@ func withOwnFamily(f *Facts, agreement *serviceimport.Agreement) *serviceimport.
 }
 
 func common(families, others []corev1.IPFamily) []corev1.IPFamily {
-	return slices.DeleteFunc(slices.Clone(families), func(f corev1.IPFamily) bool { return !slices.Contains(others, f) })
+	return slices.DeleteFunc(slices.Clone(families), func(f corev1.IPFamily) bool {
+		return !slices.Contains(others, f)
+	})
 }
 
 // proxiedFamily returns the family of the slice that leads to a peer's endpoints of some family.
