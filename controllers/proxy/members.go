@@ -87,7 +87,8 @@ func (r *Replica) applyMembers(ctx context.Context) error {
 	return nil
 }
 
-// updateIdentity keeps the keys that it has while the Secret is absent or spoilt. The member's controller tells of that.
+// updateIdentity keeps the keys that it has while the Secret is absent or spoilt.
+// The member's controller tells of that.
 func (r *Replica) updateIdentity(ctx context.Context, clusterID string) error {
 	secret, err := kube.Peek[corev1.Secret](ctx, r.cached,
 		client.ObjectKey{Namespace: r.Namespace, Name: names.ProxySecret})

@@ -70,7 +70,9 @@ func TestEndpointsAreChosenAsKubeProxyWould(t *testing.T) {
 		"a port whose number has changed is found by its name": {
 			request: wire.Request{Port: 81, Protocol: tcp, PortName: "http"}, endpoint: "10.0.0.1:8080",
 		},
-		"the target port is not exported": {request: wire.Request{Port: 8080, Protocol: tcp}, refusal: wire.NotExported},
+		"the target port is not exported": {
+			request: wire.Request{Port: 8080, Protocol: tcp}, refusal: wire.NotExported,
+		},
 		"nor is another protocol": {
 			request: wire.Request{Port: 80, Protocol: corev1.ProtocolUDP, PortName: "http"}, refusal: wire.NotExported,
 		},
