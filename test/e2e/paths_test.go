@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -15,11 +16,12 @@ import (
 )
 
 // offer sets the paths of a member, and waits until it offers no other.
-func offer(c *lab.Cluster, paths string) {
+func offer(c *lab.Cluster, paths ...string) {
 	GinkgoHelper()
-	kubectl(c, `-n atoll-system patch clusterset prod --type merge -p '{"spec": {"paths": `+paths+`}}'`)
-	Eventually(try("kubectl --context " + c.Name + " -n atoll-system get clusterset prod -o jsonpath={.status.paths}")).
-		Should(MatchJSON(paths))
+	list := `["` + strings.Join(paths, `", "`) + `"]`
+	kubectl(c, `-n atoll-system patch clusterset prod --type merge -p '{"spec": {"paths": `+list+`}}'`)
+	const offered = " -n atoll-system get clusterset prod -o jsonpath={.status.paths[*]}"
+	Eventually(try("kubectl --context " + c.Name + offered)).Should(WithTransform(strings.Fields, ConsistOf(paths)))
 }
 
 // expectPath waits until east and west agree on a path, and each one's server sees the callers that go with it.
@@ -48,19 +50,22 @@ var _ = Describe("Members with agents and proxies", Ordered, ContinueOnFailure, 
 	It("move from Tunnel to Proxy and back, and no call fails", func() {
 		calls := startTraffic(l.East, l.West)
 		calls.expectNoFailureDuring("the pair moves to Proxy", func() {
-			offer(l.East, `["Proxy"]`)
+			offer(l.East, "Proxy")
 			expectPath("Proxy")
+			// The move is over only once the tunnel, which lingers, has gone.
+			Eventually(connecting).WithArguments(l.West, toolsIP(l.East)+":8080").Should(BeEmpty())
 		})
 		calls.expectNoFailureDuring("the pair moves back to Tunnel", func() {
-			offer(l.East, `["Tunnel", "Proxy"]`)
+			offer(l.East, "Tunnel", "Proxy")
 			expectPath("Tunnel")
 			expectSteady()
+			Consistently(pathTo(l.West, l.East), 10*time.Second).Should(Equal("Tunnel"))
 		})
 	})
 
 	It("call a Pod on the host's network by Proxy, at a listener that refuses a tunnelled peer", func() {
 		serve(l.West.Nodes[0], "on-host", "on-host", `"hostNetwork": true,`)
-		exportPods(l.West, "on-host", "")
+		exportPods(l.West, "on-host", `"ipFamilyPolicy": "RequireDualStack",`)
 		Eventually(fetch(l.East, "on-host.shop.svc.clusterset.local")).Should(HavePrefix("on-host "))
 		Expect(pathTo(l.East, l.West)()).To(Equal("Tunnel"))
 
