@@ -100,8 +100,9 @@ explore: ## Explore every order of events in the withdrawal protocol.
 	go test -tags slow -count=1 ./internal/export/withdrawal
 
 .PHONY: test-chaos
-test-chaos: assets bin/consul race-binaries ## Run a short `make chaos`, with the race detector.
-	$(RACE_BINARIES) $(GO_TEST) -tags slow ./test/chaos
+test-chaos: assets bin/consul race-binaries ## Run a short `make chaos` on each path, with the race detector.
+	$(RACE_BINARIES) $(GO_TEST) -tags slow ./test/chaos -paths tunnel
+	$(RACE_BINARIES) $(GO_TEST) -tags slow ./test/chaos -paths proxy
 
 FUZZTIME ?= 10s
 
@@ -139,10 +140,11 @@ lab-assets:
 
 SEED ?= 1
 STEPS ?= 200
+PATHS ?= tunnel
 
 .PHONY: chaos
-chaos: assets bin/consul ## Mix user actions with faults, and check the promise: make chaos SEED=n STEPS=n.
-	go test -tags slow -count=1 -timeout 0 -v ./test/chaos -seed $(SEED) -steps $(STEPS)
+chaos: assets bin/consul ## Mix user actions with faults, and check the promise: make chaos PATHS=proxy SEED=n STEPS=n.
+	go test -tags slow -count=1 -timeout 0 -v ./test/chaos -paths $(PATHS) -seed $(SEED) -steps $(STEPS)
 
 COMPAT := go test -tags compat -count=1 -timeout 0
 

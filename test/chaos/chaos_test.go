@@ -25,6 +25,7 @@ import (
 var (
 	seed  = flag.Uint64("seed", 1, "what decides the steps")
 	steps = flag.Int("steps", 50, "how many user actions and faults to take")
+	paths = flag.String("paths", "tunnel", "the path that the members offer: tunnel or proxy")
 )
 
 const (
@@ -39,6 +40,8 @@ type run struct {
 	random  *rand.Rand
 	violate context.CancelCauseFunc
 	journal []string
+	// proxied is set if the members offer only the Proxy path.
+	proxied bool
 
 	model *model
 	// readyNode is the number of each member's one ready Node.
@@ -58,8 +61,15 @@ type run struct {
 	// in this round. They do not fail over, since it would be granted the address that they give up.
 	faulty         *faulty
 	pinnedGateways map[string]bool
+	// frail has the replica of each member's proxy that may fail in this round.
+	frail map[string]sandbox.Proxy
+	// rotating has the members that may have two keys.
+	rotating map[string]bool
+	// starvedRounds counts those in which a member was excused because its proxies did not get to run.
+	starvedRounds int
 
-	consul *api.Client
+	consul             *api.Client
+	stopWatchingLeader context.CancelFunc
 
 	// mu guards what the watches use.
 	mu      sync.Mutex
@@ -70,8 +80,13 @@ type run struct {
 }
 
 func TestChaos(t *testing.T) {
+	offered, known := map[string][]v1alpha1.Path{"tunnel": nil, "proxy": {v1alpha1.PathProxy}}[*paths]
+	if !known {
+		t.Fatalf("-paths takes tunnel or proxy, not %q", *paths)
+	}
 	set, err := harness.Start(t.Context(), harness.Observed, sandbox.Options{
 		Members:  memberIDs,
+		Paths:    offered,
 		Consul:   true,
 		Registry: true,
 		Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
@@ -84,6 +99,8 @@ func TestChaos(t *testing.T) {
 		Set:       set,
 		random:    rand.New(rand.NewPCG(*seed, 0)),
 		violate:   violate,
+		proxied:   offered != nil,
+		rotating:  map[string]bool{},
 		model:     newModel(),
 		readyNode: map[string]int{},
 		forgotten: map[string]bool{},
@@ -96,11 +113,14 @@ func TestChaos(t *testing.T) {
 	}
 	violate(nil)
 	if err := errors.Join(err, set.Close(err != nil)); err != nil {
-		t.Fatalf("after these steps:\n%s\n\n%s %v\n\nRepeat it with: make chaos SEED=%d STEPS=%d",
-			strings.Join(r.journal, "\n"), now(), err, *seed, *steps)
+		t.Fatalf("after these steps:\n%s\n\n%s %v\n\nRepeat it with: make chaos PATHS=%s SEED=%d STEPS=%d",
+			strings.Join(r.journal, "\n"), now(), err, *paths, *seed, *steps)
 	}
 	t.Logf("seed %d: %d steps and no violation; the slowest round was quiet %s after its faults",
 		*seed, *steps, slowest.Round(100*time.Millisecond))
+	if r.starvedRounds > 0 {
+		t.Logf("in %d rounds the machine starved a proxy, so its member was excused", r.starvedRounds)
+	}
 }
 
 // play takes all the steps. It returns the longest that a round took to converge after its faults.
@@ -139,6 +159,7 @@ func (r *run) prepare(ctx context.Context) error {
 		r.watchMember(ctx, r.Cluster(id))
 	}
 	r.mu.Unlock()
+	r.watchLeader(ctx)
 	if err := r.watchConsul(ctx); err != nil {
 		return err
 	}
@@ -155,6 +176,9 @@ func (r *run) round(ctx context.Context, steps int, quiet time.Duration) (time.D
 		r.spared[id] = r.random.IntN(2) == 0
 	}
 	r.pinnedGateways = map[string]bool{}
+	if r.proxied {
+		r.chooseProxies()
+	}
 	if err := r.mistype(ctx); err != nil {
 		return 0, err
 	}
@@ -187,8 +211,12 @@ func (r *run) round(ctx context.Context, steps int, quiet time.Duration) (time.D
 
 // step takes one step. What it picks depends only on the seed, never on timing.
 func (r *run) step(ctx context.Context) error {
+	possible := slices.Concat(actions, faults)
+	if r.proxied {
+		possible = append(possible, proxyFaults...)
+	}
 	var weighted []step
-	for _, s := range slices.Concat(actions, faults) {
+	for _, s := range possible {
 		weighted = append(weighted, slices.Repeat([]step{s}, s.weight)...)
 	}
 	for ctx.Err() == nil {

@@ -30,10 +30,11 @@ func (r *run) watchConsul(ctx context.Context) (err error) {
 			defer r.mu.Unlock()
 			at := place{inConsul, service}
 			r.passing[service] = addresses
+			r.checkLeaks(inConsul, service, addresses)
 			if r.window == nil || r.window.deleted[at] != "" {
 				return
 			}
-			for _, address := range r.window.mustRoute(at) {
+			for _, address := range r.asKnownTo(inConsul, r.window.mustRoute(at)) {
 				if !slices.Contains(addresses, address) {
 					r.violatef(1, "the live endpoint %s of %s left Consul", address, service)
 				}
@@ -58,14 +59,14 @@ func (r *run) consulDiffers(ctx context.Context) error {
 			got = append(got, fmt.Sprint(e.ServiceAddress, " of ", service, " is on ", e.Node))
 		}
 		for _, id := range memberIDs {
-			for _, address := range r.model.addresses(place{id, service}) {
+			for _, address := range r.asKnownTo(inConsul, r.model.addresses(place{id, service})) {
 				want = append(want, fmt.Sprint(address, " of ", service, " is on atoll.sandbox.", id))
 			}
 		}
 		r.mu.Lock()
 		got = append(got, fmt.Sprint(service, " passes at ", sorted(r.passing[service])))
 		r.mu.Unlock()
-		routed := r.model.routed(place{inConsul, service}, mainPort)
+		routed := r.asKnownTo(inConsul, r.model.routed(place{inConsul, service}, mainPort))
 		want = append(want, fmt.Sprint(service, " passes at ", sorted(routed)))
 	}
 	for _, replica := range r.Leader.ConsulSyncs {
@@ -86,7 +87,7 @@ func (r *run) keptItsName(service string) bool {
 	defer r.mu.Unlock()
 	at := place{inConsul, service}
 	return r.window.deleted[at] == "" && slices.ContainsFunc(memberIDs, func(id string) bool {
-		return len(r.window.always[place{id, service}]) > 0 && r.window.known(inConsul, id)
+		return len(r.asKnownTo(inConsul, r.window.always[place{id, service}])) > 0 && r.window.known(inConsul, id)
 	})
 }
 

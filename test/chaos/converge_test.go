@@ -48,11 +48,14 @@ func (r *run) converge(ctx context.Context, quiet time.Duration) error {
 		return err
 	}
 	r.mu.Lock()
+	if r.window != nil && len(r.window.starved) > 0 {
+		r.starvedRounds++
+	}
 	r.window = newWindow(r.model)
 	for _, m := range r.mirrors {
-		m.ips = map[string][]string{}
+		m.ips, m.proxyPorts = map[string][]string{}, map[string]int32{}
 		for key, imported := range m.imports {
-			m.ips[key.Name] = imported.Spec.IPs
+			m.ips[key.Name], m.proxyPorts[key.Name] = imported.Spec.IPs, proxyPortOf(imported, mainPort)
 		}
 	}
 	r.mu.Unlock()
@@ -62,6 +65,9 @@ func (r *run) converge(ctx context.Context, quiet time.Duration) error {
 // settled fails unless everything equals the model, and still does after a second without writes.
 func (r *run) settled(ctx context.Context) error {
 	err := errors.Join(r.readOrder(ctx), r.leaderDiffers(ctx), r.membersDiffer(ctx), r.consulDiffers(ctx))
+	if err == nil {
+		err = r.linksDiffer(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("oracle 2: %w", err)
 	}
@@ -212,7 +218,9 @@ func (r *run) observed(id string, set *v1alpha1.ClusterSet, derived []corev1.Ser
 		sayf("the gateway of %s is %s", id, g.Spec.GatewayIP)
 	}
 	for _, peer := range m.peers {
-		sayf("the gateway of %s is %s", peer.Name, peer.Spec.Gateways[0].GatewayIP)
+		for _, g := range peer.Spec.Gateways {
+			sayf("the gateway of %s is %s", peer.Name, g.GatewayIP)
+		}
 	}
 	for i := range derived {
 		for _, port := range derived[i].Spec.Ports {
@@ -227,17 +235,19 @@ func (r *run) observed(id string, set *v1alpha1.ClusterSet, derived []corev1.Ser
 	}
 	for _, service := range serviceNames {
 		for _, port := range []string{mainPort, extraPort} {
-			for _, address := range m.routed(service, port) {
+			// Every replica runs by now. That all are listed is a fact of its own.
+			through := way{proxyPortOf(m.imported(service), port), func(string) bool { return true }}
+			for _, address := range m.routed(service, port, through) {
 				sayf("%s routes %s to %s", service, port, address)
 			}
 		}
 	}
 	for _, slice := range m.slices {
 		if from := slice.Labels[mcs.LabelSourceCluster]; from != "" {
-			sayf("%s names %s of %s", slice.Labels[mcs.LabelServiceName], sorted(harness.ReadyAddresses(slice)), from)
+			sayf("%s names %s of %s", slice.Labels[mcs.LabelServiceName], sorted(endpointsIn(slice)), from)
 		}
 	}
-	return facts
+	return append(facts, r.observedProxies(id)...)
 }
 
 func (r *run) expected(id string) (facts []string) {
@@ -248,50 +258,60 @@ func (r *run) expected(id string) (facts []string) {
 	for _, member := range memberIDs {
 		if r.model.joined[member] {
 			sayf("%s is Ready, drained %t", member, r.model.drained[member])
+		}
+		// A member without tunnels still elects a gateway, and tells nobody of it.
+		if r.model.joined[member] && (!r.proxied || member == id) {
 			gateway := r.Cluster(member).Node(r.readyNode[member])
 			sayf("the gateway of %s is %s", member, gateway.Status.Addresses[0].Address)
 		}
 	}
 	for _, service := range serviceNames {
 		var clusters []mcs.ClusterStatus
-		extra := r.model.extraPort(service)
 		for _, from := range r.model.exporters(service) {
 			clusters = append(clusters, mcs.ClusterStatus{Cluster: from})
 			for _, addresses := range r.model.offers[place{from, service}].written() {
-				sayf("%s names %s of %s", service, sorted(addresses), from)
+				sayf("%s names %s of %s", service, sorted(r.asKnownTo(id, addresses)), from)
 			}
 		}
 		if clusters == nil {
 			continue
 		}
 		sayf("%s is from %v", service, clusters)
-		for _, port := range slices.DeleteFunc([]int32{80, extra}, func(port int32) bool { return port == 0 }) {
+		for _, port := range r.model.ports(service) {
 			sayf("%s has port %d", service, port)
 			sayf("%s-clusterset has port %d", service, port)
 		}
 		for _, port := range []string{mainPort, extraPort} {
-			for _, address := range r.model.routed(place{id, service}, port) {
+			for _, address := range r.asKnownTo(id, r.model.routed(place{id, service}, port)) {
 				sayf("%s routes %s to %s", service, port, address)
 			}
 		}
+	}
+	if r.proxied {
+		facts = append(facts, r.expectedProxies(id)...)
 	}
 	return facts
 }
 
 func (r *run) differ(who string, got, want []string) error {
-	got, want = slices.DeleteFunc(got, r.faulty.mayAffect), slices.DeleteFunc(want, r.faulty.mayAffect)
-	var extra []string
+	extra, lacking := compare(slices.DeleteFunc(got, r.faulty.mayAffect), slices.DeleteFunc(want, r.faulty.mayAffect))
+	if len(extra)+len(lacking) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s shows %q, and lacks %q", who, extra, lacking)
+}
+
+// compare counts: what is wanted twice must be there twice.
+func compare(got, want []string) (extra, lacking []string) {
+	lacking = slices.Clone(want)
 	for _, fact := range got {
-		if i := slices.Index(want, fact); i >= 0 {
-			want = slices.Delete(want, i, i+1)
+		if i := slices.Index(lacking, fact); i >= 0 {
+			lacking = slices.Delete(lacking, i, i+1)
 		} else {
 			extra = append(extra, fact)
 		}
 	}
-	if len(extra)+len(want) == 0 {
-		return nil
-	}
-	return fmt.Errorf("%s shows %q, and lacks %q", who, extra, want)
+	return extra, lacking
 }
 
 func sorted(addresses []string) []string { return slices.Sorted(slices.Values(addresses)) }

@@ -61,17 +61,25 @@ func (r *run) answers(c *sandbox.Cluster) bool {
 	return !slices.ContainsFunc(r.faults, func(f fault) bool { return f.process == c.APIServer })
 }
 
-// begin notes a fault, and reports whether it may happen.
-// Only one in a member can make that member silent: the leader's must not.
-func (r *run) begin(f fault, format string, args ...any) bool {
+// admit adds a fault to those that last, unless it is one of them or there are too many.
+func (r *run) admit(f fault) bool {
 	const atOnce = 3
 	begun := slices.ContainsFunc(r.faults, func(other fault) bool {
 		return other.cluster == f.cluster && other.process == f.process
 	})
-	if begun || len(r.faults) == atOnce || r.spared[f.cluster.Name] {
+	if begun || len(r.faults) == atOnce {
 		return false
 	}
 	r.faults = append(r.faults, f)
+	return true
+}
+
+// begin notes a fault, and reports whether it may happen.
+// Only one in a member can make that member silent: the leader's must not.
+func (r *run) begin(f fault, format string, args ...any) bool {
+	if r.spared[f.cluster.Name] || !r.admit(f) {
+		return false
+	}
 	r.intend(func() { r.window.maybeSilent[f.cluster.Name] = true }, format, args...)
 	return true
 }
@@ -134,12 +142,14 @@ func (r *run) mend(ctx context.Context, i int) error {
 		r.Links[f.cluster.Name].Mend()
 	case f.frozen:
 		r.notef("SIGCONT %s", f.process.Name())
+		r.noteThaw(f)
 		f.process.Signal(syscall.SIGCONT)
 	case f.process == f.cluster.APIServer || f.process == r.Catalog.Process:
 		r.notef("start %s", f.process.Name())
 		return f.process.Start(ctx)
 	default:
 		r.notef("start %s", f.process.Name())
+		f.process.Stop()   // A proxy that still drains gets a last grace period.
 		f.process.Launch() // It is not ready while its API server is down.
 	}
 	return nil
@@ -269,6 +279,8 @@ func (r *run) rebuild(ctx context.Context) error {
 	r.faults = slices.DeleteFunc(r.faults, func(f fault) bool {
 		return f.cluster == r.Leader && f.process != r.Catalog.Process
 	})
+	r.stopWatchingLeader()
+	defer r.watchLeader(ctx)
 	return r.RebuildLeader(ctx)
 }
 
@@ -305,7 +317,7 @@ func (r *run) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return r.finishRotations(ctx)
 }
 
 // removeMember does not wait for the member's old tokens to run out of the API server's cache.

@@ -20,7 +20,6 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/admin"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/test/harness"
 )
 
 const (
@@ -140,14 +139,14 @@ func (r *run) checkBesideFaulty(importer string) {
 		if slice.Labels[mcs.LabelSourceCluster] != faultyID {
 			continue
 		}
-		for _, address := range harness.ReadyAddresses(slice) {
+		for _, address := range endpointsIn(slice) {
 			if slices.Contains(r.othersAddresses(importer), address) {
 				violatef("%s has the endpoint %s, which is another's", faultyID, address)
 			}
 		}
 	}
 	for _, peer := range m.peers {
-		if peer.Name != faultyID && !slices.Equal(peer.Spec.PodCIDRs, []string{r.Cluster(peer.Name).PodCIDR()}) {
+		if peer.Name != faultyID && !slices.Equal(peer.Spec.PodCIDRs, r.claimedBy(peer.Name)) {
 			violatef("%s has the Pod CIDRs %s", peer.Name, peer.Spec.PodCIDRs)
 		}
 	}
@@ -160,6 +159,14 @@ func (r *run) checkBesideFaulty(importer string) {
 			violatef("%s has become the oldest exporter of %s", faultyID, imported.Name)
 		}
 	}
+}
+
+// claimedBy returns a member's Pod CIDRs. One that offers only the Proxy path claims none.
+func (r *run) claimedBy(id string) []string {
+	if r.proxied {
+		return nil
+	}
+	return []string{r.Cluster(id).PodCIDR()}
 }
 
 // othersAddresses are those that the generator takes from others, and that importer must know not to be south's.

@@ -70,10 +70,25 @@ func (r *run) faultyGateway(types.NamespacedName) *v1alpha1.ResourceExport {
 			r.pinnedGateways[victim.Name] = true
 		}
 	}
+	if r.proxied && r.random.IntN(3) > 0 {
+		info.Proxy = r.faultyProxy(victim.Name)
+	}
 	return &v1alpha1.ResourceExport{
 		ObjectMeta: faultyMeta(names.ClusterInfoExport(faultyID)),
 		Spec:       v1alpha1.ResourceExportSpec{Kind: v1alpha1.KindClusterInfo, ClusterInfo: info},
 	}
+}
+
+// faultyProxy gives another member's addresses and public keys as its own, as far as any peer knows them.
+func (r *run) faultyProxy(victim string) *v1alpha1.ProxyInfo {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range memberIDs {
+		if peer := r.mirrors[id].peer(victim); peer != nil {
+			return peer.Spec.Proxy.DeepCopy()
+		}
+	}
+	return nil
 }
 
 // faultyOffer says that it is the oldest, and differs in all that the oldest decides.

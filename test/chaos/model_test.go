@@ -58,6 +58,13 @@ func (m *model) exporters(service string) (ids []string) {
 	return ids
 }
 
+// peersOf returns the other members of the set that a cluster is in.
+func (m *model) peersOf(id string) []string {
+	return slices.DeleteFunc(slices.Clone(memberIDs), func(peer string) bool {
+		return peer == id || !m.joined[peer] || !m.joined[id]
+	})
+}
+
 // addresses returns what a member offers the set of a Service.
 func (m *model) addresses(p place) []string {
 	if !slices.Contains(m.exporters(p.service), p.member) {
@@ -103,6 +110,14 @@ func (m *model) extraPort(service string) (number int32) {
 	return number
 }
 
+// ports returns the numbers of the ports with which a Service is imported.
+func (m *model) ports(service string) []int32 {
+	if m.exporters(service) == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]int32{80, m.extraPort(service)}, func(port int32) bool { return port == 0 })
+}
+
 // window is all that has been true at some time since the set last converged. An
 // importer may see each cluster at a different one of those times.
 type window struct {
@@ -129,6 +144,11 @@ type window struct {
 	contested string
 	// failedOver has the members whose gateway has moved.
 	failedOver map[string]bool
+
+	// These have the addresses of the proxies that were stopped at some time, and of those that have thawed since.
+	stoppedProxies, thawedProxies map[string]bool
+	// starved has the members of whose proxies the machine has kept one from running.
+	starved map[string]bool
 }
 
 func newWindow(m *model) *window {
@@ -143,6 +163,10 @@ func newWindow(m *model) *window {
 		preferred:   map[string][]string{},
 		order:       maps.Clone(m.order),
 		failedOver:  map[string]bool{},
+
+		stoppedProxies: map[string]bool{},
+		thawedProxies:  map[string]bool{},
+		starved:        map[string]bool{},
 	}
 	for p := range m.offers {
 		w.always[p] = m.addresses(p)
@@ -176,6 +200,19 @@ func (w *window) include(m *model) {
 func (w *window) known(importer, member string) bool {
 	mayBeDropped := member != importer && w.maybeSilent[member] && w.rewound
 	return !w.outside[importer] && !w.outside[member] && !mayBeDropped
+}
+
+// mustLink reports whether the proxies of two members must have had a link throughout. That takes both sides.
+func (w *window) mustLink(a, b string) bool {
+	return w.known(a, b) && w.known(b, a) && !w.starved[a] && !w.starved[b]
+}
+
+// isLive reports whether a proxy has run throughout, or has thawed. One that was started again may not listen yet.
+func (w *window) isLive(podIP string) bool { return !w.stoppedProxies[podIP] || w.thawedProxies[podIP] }
+
+// mayLoseListeners reports whether both of their records may be lost: the ServiceImport, and a controller's memory.
+func (w *window) mayLoseListeners(at place) bool {
+	return w.deleted[at] == "ServiceImport" && w.maybeSilent[at.member]
 }
 
 // mustImport reports whether the Service has been imported throughout.

@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
 )
@@ -41,6 +42,7 @@ func (r *run) refuseCreates(ctx context.Context) error {
 		return err
 	}
 	r.pods++
+	before := r.countsOf(p)
 	dead, staying := o.slices[old][0], o.slices[old][1:]
 	r.intend(func() { o.slices[fresh], o.slices[old] = []string{c.PodIP(r.pods)}, staying },
 		"add the slice %s in %s, as %s dies", fresh, p.member, dead)
@@ -54,7 +56,38 @@ func (r *run) refuseCreates(ctx context.Context) error {
 	); err != nil {
 		return err
 	}
-	return within(ctx, func(context.Context) error { return r.lingers(dead) })
+	return within(ctx, func(context.Context) error { return errors.Join(r.lingers(dead), r.stillCounted(p, before)) })
+}
+
+// countsOf returns, by importer and slice, how many endpoints of an offer are counted behind the proxies.
+func (r *run) countsOf(p place) map[string]map[string]int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	counts := map[string]map[string]int{}
+	for id, m := range r.mirrors {
+		counts[id] = map[string]int{}
+		for _, slice := range m.slices {
+			behind, _ := counted(slice)
+			if slice.Labels[v1alpha1.LabelService] == p.service && slices.Contains(behind, endpointOf(p.member)) {
+				counts[id][slice.Name] = len(behind)
+			}
+		}
+	}
+	return counts
+}
+
+// stillCounted fails while an importer that counted an offer's endpoints has no slice with fewer than before.
+func (r *run) stillCounted(p place, before map[string]map[string]int) error {
+	for id, counts := range r.countsOf(p) {
+		fell := false
+		for name, count := range before[id] {
+			fell = fell || counts[name] < count
+		}
+		if len(before[id]) > 0 && !fell {
+			return fmt.Errorf("oracle 2: %s still counts a dead endpoint of %v while a create is refused", id, p)
+		}
+	}
+	return nil
 }
 
 func (r *run) lingers(address string) error {
