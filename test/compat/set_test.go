@@ -37,6 +37,8 @@ var (
 // set is a release's own `atollctl sandbox up`: its CRDs, its RBAC, its controllers, its registry and its Consul sync.
 type set struct {
 	release *build
+	// spares are members beside the usual ones, which a test uses as it likes.
+	spares []string
 	// dir has the programs that the sandbox runs, and what users would keep. The sandbox's files are below it.
 	dir     string
 	clients map[string]client.WithWatch
@@ -45,10 +47,11 @@ type set struct {
 }
 
 // startSet runs a set until the end of the spec or the container. After a failure it keeps the logs.
-func startSet(release *build) *set {
+func startSet(release *build, spares ...string) *set {
 	GinkgoHelper()
 	s := &set{
 		release: release,
+		spares:  spares,
 		dir:     must(os.MkdirTemp("", "atoll-compat-")),
 		clients: map[string]client.WithWatch{},
 		pids:    map[string]string{},
@@ -58,7 +61,8 @@ func startSet(release *build) *set {
 	must(output(exec.Command("cp", release.path("atollctl"), s.dir)))
 	s.provide(release)
 	sandbox := s.background(exec.Command(filepath.Join(s.dir, "atollctl"), "sandbox", "up", "--dir", s.file(""),
-		"--members", strings.Join(members, ","), "--registry", "--consul", "--lease-duration", lease.String()))
+		"--members", strings.Join(slices.Concat(members, spares), ","),
+		"--registry", "--consul", "--lease-duration", lease.String()))
 	Eventually(func() *gbytes.Buffer {
 		if sandbox.ExitCode() >= 0 {
 			StopTrying("the sandbox has ended: " + string(sandbox.Err.Contents())).Now()
@@ -69,7 +73,7 @@ func startSet(release *build) *set {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, mcs.Install, v1alpha1.AddToScheme)
 	Expect(kinds.AddToScheme(scheme)).To(Succeed())
-	for _, cluster := range clusters {
+	for _, cluster := range slices.Concat(clusters, spares) {
 		config := must(clientcmd.BuildConfigFromFlags("", s.file(cluster+".kubeconfig")))
 		config.QPS = -1
 		s.clients[cluster] = must(client.NewWithWatch(config, client.Options{Scheme: scheme}))
@@ -116,7 +120,7 @@ func (s *set) environment() []string {
 		return strings.HasSuffix(name, "_PROXY") || strings.HasPrefix(name, "CONSUL_")
 	})
 	var kubeconfigs []string
-	for _, cluster := range clusters {
+	for _, cluster := range slices.Concat(clusters, s.spares) {
 		kubeconfigs = append(kubeconfigs, s.file(cluster+".kubeconfig"))
 	}
 	return append(inherited,
@@ -190,6 +194,11 @@ func (s *set) expectNoCrash() {
 func (s *set) awaitHealth(b *build) {
 	GinkgoHelper()
 	for _, cluster := range clusters {
-		Eventually(s.try).WithArguments(b, "--context", cluster, "status").WithPolling(time.Second).ShouldNot(BeEmpty())
+		s.awaitHealthOf(b, cluster)
 	}
+}
+
+func (s *set) awaitHealthOf(b *build, cluster string) {
+	GinkgoHelper()
+	Eventually(s.try).WithArguments(b, "--context", cluster, "status").WithPolling(time.Second).ShouldNot(BeEmpty())
 }

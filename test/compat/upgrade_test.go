@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
 	corev1 "k8s.io/api/core/v1"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 )
 
 var _ = Describe("A set", Label("slow"), func() {
@@ -77,17 +78,21 @@ func (s *set) exportCart() {
 	GinkgoHelper()
 	var addresses []string
 	for _, member := range members {
-		export := newExport("cart")
-		export.Annotations = map[string]string{"atoll.dev/prefer": "local,*"}
-		export.Spec.ExportedAnnotations = map[string]string{
-			"consul.hashicorp.com/service-tags":      "v1,blue",
-			"consul.hashicorp.com/service-meta-team": "checkout",
-			"consul.hashicorp.com/service-weight":    "7",
-		}
-		s.create(member, export)
+		s.create(member, newCartExport())
 		addresses = append(addresses, podIP(member, 1), podIP(member, 2))
 	}
 	s.awaitEverywhere("cart", addresses...)
+}
+
+func newCartExport() *mcs.ServiceExport {
+	export := newExport("cart")
+	export.Annotations = map[string]string{"atoll.dev/prefer": "local,*"}
+	export.Spec.ExportedAnnotations = map[string]string{
+		"consul.hashicorp.com/service-tags":      "v1,blue",
+		"consul.hashicorp.com/service-meta-team": "checkout",
+		"consul.hashicorp.com/service-weight":    "7",
+	}
+	return export
 }
 
 func (s *set) exportHeadless(name string) {
