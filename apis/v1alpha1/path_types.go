@@ -69,6 +69,9 @@ const (
 	ConditionPathFound = "PathFound"
 	// ConditionProxyReady is on a ClusterInfoImport where both members offer the Proxy path: their proxies have a link.
 	ConditionProxyReady = "ProxyReady"
+	// ConditionProxyAddressReached is on a ClusterInfoImport, and false, while the proxies have
+	// links to the peer only at addresses that it no longer publishes, and cannot reach the new ones.
+	ConditionProxyAddressReached = "ProxyAddressReached"
 	// ConditionProxyRunning is on the ClusterSet of a member that offers the Proxy path: it has a replica and a key.
 	ConditionProxyRunning = "ProxyRunning"
 	// ConditionGatewayGranted is on a MemberCluster and on that member's ClusterGateway, and false,
@@ -82,6 +85,8 @@ const (
 	ReasonLinkDown     = "LinkDown"
 	ReasonNoLocalProxy = "NoLocalProxy"
 	ReasonInvalidKey   = "InvalidKey"
+	// ReasonAddressUnreachable is for a peer's new address.
+	ReasonAddressUnreachable = "AddressUnreachable"
 	// ReasonProtocolNotProxied is for SCTP.
 	ReasonProtocolNotProxied = "ProtocolNotProxied"
 	// ReasonTooManyHosts is for a headless Service with more named Pods than get an address of their own.

@@ -34,7 +34,8 @@ var _ = Describe("Metrics", func() {
 			cited, err := harness.Cited("../..", "atoll_"+string(c.Role)+"_")
 			Expect(cited, err).NotTo(BeEmpty())
 			for _, name := range cited {
-				if !strings.HasSuffix(name, "round_trip_seconds") { // That takes an agent. Its spec has one.
+				// Those take an agent and a proxy. Their own specs have one.
+				if !strings.HasSuffix(name, "round_trip_seconds") && !strings.HasSuffix(name, "proxy_replicas") {
 					scrape := func() ([]byte, error) { return harness.Scrape(ctx, c.Controllers[0]) }
 					Eventually(scrape).Should(ContainSubstring("\n" + name))
 				}

@@ -139,6 +139,7 @@ var _ = Describe("deploy member", func() {
 		Expect(agent.read()).To(BeNil())
 		Expect(proxy.read()).NotTo(BeNil())
 		Expect(level()).To(Equal("restricted"))
+		Expect(output(leader, deploying("--paths", "tunnel")...)()).To(say("keep the proxy"))
 	})
 
 	It("names --paths proxy where the platform refuses the agent", func() {

@@ -209,6 +209,19 @@ var _ = Describe("The Proxy path", Ordered, early, func() {
 		Eventually(s.routed(west)).Should(ConsistOf(proxyIPs(west)))
 	})
 
+	It("tells of a wrong address while the old links still stand", func() {
+		right := clusterSet(west).get().Spec.Proxy.Addresses
+		closed := netip.AddrPortFrom(netip.MustParseAddrPort(right[0]).Addr(), 1)
+		editSet(west, func(spec *v1alpha1.ClusterSetSpec) { spec.Proxy.Addresses = []string{closed.String()} })
+		Eventually(gatewayImport(north, "west").read).Should(And(
+			haveTrue(v1alpha1.ConditionProxyReady),
+			haveReason(v1alpha1.ConditionProxyAddressReached, v1alpha1.ReasonAddressUnreachable, closed.String())))
+
+		clusterSet(west).edit(func(stored *v1alpha1.ClusterSet) { stored.Spec.Proxy.Addresses = right })
+		Eventually(gatewayImport(north, "west").read).Should(HaveField("Status.Conditions",
+			Not(ContainElement(HaveField("Type", v1alpha1.ConditionProxyAddressReached)))))
+	})
+
 	It("finds out that its last proxy is dead", slow, func() {
 		s := newService()
 		s.serve(west, 1)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/util/retry"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -71,12 +72,14 @@ func editSet(c *sandbox.Cluster, change func(*v1alpha1.ClusterSetSpec)) {
 // reportTunnel does what west's agent would, for the rest of the spec.
 func reportTunnel(failure *problem.Problem) {
 	write := func(conditions ...metav1.Condition) {
-		peer := gatewayImport(west, "east").get()
-		peer.Status.Conditions = nil
-		for _, c := range conditions {
-			meta.SetStatusCondition(&peer.Status.Conditions, c)
-		}
-		Expect(west.Client.Status().Update(ctx, peer)).To(Succeed())
+		Expect(retry.RetryOnConflict(retry.DefaultRetry, func() error { // The controller writes the path there.
+			peer := gatewayImport(west, "east").get()
+			peer.Status.Conditions = nil
+			for _, c := range conditions {
+				meta.SetStatusCondition(&peer.Status.Conditions, c)
+			}
+			return west.Client.Status().Update(ctx, peer)
+		})).To(Succeed())
 	}
 	write(problem.Condition(v1alpha1.ConditionTunnelReady, failure))
 	DeferCleanup(func() { write() })

@@ -18,6 +18,7 @@ import (
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network/proxy/keys"
 	"atoll.dev/atoll/internal/network/proxy/replicas"
 	"atoll.dev/atoll/internal/problem"
@@ -69,15 +70,21 @@ func (h *health) reportPeers(ctx context.Context, alive replicas.Replicas) (fail
 	for i := range peers.Items {
 		peer := &peers.Items[i]
 		down, known := alive.Reach(peer.Name)
+		var conditions []metav1.Condition
+		if bad := alive.BadAddress(peer.Name); bad != nil {
+			conditions = append(conditions, problem.Condition(v1alpha1.ConditionProxyAddressReached, bad))
+		}
+		if known {
+			conditions = append(conditions, problem.Condition(v1alpha1.ConditionProxyReady, down))
+		}
 		err := report.Status(ctx, h.Reporter, peer, func(stored *v1alpha1.ClusterInfoImport) []metav1.Condition {
-			switch {
-			case stored.Spec.Proxy == nil || len(alive) == 0:
-				report.Retire(stored.Conditions(), nil, v1alpha1.ConditionProxyReady)
-			case known:
-				ready := problem.Condition(v1alpha1.ConditionProxyReady, down)
-				return report.Set(stored.Conditions(), peer.Generation, ready)
+			if stored.Spec.Proxy == nil || len(alive) == 0 {
+				report.Retire(stored.Conditions(), nil,
+					v1alpha1.ConditionProxyReady, v1alpha1.ConditionProxyAddressReached)
+				return nil
 			}
-			return nil
+			report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionProxyAddressReached)
+			return report.Set(stored.Conditions(), peer.Generation, conditions...)
 		})
 		failures = errors.Join(failures, err)
 	}
@@ -107,8 +114,8 @@ func (h *health) whyNotRunning(alive replicas.Replicas, secret *corev1.Secret) *
 	}
 	if len(alive) == 0 {
 		return problem.New(v1alpha1.ReasonNoLocalProxy,
-			"no replica of the proxy runs: see `kubectl -n %s get pods` or, if it is not installed, "+
-				"add it with `atollctl deploy member --paths`", h.Namespace)
+			"no replica of the proxy runs: see `kubectl -n %s describe deployment %s`; "+
+				"if there is none, run `atollctl deploy member` with proxy among its --paths", h.Namespace, names.Proxy)
 	}
 	return nil
 }

@@ -35,8 +35,9 @@ type dialer struct {
 	target
 	stop  context.CancelFunc
 	woken chan struct{}
-	// failure is why the last dial failed. The lock of links guards it.
+	// failure is why the last dial failed, and proven is set once one has not. The lock of links guards them.
 	failure string
+	proven  bool
 }
 
 func (d *dialer) wake() {
@@ -73,7 +74,7 @@ func (l *links) keepDialling(ctx context.Context, r *remote, d *dialer) {
 	for pause := firstPause; ; {
 		began := time.Now()
 		var again <-chan time.Time
-		if needed, urgent := l.need(r, d.target); needed {
+		if needed, urgent := l.need(r, d); needed {
 			l.dial(ctx, r, d)
 			if urgent {
 				pause = min(pause, longestPause)
@@ -94,13 +95,15 @@ func (l *links) keepDialling(ctx context.Context, r *remote, d *dialer) {
 }
 
 // need reports whether a target is to be dialled, and whether its member has no link that will last.
-func (l *links) need(r *remote, t target) (needed, urgent bool) {
+// A new address is tried even if the links are enough, so that a wrong one shows before it is needed.
+func (l *links) need(r *remote, d *dialer) (needed, urgent bool) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	if l.draining { // None of its links lasts, and it needs one only to finish.
 		return len(r.usable()) == 0, true
 	}
-	return r.needsLink(t), t.replica != "" || !slices.ContainsFunc(r.heard(), r.lasting)
+	untried := d.replica == "" && !d.proven
+	return untried || r.needsLink(d.target), d.replica != "" || !slices.ContainsFunc(r.heard(), r.lasting)
 }
 
 func (l *links) dial(ctx context.Context, r *remote, d *dialer) {
@@ -126,7 +129,7 @@ func (l *links) dial(ctx context.Context, r *remote, d *dialer) {
 	if failure != "" && failure != d.failure && ctx.Err() == nil {
 		l.proxy.Log.Info("Cannot link", "cluster", d.clusterID, "address", d.address, "error", err.Error())
 	}
-	d.failure = failure
+	d.failure, d.proven = failure, d.proven || err == nil
 	if d.failure == "" && len(r.usable()) == 0 {
 		d.failure = closedAtOnce
 	}

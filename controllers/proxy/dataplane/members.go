@@ -136,6 +136,9 @@ func (p *Proxy) Reach() (reach Reach) {
 		switch {
 		case len(usable) > 0:
 			reach.Linked = append(reach.Linked, id)
+			if r.couldNotLinkAgain() {
+				reach.Unreached[id] = r.whyUnreached()
+			}
 			if !slices.ContainsFunc(usable, hasNewestKey) {
 				reach.OnOldKey = append(reach.OnOldKey, id)
 			}

@@ -101,6 +101,17 @@ func (r *remote) wake() {
 	}
 }
 
+// couldNotLinkAgain reports whether every link was dialled from here, at an address that the member no longer has,
+// and none that it has now has ever answered.
+func (r *remote) couldNotLinkAgain() bool {
+	for _, d := range r.dialers {
+		if d.proven || d.failure == "" {
+			return false
+		}
+	}
+	return len(r.dialers) > 0 && !slices.ContainsFunc(r.links, func(link *wire.Link) bool { return !link.Dialled })
+}
+
 // whyUnreached must not vary from one attempt to the next, since each change is written.
 func (r *remote) whyUnreached() string {
 	if len(r.dialers) == 0 {

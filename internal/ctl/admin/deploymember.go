@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -108,6 +109,15 @@ func (a Admin) droppedParts(ctx context.Context, wanted []v1alpha1.Path) (droppe
 	hasProxy, err := a.isInstalled(ctx, manifests.Proxy)
 	if err != nil {
 		return nil, err
+	}
+	if hasProxy && !hasAgent && slices.Equal(wanted, []v1alpha1.Path{v1alpha1.PathTunnel}) {
+		nodes, err := kube.ListNodes(ctx, a.Client)
+		if err != nil {
+			return nil, err
+		}
+		if paths.LackPodCIDRs(nodes) {
+			return nil, errors.New("no Node has spec.podCIDRs, which the Tunnel path needs: keep the proxy")
+		}
 	}
 	for _, part := range []struct {
 		path      v1alpha1.Path

@@ -189,7 +189,7 @@ func (in *installation) gatewayCandidates(ctx context.Context) Finding {
 	case len(ready) == 0:
 		return broken(noCandidate)
 	case len(ready) == 1:
-		return fine("only %s is a ready candidate, so there is no failover", ready[0])
+		return fine("only %s is a ready candidate, so there is no failover for tunnels", ready[0])
 	}
 	return fine("ready candidates: %s", problem.Few(ready, ", "))
 }

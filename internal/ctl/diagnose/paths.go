@@ -51,7 +51,7 @@ func (in *installation) paths(ctx context.Context) Finding {
 	}
 	var each []Finding
 	for _, id := range slices.Sorted(maps.Keys(all)) {
-		if err := firstBad(all[id].Status.Conditions, v1alpha1.ConditionProxyReady); err != nil {
+		if err := linkFault(all[id]); err != nil {
 			each = append(each, failed(err))
 		} else {
 			each = append(each, in.pathTo(all[id]))

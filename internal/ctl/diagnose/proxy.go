@@ -116,9 +116,13 @@ func (t *trace) links(_ context.Context, m *member) Finding {
 	return all
 }
 
+func linkFault(peer *v1alpha1.ClusterInfoImport) error {
+	return firstBad(peer.Status.Conditions, v1alpha1.ConditionProxyReady, v1alpha1.ConditionProxyAddressReached)
+}
+
 func (m *member) linkTo(id string) Finding {
 	peer := kube.OrNew(m.peers[id])
-	if err := cmp.Or(m.peersErr, firstBad(peer.Status.Conditions, v1alpha1.ConditionProxyReady)); err != nil {
+	if err := cmp.Or(m.peersErr, linkFault(peer)); err != nil {
 		return failed(err)
 	}
 	switch addresses := kube.OrNew(peer.Spec.Proxy).Addresses; {

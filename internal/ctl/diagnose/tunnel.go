@@ -51,7 +51,10 @@ func (c *cluster) nodes(ctx context.Context) Finding {
 	if c.member != nil && !c.member.Offers(v1alpha1.PathTunnel) {
 		return notNeeded
 	}
-	if c.member == nil || !c.member.HasAgents() {
+	if c.member == nil {
+		return notVisible("the cluster has not joined")
+	}
+	if !c.member.HasAgents() {
 		return noAgents
 	}
 	gateway, err := kube.Get[v1alpha1.ClusterGateway](ctx, c,

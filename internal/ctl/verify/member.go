@@ -92,7 +92,9 @@ func (m *member) read(ctx context.Context, namespace string) (err error) {
 	case m.image == "":
 		m.image = controller.Spec.Template.Spec.Containers[0].Image
 	}
-	m.gateway = kube.OrNew(gateway).Spec.NodeName
+	if m.set.Offers(v1alpha1.PathTunnel) {
+		m.gateway = kube.OrNew(gateway).Spec.NodeName
+	}
 	m.nodes = chooseNodes(m.gateway, nodes)
 	if len(m.nodes) == 0 {
 		return errors.New("it has no ready Linux Node to run a Pod")

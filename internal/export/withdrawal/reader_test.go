@@ -77,7 +77,7 @@ func gatewayExport() *v1alpha1.ResourceExport {
 		Spec: v1alpha1.ResourceExportSpec{
 			Kind:        v1alpha1.KindClusterInfo,
 			ClusterID:   "east",
-			ClusterInfo: &v1alpha1.ClusterInfo{},
+			ClusterInfo: &v1alpha1.ClusterInfo{Gateways: []v1alpha1.Gateway{{GatewayIP: "192.0.2.1"}}},
 		},
 	}
 }

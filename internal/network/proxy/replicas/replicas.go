@@ -133,3 +133,21 @@ func (all Replicas) Reach(peer string) (_ *problem.Problem, known bool) {
 	}
 	return problem.New(v1alpha1.ReasonLinkDown, "this cluster's proxies have no link to %s: %s", peer, why), true
 }
+
+// BadAddress says why no replica could link to a peer again, while some still have a link.
+func (all Replicas) BadAddress(peer string) *problem.Problem {
+	var why string
+	linked := false
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if all[name].Unreached[peer] == "" {
+			return nil
+		}
+		why = cmp.Or(why, all[name].Unreached[peer])
+		linked = linked || slices.Contains(all[name].Linked, peer)
+	}
+	if !linked {
+		return nil
+	}
+	return problem.New(v1alpha1.ReasonAddressUnreachable,
+		"the links to %s will be lost with the next restart of a proxy, since its new address fails: %s", peer, why)
+}

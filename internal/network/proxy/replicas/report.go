@@ -45,6 +45,7 @@ type Report struct {
 	// Linked are the peers to which it has a link.
 	Linked []string `json:"linked,omitempty"`
 	// Unreached says, by cluster ID, why it has none. A peer that it is still trying is in neither.
+	// One is in both if it has links only at addresses that it no longer publishes, and the new ones fail.
 	Unreached map[string]string `json:"unreached,omitempty"`
 	// Lost are the incarnations of the siblings that it has given up.
 	Lost []string `json:"lost,omitempty"`
