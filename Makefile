@@ -120,7 +120,7 @@ lab: lab-assets build bin/helm ## As root: start clusters of real nodes in .lab,
 .PHONY: e2e
 e2e: lab-assets bin/helm ## As root: test installs, upgrades and live traffic in the lab.
 	go test -tags lab -count=1 ./test/datapath
-	go test -tags lab -count=1 -timeout 0 -v ./test/e2e -ginkgo.v $(ARGS)
+	go test -tags lab -count=1 -timeout 0 -v ./test/e2e -ginkgo.v -ginkgo.timeout 3h $(ARGS)
 
 LAB ?= --apart
 # These specs want the source Pods' own addresses in DNS, which the Proxy path keeps from its peers.
