@@ -3,11 +3,14 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"atoll.dev/atoll/internal/network/proxy/keys"
 	"atoll.dev/atoll/test/e2e/lab"
 )
 
@@ -88,7 +91,10 @@ func describeProxiesWithoutLeader() {
 	It("refuse a peer that shows a key of which they have not heard", func() {
 		refusals := proxyTotal(l.East, "atoll_proxy_refusals_total", `reason="UnknownKey"`)
 		before, old := refusals(), publicKeys(l.North)
-		kubectl(l.North, "-n atoll-system delete secret atoll-proxy-key")
+		unheardOf, err := keys.Generate()
+		Expect(err).NotTo(HaveOccurred())
+		kubectl(l.North, fmt.Sprintf(`-n atoll-system patch secret atoll-proxy-key -p '{"data": {%q: %q}}'`,
+			keys.Current, base64.StdEncoding.EncodeToString(unheardOf)))
 		Eventually(publicKeys).WithArguments(l.North).Should(And(HaveLen(1), Not(Equal(old))))
 		rollProxies(l.North)
 		Eventually(refusals).Should(BeNumerically(">", before))
