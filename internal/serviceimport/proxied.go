@@ -38,7 +38,8 @@ func ProxiedOn(slice *discoveryv1.EndpointSlice) *Proxied {
 // ListsProxies reports whether a slice's endpoints are this cluster's proxies, and for which imported Service.
 func ListsProxies(slice *discoveryv1.EndpointSlice) (service types.NamespacedName, ok bool) {
 	service.Namespace = slice.Namespace
-	if service.Name = slice.Labels[v1alpha1.LabelHeadlessService]; service.Name != "" {
+	service.Name = slice.Labels[v1alpha1.LabelHeadlessService]
+	if service.Name != "" {
 		return service, true
 	}
 	service.Name, _ = Origin(slice)

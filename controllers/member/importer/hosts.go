@@ -210,7 +210,8 @@ func (s *services) removeHosts(
 			err = errors.Join(err, failed)
 		}
 		_, failed := hostWriter[corev1.Service](s.Link, service).Converge(ctx, key(host), converge.Remove)
-		if err = errors.Join(err, failed); err == nil {
+		err = errors.Join(err, failed)
+		if err == nil {
 			s.unwantedHosts.Delete(key(host))
 		}
 		failures = errors.Join(failures, err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -65,7 +66,8 @@ func (p Plan) Slots(copies []*discoveryv1.EndpointSlice) map[string]*Slot {
 		shard := slice.Annotations[v1alpha1.AnnotationShard]
 		slot := slotAt(slice.Name, clusterID, shard)
 		slot.Existing = slice
-		if _, slot.proxied = slice.Annotations[v1alpha1.AnnotationProxied]; slot.proxied {
+		slot.proxied = metav1.HasAnnotation(slice.ObjectMeta, v1alpha1.AnnotationProxied)
+		if slot.proxied {
 			slot.Shard = f.Published.Shards[shard]
 		} else {
 			copyNames[shard] = slice.Name
