@@ -28,7 +28,7 @@ func TestOnlyWhatWasFinishedEndsInGoodOrder(t *testing.T) {
 	r := newRig(t)
 	cut, client := r.connected()
 	r.Expect(cut.TCPConn.Close()).To(Succeed())
-	r.Expect(client.Read(make([]byte, 1))).Error().To(beReset)
+	r.Expect(client.Read(make([]byte, 1))).Error().To(beReset())
 
 	finished, client := r.connected()
 	r.Expect(io.WriteString(finished, "all")).To(Equal(3))
@@ -44,8 +44,8 @@ func TestAResetThatAWriteMetIsNotTakenForTheEnd(t *testing.T) {
 	r.Eventually(func() error {
 		_, err := ours.Write([]byte{0})
 		return err
-	}).Should(beReset)
-	r.Expect(ours.Read(make([]byte, 1))).Error().To(beReset)
+	}).Should(beReset())
+	r.Expect(ours.Read(make([]byte, 1))).Error().To(beReset())
 }
 
 func TestWhatHasArrivedWholeOutlastsItsLink(t *testing.T) {

@@ -209,7 +209,7 @@ func TestARemovedMembersConnectionsEnd(t *testing.T) {
 	view.Peers = nil
 	east.replicas[0].SetMembers(view)
 	_, err := io.ReadAll(conn)
-	r.Expect(err).To(beReset)
+	r.Expect(err).To(beReset())
 	r.Eventually(west.replicas[0].Reach).
 		Should(HaveField("Unreached", HaveKeyWithValue("east", ContainSubstring("does not know this cluster's key"))))
 }

@@ -19,7 +19,8 @@ import (
 	"atoll.dev/atoll/internal/network"
 )
 
-var beReset = MatchError(syscall.ECONNRESET)
+// beReset is a function, since a matcher has state and the tests run side by side.
+func beReset() OmegaMatcher { return MatchError(syscall.ECONNRESET) }
 
 func TestBytesArriveWholeAndEachSideMayFinishFirst(t *testing.T) {
 	r := newRig(t)
@@ -61,7 +62,7 @@ func TestAFailureIsNotTakenForTheEnd(t *testing.T) {
 	conn := r.dial(west.imports("cart", east))
 	r.Expect(conn.Write([]byte{0})).To(Equal(1))
 	_, err := io.ReadAll(conn)
-	r.Expect(err).To(beReset)
+	r.Expect(err).To(beReset())
 }
 
 func TestAnEndpointThatRefusesCostsNoConnection(t *testing.T) {
@@ -94,7 +95,7 @@ func TestOnlyWhatIsExportedIsServed(t *testing.T) {
 	r := newRig(t)
 	east, west := r.pair()
 	_, err := ask(west.imports("secret", east))
-	r.Expect(err).To(beReset)
+	r.Expect(err).To(beReset())
 	// No peer can make up a series.
 	r.Expect(testutil.ToFloat64(east.replicas[0].metrics.errors.WithLabelValues(inbound, "west", "", "NotExported"))).
 		To(Equal(1.0))
@@ -110,7 +111,7 @@ func TestAListenerServesNoOtherMembersPods(t *testing.T) {
 	west.replicas[0].SetMembers(view)
 
 	_, err := askFrom(netip.MustParseAddr("127.9.0.1"), listener)
-	r.Expect(err).To(beReset)
+	r.Expect(err).To(beReset())
 	r.Expect(ask(listener)).To(Equal("east"))
 }
 
@@ -224,10 +225,10 @@ func TestOnePeerCannotTakeAllConnections(t *testing.T) {
 		first = r.dial(ofWest)
 		r.Expect(ping(first)).To(Succeed())
 	}
-	r.Expect(ask(ofWest)).Error().To(beReset)
+	r.Expect(ask(ofWest)).Error().To(beReset())
 	r.Expect(ping(r.dial(ofNorth))).To(Succeed())
-	r.Expect(ask(ofNorth)).Error().To(beReset)
-	r.Expect(ask(east.imports("other", west))).Error().To(beReset)
+	r.Expect(ask(ofNorth)).Error().To(beReset())
+	r.Expect(ask(east.imports("other", west))).Error().To(beReset())
 	r.Expect(testutil.ToFloat64(east.replicas[0].limits.connections.refusals)).To(BeNumerically(">=", 3))
 
 	first.Close()
@@ -239,7 +240,7 @@ func TestAnIdleConnectionIsReset(t *testing.T) {
 	r := newRig(t)
 	east, west := r.pair(func(o *Options) { o.Limits.TCPIdle = 200 * time.Millisecond })
 	east.export("cart", r.echoing())
-	r.Expect(ask(west.imports("cart", east))).Error().To(beReset)
+	r.Expect(ask(west.imports("cart", east))).Error().To(beReset())
 	r.Expect(testutil.ToFloat64(east.replicas[0].metrics.errors.WithLabelValues(inbound, "west", "shop/cart", "Idle"))).
 		To(Equal(1.0))
 }
@@ -265,6 +266,6 @@ func TestOnePeerCannotTakeAllRoomForStalledReadersOrForCalls(t *testing.T) {
 	for range 3 {
 		r.Expect(ping(r.dial(east.imports("idle", west)))).To(Succeed())
 	}
-	r.Expect(ask(east.imports("idle", west))).Error().To(beReset)
+	r.Expect(ask(east.imports("idle", west))).Error().To(beReset())
 	r.Expect(ping(r.dial(east.imports("cart", north)))).To(Succeed())
 }
