@@ -1,6 +1,8 @@
 package dataplane
 
 import (
+	"cmp"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -68,7 +70,8 @@ type limit struct {
 	held     atomic.Int64
 	refusals prometheus.Counter
 	// whole is set in one member's share of a limit. What it holds counts there too.
-	whole *limit
+	whole    *limit
+	shedding sync.Mutex
 }
 
 // take reports whether there was room for n more. If so, give must follow.
@@ -90,10 +93,24 @@ func (l *limit) give(n int) {
 	}
 }
 
-// add holds one more even past the limit, and reports whether there was room. give must follow.
+// add holds one more even past the limit, and reports whether there was room. give or shed must follow.
 func (l *limit) add() bool {
 	fits := l.held.Add(1) <= l.most
 	return (l.whole == nil || l.whole.add()) && fits
+}
+
+// shed gives back one that was added, and reports true, if the limit is still passed.
+// Of several that ask at once, no more go than have to.
+func (l *limit) shed() bool {
+	whole := cmp.Or(l.whole, l)
+	whole.shedding.Lock()
+	defer whole.shedding.Unlock()
+	if l.held.Load() <= l.most && whole.held.Load() <= whole.most {
+		return false
+	}
+	l.give(1)
+	l.refusals.Inc()
+	return true
 }
 
 // claim is take for one that the whole has counted already. If there was room, unclaim must follow.

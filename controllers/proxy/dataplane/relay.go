@@ -93,17 +93,21 @@ func (r *relay) copy(to, from end, count prometheus.Counter) {
 
 // write waits as long as the reader likes, unless too many writes do so. Each holds a buffer and a stream's window.
 func (r *relay) write(to end, data []byte) error {
-	defer r.stalled.give(1)
 	if r.stalled.add() {
+		defer r.stalled.give(1)
 		_, err := to.Write(data)
 		return err
 	}
 	_ = to.SetWriteDeadline(time.Now().Add(stallPatience)) // On a side that has failed, the write fails too.
-	_, err := to.Write(data)
+	n, err := to.Write(data)
 	_ = to.SetWriteDeadline(time.Time{})
-	if os.IsTimeout(err) {
-		r.stalled.refusals.Inc()
+	// The writes that filled the limit may have ended meanwhile.
+	if os.IsTimeout(err) && r.stalled.shed() {
 		return wire.Overloaded
+	}
+	defer r.stalled.give(1)
+	if os.IsTimeout(err) {
+		_, err = to.Write(data[n:])
 	}
 	return err
 }
