@@ -53,6 +53,7 @@ linters:
         deciders:
           files:
           - "**/controllers/member/importer/plan/*.go"
+          - "**/internal/access/*.go"
           - "**/internal/consul/catalog/*.go"
           - "**/internal/endpoints/*.go"
           - "**/internal/export/*.go"
@@ -70,6 +71,7 @@ linters:
           list-mode: lax
           allow:
           - atoll.dev/atoll/apis/v1alpha1$
+          - atoll.dev/atoll/internal/access$
           - atoll.dev/atoll/internal/consul/catalog$
           - atoll.dev/atoll/internal/endpoints$
           - atoll.dev/atoll/internal/export$

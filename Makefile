@@ -175,6 +175,7 @@ lint: bin/golangci-lint ## Run golangci-lint and go vet, on the tests of every t
 generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration, the registry's RPCs and the references.
 	bin/buf generate --template apis/buf.gen.yaml
 	$(TOOL) controller-gen object crd paths=./apis/v1alpha1 output:crd:dir=config/crd
+	$(TOOL) controller-gen object paths=./internal/membership/about
 	go run ./hack/crdlimits config/crd/*_*.yaml
 	$(TOOL) controller-gen rbac:roleName=atoll-leader paths=./controllers/leader/... output:dir=config/leader
 	$(TOOL) controller-gen rbac:roleName=atoll-member webhook paths='./controllers/member/...;./webhooks/...' output:dir=config/member
@@ -189,7 +190,7 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	@$(MAKE) --no-print-directory build
 	hack/reference >docs/cli.md
 
-GENERATED_SUMS = find apis config docs go.mod go.sum -type f -exec cksum {} + | sort
+GENERATED_SUMS = find apis config docs internal/membership/about go.mod go.sum -type f -exec cksum {} + | sort
 
 .PHONY: verify-generated
 verify-generated: ## Fail if `make generate` or `go mod tidy` would change anything.

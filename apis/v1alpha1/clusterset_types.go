@@ -48,6 +48,7 @@ type ClusterSet struct {
 // +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.podCIDRs) || has(self.serviceCIDRs) || has(self.gatewayIPPrecedence) || has(self.network) || has(self.excludedClusters) || has(self.importNamespaces))",message="podCIDRs, serviceCIDRs, gatewayIPPrecedence, network, excludedClusters and importNamespaces are set on a member's ClusterSet, which has spec.leader"
 // +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.ingress) || has(self.reachableCIDRs))",message="ingress and reachableCIDRs are set on a member's ClusterSet, which has spec.leader"
 // +kubebuilder:validation:XValidation:rule="has(self.leader) || !(has(self.paths) || has(self.proxy))",message="paths and proxy are set on a member's ClusterSet, which has spec.leader"
+// +kubebuilder:validation:XValidation:rule="has(self.leader) || !has(self.createNamespaces)",message="createNamespaces is set on a member's ClusterSet, which has spec.leader"
 type ClusterSetSpec struct {
 	// ClusterID is this cluster's name within the set.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterID cannot change: leave, then join again"
@@ -112,6 +113,10 @@ type ClusterSetSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10000
 	ImportNamespaces []DNSLabel `json:"importNamespaces,omitempty"`
+
+	// CreateNamespaces lets a member create the Namespace of a Service that it would import. It never deletes one.
+	// +optional
+	CreateNamespaces bool `json:"createNamespaces,omitempty"`
 
 	Settings `json:",inline"`
 }
@@ -275,6 +280,19 @@ type Peer struct {
 	// is retained, in its last state, until it rejoins or until this time.
 	// +optional
 	HeldUntil *metav1.Time `json:"heldUntil,omitempty"`
+
+	// Labels are those of its MemberCluster, by which atoll.dev/export-to-selector selects.
+	// +optional
+	// +mapType=atomic
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// KeptLabels are the keys of those Labels that a former MemberCluster had, as before a
+	// rebuild of the leader. Each holds until the present one, which has MemberUID, has had that key.
+	// +optional
+	// +listType=atomic
+	KeptLabels []string `json:"keptLabels,omitempty"`
+	// +optional
+	MemberUID types.UID `json:"memberUID,omitempty"`
 }
 
 // IsMember tells a member's ClusterSet from the leader's.

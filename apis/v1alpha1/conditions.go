@@ -43,6 +43,12 @@ const ConditionPreferenceValid = "PreferenceValid"
 // ReasonInvalidPreference says that the list is ignored, or a cluster in it.
 const ReasonInvalidPreference = "InvalidPreference"
 
+// ConditionWeightsValid is the same for its weights.
+const ConditionWeightsValid = "WeightsValid"
+
+// ReasonInvalidWeights says that the weights are ignored, or a cluster among them.
+const ReasonInvalidWeights = "InvalidWeights"
+
 // ConditionCIDRsKnown is on a member's ClusterSet: its Pod and Service CIDRs
 // are configured or were discovered.
 const ConditionCIDRsKnown = "CIDRsKnown"
@@ -104,6 +110,10 @@ const ConditionGatewaysImported = "GatewaysImported"
 // is someone else's, or is being deleted, blocks one of Atoll's.
 const ConditionServicesImported = "ServicesImported"
 
+// ConditionPropertiesPublished is on a member's ClusterSet, and false, while
+// a ClusterProperty cannot be written, or someone else's says something else.
+const ConditionPropertiesPublished = "PropertiesPublished"
+
 // ConditionAllIPFamilies is on a ServiceImport, and false, while this cluster lacks one of its IP families.
 const ConditionAllIPFamilies = "AllIPFamilies"
 
@@ -124,11 +134,14 @@ const ConditionFullyImported = "FullyImported"
 const (
 	ReasonForeignAddress = "ForeignAddress"
 	ReasonFieldRefused   = "FieldRefused"
+	// ReasonWeightsNotFollowed says that no proxy can split the Service's traffic here.
+	ReasonWeightsNotFollowed = "WeightsNotFollowed"
 )
 
 // The reasons of a Conflict, besides those of the MCS API.
 const (
 	ReasonPreferenceConflict = "PreferenceConflict"
+	ReasonWeightsConflict    = "WeightsConflict"
 	ReasonTooManyPorts       = "TooManyPorts"
 )
 

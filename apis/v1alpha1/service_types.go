@@ -13,7 +13,7 @@ const (
 	MaxPorts = 100
 	// MaxExportedMetadata is the most bytes in its exportedLabels and exportedAnnotations together.
 	MaxExportedMetadata = 32 << 10
-	// MaxPreferenceLength is the most characters of an atoll.dev/prefer annotation.
+	// MaxPreferenceLength is the most characters of an atoll.dev/prefer or atoll.dev/weights annotation.
 	MaxPreferenceLength = 4096
 	// MaxEndpoints is the most endpoints of one shard, as of one EndpointSlice.
 	MaxEndpoints = 1000
@@ -51,6 +51,11 @@ type ServiceInfo struct {
 	// +kubebuilder:validation:MaxLength=4096
 	Prefer string `json:"prefer,omitempty"`
 
+	// Weights is the ServiceExport's atoll.dev/weights.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Weights string `json:"weights,omitempty"`
+
 	// Labels are the ServiceExport's exportedLabels.
 	// +optional
 	// +mapType=atomic
@@ -87,6 +92,10 @@ type ServiceOffer struct {
 	// ProxyOnly is set if the member's shards have no addresses.
 	// +optional
 	ProxyOnly bool `json:"proxyOnly,omitempty"`
+
+	// Callers is set if not every member may call this one's endpoints. Importers follow it, and this member enforces it.
+	// +optional
+	Callers *Callers `json:"callers,omitempty"`
 
 	// ConsulSync says whether this member's endpoints may go into Consul.
 	// +optional

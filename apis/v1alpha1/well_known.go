@@ -17,6 +17,12 @@ const (
 	// AnnotationPrefer orders the clusters behind a ClusterSet IP: "local,west,*". On a
 	// ServiceExport it is for the whole set; on a ServiceImport it overrides that in one member.
 	AnnotationPrefer = "atoll.dev/prefer"
+	// AnnotationWeights splits new connections among clusters: "east=90,west=10". It is set and overridden as
+	// AnnotationPrefer is.
+	AnnotationWeights = "atoll.dev/weights"
+	// AnnotationGlobal, with the value "true", makes a Service's own name and ClusterIP reach the whole set. One that
+	// the outside can call needs the value "external". On a ServiceImport it has Atoll create that Service.
+	AnnotationGlobal = "atoll.dev/global"
 	// AnnotationPodSelector, on a Service without a selector, is a label selector.
 	// Each port of those Pods is then ready by itself.
 	AnnotationPodSelector = "atoll.dev/pod-selector"
@@ -43,7 +49,7 @@ const (
 	// AnnotationRoutingReason, on an imported EndpointSlice, says why it gets less than all
 	// traffic, or gets it only as a last resort. A slice with ordinary traffic has none.
 	AnnotationRoutingReason = "atoll.dev/routing-reason"
-	// AnnotationPorts, on an imported EndpointSlice, has all its ports, in JSON, while some get no traffic.
+	// AnnotationPorts, on an EndpointSlice of Atoll's, has all its ports, in JSON, while some get no traffic.
 	AnnotationPorts = "atoll.dev/ports"
 	// AnnotationLeftOut, on an imported EndpointSlice, counts by reason the exported endpoints that it lacks, in JSON.
 	AnnotationLeftOut = "atoll.dev/left-out"
@@ -52,6 +58,12 @@ const (
 	// AnnotationProxied, on an imported EndpointSlice that lists this cluster's
 	// proxies, is what the peer has behind them, in JSON.
 	AnnotationProxied = "atoll.dev/proxied"
+	// AnnotationSplit, on an imported EndpointSlice, has the weight with which the proxies give it traffic, in JSON.
+	AnnotationSplit = "atoll.dev/split"
+	// AnnotationListsProxies is on a global Service's copy of a slice that lists this cluster's proxies.
+	AnnotationListsProxies = "atoll.dev/lists-proxies"
+	// AnnotationDerivedService, on a ServiceImport, names its derived Service. Cilium's Gateway API support reads it.
+	AnnotationDerivedService = "multicluster.kubernetes.io/derived-service"
 	// AnnotationListeners, on a ServiceImport, has the ports on which this cluster's proxies listen for it, in JSON.
 	AnnotationListeners = "atoll.dev/listeners"
 	// LabelHeadlessService names the imported headless Service for whose
@@ -63,6 +75,10 @@ const (
 	AnnotationOwnAnnotations = "atoll.dev/own-annotations"
 	// AnnotationExportedPrefer, on a ServiceImport, is the AnnotationPrefer of the oldest ServiceExport.
 	AnnotationExportedPrefer = "atoll.dev/exported-prefer"
+	// AnnotationExportedWeights is the same for AnnotationWeights.
+	AnnotationExportedWeights = "atoll.dev/exported-weights"
+	// AnnotationFollowed, on a member's Lease, has the drains and the weights that the member has acted on, in JSON.
+	AnnotationFollowed = "atoll.dev/followed"
 	// AnnotationVouch, on a member's Lease, counts how often the member has confirmed its exports.
 	AnnotationVouch = "atoll.dev/vouch"
 	// AnnotationRoster, on a member's Lease, lists the exports that the member wanted at its last confirmation.
@@ -105,6 +121,7 @@ const (
 	ManagedByMember    = "member"
 	ManagedByAgent     = "agent"
 	ManagedByProxy     = "proxy"
+	ManagedByGlobal    = "global"
 	ManagedByReadiness = "readiness"
 	ManagedByRegistry  = "registry"
 	ManagedByCLI       = "atollctl"
@@ -113,8 +130,14 @@ const (
 // Prefix begins every label and annotation of Atoll's.
 const Prefix = "atoll.dev/"
 
+// SliceManagerSuffix ends the endpointslice.kubernetes.io/managed-by of every EndpointSlice that Atoll writes.
+const SliceManagerSuffix = ".atoll.dev"
+
 // ImportedSliceManager is the endpointslice.kubernetes.io/managed-by of imported EndpointSlices.
 const ImportedSliceManager = "importer.atoll.dev"
+
+// GlobalSliceManager is the same of the copies that are attached to a global Service.
+const GlobalSliceManager = "global.atoll.dev"
 
 // The keys of the Secret that a member's ClusterSet names.
 const (

@@ -70,6 +70,10 @@ spec:
                   rule: self == oldSelf
                 - message: the cluster ID 'local' is reserved
                   rule: self != 'local'
+              createNamespaces:
+                description: CreateNamespaces lets a member create the Namespace of
+                  a Service that it would import. It never deletes one.
+                type: boolean
               evictAfter:
                 description: |-
                   EvictAfter is how long a member may be Unreachable before its records are
@@ -285,6 +289,9 @@ spec:
             - message: paths and proxy are set on a member's ClusterSet, which has
                 spec.leader
               rule: has(self.leader) || !(has(self.paths) || has(self.proxy))
+            - message: createNamespaces is set on a member's ClusterSet, which has
+                spec.leader
+              rule: has(self.leader) || !has(self.createNamespaces)
           status:
             description: |-
               ClusterSetStatus is, on a member, the last known state of the set. The member
@@ -445,6 +452,27 @@ spec:
                         is retained, in its last state, until it rejoins or until this time.
                       format: date-time
                       pattern: ^[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                      type: string
+                    keptLabels:
+                      description: |-
+                        KeptLabels are the keys of those Labels that a former MemberCluster had, as before a
+                        rebuild of the leader. Each holds until the present one, which has MemberUID, has had that key.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels are those of its MemberCluster, by which
+                        atoll.dev/export-to-selector selects.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    memberUID:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
                       type: string
                     state:
                       description: MemberState is a member's state, as decided by

@@ -397,6 +397,28 @@ spec:
                     x-kubernetes-validations:
                     - message: a key has at most 317 characters
                       rule: self.all(key, key.size() <= 317)
+                  callers:
+                    description: Callers is set if not every member may call this
+                      one's endpoints. Importers follow it, and this member enforces
+                      it.
+                    properties:
+                      clusters:
+                        description: Clusters are the members that Rule admits.
+                        items:
+                          description: DNSLabel is the name of a Namespace or a Service.
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 1000
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      rule:
+                        description: Rule is the ServiceExport's annotations, for
+                          people to read.
+                        maxLength: 16384
+                        type: string
+                    type: object
                   consulAnnotations:
                     additionalProperties:
                       maxLength: 4096
@@ -550,6 +572,10 @@ spec:
                     enum:
                     - ClusterSetIP
                     - Headless
+                    type: string
+                  weights:
+                    description: Weights is the ServiceExport's atoll.dev/weights.
+                    maxLength: 4096
                     type: string
                 required:
                 - exportedAt

@@ -423,6 +423,10 @@ spec:
                     - ClusterSetIP
                     - Headless
                     type: string
+                  weights:
+                    description: Weights is the ServiceExport's atoll.dev/weights.
+                    maxLength: 4096
+                    type: string
                 required:
                 - type
                 type: object

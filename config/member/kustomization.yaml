@@ -6,6 +6,7 @@ resources:
 - webhook.yaml
 - manifests.yaml
 - policy.yaml
+- annotations-policy.yaml
 - deployment.yaml
 configurations:
 - kustomizeconfig.yaml

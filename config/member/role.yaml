@@ -15,6 +15,14 @@ rules:
   - ""
   resources:
   - namespaces
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - nodes
   verbs:
   - get
@@ -43,6 +51,23 @@ rules:
   resources:
   - services/finalizers
   verbs:
+  - update
+- apiGroups:
+  - about.k8s.io
+  resources:
+  - clusterproperties
+  verbs:
+  - create
+- apiGroups:
+  - about.k8s.io
+  resourceNames:
+  - cluster.clusterset.k8s.io
+  - clusterset.k8s.io
+  resources:
+  - clusterproperties
+  verbs:
+  - delete
+  - get
   - update
 - apiGroups:
   - admissionregistration.k8s.io

@@ -124,7 +124,8 @@ func (a *agent) apply(ctx context.Context, facts datapath.Facts) *outcome {
 		applyErr, keyErr error
 	)
 	plan := datapath.Make(facts)
-	openErr := a.syncOpenings(ctx, facts.Set)
+	a.noteRefusals(ctx)
+	openErr := a.syncOpenings(ctx, facts.Set, plan.PodCIDRs)
 	if facts.Set == nil {
 		changes, applyErr = a.kernel.Cleanup()
 	} else {

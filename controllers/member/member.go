@@ -18,11 +18,14 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/exporter"
+	"atoll.dev/atoll/controllers/member/followed"
 	"atoll.dev/atoll/controllers/member/gateway"
+	"atoll.dev/atoll/controllers/member/global"
 	"atoll.dev/atoll/controllers/member/importer"
 	"atoll.dev/atoll/controllers/member/leased"
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/controllers/member/portreadiness"
+	"atoll.dev/atoll/controllers/member/properties"
 	"atoll.dev/atoll/controllers/member/proxies"
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
@@ -72,12 +75,18 @@ func Setup(mgr manager.Manager, namespace string) error {
 	if err != nil {
 		return err
 	}
+	globals, err := global.Setup(mgr, l)
+	if err != nil {
+		return err
+	}
 	registerMetrics(l)
 	return errors.Join(
 		gateway.Setup(mgr, l),
 		proxies.Setup(mgr, l),
 		exporter.Setup(mgr, l, origins),
 		importer.Setup(mgr, l, origins),
+		followed.Setup(mgr, l, globals),
+		properties.Setup(mgr, l),
 		portreadiness.Setup(mgr, origins),
 		leased.Setup(mgr, origins),
 	)

@@ -48,20 +48,21 @@ func (r *Replica) applyMembers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var peers v1alpha1.ClusterInfoImportList
+	if err := r.cached.List(ctx, &peers, client.InNamespace(r.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	foreign := foreignPods(kube.OrNew(set), peers.Items)
 	if set == nil || !set.Offers(v1alpha1.PathProxy) {
 		r.identity = nil
 		r.keyless.Store(false)
-		r.plane.SetMembers(dataplane.Members{})
+		r.plane.SetMembers(dataplane.Members{Foreign: foreign}) // It may still listen for weighted Services.
 		return nil
 	}
 	if err := r.updateIdentity(ctx, set.Spec.ClusterID); err != nil {
 		return err
 	}
 	r.keyless.Store(r.identity == nil)
-	var peers v1alpha1.ClusterInfoImportList
-	if err := r.cached.List(ctx, &peers, client.InNamespace(r.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return err
-	}
 	all, err := r.replicas(ctx)
 	if err != nil {
 		return err
@@ -71,7 +72,7 @@ func (r *Replica) applyMembers(ctx context.Context) error {
 		Identity: r.identity,
 		Peers:    map[string]v1alpha1.ProxyInfo{},
 		Siblings: map[string]string{},
-		Foreign:  foreignPods(set, peers.Items),
+		Foreign:  foreign,
 	}
 	for i := range peers.Items {
 		if peer := &peers.Items[i]; peer.Spec.Proxy != nil && peer.Name != set.Spec.ClusterID {

@@ -50,7 +50,7 @@ type Replica struct {
 	cached  client.Client
 	direct  client.Client
 	origins *origin.Finder
-	// imported has the slices that list the proxies, by the Service that they are for.
+	// imported has the slices that list the proxies or carry a weight, by the Service that they are for.
 	imported kube.Index[*discoveryv1.EndpointSlice]
 
 	// choices has a choice for each recent Request.
@@ -107,6 +107,7 @@ func Setup(mgr manager.Manager, o Options) (*Replica, error) {
 		Address:   o.Address,
 		Limits:    o.Limits,
 		Endpoints: r.endpoints,
+		Admits:    r.admits,
 		ProxyFor:  httpproxy.FromEnvironment().ProxyFunc(),
 		Metrics:   metrics.Registry,
 		Log:       mgr.GetLogger().WithName("proxy"),
@@ -117,6 +118,7 @@ func Setup(mgr manager.Manager, o Options) (*Replica, error) {
 	return r, errors.Join(
 		r.setupMembers(mgr),
 		r.setupRoutes(mgr),
+		r.setupAccess(mgr),
 		mgr.Add(manager.RunnableFunc(r.keepReporting)),
 		mgr.AddReadyzCheck("serving", r.ready),
 	)

@@ -116,8 +116,10 @@ func TestPeersAreWeighedByTheirReadyEndpoints(t *testing.T) {
 		proxiedSlice("north", "IPv4", 5, isTerminating, true),
 		proxiedSlice("south", "IPv4", 9, isReady, false),
 	}
-	g.Expect(peersBehind(10000, "IPv4", copies)).To(Equal(dataplane.Peers{"east": 3, "west": 1}))
-	g.Expect(peersBehind(10000, "IPv4", copies[4:])).To(Equal(dataplane.Peers{"north": 5}))
+	g.Expect(peersBehind(10000, "IPv4", copies)).To(Equal(dataplane.Peers{
+		"east": dataplane.Behind(3), "west": dataplane.Behind(1),
+	}))
+	g.Expect(peersBehind(10000, "IPv4", copies[4:])).To(Equal(dataplane.Peers{"north": dataplane.Behind(5)}))
 	g.Expect(peersBehind(10001, "IPv4", copies)).To(BeEmpty())
 	g.Expect(peersBehind(10000, "IPv6", copies)).To(BeEmpty())
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/proxy/dataplane"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
@@ -28,8 +29,11 @@ const anyService = ""
 
 func (r *Replica) setupRoutes(mgr manager.Manager) (err error) {
 	byService := func(slice *discoveryv1.EndpointSlice) []string {
-		if service, ok := serviceimport.ListsProxies(slice); ok {
+		switch service, listsProxies := serviceimport.ListsProxies(slice); {
+		case listsProxies:
 			return []string{service.String(), anyService}
+		case isWeighted(slice):
+			return []string{service.String()}
 		}
 		return nil
 	}
@@ -38,7 +42,7 @@ func (r *Replica) setupRoutes(mgr manager.Manager) (err error) {
 		return err
 	}
 	ofSlice := func(slice *discoveryv1.EndpointSlice) []reconcile.Request {
-		if service, ok := serviceimport.ListsProxies(slice); ok {
+		if service, listsProxies := serviceimport.ListsProxies(slice); listsProxies || isWeighted(slice) {
 			return enqueue.Service(service)
 		}
 		return nil
@@ -55,6 +59,10 @@ func (r *Replica) setupRoutes(mgr manager.Manager) (err error) {
 		Complete(reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 			return reconcile.Result{}, r.applyRoutes(ctx, req.NamespacedName)
 		}))
+}
+
+func isWeighted(slice *discoveryv1.EndpointSlice) bool {
+	return slice.Annotations[v1alpha1.AnnotationSplit] != ""
 }
 
 // applyRoutes gives the data plane the listeners of one Service.
@@ -85,10 +93,11 @@ func routesOf(imported *mcs.ServiceImport, copies []*discoveryv1.EndpointSlice) 
 		route := dataplane.Route{Request: requestFor(imported, l.Purpose)}
 		if l.ClusterID != "" {
 			// Like a Pod's own address, this works for whoever has it. DNS decides who does.
-			route.IPv4, route.IPv6 = dataplane.Peers{l.ClusterID: 1}, dataplane.Peers{l.ClusterID: 1}
+			route.IPv4 = dataplane.Peers{l.ClusterID: dataplane.Behind(1)}
+			route.IPv6 = route.IPv4
 		} else {
-			route.IPv4 = peersBehind(l.ProxyPort, discoveryv1.AddressTypeIPv4, copies)
-			route.IPv6 = peersBehind(l.ProxyPort, discoveryv1.AddressTypeIPv6, copies)
+			route.IPv4 = peersOf(route.Request, l.ProxyPort, discoveryv1.AddressTypeIPv4, copies)
+			route.IPv6 = peersOf(route.Request, l.ProxyPort, discoveryv1.AddressTypeIPv6, copies)
 			route.Affinity = imported.Spec.SessionAffinity == corev1.ServiceAffinityClientIP
 		}
 		routes[l.ProxyPort] = route
@@ -110,6 +119,15 @@ func requestFor(imported *mcs.ServiceImport, purpose listeners.Purpose) wire.Req
 		}
 	}
 	return request
+}
+
+func peersOf(
+	request wire.Request, proxyPort int32, family discoveryv1.AddressType, copies []*discoveryv1.EndpointSlice,
+) dataplane.Peers {
+	if weighted := weightedPeers(request, family, copies); len(weighted) > 0 {
+		return weighted
+	}
+	return peersBehind(proxyPort, family, copies)
 }
 
 // peersBehind returns the weight of each peer that routing has given a listener's traffic: its number of endpoints.
@@ -134,8 +152,8 @@ func peersBehind(proxyPort int32, family discoveryv1.AddressType, copies []*disc
 	weights := dataplane.Peers{}
 	for _, counts := range []map[source]int{ready, terminating} {
 		for from, count := range counts {
-			if count > weights[from.clusterID] { // A Pod with two addresses counts once.
-				weights[from.clusterID] = count
+			if count > weights[from.clusterID].Weight { // A Pod with two addresses counts once.
+				weights[from.clusterID] = dataplane.Behind(count)
 			}
 		}
 		if len(weights) > 0 {

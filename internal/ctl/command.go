@@ -61,7 +61,9 @@ func (c *cli) changing(cmd *cobra.Command, role manifests.Role, run adminFunc) *
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cluster, err := c.client()
 		// The manifests of an installation depend on no cluster.
-		if offline := *dryRun && cmd.Parent().Name() == "deploy"; err != nil && !offline {
+		offline := *dryRun && cmd.Parent().Name() == "deploy"
+		// A move has contexts of its own.
+		if err != nil && !offline && cmd.Parent().Name() != "move" {
 			return err
 		}
 		a := admin.Admin{

@@ -101,8 +101,9 @@ func (c *cli) commands() []*cobra.Command {
 			"On the leader, end a set that has no members left", admin.Admin.Destroy),
 
 		// Services and their traffic.
-		c.onService("export", "Offer a Service to the set", admin.Admin.Export),
-		c.onService("unexport", "Take a Service back from the set", admin.Admin.Unexport),
+		c.export(),
+		c.onService("unexport", serviceCommand("Take a Service back from the set"), admin.Admin.Unexport),
+		c.move(),
 		c.onMember("drain", "On the leader, take ClusterSet IP traffic off a member", admin.Admin.Drain),
 		c.onMember("undrain", "On the leader, give a drained member its traffic back", admin.Admin.Undrain),
 		c.onPeer("exclude",

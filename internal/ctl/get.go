@@ -48,6 +48,7 @@ func (c *cli) get() *cobra.Command {
 		resourceExports.command(c),
 		resourceImports.command(c),
 		c.getServices(),
+		c.getAccess(),
 	)
 }
 

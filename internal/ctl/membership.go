@@ -91,10 +91,15 @@ func (c *cli) join() *cobra.Command {
 		"the paths to offer peers: tunnel, proxy or both; by default those that are deployed and can work here")
 	cmd.Flags().StringSliceVar(&networks.ProxyAddresses, "proxy-addresses", nil,
 		"where peers dial this cluster's proxy, as HOST:PORT; by default the addresses of the Service atoll-proxy")
+	createNamespaces := cmd.Flags().Bool("create-namespaces", false,
+		"create the Namespace of an imported Service if this cluster lacks it; none is ever deleted")
 	requireFlags(cmd, "filename")
 	return c.changing(cmd, manifests.Member, func(ctx context.Context, a admin.Admin, _ []string) error {
 		if cmd.Flags().Changed("network") {
 			networks.Name = network
+		}
+		if cmd.Flags().Changed("create-namespaces") {
+			networks.CreateNamespaces = createNamespaces
 		}
 		var known bool
 		networks.Ingress, known = ingresses[strings.ToLower(strings.TrimSpace(*ingress))]

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -17,14 +18,19 @@ import (
 	"atoll.dev/atoll/internal/ctl/status"
 )
 
-// onService returns `VERB service NAME`. Its Namespace is a workload's, so the context's counts.
-func (c *cli) onService(verb, short string, do func(admin.Admin, context.Context, string) error) *cobra.Command {
-	cmd := &cobra.Command{
+func serviceCommand(short string) *cobra.Command {
+	return &cobra.Command{
 		Use:     "service NAME",
 		Aliases: []string{"services", "svc"},
 		Short:   short,
 		Args:    takes("the Service's name"),
 	}
+}
+
+// onService returns `VERB service NAME` for a serviceCommand. Its Namespace is a workload's, so the context's counts.
+func (c *cli) onService(
+	verb string, cmd *cobra.Command, do func(admin.Admin, context.Context, string) error,
+) *cobra.Command {
 	run := func(ctx context.Context, a admin.Admin, args []string) (err error) {
 		a.Namespace, _, err = c.flags.ToRawKubeConfigLoader().Namespace()
 		if err != nil {
@@ -32,7 +38,17 @@ func (c *cli) onService(verb, short string, do func(admin.Admin, context.Context
 		}
 		return do(a, ctx, args[0])
 	}
-	return group(verb, short, c.changing(cmd, manifests.Member, run))
+	return group(verb, cmd.Short, c.changing(cmd, manifests.Member, run))
+}
+
+// inWorkloads returns a client, and the Namespace in which to look for Services. The empty one is all.
+func (c *cli) inWorkloads(everywhere bool) (_ client.Reader, namespace string, _ error) {
+	reader, err := c.client()
+	if err != nil || everywhere {
+		return reader, metav1.NamespaceAll, err
+	}
+	namespace, _, err = c.flags.ToRawKubeConfigLoader().Namespace()
+	return reader, namespace, err
 }
 
 func (c *cli) getServices() *cobra.Command {
@@ -44,16 +60,9 @@ func (c *cli) getServices() *cobra.Command {
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
 	format := outputFlag(cmd, "wide", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, wanted []string) error {
-		reader, err := c.client()
+		reader, namespace, err := c.inWorkloads(*everywhere)
 		if err != nil {
 			return err
-		}
-		namespace, _, err := c.flags.ToRawKubeConfigLoader().Namespace()
-		if err != nil {
-			return err
-		}
-		if *everywhere {
-			namespace = metav1.NamespaceAll
 		}
 		services, err := status.Services(cmd.Context(), reader, namespace)
 		if err != nil {
@@ -79,6 +88,7 @@ func (c *cli) printServices(services []*status.Service, withNamespace, wide bool
 	headers := []string{
 		when(withNamespace, "Namespace"),
 		"Name", "Type", "IPs", "Ports", "Ready endpoints", "Conflicts", "Age", "Routing", "Prefer", "Share",
+		when(slices.ContainsFunc(services, func(s *status.Service) bool { return s.Weights != "" }), "Weights"),
 	}
 	return printTable(c.Out, false, headers,
 		mapSlice(services, func(s *status.Service) []string { return serviceRow(s, wide) }))
@@ -100,14 +110,19 @@ func serviceRow(s *status.Service, wide bool) []string {
 			reasons = append(reasons, fmt.Sprintf("%s=%s%s%s", e.ClusterID, l.Reason, some, lastResort))
 		}
 	}
-	list := few
-	if wide {
-		list = func(items []string) string { return strings.Join(items, ",") }
-	}
+	list := lister(wide)
 	return []string{
 		s.Namespace, s.Name, string(s.Type), list(s.IPs), list(ports),
-		list(clusters), list(conflicts), age(&s.Created), list(reasons), preference(s), list(shares),
+		list(clusters), list(conflicts), age(&s.Created), list(reasons), preference(s), list(shares), s.Weights,
 	}
+}
+
+// lister returns how a table shows a list: whole, or only its first few items.
+func lister(wide bool) func([]string) string {
+	if wide {
+		return func(items []string) string { return strings.Join(items, ",") }
+	}
+	return few
 }
 
 // preference is the list that holds, and whose it is: "local,*(east)".

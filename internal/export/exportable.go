@@ -26,12 +26,25 @@ func CheckService(set *v1alpha1.ClusterSet, key types.NamespacedName, service *c
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
 		return problem.New(mcs.ServiceExportReasonInvalidServiceType,
 			"an ExternalName Service has no endpoints to export: create it in each cluster instead")
+	case MadeForImport(service):
+		return problem.New(mcs.ServiceExportReasonInvalidServiceType,
+			"Atoll has made %s for its ServiceImport's %s, and what was imported is never exported again",
+			key, v1alpha1.AnnotationGlobal)
 	case importedFor(service) != "":
 		return problem.New(mcs.ServiceExportReasonInvalidServiceType,
 			"%s belongs to the import %s, and what was imported is never exported again",
 			key, importedFor(service))
 	}
 	return nil
+}
+
+// MadeForImport reports whether a Service is one that Atoll has made under an import's own name.
+// One that a user has since given a source of endpoints is that user's.
+func MadeForImport(service *corev1.Service) bool {
+	return service.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByGlobal &&
+		len(service.Spec.Selector) == 0 &&
+		service.Annotations[v1alpha1.AnnotationPodSelector] == "" &&
+		service.Annotations[v1alpha1.AnnotationLeasedEndpoints] == ""
 }
 
 func importedFor(service *corev1.Service) string {

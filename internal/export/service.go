@@ -7,11 +7,14 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/access"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
-// ServiceSpec returns the export of a Service. It shares memory with its arguments.
-func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Service) v1alpha1.ResourceExportSpec {
+// ServiceSpec returns the export of a Service by the member of set. It shares memory with its arguments.
+func ServiceSpec(
+	set *v1alpha1.ClusterSet, export *mcs.ServiceExport, service *corev1.Service,
+) v1alpha1.ResourceExportSpec {
 	info := v1alpha1.ServiceInfo{
 		Type:                  mcs.ClusterSetIP,
 		IPFamilies:            service.Spec.IPFamilies,
@@ -26,6 +29,9 @@ func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Se
 	if preference, err := routing.ParsePreference(export.Annotations[v1alpha1.AnnotationPrefer]); err == nil {
 		info.Prefer = preference.String()
 	}
+	if weights, err := routing.ParseWeights(export.Annotations[v1alpha1.AnnotationWeights]); err == nil {
+		info.Weights = weights.String()
+	}
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		info.Type = mcs.Headless
 	}
@@ -38,15 +44,20 @@ func ServiceSpec(clusterID string, export *mcs.ServiceExport, service *corev1.Se
 		})
 	}
 	consulSync, consulAnnotations := consulSettings(service, export)
+	rule, _ := access.Of(export)
+	if !rule.Admits(set, v1alpha1.ConsulCaller) {
+		consulSync = v1alpha1.ConsulSyncOff
+	}
 	return v1alpha1.ResourceExportSpec{
 		Kind:             v1alpha1.KindService,
-		ClusterID:        clusterID,
+		ClusterID:        set.Spec.ClusterID,
 		ServiceName:      v1alpha1.ServiceName{Namespace: service.Namespace, Name: service.Name},
 		SourceUID:        export.UID,
 		SourceGeneration: export.Generation,
 		Service: &v1alpha1.ServiceOffer{
 			ServiceInfo:       info,
 			ExportedAt:        export.CreationTimestamp,
+			Callers:           rule.Callers(set),
 			ConsulSync:        consulSync,
 			ConsulAnnotations: consulAnnotations,
 		},

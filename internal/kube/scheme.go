@@ -8,10 +8,11 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/membership/about"
 )
 
 var apiGroups = runtime.NewSchemeBuilder(
-	clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, mcs.Install, v1alpha1.AddToScheme,
+	clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, mcs.Install, v1alpha1.AddToScheme, about.AddToScheme,
 )
 
 // Scheme is shared by all clients. Nothing is added to it after start-up.

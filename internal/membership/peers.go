@@ -44,7 +44,7 @@ func UpdatePeers(status *v1alpha1.ClusterSetStatus, facts PeerFacts) {
 		case wasRemoved(status, member.Name): // A backup has brought it back.
 			next = append(next, v1alpha1.Peer{ClusterID: member.Name, State: v1alpha1.MemberLeft})
 		case FindPeer(status, member.Name) == nil:
-			next = append(next, peerOf(member))
+			next = append(next, withLabels(peerOf(member), member))
 		}
 	}
 	for _, known := range status.Peers {
@@ -68,7 +68,11 @@ func (f PeerFacts) revise(
 	known v1alpha1.Peer, member *v1alpha1.MemberCluster, leaderRebuilt bool,
 ) (_ v1alpha1.Peer, stays bool) {
 	settings := f.Leader.Spec.Settings
+	if member != nil {
+		known = withLabels(known, member)
+	}
 	reported := peerOf(cmp.Or(member, &v1alpha1.MemberCluster{})) // Without a MemberCluster it counts as Pending.
+	reported.Labels, reported.KeptLabels, reported.MemberUID = known.Labels, known.KeptLabels, known.MemberUID
 	joined := known.State == v1alpha1.MemberReady || known.State == v1alpha1.MemberUnreachable
 	switch revived := known.State.Gone() && reported.State == v1alpha1.MemberReady; {
 	case joined && reported.State == v1alpha1.MemberPending:

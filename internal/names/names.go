@@ -88,6 +88,23 @@ func ProxiedSlice(service, clusterID, shard string, addressType discoveryv1.Addr
 	return ImportedSlice(service, clusterID, shard+"/proxied/"+string(addressType))
 }
 
+// Splitter names the EndpointSlice that leads a weighted Service's traffic to the proxies.
+func Splitter(service string, addressType discoveryv1.AddressType) string {
+	return service + ".local." + strings.ToLower(string(addressType))
+}
+
+// GlobalSlice names the copy of an imported EndpointSlice that is attached to a global Service.
+func GlobalSlice(imported string) string { return imported + globalSuffix }
+
+// IsGlobalSlice reports whether GlobalSlice could return name.
+func IsGlobalSlice(name string) bool {
+	imported, isCopy := strings.CutSuffix(name, globalSuffix)
+	_, _, isImported := SplitImportedSlice(imported)
+	return isCopy && isImported
+}
+
+const globalSuffix = ".global"
+
 // HostService names the Service that gives an address to a remote Pod of a headless Service.
 // The empty hostname stands for all of a peer's Pods that have none.
 func HostService(service, clusterID, hostname string) string {

@@ -61,7 +61,7 @@ func Agree(recorded *Agreement, proposal *v1alpha1.ResourceImport, offers withdr
 		return nil
 	}
 	known := recorded.Contributors()
-	if recorded == nil || offers.Complete(proposal, maps.Keys(known)) {
+	if recorded == nil || len(proposed.Clusters) > 0 && offers.Complete(proposal, maps.Keys(known)) {
 		return proposed
 	}
 

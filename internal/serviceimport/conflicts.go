@@ -69,6 +69,11 @@ var properties = []property{{
 	same:    func(a, b *v1alpha1.ServiceOffer) bool { return a.Prefer == b.Prefer },
 	outcome: "the oldest export decides, also if it has no list",
 }, {
+	name:    v1alpha1.AnnotationWeights,
+	reason:  v1alpha1.ReasonWeightsConflict,
+	same:    func(a, b *v1alpha1.ServiceOffer) bool { return a.Weights == b.Weights },
+	outcome: "the oldest export decides, also if it has none",
+}, {
 	name:   "ipFamilies",
 	reason: mcs.ServiceExportReasonIPFamilyConflict,
 	same: func(a, b *v1alpha1.ServiceOffer) bool {

@@ -34,3 +34,10 @@ func Origin(slice *discoveryv1.EndpointSlice) (service, clusterID string) {
 	}
 	return slice.Labels[v1alpha1.LabelService], slice.Labels[mcs.LabelSourceCluster]
 }
+
+// IsGlobalCopy reports whether a slice is one that Atoll has attached to a global Service.
+// It is known by its name too, so that one which has lost its label is repaired, and never exported.
+func IsGlobalCopy(slice metav1.Object) bool {
+	manager := slice.GetLabels()[discoveryv1.LabelManagedBy]
+	return manager == v1alpha1.GlobalSliceManager || manager == "" && names.IsGlobalSlice(slice.GetName())
+}

@@ -28,6 +28,7 @@ func (a *Agreement) putMetadata(object *metav1.ObjectMeta) {
 	setUnlessEmpty(object.Annotations, v1alpha1.AnnotationOwnLabels, ownLabels)
 	setUnlessEmpty(object.Annotations, v1alpha1.AnnotationOwnAnnotations, ownAnnotations)
 	setUnlessEmpty(object.Annotations, v1alpha1.AnnotationExportedPrefer, a.Service.Prefer)
+	setUnlessEmpty(object.Annotations, v1alpha1.AnnotationExportedWeights, a.Service.Weights)
 }
 
 // overlay returns current, with the exported keys next in place of last.

@@ -42,9 +42,14 @@ func ListsProxies(slice *discoveryv1.EndpointSlice) (service types.NamespacedNam
 	if service.Name != "" {
 		return service, true
 	}
-	service.Name, _ = Origin(slice)
+	if IsGlobalCopy(slice) {
+		service.Name = slice.Labels[discoveryv1.LabelServiceName]
+		return service, slice.Annotations[v1alpha1.AnnotationListsProxies] != ""
+	}
+	name, clusterID := Origin(slice)
+	service.Name = name
 	proxied := ProxiedOn(slice)
-	return service, proxied != nil && !proxied.Headless
+	return service, proxied != nil && !proxied.Headless || name != "" && clusterID == SplitterCluster
 }
 
 // String returns p as it is stored, or "" for nil.

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -97,6 +98,7 @@ func (a *Agreement) ServiceImport(current *mcs.ServiceImport, derived *corev1.Se
 		addresses = *derived.Spec.DeepCopy()
 	}
 	a.putMetadata(&current.ObjectMeta)
+	setIf(derived != nil, current.Annotations, v1alpha1.AnnotationDerivedService, ptr.Deref(derived, corev1.Service{}).Name)
 	current.Spec = mcs.ServiceImportSpec{
 		Type:                  info.Type,
 		Ports:                 append([]mcs.ServicePort{}, info.Ports...),

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/endpoints"
 )
 
 // SliceContent is what an imported EndpointSlice takes from its source. It shares memory with that.
@@ -21,7 +22,7 @@ func ContentOf(slice *discoveryv1.EndpointSlice) SliceContent {
 	if slice == nil {
 		return SliceContent{}
 	}
-	return SliceContent{AddressType: slice.AddressType, Ports: allPorts(slice), Endpoints: slice.Endpoints}
+	return SliceContent{AddressType: slice.AddressType, Ports: endpoints.AllPorts(slice), Endpoints: slice.Endpoints}
 }
 
 // Local returns the content of the copy of one of this cluster's own slices. It keeps the Nodes and Pods.
@@ -35,15 +36,15 @@ func (a *Agreement) Local(from *v1alpha1.Contributor, slice, existing *discovery
 
 // withHints replaces the endpoints' hints. kube-proxy follows
 // trafficDistribution only through those, and the source's may be for another.
-func (a *Agreement) withHints(endpoints []discoveryv1.Endpoint) []discoveryv1.Endpoint {
-	for i := range endpoints {
-		e := &endpoints[i]
+func (a *Agreement) withHints(all []discoveryv1.Endpoint) []discoveryv1.Endpoint {
+	for i := range all {
+		e := &all[i]
 		e.Hints, e.DeprecatedTopology = nil, nil
 		if a.Service.TrafficDistribution != "" && ptr.Deref(e.Zone, "") != "" {
 			e.Hints = &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: *e.Zone}}}
 		}
 	}
-	return endpoints
+	return all
 }
 
 // Serves reports whether the content could take traffic. Behind a ClusterSet IP that needs a port.

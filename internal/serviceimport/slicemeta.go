@@ -2,15 +2,14 @@ package serviceimport
 
 import (
 	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
@@ -28,7 +27,9 @@ type SliceMeta struct {
 	Proxied *Proxied
 
 	routing.Access
-	// AttachedTo is the derived Service that its label names. It is set while it is Routed, and for a moment after.
+	// Weight is set if it is Routed through a splitter. It is Closed then, and the proxies give it its traffic.
+	Weight int
+	// AttachedTo is the derived Service that its label names. It is set while it is Attached, and for a moment after.
 	AttachedTo string
 	// Headless hides the slice from kube-proxy. One that is not attached has it too.
 	Headless bool
@@ -59,24 +60,28 @@ func MetaOf(slice *discoveryv1.EndpointSlice) SliceMeta {
 		Routed: m.AttachedTo != "" && !m.Closed,
 		Reason: routing.Reason(slice.Annotations[v1alpha1.AnnotationRoutingReason]),
 	}
-	for _, port := range allPorts(slice) {
-		inUse := func(p discoveryv1.EndpointPort) bool { return ptr.Equal(p.Name, port.Name) }
-		if m.Routed && !slices.ContainsFunc(slice.Ports, inUse) {
-			m.YieldedPorts = append(m.YieldedPorts, ptr.Deref(port.Name, ""))
-		}
+	var weighted split
+	if text := slice.Annotations[v1alpha1.AnnotationSplit]; text != "" {
+		_ = json.Unmarshal([]byte(text), &weighted) // What someone has spoilt is written again.
+	}
+	switch {
+	case weighted.Weight > 0:
+		m.Routed, m.Weight, m.YieldedPorts = true, weighted.Weight, weighted.YieldedPorts
+	case m.Routed:
+		m.YieldedPorts = endpoints.YieldedPorts(slice)
 	}
 	return m
 }
 
 // LeftOut counts all endpoints of a slice's source that are left out or doubted. The slice itself has some.
-func (m SliceMeta) LeftOut(endpoints int) routing.Tally {
+func (m SliceMeta) LeftOut(listed int) routing.Tally {
 	var all routing.Tally
 	all.Add(m.Lacking...)
 	if m.Proxied != nil {
-		endpoints = m.Proxied.Counts().Total
+		listed = m.Proxied.Counts().Total
 	}
-	if m.Reason != "" && endpoints > 0 {
-		all.Add(routing.LeftOut{ClusterID: m.ClusterID, Reason: m.Reason, Endpoints: endpoints})
+	if m.Reason != "" && listed > 0 {
+		all.Add(routing.LeftOut{ClusterID: m.ClusterID, Reason: m.Reason, Endpoints: listed})
 	}
 	return all
 }
@@ -99,18 +104,27 @@ func (m SliceMeta) Put(slice *discoveryv1.EndpointSlice) {
 	setIf(m.Named, slice.Labels, mcs.LabelServiceName, m.Service)
 	setUnlessEmpty(slice.Labels, discoveryv1.LabelServiceName, m.AttachedTo)
 
-	all := allPorts(slice)
-	slice.Ports = slices.DeleteFunc(slices.Clone(all), func(p discoveryv1.EndpointPort) bool {
-		return m.Closed || slices.Contains(m.YieldedPorts, ptr.Deref(p.Name, ""))
-	})
-	text, _ := json.Marshal(all) // Its types cannot fail.
-	setIf(len(slice.Ports) < len(all), slice.Annotations, v1alpha1.AnnotationPorts, string(text))
+	weighted, _ := json.Marshal(split{m.Weight, m.YieldedPorts}) // Its types cannot fail.
+	setIf(m.Weight > 0, slice.Annotations, v1alpha1.AnnotationSplit, string(weighted))
+	all, yielded := endpoints.AllPorts(slice), m.YieldedPorts
+	if m.Closed {
+		yielded = endpoints.PortNames(all)
+	}
+	endpoints.SetPorts(slice, all, yielded)
 }
 
-// allPorts returns a slice's ports, with those that are out of use.
-func allPorts(slice *discoveryv1.EndpointSlice) (ports []discoveryv1.EndpointPort) {
-	if text := slice.Annotations[v1alpha1.AnnotationPorts]; text == "" || json.Unmarshal([]byte(text), &ports) != nil {
-		return slice.Ports
-	}
-	return ports
+// split is what the proxies need to know of a slice whose traffic comes through a splitter.
+type split struct {
+	Weight       int      `json:"weight"`
+	YieldedPorts []string `json:"yieldedPorts,omitempty"`
 }
+
+// SplitterCluster stands in place of a cluster ID on a splitter: the slice that
+// leads a weighted Service's traffic to the proxies. No member can have that ID.
+const SplitterCluster = "local"
+
+// IsSplitter reports whether the slice is one.
+func (m SliceMeta) IsSplitter() bool { return m.ClusterID == SplitterCluster }
+
+// Attached reports whether kube-proxy itself sends traffic to the slice.
+func (m SliceMeta) Attached() bool { return m.Routed && m.Weight == 0 }

@@ -76,7 +76,7 @@ func (b bench) publishShared(ctx context.Context, id, address string) error {
 	service.Spec.SessionAffinity = corev1.ServiceAffinityNone
 	service.Spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyCluster)
 	serviceExport := &mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.Now()}}
-	spec := export.ServiceSpec(id, serviceExport, service)
+	spec := export.ServiceSpec(setOf(id), serviceExport, service)
 
 	create := func(name string, spec v1alpha1.ResourceExportSpec) error {
 		return harness.Own[v1alpha1.ResourceExport](b.Leader, name).Create(ctx, &v1alpha1.ResourceExport{Spec: spec})
@@ -128,4 +128,9 @@ func (b bench) admit(ctx context.Context, id string) error {
 		_ = lease.Edit(ctx, func(l *coordinationv1.Lease) { l.Spec.RenewTime = new(metav1.NowMicro()) })
 	}, v1alpha1.Settings{}.Heartbeat())
 	return nil
+}
+
+// setOf returns as much of a member's ClusterSet as its exports need.
+func setOf(clusterID string) *v1alpha1.ClusterSet {
+	return &v1alpha1.ClusterSet{Spec: v1alpha1.ClusterSetSpec{ClusterID: clusterID}}
 }

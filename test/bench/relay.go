@@ -95,7 +95,7 @@ func (b bench) relayExport(ctx context.Context, e *mcs.ServiceExport, event watc
 	}
 	if err := b.Leader.Client.Create(ctx, &v1alpha1.ResourceExport{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
-		Spec:       export.ServiceSpec("east", e, sandbox.Service(e.Namespace, e.Name)),
+		Spec:       export.ServiceSpec(setOf("east"), e, sandbox.Service(e.Namespace, e.Name)),
 	}); err != nil {
 		return err
 	}

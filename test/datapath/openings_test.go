@@ -27,7 +27,7 @@ func export(k *kernel.Kernel, table *ingress.Table, n, first int, now time.Time)
 			Addresses: []string{fmt.Sprintf("10.102.%d.%d", n, first+i)}, NodeName: new("west-0"),
 		})
 	}
-	return k.Open(table.Set(types.NamespacedName{Name: fmt.Sprint(n)}, slice, now), table.Expire(now))
+	return k.Open(table.Set(types.NamespacedName{Name: fmt.Sprint(n)}, slice, nil, now), table.Expire(now))
 }
 
 func TestOpeningsOutlastARestartAndAreRepaired(t *testing.T) {

@@ -131,7 +131,7 @@ var _ = Describe("Where agents carry the traffic", func() {
 		It("is published only once its Node has opened it", func() {
 			open := func() {
 				table := ingress.NewTable(other)
-				table.Set(types.NamespacedName{}, cart.slice(east, "a").get(), time.Now())
+				table.Set(types.NamespacedName{}, cart.slice(east, "a").get(), nil, time.Now())
 				reportAs(east, election.AgentReport{Node: other, Receipts: new(table.Receipts())})
 			}
 			open()

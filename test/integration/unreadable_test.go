@@ -161,7 +161,8 @@ func storeUnreadable(namespace, clusterID string) *v1alpha1.ResourceExport {
 			Name:      names.ServiceExport(clusterID, client.ObjectKey(s)),
 			Labels:    export.OwnerLabels(clusterID),
 		},
-		Spec: export.ServiceSpec(clusterID, &mcs.ServiceExport{}, source),
+		Spec: export.ServiceSpec(&v1alpha1.ClusterSet{Spec: v1alpha1.ClusterSetSpec{ClusterID: clusterID}},
+			&mcs.ServiceExport{}, source),
 	}
 	stored.Spec.Service.ExportedAt = metav1.Now()
 	Expect(leader.Client.Create(ctx, stored)).To(Succeed())

@@ -21,7 +21,11 @@ metadata:
 rules:
 - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
 - {apiGroups: [""], resources: [services], verbs: [list, delete]}
-- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, delete]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, update, delete]}
+- apiGroups: [about.k8s.io]
+  resources: [clusterproperties]
+  resourceNames: [cluster.clusterset.k8s.io, clusterset.k8s.io]
+  verbs: [get, delete]
 - {apiGroups: [multicluster.x-k8s.io], resources: [serviceimports], verbs: [list, delete]}
 - {apiGroups: [multicluster.atoll.dev], resources: [clustersets], verbs: [list]}
 ---

@@ -70,7 +70,7 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		return spec.Kind != v1alpha1.KindClusterInfo && l.IsSelf(spec.ClusterID)
 	})
 	self := predicate.NewPredicateFuncs(func(obj client.Object) bool { return l.IsSelf(obj.GetName()) })
-	all := enqueue.Always(e.all)
+	all, restricted := enqueue.Always(e.all), enqueue.Always(e.restricted)
 	return builder.ControllerManagedBy(mgr).Named("exporter").
 		WithOptions(enqueue.ServiceOptions(e.isPublished)).
 		For(&mcs.ServiceExport{}).
@@ -78,6 +78,8 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		Watches(&mcs.ServiceImport{}, enqueue.By(e.ifExported), builder.WithPredicates(agreementChanged)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
 		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(setChanged)).
+		Watches(&v1alpha1.ClusterSet{}, restricted, builder.WithPredicates(accessChanged)).
+		Watches(&v1alpha1.ClusterInfoImport{}, restricted, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&coordinationv1.Lease{}, enqueue.By(e.behindLease), builder.WithPredicates(receiptsChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, own)).
 		WatchesRawSource(
@@ -156,6 +158,7 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{}, err
 	}
 	e.Ledger.Want(req, p.origin.Wanted(state.Set.Spec.ClusterID))
+	accessErr := e.reportAccess(ctx, p)
 
 	mayPublish, err := state.MayPublish(ctx)
 	result := outcome{failure: err}
@@ -164,10 +167,10 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		e.Ledger.Tried(state.Leader.Serial, req)
 	}
 	if state.Leader != nil && state.Leader.Err() != nil {
-		return reconcile.Result{}, nil // The link enqueues us when it knows more.
+		return reconcile.Result{}, accessErr // The link enqueues us when it knows more.
 	}
 	e.Updates.Note(req, result.stale)
-	if err := errors.Join(result.failure, e.report(ctx, p, result)); err != nil {
+	if err := errors.Join(accessErr, result.failure, e.report(ctx, p, result)); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: p.requeue.After()}, nil

@@ -75,7 +75,7 @@ func (p publication) publish(ctx context.Context, memo *export.Memo[shardInputs]
 }
 
 func (p publication) serviceSpec() v1alpha1.ResourceExportSpec {
-	spec := export.ServiceSpec(p.Set.Spec.ClusterID, p.origin.Export, p.origin.Service)
+	spec := export.ServiceSpec(p.Set, p.origin.Export, p.origin.Service)
 	spec.Service.OlderExporters = p.agreement.OlderThan(p.Set.Spec.ClusterID)
 	spec.Service.ProxyOnly = p.inputs.proxyOnly
 	// A headless Service without a selector is given both families, whatever the cluster has.

@@ -41,6 +41,10 @@ func (e *exporter) report(ctx context.Context, p publication, result outcome) er
 	if _, mistyped := routing.Annotated(serviceExport.Annotations, v1alpha1.AnnotationPrefer, p.Set); mistyped != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPreferenceValid, mistyped))
 	}
+	_, mistyped := routing.AnnotatedWeights(serviceExport.Annotations, v1alpha1.AnnotationWeights, p.Set)
+	if mistyped != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionWeightsValid, mistyped))
+	}
 	agreed := &kube.OrNew(p.agreement).Service
 	if shortfall := export.Shortfall(p.Set, serviceExport, p.origin.Service, agreed); shortfall != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionFullyExported, shortfall))
@@ -97,7 +101,7 @@ func (e *exporter) reportLeft(ctx context.Context, key types.NamespacedName) err
 func (e *exporter) setConditions(ctx context.Context, export *mcs.ServiceExport, conditions ...metav1.Condition) error {
 	return report.Status(ctx, e.Reporter, export, func(stored *mcs.ServiceExport) []metav1.Condition {
 		report.Retire(&stored.Status.Conditions, conditions,
-			v1alpha1.ConditionPreferenceValid, v1alpha1.ConditionFullyExported)
+			v1alpha1.ConditionPreferenceValid, v1alpha1.ConditionWeightsValid, v1alpha1.ConditionFullyExported)
 		return report.Set(&stored.Status.Conditions, export.Generation, conditions...)
 	})
 }

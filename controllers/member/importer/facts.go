@@ -30,6 +30,8 @@ type facts struct {
 	// derivedKey is where that is or, if there is none, should be.
 	derivedKey types.NamespacedName
 	supply     listeners.Supply
+	// noNamespace is set if this cluster lacks the Service's.
+	noNamespace bool
 }
 
 // gather returns nil if there is nothing to decide, or not yet enough to decide on.
@@ -54,6 +56,11 @@ func (s *services) gather(ctx context.Context, req reconcile.Request) (*facts, e
 	}}
 	if err := s.gatherLocal(ctx, f); err != nil {
 		return nil, err
+	}
+	if f.noNamespace && mayCreate(f.Set, key.Namespace) {
+		if err := s.createNamespace(ctx, state, *f); err != nil {
+			return nil, err
+		}
 	}
 	if f.Allowed {
 		if err := s.gatherSources(ctx, state, f); err != nil {
@@ -103,6 +110,7 @@ func (s *services) gatherLocal(ctx context.Context, f *facts) error {
 
 	// Beside someone else's ServiceImport, our slices would show up in its DNS.
 	nameTaken := imported != nil && !imports.Owns(imported) && f.derived == nil
+	f.noNamespace = namespace == nil
 	namespaceOpen := namespace != nil && namespace.DeletionTimestamp == nil
 	f.Allowed = f.Set != nil && f.Set.Imports(f.key.Namespace) && namespaceOpen && !nameTaken
 	return nil

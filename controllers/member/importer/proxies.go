@@ -46,7 +46,7 @@ func (s *services) gatherProxies(ctx context.Context, f *facts) error {
 	f.Proxies.Listeners = s.allocator().Held(f.key)
 	f.Proxies.Room = func(clusterID string) int { return s.allocator().Room(clusterID, f.supply) }
 	f.supply.Retired = replicas.Replicas{}.Retired
-	if f.Set == nil || !f.Set.Offers(v1alpha1.PathProxy) {
+	if f.Set == nil || !f.Set.Offers(v1alpha1.PathProxy) && !f.mayHaveWeights() {
 		return nil
 	}
 	// It counts as waiting before the Leases are read, or news on one could slip in between.
@@ -56,6 +56,13 @@ func (s *services) gatherProxies(ctx context.Context, f *facts) error {
 	f.Proxies.Serving, f.Proxies.HostIPs = all.Serving(), s.hostIPs(f.key)
 	f.Proxies.Families = ownFamilies(f.Set, all, f.Import)
 	return err
+}
+
+// mayHaveWeights reports whether the Service could need the proxies on any path.
+func (f *facts) mayHaveWeights() bool {
+	proposed := kube.OrNew(kube.OrNew(f.Published.Proposal).Spec.Service)
+	return proposed.Weights != "" || kube.OrNew(f.Recorded).Service.Weights != "" ||
+		f.Import.Annotations[v1alpha1.AnnotationWeights] != ""
 }
 
 // ownFamilies goes by the proxies' addresses if the cluster tells no Service CIDRs.

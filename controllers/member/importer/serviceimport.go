@@ -56,7 +56,7 @@ func (s *services) writeImport(
 			status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: c.ClusterID})
 		}
 		report.Retire(&status.Conditions, conditions, v1alpha1.ConditionAllIPFamilies, v1alpha1.ConditionFullyImported,
-			v1alpha1.ConditionPreferenceValid, string(mcs.ServiceExportConditionConflict))
+			v1alpha1.ConditionPreferenceValid, v1alpha1.ConditionWeightsValid, string(mcs.ServiceExportConditionConflict))
 		return report.Set(&status.Conditions, imported.Generation, conditions...)
 	})
 }
@@ -76,6 +76,9 @@ func importConditions(p plan.Plan, imported *mcs.ServiceImport, wrong importStat
 	}
 	if p.InvalidPreference != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionPreferenceValid, p.InvalidPreference))
+	}
+	if p.InvalidWeights != nil {
+		conditions = append(conditions, problem.Condition(v1alpha1.ConditionWeightsValid, p.InvalidWeights))
 	}
 	if len(p.Agreement.Conflicts) > 0 {
 		conditions = append(conditions, report.Conflict(p.Agreement.Conflicts))

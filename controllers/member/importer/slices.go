@@ -84,7 +84,7 @@ func (s *services) writePlanned(ctx context.Context, f *facts, planned plan.Slic
 		if version == "" {
 			s.unconfirmed.Forget(slice.Key)
 		}
-		if slice.Closes() && slice.WasRouted() {
+		if slice.Closes() && slice.WasAttached() {
 			s.justClosed.Set(slice.Key, true, closedFor)
 		}
 		if slice.Verdict == withdrawal.Use {

@@ -43,6 +43,9 @@ import (
 // anyService is the key under which an index has all that Atoll derived.
 const anyService = ""
 
+// splitters is the key under which it has those slices. No Service has it, since it lacks a Namespace.
+const splitters = "splitters"
+
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	s := &services{Link: l, origins: origins, retained: newRetainedSlices(), justClosed: utilcache.NewExpiring()}
 	s.allocator = sync.OnceValue(s.restoreListeners)
@@ -74,6 +77,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.UrgentFirst(s.all, s.inUse), only(afterStart, wayChanged)).
 		Watches(&coordinationv1.Lease{}, enqueue.Always(requestsIn(&s.waiting)),
 			only(proxies.TheirLeases, listenersChanged)).
+		Watches(&coordinationv1.Lease{}, enqueue.Always(s.split), only(proxies.TheirLeases, enqueue.OnCreateOrDelete)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, news)).
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
@@ -121,10 +125,14 @@ func importOf(obj client.Object) (types.NamespacedName, bool) {
 }
 
 func derivedKeys[T client.Object](obj T) []string {
-	if service, ok := derivedFor(obj); ok {
+	switch service, ok := derivedFor(obj); {
+	case !ok:
+		return nil
+	case obj.GetLabels()[mcs.LabelSourceCluster] == serviceimport.SplitterCluster:
+		return []string{service.String(), anyService, splitters}
+	default:
 		return []string{service.String(), anyService}
 	}
-	return nil
 }
 
 func (s *services) hasCopies(req reconcile.Request) bool { return len(s.slices.Get(req.String())) > 0 }
@@ -169,6 +177,14 @@ func (s *services) all(ctx context.Context) (requests []reconcile.Request) {
 	}
 	return slices.Concat(requests, derivedIn(s.imports), derivedIn(s.derived), derivedIn(s.slices),
 		derivedIn(s.hostServices), derivedIn(s.hostSlices))
+}
+
+// split returns the Services that have a splitter. They must do without it once the last proxy has gone.
+func (s *services) split(context.Context) (requests []reconcile.Request) {
+	for _, slice := range s.slices.Get(splitters) {
+		requests = append(requests, ofSlice(slice)...)
+	}
+	return requests
 }
 
 func derivedIn[T client.Object](index kube.Index[T]) (requests []reconcile.Request) {

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -45,8 +44,6 @@ type heartbeat struct {
 	*Link
 	clusterUID string
 	elected    <-chan struct{}
-	// changes asks for a reconcile when a connection has synced or ended.
-	changes chan event.TypedGenericEvent[struct{}]
 
 	conn    *connection
 	denials int
@@ -55,7 +52,7 @@ type heartbeat struct {
 }
 
 func setupHeartbeat(mgr manager.Manager, l *Link) error {
-	h := &heartbeat{Link: l, elected: mgr.Elected(), changes: make(chan event.TypedGenericEvent[struct{}], 1)}
+	h := &heartbeat{Link: l, elected: mgr.Elected()}
 	specChanged := predicate.GenerationChangedPredicate{}
 	return builder.ControllerManagedBy(mgr).Named("heartbeat").WithOptions(enqueue.EveryReplicaOptions()).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton, builder.WithPredicates(specChanged)).
@@ -198,11 +195,4 @@ func (h *heartbeat) disconnect(o outcome) {
 	h.conn.close()
 	h.conn = nil
 	h.announce(o)
-}
-
-func (h *heartbeat) enqueue() {
-	select {
-	case h.changes <- event.TypedGenericEvent[struct{}]{}:
-	default:
-	}
 }

@@ -39,6 +39,10 @@ func (h *heartbeat) renewLease(ctx context.Context, set *v1alpha1.ClusterSet, se
 		lease.Labels = labels.Merge(lease.Labels, export.OwnerLabels(id))
 		membership.ReportRemovedPeers(lease, &live.Status)
 		lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(settings.Lease().Seconds())))
+		if !metav1.HasAnnotation(lease.ObjectMeta, v1alpha1.AnnotationFollowed) {
+			// Without it, a member that has just joined would pass for one that never tells.
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationFollowed, membership.Followed{}.String())
+		}
 		if why := h.whyStale(ctx, set, lease, settings); why != "" {
 			// Unrenewed, the Lease makes the member Unreachable, so that peers prefer endpoints that are known to live.
 			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationStale, why)
@@ -48,6 +52,9 @@ func (h *heartbeat) renewLease(ctx context.Context, set *v1alpha1.ClusterSet, se
 		lease.Spec.RenewTime = &now
 		if !h.publishes() {
 			return nil
+		}
+		if followed := h.followed.Load(); followed != nil {
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationFollowed, *followed)
 		}
 		if wanted, complete := h.Ledger.Roster(ctx, h.conn.Serial); complete {
 			withdrawal.Confirm(lease, wanted)

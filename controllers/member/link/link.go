@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -45,6 +46,10 @@ type Link struct {
 	Updates kube.Failures[reconcile.Request]
 
 	outcome atomic.Pointer[outcome]
+	// followed is for the Lease. It is nil until TellFollowed is called.
+	followed atomic.Pointer[string]
+	// changes asks for a heartbeat before its time.
+	changes chan event.TypedGenericEvent[struct{}]
 }
 
 // outcome is how the last attempt to connect for one ClusterSet went.
@@ -76,6 +81,7 @@ func Setup(mgr manager.Manager, namespace string) (*Link, error) {
 		Reporter:  report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member"), Namespace: namespace},
 		Namespace: namespace,
 		Ledger:    withdrawal.NewLedger[reconcile.Request](),
+		changes:   make(chan event.TypedGenericEvent[struct{}], 1),
 	}
 	l.outcome.Store(&outcome{})
 	return l, errors.Join(setupHeartbeat(mgr, l), setupStatus(mgr, l), setupCredential(mgr, l), setupRemoval(mgr, l))
@@ -92,6 +98,20 @@ func (l *Link) State(ctx context.Context) (State, error) {
 		}
 	}
 	return state, err
+}
+
+// TellFollowed has the heartbeats carry a membership.Followed, and sends one at once if that is news.
+func (l *Link) TellFollowed(text string) {
+	if text != "" && text != ptr.Deref(l.followed.Swap(&text), "") {
+		l.enqueue()
+	}
+}
+
+func (l *Link) enqueue() {
+	select {
+	case l.changes <- event.TypedGenericEvent[struct{}]{}:
+	default:
+	}
 }
 
 // IsSelf reports whether the member is connected under this ID.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -37,7 +38,7 @@ func (r *reconciler) listSlices(ctx context.Context, service types.NamespacedNam
 
 func (e *existingSlices) add(slice *discoveryv1.EndpointSlice) {
 	if slice != nil && e.writer.Obstacle(slice) == nil && e.byName[slice.Name] == nil {
-		e.byName[slice.Name] = slice
+		e.byName[slice.Name] = endpoints.WithAllPorts(slice)
 	}
 }
 

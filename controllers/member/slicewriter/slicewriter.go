@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/origin"
@@ -50,7 +51,7 @@ type Source struct {
 // +kubebuilder:rbac:groups="",resources=services/finalizers,verbs=update
 
 // manager is the endpointslice.kubernetes.io/managed-by of the source's slices.
-func (s Source) manager() string { return s.Name + ".atoll.dev" }
+func (s Source) manager() string { return s.Name + v1alpha1.SliceManagerSuffix }
 
 func (s Source) marked(slice metav1.Object) bool {
 	return slice.GetLabels()[discoveryv1.LabelManagedBy] == s.manager()
@@ -228,7 +229,9 @@ func (r *reconciler) wantedSlice(
 	slice.OwnerReferences = []metav1.OwnerReference{
 		*metav1.NewControllerRef(service, corev1.SchemeGroupVersion.WithKind("Service")),
 	}
-	slice.AddressType, slice.Ports, slice.Endpoints = planned.AddressType, planned.Ports, planned.Endpoints
+	slice.AddressType, slice.Endpoints = planned.AddressType, planned.Endpoints
+	// Which ports of a global Service are out of use is for package global to say.
+	endpoints.SetPorts(slice, planned.Ports, endpoints.YieldedPorts(slice))
 	// The answer to a write is decoded into the result, and the plan may point into a cache's own objects.
 	return slice.DeepCopy()
 }

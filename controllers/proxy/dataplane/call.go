@@ -49,15 +49,22 @@ func (p *Proxy) callTCP(l *listener, conn *net.TCPConn) {
 		return
 	}
 	defer c.end()
-	p.relay(client, streamEnd{c.stream}, c.stalled, c.traffic)
+	if c.direct != nil {
+		p.relay(p.ctx, client, newTCPEnd(c.direct.(*net.TCPConn)), c.stalled, c.traffic)
+		return
+	}
+	p.relay(p.ctx, client, streamEnd{c.stream}, c.stalled, c.traffic)
 }
 
 // plainAddr returns an IPv4 address as such, even if it came through an IPv6 socket.
 func plainAddr(from netip.AddrPort) netip.Addr { return from.Addr().Unmap().WithZone("") }
 
-// call is a stream to an endpoint of a peer. It must be ended.
+// call is a stream to an endpoint of a peer, or else a direct connection to an endpoint. It must be ended.
 type call struct {
-	stream  *wire.Stream
+	stream   *wire.Stream
+	direct   net.Conn
+	endpoint netip.AddrPort
+
 	traffic *traffic
 	// stalled is the peer's share of that limit. release gives back what the call holds of the others.
 	stalled *limit
@@ -95,12 +102,13 @@ func (p *Proxy) call(l *listener, client netip.Addr) *call {
 // it returns the first refusal, or one for lack of a link: that peer may yet have an endpoint.
 func (p *Proxy) tryPeers(ctx context.Context, r *route, client netip.Addr) (_ *call, peer string, _ error) {
 	request := r.Request
-	if identity := p.links.members.Load().Identity; r.Affinity && identity != nil {
-		request.Affinity = affinityOf(identity.ClusterID, client)
+	if r.Affinity {
+		request.Affinity = affinityOf(p.links.members.Load().clusterID(), client)
 	}
 	var failure error = errNoRoute
-	for i, candidate := range inOrder(r.peersOf(client), func(id string) string { return id }, request.Affinity) {
-		c, err := p.tryPeer(ctx, candidate, request)
+	peers := r.peersOf(client)
+	for i, candidate := range peers.inOrder(request.Affinity) {
+		c, err := p.tryPeer(ctx, candidate, peers[candidate], request)
 		if err == nil {
 			return c, candidate, nil
 		}
@@ -111,8 +119,11 @@ func (p *Proxy) tryPeers(ctx context.Context, r *route, client netip.Addr) (_ *c
 	return nil, peer, failure
 }
 
-func (p *Proxy) tryPeer(ctx context.Context, peer string, request wire.Request) (*call, error) {
-	shares, known := p.links.sharesOf(peer)
+func (p *Proxy) tryPeer(ctx context.Context, id string, peer Peer, request wire.Request) (*call, error) {
+	if peer.dials(request.Affinity) {
+		return p.dialDirect(ctx, request, peer.Addressed)
+	}
+	shares, known := p.links.sharesOf(id)
 	if !known {
 		return nil, wire.NoLink
 	}
@@ -120,7 +131,7 @@ func (p *Proxy) tryPeer(ctx context.Context, peer string, request wire.Request) 
 	if !ok {
 		return nil, wire.Overloaded
 	}
-	stream, err := p.links.openAnyhow(ctx, peer, request)
+	stream, err := p.links.openAnyhow(ctx, id, request)
 	if err != nil {
 		release()
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"atoll.dev/atoll/internal/access/refusals"
 	"atoll.dev/atoll/internal/network/proxy/wire"
 )
 
@@ -24,6 +25,8 @@ type Options struct {
 	Limits  Limits
 	// Endpoints returns the addresses that may serve a Request, or else a wire.Refusal.
 	Endpoints func(wire.Request) ([]netip.AddrPort, error)
+	// Admits reports whether a member may call a Service. Readmit must follow any change of that.
+	Admits func(caller string, service types.NamespacedName) bool
 	// ProxyFor returns the HTTP proxy through which a peer's address is dialled, if any. It may be nil.
 	ProxyFor func(*url.URL) (*url.URL, error)
 	Metrics  prometheus.Registerer
@@ -42,6 +45,7 @@ type Proxy struct {
 	linkPort  net.Listener
 	links     *links
 	listeners *listenerSet
+	served    *served
 	// finishing is set once no new connection is taken. open counts the TCP connections that remain.
 	finishing atomic.Bool
 	open      atomic.Int64
@@ -59,6 +63,7 @@ func Start(o Options) (*Proxy, error) {
 	p.limits = newLimits(o.Limits, p.metrics)
 	p.links = newLinks(p)
 	p.listeners = newListenerSet(p)
+	p.served = newServed(refusals.NewRecorder(o.Metrics, o.Log))
 	go acceptAll(linkPort, p.acceptLink)
 	return p, nil
 }
@@ -116,4 +121,5 @@ func (p *Proxy) Close() {
 // Forget drops the metrics of a Service that is neither imported nor exported any more.
 func (p *Proxy) Forget(service types.NamespacedName) {
 	p.metrics.forget(prometheus.Labels{labelService: service.String()})
+	p.served.refusals.Forget(service)
 }

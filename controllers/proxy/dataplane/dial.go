@@ -40,9 +40,11 @@ func endpointsInOrder(endpoints []netip.AddrPort, affinity uint64) []netip.AddrP
 }
 
 // dialAny returns a connection to the first of some endpoints that takes one.
-func (p *Proxy) dialAny(request wire.Request, endpoints []netip.AddrPort) (net.Conn, netip.AddrPort, error) {
+func (p *Proxy) dialAny(
+	ctx context.Context, request wire.Request, endpoints []netip.AddrPort,
+) (net.Conn, netip.AddrPort, error) {
 	waiting := endpointsInOrder(endpoints, request.Affinity)
-	ctx, cancel := context.WithTimeout(p.ctx, dialTimeout)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	results := make(chan dialResult)
 	for underWay := 0; underWay > 0 || len(waiting) > 0; {

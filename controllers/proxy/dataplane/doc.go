@@ -3,6 +3,6 @@
 //
 //	client ─► listener ─► call ═► link ═► serve ─► endpoint
 //
-// The calling side is listeners.go, call.go and udp.go. The serving side is serve.go and dial.go. Both use the
-// links that links.go accepts and dialers.go makes, and copy with relay.go. limits.go bounds them all.
+// The calling side is listeners.go, call.go, udp.go and direct.go. The serving side is serve.go, served.go and dial.go.
+// Both use the links that links.go accepts and dialers.go makes, and copy with relay.go. limits.go bounds them all.
 package dataplane

@@ -37,6 +37,14 @@ func (m *Members) pins() map[string][]string {
 	return pins
 }
 
+// clusterID is empty without an Identity.
+func (m *Members) clusterID() string {
+	if m.Identity == nil {
+		return ""
+	}
+	return m.Identity.ClusterID
+}
+
 func (m *Members) isOwn(clusterID string) bool {
 	return m.Identity != nil && m.Identity.ClusterID == clusterID
 }

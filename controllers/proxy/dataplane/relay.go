@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -31,14 +32,15 @@ type relay struct {
 	aborted sync.Once
 }
 
-// relay returns once both sides are closed.
-func (p *Proxy) relay(local, remote end, stalled *limit, t *traffic) {
+// relay returns once both sides are closed. It resets them if ctx ends.
+func (p *Proxy) relay(ctx context.Context, local, remote end, stalled *limit, t *traffic) {
 	r := &relay{local: local, remote: remote, stalled: stalled, traffic: t}
 	var sent, received prometheus.Counter
 	if t != nil {
 		sent, received = t.sent, t.received
 	}
 	defer r.idle.start(p.Limits.TCPIdle, func() { r.abort(reasonIdle) })()
+	defer context.AfterFunc(ctx, func() { r.abort(whyEnded(ctx)) })()
 
 	var back sync.WaitGroup
 	back.Go(func() { r.copy(local, remote, received) })
@@ -46,6 +48,13 @@ func (p *Proxy) relay(local, remote end, stalled *limit, t *traffic) {
 	back.Wait()
 	local.Close()
 	remote.Close()
+}
+
+func whyEnded(ctx context.Context) string {
+	if refusal, ok := errors.AsType[wire.Refusal](context.Cause(ctx)); ok {
+		return string(refusal)
+	}
+	return reasonReset
 }
 
 func (r *relay) abort(reason string) {

@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/network/proxy/keys"
@@ -50,6 +51,8 @@ type member struct {
 	mu sync.Mutex
 	// exported has the endpoints of each Service, by its name.
 	exported map[string][]netip.AddrPort
+	// barred is the one member that may call nothing.
+	barred string
 }
 
 func newLoopback() netip.Addr {
@@ -73,6 +76,7 @@ func (r *rig) add(id string, replicas int, changes ...func(*Options)) *member {
 			Address:   netip.AddrPortFrom(newLoopback(), 0),
 			Limits:    DefaultLimits,
 			Endpoints: m.endpoints,
+			Admits:    m.admits,
 			Metrics:   prometheus.NewRegistry(),
 			Log:       logr.Discard(),
 		}
@@ -158,13 +162,28 @@ func (m *member) endpoints(request wire.Request) ([]netip.AddrPort, error) {
 	}
 }
 
+func (m *member) admits(caller string, _ types.NamespacedName) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return caller != m.barred
+}
+
+func (m *member) bar(caller string) {
+	m.mu.Lock()
+	m.barred = caller
+	m.mu.Unlock()
+	for _, p := range m.replicas {
+		p.Readmit()
+	}
+}
+
 func routeTo(service string, protocol corev1.Protocol, peers ...*member) Route {
 	route := Route{
 		Request: wire.Request{Namespace: "shop", Service: service, Port: 80, Protocol: protocol},
 		IPv4:    Peers{},
 	}
 	for _, peer := range peers {
-		route.IPv4[peer.id] = 1
+		route.IPv4[peer.id] = Behind(1)
 	}
 	return route
 }

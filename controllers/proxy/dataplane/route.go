@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"net/netip"
+	"strconv"
 	"time"
 
 	"atoll.dev/atoll/internal/network/proxy/wire"
@@ -17,8 +18,36 @@ type Route struct {
 	IPv4, IPv6 Peers
 }
 
-// Peers have the weight of each that gets traffic, by cluster ID.
-type Peers map[string]int
+// Peers are the clusters that get traffic, by their IDs. For a weighted Service, the member's own may be among them.
+type Peers map[string]Peer
+
+// Peer is one cluster's part in a Route.
+type Peer struct {
+	Weight int
+	// Linked counts its endpoints that a link leads to. Addressed are those that the replica dials itself.
+	Linked    int
+	Addressed []netip.AddrPort
+}
+
+// Behind returns a Peer that weighs as much as it has endpoints behind its proxies.
+func Behind(endpoints int) Peer { return Peer{Weight: endpoints, Linked: endpoints} }
+
+// inOrder returns their IDs in the order in which to try them.
+func (all Peers) inOrder(affinity uint64) []string {
+	weights := make(map[string]int, len(all))
+	for id, peer := range all {
+		weights[id] = peer.Weight
+	}
+	return inOrder(weights, func(id string) string { return id }, affinity)
+}
+
+// dials reports whether a call goes to one of the Addressed endpoints, so that each endpoint gets as many.
+func (p Peer) dials(affinity uint64) bool {
+	if len(p.Addressed) == 0 || p.Linked == 0 {
+		return len(p.Addressed) > 0
+	}
+	return inOrder(map[bool]int{true: len(p.Addressed), false: p.Linked}, strconv.FormatBool, affinity)[0]
+}
 
 // route is a Route as a listener has it.
 type route struct {

@@ -78,7 +78,7 @@ func (p *Proxy) handOn(stream *wire.Stream, request wire.Request) {
 		return
 	}
 	_ = stream.Admit() // If the sibling has gone, the relay finds that out.
-	p.relay(streamEnd{stream}, streamEnd{onward}, p.limits.stalled, nil)
+	p.relay(p.ctx, streamEnd{stream}, streamEnd{onward}, p.limits.stalled, nil)
 }
 
 func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, from shares, m meter) {
@@ -87,11 +87,18 @@ func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, from sh
 	if !errors.Is(err, wire.NotExported) {
 		m.service = request.Key().String()
 	}
+	// It is noted before it is admitted, or a rule that narrows in between would miss it.
+	admitted, leave := p.served.add(p.ctx, m.peer, request.Key())
+	defer leave()
+	if m.service != "" && !p.Admits(m.peer, request.Key()) {
+		p.served.refusals.Add(m.peer, request.Key(), 1)
+		err = wire.NotAdmitted
+	}
 	if err != nil {
 		refuse(stream, m, err)
 		return
 	}
-	conn, endpoint, err := p.dialAny(request, endpoints)
+	conn, endpoint, err := p.dialAny(admitted, request, endpoints)
 	if err != nil {
 		refuse(stream, m, err)
 		return
@@ -102,9 +109,9 @@ func (p *Proxy) serveExported(stream *wire.Stream, request wire.Request, from sh
 
 	switch conn := conn.(type) {
 	case *net.TCPConn:
-		p.relay(newTCPEnd(conn), streamEnd{stream}, from.stalled, t)
+		p.relay(admitted, newTCPEnd(conn), streamEnd{stream}, from.stalled, t)
 	case *net.UDPConn:
-		p.serveFlow(conn, stream, t, func() bool { return p.stillServes(request, endpoint) })
+		p.serveFlow(admitted, conn, stream, t, func() bool { return p.stillServes(request, endpoint) })
 	}
 }
 

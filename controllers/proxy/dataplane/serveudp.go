@@ -44,10 +44,12 @@ func forEachDatagram(stream *wire.Stream, do func(datagram []byte) error) (err e
 
 // serveFlow carries a UDP flow until it is idle, its endpoint refuses or is no longer listed, or the peer ends it.
 // The client's next datagram then begins a new one.
-func (p *Proxy) serveFlow(endpoint *net.UDPConn, stream *wire.Stream, t *traffic, isListed func() bool) {
+func (p *Proxy) serveFlow(
+	ctx context.Context, endpoint *net.UDPConn, stream *wire.Stream, t *traffic, isListed func() bool,
+) {
 	defer endpoint.Close()
 	defer stream.Close()
-	ctx, end := context.WithCancel(p.ctx)
+	ctx, end := context.WithCancel(ctx)
 	defer end()
 	idle := newActivity()
 

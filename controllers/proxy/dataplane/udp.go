@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -102,29 +103,44 @@ func (all *flows) carry(client netip.AddrPort, queue <-chan []byte) {
 	}
 }
 
-// carryOn returns when the flow is idle, or its stream has ended or should no longer be used.
+// farSide is where the datagrams of a flow go.
+type farSide interface {
+	io.Closer
+	SetWriteDeadline(time.Time) error
+	send(frame []byte) error
+	// receive passes on each datagram that comes back, until there can be no more.
+	receive(do func(datagram []byte))
+	// leadsTo reports whether a new flow to a Peer could take the same way.
+	leadsTo(Peer) bool
+	// finish closes it once the last answers have had time to arrive.
+	finish()
+}
+
+func farSideOf(c *call) farSide {
+	if c.direct != nil {
+		return directFlow{c.direct.(*net.UDPConn), c.endpoint}
+	}
+	return streamFlow{c.stream}
+}
+
+// carryOn returns when the flow is idle, or its far side has ended or should no longer be used.
 func (all *flows) carryOn(c *call, client netip.AddrPort, queue <-chan []byte) {
-	stream, t, idle := c.stream, c.traffic, newActivity()
+	far, t, idle := farSideOf(c), c.traffic, newActivity()
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		defer c.end()
-		defer stream.Close()
-		_ = forEachDatagram(stream, func(datagram []byte) error { // The stream's end is no news.
+		defer far.Close()
+		far.receive(func(datagram []byte) {
 			idle.touch()
 			t.received.Add(float64(len(datagram)))
 			_, _ = all.socket.WriteToUDPAddrPort(datagram, client) // One that cannot be sent is lost like any other.
-			return nil
 		})
 	}()
-	// The other side ends the stream once it has passed on the last answers.
-	defer func() {
-		time.AfterFunc(2*lastAnswers, func() { stream.Close() })
-		go stream.CloseWrite() //nolint:errcheck // The stream may have ended already.
-	}()
+	defer far.finish()
 
 	// A write to a dead link must not keep the checks from running.
-	extendDeadline := func() { _ = stream.SetWriteDeadline(time.Now().Add(2 * flowCheck)) } // It cannot fail.
+	extendDeadline := func() { _ = far.SetWriteDeadline(time.Now().Add(2 * flowCheck)) } // If it fails, so do writes.
 	extendDeadline()
 	for checks := time.Tick(flowCheck); ; {
 		select {
@@ -132,11 +148,11 @@ func (all *flows) carryOn(c *call, client netip.AddrPort, queue <-chan []byte) {
 			all.proxy.limits.udpQueue.give(len(frame))
 			idle.touch()
 			t.sent.Add(float64(len(frame) - wire.HeaderSize))
-			if _, err := stream.Write(frame); err != nil {
+			if far.send(frame) != nil {
 				return
 			}
 		case <-checks:
-			if all.proxy.isIdle(idle) || !all.mayKeep(stream, t.peer, plainAddr(client)) {
+			if all.proxy.isIdle(idle) || !all.mayKeep(far, t.peer, plainAddr(client)) {
 				return
 			}
 			extendDeadline()
@@ -148,10 +164,34 @@ func (all *flows) carryOn(c *call, client netip.AddrPort, queue <-chan []byte) {
 	}
 }
 
-// mayKeep reports whether a flow's stream is still where a new one could go. A client of UDP
-// never connects again, so it would otherwise stay with a peer that is dead or gets no traffic.
-func (all *flows) mayKeep(stream *wire.Stream, peer string, client netip.Addr) bool {
+// mayKeep reports whether a flow still goes where a new one could. A client of UDP never
+// connects again, so it would otherwise stay with a peer that is dead or gets no traffic.
+func (all *flows) mayKeep(far farSide, peer string, client netip.Addr) bool {
 	all.listener.usedAt.Store(time.Now().Unix())
-	_, routed := all.listener.route.Load().peersOf(client)[peer]
-	return routed && !stream.Link.Silent() && !stream.Link.OtherDraining()
+	return far.leadsTo(all.listener.route.Load().peersOf(client)[peer])
+}
+
+// streamFlow is the far side of a flow that goes over a link.
+type streamFlow struct{ *wire.Stream }
+
+func (f streamFlow) send(frame []byte) error {
+	_, err := f.Write(frame)
+	return err
+}
+
+func (f streamFlow) receive(do func(datagram []byte)) {
+	_ = forEachDatagram(f.Stream, func(datagram []byte) error { // The stream's end is no news.
+		do(datagram)
+		return nil
+	})
+}
+
+func (f streamFlow) leadsTo(peer Peer) bool {
+	return peer.Linked > 0 && !f.Link.Silent() && !f.Link.OtherDraining()
+}
+
+// finish leaves it to the other side to end the stream, once that has passed on the last answers.
+func (f streamFlow) finish() {
+	time.AfterFunc(2*lastAnswers, func() { f.Close() })
+	go f.CloseWrite() //nolint:errcheck // The stream may have ended already.
 }

@@ -21,9 +21,10 @@ func (a Admin) beforeLeaving(ctx context.Context, set *v1alpha1.ClusterSet) erro
 	}
 	a.sayf("Leaving drops %d imported Services.", len(imports.Items))
 	for i := range imports.Items {
-		if prefer, ok := imports.Items[i].Annotations[v1alpha1.AnnotationPrefer]; ok {
-			a.sayf("It drops %s=%q on the ServiceImport %s.",
-				v1alpha1.AnnotationPrefer, prefer, client.ObjectKeyFromObject(&imports.Items[i]))
+		for _, key := range []string{v1alpha1.AnnotationPrefer, v1alpha1.AnnotationWeights, v1alpha1.AnnotationGlobal} {
+			if value, ok := imports.Items[i].Annotations[key]; ok {
+				a.sayf("It drops %s=%q on the ServiceImport %s.", key, value, client.ObjectKeyFromObject(&imports.Items[i]))
+			}
 		}
 	}
 	if settings := droppedSettings(set.Spec); len(settings) > 0 {
@@ -53,6 +54,9 @@ func droppedSettings(spec v1alpha1.ClusterSetSpec) (settings []string) {
 		if setting.value != "" {
 			settings = append(settings, fmt.Sprintf("%s=%s", setting.field, setting.value))
 		}
+	}
+	if spec.CreateNamespaces {
+		settings = append(settings, "createNamespaces=true")
 	}
 	return settings
 }

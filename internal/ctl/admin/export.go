@@ -12,6 +12,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/access"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/membership/clusterset"
@@ -22,8 +23,12 @@ import (
 const pendingMember = "the member's controller has not acted: see `atollctl status`"
 
 // Export offers a Service to the set. Here the Admin's Namespace is the Service's.
-func (a Admin) Export(ctx context.Context, name string) error {
+func (a Admin) Export(ctx context.Context, name string, callers Callers) (err error) {
 	serviceExport := &mcs.ServiceExport{ObjectMeta: a.meta(name)}
+	serviceExport.Annotations, err = callers.annotations()
+	if err != nil {
+		return err
+	}
 	if a.DryRun {
 		return a.apply(ctx, serviceExport)
 	}
@@ -41,10 +46,15 @@ func (a Admin) Export(ctx context.Context, name string) error {
 	if invalid := export.CheckService(set, a.key(name), service); invalid != nil {
 		return invalid
 	}
-	if err := a.apply(ctx, serviceExport); err != nil {
+	rule, _ := access.Of(serviceExport) // It was just parsed.
+	if strangers := rule.Strangers(set); strangers != nil {
+		return fmt.Errorf("%w. To admit a cluster before it joins, annotate the ServiceExport", strangers)
+	}
+	if err := a.applyExport(ctx, serviceExport); err != nil {
 		return err
 	}
 	if err := a.await(ctx, "the leader to accept it", func(ctx context.Context) (string, error) {
+		serviceExport = &mcs.ServiceExport{}
 		if err := a.Client.Get(ctx, a.key(name), serviceExport); err != nil {
 			return "", err
 		}
@@ -53,6 +63,7 @@ func (a Admin) Export(ctx context.Context, name string) error {
 		return err
 	}
 	a.sayf("Service %s is exported.", a.key(name))
+	a.sayCallers(set, serviceExport)
 	if !set.Imports(a.Namespace) {
 		a.sayf("This cluster does not import it itself: its spec.importNamespaces lacks %s.", a.Namespace)
 	}
@@ -65,7 +76,9 @@ func (a Admin) Export(ctx context.Context, name string) error {
 // pendingExport is for await: it is "" once the export is Ready, and an error if the leader refuses it.
 func pendingExport(serviceExport *mcs.ServiceExport) (string, error) {
 	ready := conditionOf(serviceExport, mcs.ServiceExportConditionReady)
+	rule, _ := access.Of(serviceExport) // Its condition tells of a mistake.
 	if ready.Status == "" ||
+		conditionOf(serviceExport, v1alpha1.ConditionAccessRestricted).Message != rule.String() ||
 		ready.ObservedGeneration != serviceExport.Generation ||
 		conditionOf(serviceExport, mcs.ServiceExportConditionValid).Status != metav1.ConditionTrue {
 		return pendingMember, nil

@@ -25,13 +25,15 @@ import (
 )
 
 // Networks are a member's CIDRs, the name of its Pods' network, what its tunnels let in, the paths
-// that it offers, and where its proxy is dialled. What is not set stays as it is, or is discovered.
+// that it offers, where its proxy is dialled, and whether it creates Namespaces.
+// What is not set stays as it is, or is discovered.
 type Networks struct {
 	PodCIDRs, ServiceCIDRs []string
 	Name                   *string
 	Ingress                v1alpha1.Ingress
 	Paths                  []v1alpha1.Path
 	ProxyAddresses         []string
+	CreateNamespaces       *bool
 }
 
 // Join makes this cluster a member, or gives a member a new credential. It trades
@@ -116,17 +118,18 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	return nil
 }
 
-// applyMember also takes out the paths and addresses that were added with kubectl, which an apply would keep.
+// applyMember also takes out the settings that were added with kubectl, which an apply would keep.
 func (a Admin) applyMember(ctx context.Context, secret *corev1.Secret, set *v1alpha1.ClusterSet) error {
 	wanted := set.Spec.DeepCopy()
 	if err := a.apply(ctx, secret, set); err != nil {
 		return err
 	}
-	if slices.Equal(set.Spec.Paths, wanted.Paths) && slices.Equal(set.Spec.Proxy.Addresses, wanted.Proxy.Addresses) {
+	if slices.Equal(set.Spec.Paths, wanted.Paths) && slices.Equal(set.Spec.Proxy.Addresses, wanted.Proxy.Addresses) &&
+		set.Spec.CreateNamespaces == wanted.CreateNamespaces {
 		return nil
 	}
 	applied := client.MergeFrom(set.DeepCopy())
-	set.Spec.Paths, set.Spec.Proxy = wanted.Paths, wanted.Proxy
+	set.Spec.Paths, set.Spec.Proxy, set.Spec.CreateNamespaces = wanted.Paths, wanted.Proxy, wanted.CreateNamespaces
 	return a.Client.Patch(ctx, set, applied)
 }
 
@@ -165,6 +168,7 @@ func (a Admin) memberObjects(
 			// An earlier join may have applied these, and this one would otherwise remove them.
 			ExcludedClusters: current.ExcludedClusters,
 			ImportNamespaces: current.ImportNamespaces,
+			CreateNamespaces: ptr.Deref(networks.CreateNamespaces, current.CreateNamespaces),
 		},
 	}
 	secret := &corev1.Secret{

@@ -109,6 +109,8 @@ func (a Admin) removeDerived(ctx context.Context) error {
 	var importsErr error
 	if member == nil || (a.DryRun && member.Namespace == a.Namespace) {
 		importsErr = errors.Join(
+			a.removeGlobal(ctx),
+			a.removeProperties(ctx),
 			a.removeAll(ctx, &discoveryv1.EndpointSliceList{}, managedBy(v1alpha1.ManagedByMember)),
 			a.removeAll(ctx, &corev1.ServiceList{}, managedBy(v1alpha1.ManagedByMember)),
 			a.removeAll(ctx, &mcs.ServiceImportList{}, managedBy(v1alpha1.ManagedByMember)),

@@ -19,8 +19,7 @@ import (
 
 // Drain takes ClusterSet IP traffic off a member, throughout the set.
 func (a Admin) Drain(ctx context.Context, clusterID string) error {
-	return a.setDrained(ctx, clusterID, true,
-		"%s is marked as drained. Each member follows once it sees that: check with `atollctl get services -A` there.")
+	return a.setDrained(ctx, clusterID, true, "%s is marked as drained, and gets traffic only as a last resort.")
 }
 
 // Undrain undoes Drain.
@@ -42,6 +41,14 @@ func (a Admin) setDrained(ctx context.Context, clusterID string, drained bool, d
 	}
 	if member == nil {
 		return fmt.Errorf("the set has no member %q: `atollctl get members` lists those that it has", clusterID)
+	}
+	if err := a.awaitMembers(ctx, a.Client, a.Namespace, func(_ string, f membership.Followed) string {
+		if slices.Contains(f.Drained, clusterID) != drained {
+			return "has not acted"
+		}
+		return ""
+	}); err != nil {
+		return err
 	}
 	a.donef(done, clusterID)
 	return nil

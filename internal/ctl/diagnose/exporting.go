@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -22,6 +21,7 @@ import (
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
 // The hops from a Service's Pods to the leader.
@@ -44,22 +44,19 @@ func (t *trace) service(_ context.Context, m *member) Finding {
 }
 
 func (t *trace) endpoints(ctx context.Context, m *member) Finding {
-	var own discoveryv1.EndpointSliceList
-	if err := m.List(ctx, &own,
-		client.InNamespace(t.key.Namespace),
-		client.MatchingLabels{discoveryv1.LabelServiceName: t.key.Name},
-	); err != nil {
+	own, err := status.ReadOwnName(ctx, m, m.id, t.key)
+	if err != nil {
 		return failed(err)
 	}
 	var all []discoveryv1.Endpoint
 	servedPorts := sets.New[string]()
-	for _, slice := range own.Items {
+	for _, slice := range slices.Concat(own.Written, own.Others) {
 		all = append(all, slice.Endpoints...)
-		for _, port := range slice.Ports {
-			servedPorts.Insert(ptr.Deref(port.Name, ""))
-		}
+		servedPorts.Insert(endpoints.PortNames(endpoints.AllPorts(slice))...)
 	}
 	switch {
+	case export.CountReady(all) == 0 && m.hasNoWeight():
+		return fine("none is ready, and %s gives this cluster no traffic", v1alpha1.AnnotationWeights)
 	case len(all) == 0:
 		return broken("it has no endpoint: see that its selector matches a running Pod, "+
 			"with `kubectl --context %s -n %s describe service %s`",
@@ -89,6 +86,8 @@ func (t *trace) export(_ context.Context, m *member) Finding {
 		mcs.ServiceExportConditionReady,
 		mcs.ServiceExportConditionConflict,
 		v1alpha1.ConditionPreferenceValid,
+		v1alpha1.ConditionWeightsValid,
+		v1alpha1.ConditionAccessValid,
 	))
 	switch {
 	case err != nil:
@@ -96,7 +95,16 @@ func (t *trace) export(_ context.Context, m *member) Finding {
 	case !meta.IsStatusConditionTrue(m.export.Status.Conditions, string(mcs.ServiceExportConditionReady)):
 		return broken("the controller has not published it yet: look again in a moment, and then see its log")
 	}
+	if advice := firstBad(m.export.Status.Conditions, v1alpha1.ConditionAccessEnforced); advice != nil {
+		return fine("published, and %v", advice)
+	}
 	return fine("published")
+}
+
+// hasNoWeight reports whether the Service has been moved away from a member.
+func (m *member) hasNoWeight() bool {
+	weights, err := routing.ParseWeights(kube.OrNew(m.export).Annotations[v1alpha1.AnnotationWeights])
+	return err == nil && weights.Of(m.id, m.id) == 0
 }
 
 func (t *trace) atLeader(ctx context.Context, sources []*member) Finding {

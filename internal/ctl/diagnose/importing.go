@@ -2,12 +2,12 @@ package diagnose
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -21,21 +21,24 @@ import (
 // The hops from the leader to a Service's clients.
 
 func (t *trace) imported(ctx context.Context, m *member) Finding {
-	namespace, namespaceErr := kube.Get[corev1.Namespace](ctx, m, client.ObjectKey{Name: t.key.Namespace})
-	stored, importErr := kube.Get[mcs.ServiceImport](ctx, m, t.key)
-	switch err := errors.Join(namespaceErr, importErr); {
+	stored := m.serviceImport
+	namespace, err := kube.Get[corev1.Namespace](ctx, m, client.ObjectKey{Name: t.key.Namespace})
+	switch {
 	case err != nil:
 		return failed(err)
+	case t.isShutOut(m):
+		return notVisible("no exporter admits this member")
 	case namespace == nil || namespace.DeletionTimestamp != nil:
-		return broken("there is no Namespace %s, and Atoll makes none: "+
-			"run `kubectl --context %s create namespace %[1]s`", t.key.Namespace, m.context)
+		return broken("there is no Namespace %s, and Atoll makes none unless it is asked to: "+
+			"run `kubectl --context %s create namespace %[1]s`, or set spec.createNamespaces", t.key.Namespace, m.context)
 	case !m.member.Imports(t.key.Namespace):
 		return broken("this member imports nothing into Namespace %s: add it to spec.importNamespaces "+
 			"of its ClusterSet, unless it is Kubernetes' or Atoll's own", t.key.Namespace)
 	case m.link != nil:
 		return failed(m.link)
 	case stored == nil:
-		return broken("there is no ServiceImport: see that a member exports the Service, and the hops before this one")
+		return broken("there is no ServiceImport: see that a member exports the Service and admits this one, " +
+			"and the hops before this one")
 	case m.imported == nil:
 		return broken("the ServiceImport is someone else's: " +
 			"delete it to let Atoll use the name, and see `atollctl check` for who made it")
@@ -43,8 +46,13 @@ func (t *trace) imported(ctx context.Context, m *member) Finding {
 	if err := firstBad(stored.Status.Conditions,
 		mcs.ServiceImportConditionReady,
 		v1alpha1.ConditionPreferenceValid,
+		v1alpha1.ConditionWeightsValid,
 	); err != nil {
 		return failed(err)
+	}
+	partial := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionFullyImported)
+	if partial != nil && partial.Reason == v1alpha1.ReasonWeightsNotFollowed {
+		return failed(problem.From(partial))
 	}
 	return fine("%s", strings.Join(append([]string{string(m.imported.Type)}, m.imported.IPs...), " "))
 }
@@ -83,6 +91,9 @@ func (t *trace) routing(_ context.Context, m *member) Finding {
 	}
 	if routed == 0 && len(faults) == 0 {
 		return broken("no ready endpoint gets traffic: see the exporters' endpoints, and %s", v1alpha1.AnnotationPrefer)
+	}
+	if m.imported.Weights != "" {
+		return fine("ready endpoints: %s, with the weights %s", problem.Few(shares, ", "), m.imported.Weights)
 	}
 	return fine("ready endpoints: %s", problem.Few(shares, ", "))
 }

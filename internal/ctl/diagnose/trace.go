@@ -27,14 +27,17 @@ type trace struct {
 	// merged is the leader's ResourceImport. It is nil if there is none, or if reading it gave mergedErr.
 	merged    *v1alpha1.ResourceImport
 	mergedErr error
+	// exports say who may call each exporter that can be seen.
+	exports []status.Access
 }
 
 // member is what one member has of the Service. Each object may be nil.
 type member struct {
 	*cluster
-	id      string
-	service *corev1.Service
-	export  *mcs.ServiceExport
+	id            string
+	service       *corev1.Service
+	export        *mcs.ServiceExport
+	serviceImport *mcs.ServiceImport
 	// imported is nil unless the member has a ServiceImport of Atoll's.
 	imported *status.Service
 	// link is why the member's objects may be out of date, or nil.
@@ -51,6 +54,7 @@ func Trace(ctx context.Context, clients map[string]client.Client, key types.Name
 	if err != nil && len(t.members) == 0 && t.leader == nil {
 		return nil, err
 	}
+	t.readAccess(ctx)
 	sources, withoutContext := t.sources()
 	return slices.Concat(
 		ofContexts,
@@ -59,18 +63,20 @@ func Trace(ctx context.Context, clients map[string]client.Client, key types.Name
 		t.hop(ctx, "export", sources, t.export),
 		unseenExports(withoutContext),
 		[]Finding{t.atLeader(ctx, sources)},
+		t.hopIfUsed(ctx, "access", t.isRestricted, t.access),
 		t.hop(ctx, "import", t.members, t.imported),
 		t.hop(ctx, "routing", t.members, t.routing),
 		t.hop(ctx, "DNS", t.members, t.dns),
+		t.hopIfUsed(ctx, "own name", (*member).isGlobal, t.ownName),
 		t.hop(ctx, "path", t.members, t.paths),
-		t.hopOfPath(ctx, "Nodes", (*member).usesTunnel, t.nodes),
-		t.hopOfPath(ctx, "gateway", (*member).usesTunnel, t.gateway),
-		t.hopOfPath(ctx, "tunnel", (*member).usesTunnel, t.tunnels),
-		t.hopOfPath(ctx, "peer's Nodes", (*member).usesTunnel, t.peerNodes),
-		t.hopOfPath(ctx, "proxy", (*member).callsByProxy, t.proxy),
-		t.hopOfPath(ctx, "listener", (*member).callsByProxy, t.listeners),
-		t.hopOfPath(ctx, "link", (*member).callsByProxy, t.links),
-		t.hopOfPath(ctx, "serving proxy", (*member).servesByProxy, t.proxy),
+		t.hopIfUsed(ctx, "Nodes", (*member).usesTunnel, t.nodes),
+		t.hopIfUsed(ctx, "gateway", (*member).usesTunnel, t.gateway),
+		t.hopIfUsed(ctx, "tunnel", (*member).usesTunnel, t.tunnels),
+		t.hopIfUsed(ctx, "peer's Nodes", (*member).usesTunnel, t.peerNodes),
+		t.hopIfUsed(ctx, "proxy", (*member).callsByProxy, t.proxy),
+		t.hopIfUsed(ctx, "listener", (*member).callsByProxy, t.listeners),
+		t.hopIfUsed(ctx, "link", (*member).callsByProxy, t.links),
+		t.hopIfUsed(ctx, "serving proxy", (*member).servesByProxy, t.proxy),
 	), nil
 }
 
@@ -101,20 +107,22 @@ func (t *trace) addMember(ctx context.Context, c *cluster) error {
 	link := c.connected(ctx)
 	service, serviceErr := kube.Get[corev1.Service](ctx, c, t.key)
 	export, exportErr := kube.Get[mcs.ServiceExport](ctx, c, t.key)
+	serviceImport, storedErr := kube.Get[mcs.ServiceImport](ctx, c, t.key)
 	imported, importErr := status.Imported(ctx, c, c.member, t.key)
-	if err := errors.Join(serviceErr, exportErr, importErr); err != nil {
+	if err := errors.Join(serviceErr, exportErr, storedErr, importErr); err != nil {
 		return fmt.Errorf("cannot read Service %s: %w", t.key, err)
 	}
 	peers, peersErr := c.readPeers(ctx)
 	t.members = append(t.members, &member{
-		cluster:  c,
-		id:       c.member.Spec.ClusterID,
-		service:  service,
-		export:   export,
-		imported: imported,
-		link:     link,
-		peers:    peers,
-		peersErr: peersErr,
+		cluster:       c,
+		id:            c.member.Spec.ClusterID,
+		service:       service,
+		export:        export,
+		serviceImport: serviceImport,
+		imported:      imported,
+		link:          link,
+		peers:         peers,
+		peersErr:      peersErr,
 	})
 	return nil
 }
@@ -135,8 +143,8 @@ func (t *trace) hop(
 	return findings
 }
 
-// hopOfPath is hop for the members that use a path. It shows nothing of a path that none uses.
-func (t *trace) hopOfPath(
+// hopIfUsed is hop for the members that use a path or a feature. It shows nothing of one that none uses.
+func (t *trace) hopIfUsed(
 	ctx context.Context, subject string, uses func(*member) bool, check func(context.Context, *member) Finding,
 ) []Finding {
 	members := t.membersWhere(uses)

@@ -150,13 +150,14 @@ func rootCauses(conditions []metav1.Condition) []metav1.Condition {
 	if valid != nil && report.Bad(*valid) {
 		return []metav1.Condition{*valid}
 	}
-	return conditions
+	// That a rule is only advice follows from the network that was chosen. `get access` shows it.
+	return slices.DeleteFunc(conditions, func(c metav1.Condition) bool { return c.Type == v1alpha1.ConditionAccessEnforced })
 }
 
 // needsNoProblem is true of a conflict, which is its exporters' to settle, of a missing IP
 // family, which takes nothing away, and of endpoints that are left out, which gatherLeftOut sums up.
 func needsNoProblem(c metav1.Condition) bool {
 	leftOut := c.Type == v1alpha1.ConditionFullyImported && c.Reason != v1alpha1.ReasonFieldRefused &&
-		!LacksListener(c)
+		c.Reason != v1alpha1.ReasonWeightsNotFollowed && !LacksListener(c)
 	return c.Type == string(mcs.ServiceExportConditionConflict) || c.Type == v1alpha1.ConditionAllIPFamilies || leftOut
 }

@@ -33,9 +33,11 @@ type Service struct {
 	Clusters  []Endpoints         `json:"clusters"`
 	Conflicts []v1alpha1.Conflict `json:"conflicts,omitempty"`
 	// Prefer is the preference that holds. PreferFrom is the cluster whose export decides it, or PreferFromImport.
-	Prefer     string      `json:"prefer,omitempty"`
-	PreferFrom string      `json:"preferFrom,omitempty"`
-	Created    metav1.Time `json:"creationTimestamp"`
+	Prefer     string `json:"prefer,omitempty"`
+	PreferFrom string `json:"preferFrom,omitempty"`
+	// Weights are those that hold.
+	Weights string      `json:"weights,omitempty"`
+	Created metav1.Time `json:"creationTimestamp"`
 }
 
 // PreferFromImport is the PreferFrom of a preference that is set on the member's own ServiceImport.
@@ -117,26 +119,35 @@ func (t tally) ofMember(ctx context.Context, reader client.Reader, set *v1alpha1
 			Created:   item.CreationTimestamp,
 		}, agreed.Clusters)
 		service.notePreference(&item, set)
+		weights, _ := serviceimport.Overridden(routing.AnnotatedWeights, set,
+			item.Annotations, v1alpha1.AnnotationWeights, agreed.Service.Weights)
+		service.Weights = weights.String()
 	}
-	byService := map[types.NamespacedName][]discoveryv1.EndpointSlice{}
+	byService := map[types.NamespacedName][]*discoveryv1.EndpointSlice{}
 	for _, slice := range copies.Items {
 		t.countSlice(set, &slice)
 		key := types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[v1alpha1.LabelService]}
-		byService[key] = append(byService[key], slice)
+		byService[key] = append(byService[key], &slice)
 	}
-	for key, service := range t {
-		service.noteShares(byService[key])
+	for _, item := range imported.Items {
+		key := client.ObjectKeyFromObject(&item)
+		t[key].noteShares(serviceimport.Shares(&item.Spec, byService[key]))
 	}
 	return err
 }
 
-// countSlice counts the endpoints that an imported slice leads to. Those that a proxied one lists are only the way.
+func (s *Service) noteShares(byCluster map[string]int) {
+	for i := range s.Clusters {
+		if len(byCluster) > 0 {
+			s.Clusters[i].Share = new(byCluster[s.Clusters[i].ClusterID])
+		}
+	}
+}
+
+// countSlice counts the endpoints that an imported slice leads to.
 func (t tally) countSlice(set *v1alpha1.ClusterSet, slice *discoveryv1.EndpointSlice) {
 	meta := serviceimport.MetaOf(slice)
-	counts := countsOf(slice.Endpoints)
-	if meta.Proxied != nil {
-		counts = meta.Proxied.Counts()
-	}
+	counts := serviceimport.Behind(meta, slice.Endpoints)
 	row := t.count(types.NamespacedName{Namespace: slice.Namespace, Name: meta.Service}, meta.ClusterID, counts)
 	if row == nil {
 		return
@@ -147,7 +158,7 @@ func (t tally) countSlice(set *v1alpha1.ClusterSet, slice *discoveryv1.EndpointS
 		row.Total += lacking.Endpoints
 	}
 	if counts.Total > 0 { // Kubernetes gives an empty slice no ports, so that tells nothing.
-		row.noteTraffic(meta, len(slice.Ports) > 0)
+		row.noteTraffic(meta, len(slice.Ports) > 0 || meta.Weight > 0)
 	}
 }
 
@@ -204,6 +215,7 @@ func (t tally) ofLeader(ctx context.Context, reader client.Reader, namespace str
 				Ports:     spec.Service.Ports,
 				Conflicts: spec.Conflicts,
 				Prefer:    spec.Service.Prefer,
+				Weights:   spec.Service.Weights,
 				Created:   item.CreationTimestamp,
 			}, spec.Clusters)
 		}

@@ -16,6 +16,7 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/names"
@@ -66,7 +67,8 @@ func NewFinder(mgr manager.Manager) (*Finder, error) {
 // came from another cluster, through Atoll or anything else, has none.
 func ServiceOf(slice *discoveryv1.EndpointSlice) (types.NamespacedName, bool) {
 	name := slice.Labels[discoveryv1.LabelServiceName]
-	imported := slice.Labels[mcs.LabelSourceCluster] != "" || serviceimport.Marked(slice)
+	imported := slice.Labels[mcs.LabelSourceCluster] != "" || serviceimport.Marked(slice) ||
+		serviceimport.IsGlobalCopy(slice)
 	exportable := name != "" && !imported && slice.AddressType != discoveryv1.AddressTypeFQDN
 	return types.NamespacedName{Namespace: slice.Namespace, Name: name}, exportable
 }
@@ -100,19 +102,26 @@ func (f *Finder) withoutSlices(
 
 // Slices returns those that a Service is exported with, or would be.
 func (f *Finder) Slices(service types.NamespacedName) []*discoveryv1.EndpointSlice {
-	return f.slices.Get(service.String())
+	all := f.slices.Get(service.String())
+	for i := range all {
+		all[i] = endpoints.WithAllPorts(all[i]) // What is exported is never what is routed.
+	}
+	return all
 }
 
-// Exports reports whether the member of set exports a slice. Either may be nil.
-func (f *Finder) Exports(
+// ExportOf returns the ServiceExport by which the member of set exports a slice, if it does. Both may be nil.
+func (f *Finder) ExportOf(
 	ctx context.Context, set *v1alpha1.ClusterSet, slice *discoveryv1.EndpointSlice,
-) (bool, error) {
+) (*mcs.ServiceExport, error) {
 	service, exportable := ServiceOf(kube.OrNew(slice))
 	if set == nil || !exportable {
-		return false, nil
+		return nil, nil
 	}
 	o, err := f.withoutSlices(ctx, set, service)
-	return o.Service != nil, err
+	if o.Service == nil {
+		return nil, err
+	}
+	return o.Export, err
 }
 
 // Trim is the cache's transform for Services and EndpointSlices. Atoll's own
@@ -125,7 +134,7 @@ func Trim(obj any) (any, error) {
 	trimmed.SetManagedFields(nil)
 	labels := trimmed.GetLabels()
 	written := labels[v1alpha1.LabelManagedBy] != "" ||
-		strings.HasSuffix(labels[discoveryv1.LabelManagedBy], ".atoll.dev")
+		strings.HasSuffix(labels[discoveryv1.LabelManagedBy], v1alpha1.SliceManagerSuffix)
 	if written || serviceimport.Marked(trimmed) {
 		return obj, nil
 	}

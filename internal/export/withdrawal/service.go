@@ -42,6 +42,8 @@ type Offer struct {
 	Current bool
 	// Awaited is set if the export exists, and the leader has yet to list it.
 	Awaited bool
+	// NotAdmitted is set if the cluster does not let the reader call.
+	NotAdmitted bool
 }
 
 // Offers are by cluster ID. A cluster that is missing is retained.
@@ -78,9 +80,11 @@ func (j Judge) offer(clusterID string, published Published, local Local) Offer {
 
 	name := names.ServiceExport(clusterID, published.Key)
 	listing := published.Proposal.Contributor(clusterID)
+	facts := Facts{Export: export, Listed: listing != nil, NotAdmitted: local.Self != "" && !export.Admits(local.Self)}
 	offer := Offer{
-		Verdict: j.decide(clusterID, name, Facts{Export: export, Listed: listing != nil}),
-		Awaited: offered && listing == nil && export.Refusal() == nil,
+		Verdict:     j.decide(clusterID, name, facts),
+		Awaited:     offered && listing == nil && !facts.refused(),
+		NotAdmitted: facts.NotAdmitted,
 	}
 	if listing.Merged(export) {
 		owner := j.ownerOf(export)
@@ -105,7 +109,10 @@ func (o Offers) Complete(proposal *v1alpha1.ResourceImport, copied iter.Seq[stri
 			return false
 		}
 	}
-	outdated := func(c v1alpha1.Contributor) bool { return o[c.ClusterID].Verdict != Use || !o[c.ClusterID].Current }
+	outdated := func(c v1alpha1.Contributor) bool {
+		offer := o[c.ClusterID]
+		return !offer.Current || offer.Verdict != Use && !offer.NotAdmitted
+	}
 	return proposal != nil && !slices.ContainsFunc(proposal.Spec.Clusters, outdated)
 }
 

@@ -28,7 +28,12 @@ type Facts struct {
 	FromInitialList bool
 	// Regresses is set if the export may be older than the reader's copy.
 	Regresses bool
+	// NotAdmitted is set if the export does not let the reader call.
+	NotAdmitted bool
 }
+
+// refused reports whether the leader refuses the export, or the export refuses the reader.
+func (f Facts) refused() bool { return f.Export.Refusal() != nil || f.NotAdmitted }
 
 // OwnerState is what the reader has seen of the owner since it began to wait:
 // since it saw the export absent or, for one from the initial list, since it connected.
@@ -57,12 +62,12 @@ func Decide(f Facts, ask func() OwnerState) Verdict {
 		owner := ask()
 		return dropIf(owner.disowns() || owner.Silent && !owner.Confirmed)
 
-	case f.FromInitialList && f.Export.Refusal() != nil:
+	case f.FromInitialList && f.refused():
 		// Or an old refusal. An owner that has confirmed has also published again.
 		owner := ask()
 		return dropIf(owner.Confirmed || owner.Silent)
 
-	case f.Export.Spec.Withdrawn, f.Export.Refusal() != nil:
+	case f.Export.Spec.Withdrawn, f.refused():
 		return Drop
 
 	case f.Export.DeletionTimestamp != nil, !f.Listed:

@@ -43,6 +43,8 @@ type Plan struct {
 	// Tunnels are the gateway's, by cluster ID.
 	Tunnels map[string]Tunnel
 	Probes  []Probe
+	// PodCIDRs are each peer's, by cluster ID.
+	PodCIDRs map[string][]netip.Prefix
 }
 
 // Probe is a question that the Node asks again and again. The other end's kernel answers, so its agent may restart.

@@ -65,7 +65,9 @@ func Make(f Facts) Plan {
 	}
 
 	var theirs, probers []netip.Prefix
+	p.PodCIDRs = map[string][]netip.Prefix{}
 	for _, peer := range peers {
+		p.PodCIDRs[peer.id] = peer.podCIDRs
 		theirs = append(theirs, peer.destinations()...)
 		probers = append(probers, peer.probers()...)
 	}

@@ -28,21 +28,21 @@ func http(address string) Opening {
 
 func TestAnOpeningLastsUntilAWhileAfterItsLastSlice(t *testing.T) {
 	g, table, start := NewWithT(t), NewTable("n"), time.Now()
-	g.Expect(table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), start)).
+	g.Expect(table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), nil, start)).
 		To(ConsistOf(http("10.0.0.1"), http("10.0.0.2")))
-	g.Expect(table.Set(b, sliceOf("n", "10.0.0.2"), start)).To(BeEmpty())
-	g.Expect(table.Set(a, nil, start)).To(BeEmpty())
+	g.Expect(table.Set(b, sliceOf("n", "10.0.0.2"), nil, start)).To(BeEmpty())
+	g.Expect(table.Set(a, nil, nil, start)).To(BeEmpty())
 	g.Expect(table.Expire(start.Add(CloseAfter - 1))).To(BeEmpty())
 	g.Expect(table.Expire(start.Add(CloseAfter))).To(ConsistOf(http("10.0.0.1")))
 
-	table.Set(b, nil, start)
-	g.Expect(table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), start)).To(ConsistOf(http("10.0.0.1")))
+	table.Set(b, nil, nil, start)
+	g.Expect(table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), nil, start)).To(ConsistOf(http("10.0.0.1")))
 	g.Expect(table.Expire(start.Add(time.Hour))).To(BeEmpty(), "it has moved")
 }
 
 func TestAnEndpointWaitsForItsNodesReceipt(t *testing.T) {
 	g, table := NewWithT(t), NewTable("n")
-	table.Set(a, sliceOf("n", "10.0.0.1"), time.Now())
+	table.Set(a, sliceOf("n", "10.0.0.1"), nil, time.Now())
 	grown := sliceOf("n", "10.0.0.2", "10.0.0.1")
 	grown.Endpoints = append(grown.Endpoints, sliceOf("does-not-filter", "10.0.1.1").Endpoints...)
 	unopened := func() map[string]string {
@@ -51,7 +51,7 @@ func TestAnEndpointWaitsForItsNodesReceipt(t *testing.T) {
 	}
 
 	g.Expect(unopened()).To(Equal(map[string]string{"10.0.0.2": "n"}))
-	table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), time.Now())
+	table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), nil, time.Now())
 	g.Expect(unopened()).To(BeEmpty(), "neither the order matters, nor other Nodes")
 }
 

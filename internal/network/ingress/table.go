@@ -8,6 +8,10 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"atoll.dev/atoll/internal/access"
 )
 
 // CloseAfter is how long an Opening outlasts its export. Peers need a moment to
@@ -22,6 +26,8 @@ type Table struct {
 	holders  map[Opening]int
 	closing  map[Opening]time.Time
 	receipts map[types.NamespacedName]string
+	// limits has those holders of an Opening that do not admit everyone, by their slices.
+	limits map[Opening]map[types.NamespacedName]limit
 }
 
 // NewTable returns an empty one, for the agent of a Node.
@@ -31,44 +37,75 @@ func NewTable(node string) *Table {
 		bySlice:  map[types.NamespacedName][]Opening{},
 		holders:  map[Opening]int{},
 		closing:  map[Opening]time.Time{},
+		limits:   map[Opening]map[types.NamespacedName]limit{},
 		receipts: map[types.NamespacedName]string{},
 	}
 }
 
-// Set takes in a slice, which is nil if it is gone or not exported. It returns what has to be opened.
-func (t *Table) Set(key types.NamespacedName, slice *discoveryv1.EndpointSlice, now time.Time) (opened []Opening) {
-	before := t.bySlice[key]
-	delete(t.bySlice, key)
-	delete(t.receipts, key)
-	if slice != nil {
-		opened = t.add(key, slice)
+// Set takes in a slice, which is nil if it is gone or not exported, with the Rule of its Service.
+// It returns what has to be opened, once the Restrictions are in force.
+func (t *Table) Set(
+	key types.NamespacedName, slice *discoveryv1.EndpointSlice, rule *access.Rule, now time.Time,
+) (opened []Opening) {
+	t.remove(key, now)
+	if slice == nil {
+		return nil
 	}
-	for _, o := range before {
-		t.holders[o]--
-		if t.holders[o] == 0 {
-			t.closing[o] = now.Add(CloseAfter)
-		}
-	}
-	return opened
-}
-
-func (t *Table) add(key types.NamespacedName, slice *discoveryv1.EndpointSlice) (opened []Opening) {
-	var all []Opening
-	for i := range slice.Endpoints {
-		all = append(all, openingsOf(slice, &slice.Endpoints[i])...)
-	}
-	t.bySlice[key] = all
-	for _, o := range all {
-		if _, isOpen := t.holders[o]; !isOpen {
+	t.bySlice[key] = t.openingsIn(slice, rule)
+	service := types.NamespacedName{Namespace: key.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
+	for _, o := range t.bySlice[key] {
+		holders, isOpen := t.holders[o]
+		if !isOpen {
 			opened = append(opened, o)
+		}
+		if holders == 0 {
+			delete(t.limits, o)
 		}
 		t.holders[o]++
 		delete(t.closing, o)
+		if !rule.AdmitsEveryone() {
+			t.addLimit(o, key, limit{service, rule})
+		}
 	}
 	if r := receipt(slice, t.node); r != "" {
 		t.receipts[key] = r
 	}
 	return opened
+}
+
+// openingsIn returns each once. Under a Rule it leaves those on other Nodes closed, so that this one has few to restrict.
+func (t *Table) openingsIn(slice *discoveryv1.EndpointSlice, rule *access.Rule) []Opening {
+	all := sets.New[Opening]()
+	for i := range slice.Endpoints {
+		if e := &slice.Endpoints[i]; rule.AdmitsEveryone() || ptr.Deref(e.NodeName, t.node) == t.node {
+			all.Insert(openingsOf(slice, e)...)
+		}
+	}
+	return all.UnsortedList()
+}
+
+func (t *Table) addLimit(o Opening, slice types.NamespacedName, l limit) {
+	if t.limits[o] == nil {
+		t.limits[o] = map[types.NamespacedName]limit{}
+	}
+	t.limits[o][slice] = l
+}
+
+// remove takes a slice out. An Opening that is then closing keeps its last limit.
+func (t *Table) remove(key types.NamespacedName, now time.Time) {
+	for _, o := range t.bySlice[key] {
+		t.holders[o]--
+		if t.holders[o] == 0 {
+			t.closing[o] = now.Add(CloseAfter)
+			continue
+		}
+		delete(t.limits[o], key)
+		if len(t.limits[o]) == 0 {
+			delete(t.limits, o)
+		}
+	}
+	delete(t.bySlice, key)
+	delete(t.receipts, key)
 }
 
 // Expire returns what has to be closed by now.
@@ -78,6 +115,7 @@ func (t *Table) Expire(now time.Time) (closed []Opening) {
 			closed = append(closed, o)
 			delete(t.closing, o)
 			delete(t.holders, o)
+			delete(t.limits, o)
 		}
 	}
 	return closed

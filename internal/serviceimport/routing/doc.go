@@ -3,7 +3,7 @@
 //
 // Route decides for all the imported EndpointSlices of one Service:
 //
-//  1. Each slice gets the rank of its cluster: first its health, then its place in the Preference (rank.go).
+//  1. Each slice gets the rank of its cluster: its health, its place in the Preference, and its weight (rank.go).
 //  2. Its rivals for a port are the ready slices of its IP family that have that port.
 //  3. It gets the port's traffic unless a rival ranks before it (decide, in routing.go).
 //

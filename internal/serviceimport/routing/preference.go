@@ -63,9 +63,16 @@ func Annotated(annotations map[string]string, key string, set *v1alpha1.ClusterS
 		return nil, problem.New(v1alpha1.ReasonInvalidPreference,
 			`%s=%.128q is ignored, since %v: write it as "local,west,*"`, key, text, err)
 	}
-	var known Preference
-	var unknown []string
-	for _, entry := range all {
+	known, unknown := splitKnown(all, set)
+	if unknown == nil {
+		return known, nil
+	}
+	return known, unknownMembers(v1alpha1.ReasonInvalidPreference, key, text, unknown)
+}
+
+// splitKnown separates the entries that mean something in a set from the rest, which it quotes.
+func splitKnown(entries []string, set *v1alpha1.ClusterSet) (known, unknown []string) {
+	for _, entry := range entries {
 		isMember := entry == set.Spec.ClusterID || membership.FindPeer(&set.Status, entry) != nil
 		if entry == local || entry == others || isMember {
 			known = append(known, entry)
@@ -73,10 +80,11 @@ func Annotated(annotations map[string]string, key string, set *v1alpha1.ClusterS
 			unknown = append(unknown, strconv.Quote(entry))
 		}
 	}
-	if unknown == nil {
-		return known, nil
-	}
-	return known, problem.New(v1alpha1.ReasonInvalidPreference,
+	return known, unknown
+}
+
+func unknownMembers(reason, key, text string, unknown []string) *problem.Problem {
+	return problem.New(reason,
 		"%s=%.128q is followed only for the rest of its entries, since the set has no member %s: "+
 			"correct that, or take it out", key, text, problem.Few(unknown, ", "))
 }

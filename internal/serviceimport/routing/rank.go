@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"slices"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -18,12 +19,14 @@ const (
 	withheld
 )
 
-// rank orders slices. Health counts before the place in a Preference.
+// rank orders slices. Health counts before the place in a Preference, and that before the weight.
 type rank struct {
 	health health
 	// reason says why it is not healthy.
-	reason      Reason
-	place       int
+	reason Reason
+	place  int
+	// weight is 0 or 1 where the proxies split the traffic, since all that have one then share it.
+	weight      int
 	unconfirmed bool
 }
 
@@ -32,6 +35,10 @@ func rankOf(set *v1alpha1.ClusterSet, service Service, s Slice) rank {
 	r.health, r.reason = healthOf(set, s)
 	if !service.Headless {
 		r.place = service.Preference.place(s.ClusterID, set.Spec.ClusterID)
+		r.weight = service.Weights.Of(s.ClusterID, set.Spec.ClusterID)
+	}
+	if service.Split {
+		r.weight = min(r.weight, 1)
 	}
 	return r
 }
@@ -54,10 +61,22 @@ func healthOf(set *v1alpha1.ClusterSet, s Slice) (health, Reason) {
 // wins reports whether no rival ranks before r. A cluster that the Preference leaves out is not in the running.
 func (r rank) wins(rivals []rank) bool {
 	ranksBefore := func(rival rank) bool {
-		better := rival.health < r.health || rival.health == r.health && rival.place < r.place
-		return better && rival.place != unlisted
+		order := cmp.Or(cmp.Compare(rival.health, r.health), rival.place-r.place, r.weight-rival.weight)
+		return order < 0 && rival.place != unlisted
 	}
 	return r.place != unlisted && !slices.ContainsFunc(rivals, ranksBefore)
+}
+
+// whyBeaten is for a rank that does not win.
+func (r rank) whyBeaten(rivals []rank) Reason {
+	r.weight = MaxWeight
+	switch {
+	case r.reason != "":
+		return r.reason
+	case r.wins(rivals):
+		return Outweighed
+	}
+	return NotPreferred
 }
 
 func anyReachable(ranks []rank) bool {

@@ -21,6 +21,8 @@ const (
 	Drained Reason = "Drained"
 	// NotPreferred: the Preference leaves the cluster out, or puts a ready one before it.
 	NotPreferred Reason = "NotPreferred"
+	// Outweighed: the cluster has no weight or, where no proxy splits the traffic, less than a ready one.
+	Outweighed Reason = "Outweighed"
 )
 
 // Why no packet can reach a whole cluster.
@@ -69,7 +71,7 @@ const (
 
 // IsFault reports whether something is broken or not yet working, as opposed to chosen.
 func (r Reason) IsFault() bool {
-	return !slices.Contains([]Reason{"", Excluded, Drained, NotPreferred, AwaitingConfirmation}, r)
+	return !slices.Contains([]Reason{"", Excluded, Drained, NotPreferred, Outweighed, AwaitingConfirmation}, r)
 }
 
 // Passes reports whether a fault is part of every start, and mostly over in a moment.
@@ -116,6 +118,8 @@ func (l LeftOut) Explain() *problem.Problem {
 		why = fmt.Sprintf("%s is drained: undo that with `atollctl undrain %[1]s` on the leader", id)
 	case NotPreferred:
 		why = fmt.Sprintf("%s is not preferred: see %s", id, v1alpha1.AnnotationPrefer)
+	case Outweighed:
+		why = fmt.Sprintf("%s has no share of the traffic: see %s", id, v1alpha1.AnnotationWeights)
 	case NoLocalGateway:
 		why = fmt.Sprintf("this cluster's gateway is gone, so %s is withheld: see `atollctl get gateway`", id)
 	case NoGateway:

@@ -14,7 +14,10 @@ import (
 type Service struct {
 	// Preference is about the ClusterSet IP, so it does not apply to a Headless one.
 	Preference Preference
-	Headless   bool
+	// Weights do not either. Split is set if the proxies follow them. Otherwise the heaviest cluster gets all.
+	Weights  Weights
+	Split    bool
+	Headless bool
 	// NodeLocal is set if a client can reach only the endpoints on its own Node, and so none in another cluster.
 	NodeLocal bool
 	// NameTaken is set if someone else's Service has the name of the derived one. No slice may attach to that.
@@ -115,7 +118,7 @@ func decideByPort(own rank, ready map[lane][]rank, s Slice) Access {
 // decide returns the Access of one slice among some rivals.
 func decide(own rank, rivals []rank, was Access) Access {
 	confirmed := slices.DeleteFunc(slices.Clone(rivals), func(r rank) bool { return r.unconfirmed })
-	reason := cmp.Or(own.reason, NotPreferred)
+	reason := own.whyBeaten(rivals)
 	switch {
 	case own.health == withheld:
 		return Access{Reason: reason}

@@ -2,7 +2,7 @@
 //
 // Decide turns Facts into a Plan for the Service as a whole. Plan.Slices then turns
 // the Service's Slots into the writes to its EndpointSlices, in a safe order.
-// proxied.go and headless.go fill those that lead through the proxies.
+// proxied.go, headless.go and weights.go fill those that lead through the proxies.
 package plan
 
 import (
@@ -60,19 +60,21 @@ type Plan struct {
 	Agreement *serviceimport.Agreement
 	// Undecided is set if the lack of an Agreement proves nothing: none is on record, and the leader is away.
 	Undecided bool
-	// InvalidPreference tells of a preference that is ignored, whole or in part.
+	// InvalidPreference and InvalidWeights tell of those that are ignored, whole or in part.
 	InvalidPreference *problem.Problem
+	InvalidWeights    *problem.Problem
 	// DerivedName is the Service that slices attach to. The caller sets it if that has not its usual name.
 	DerivedName string
 
 	facts      *Facts
 	offers     withdrawal.Offers
 	preference routing.Preference
+	weights    routing.Weights
 	// renaming is set in the Plan that PortRenaming returns.
 	renaming bool
 }
 
-// Decide judges each cluster's export of the Service, and settles the Agreement and the preference.
+// Decide judges each cluster's export of the Service, and settles the Agreement, the preference and the weights.
 func Decide(f *Facts) Plan {
 	p := Plan{facts: f, DerivedName: names.DerivedService(f.Published.Key.Name)}
 	if !f.Allowed {
@@ -99,7 +101,9 @@ func Decide(f *Facts) Plan {
 	}
 	if p.Agreement != nil {
 		p.Agreement = withOwnFamily(f, p.Agreement)
-		p.preference, p.InvalidPreference = preferenceOf(f, p.Agreement)
+		p.preference, p.InvalidPreference = serviceimport.Overridden(routing.Annotated, f.Set,
+			f.Import.Annotations, v1alpha1.AnnotationPrefer, p.Agreement.Service.Prefer)
+		p.weights, p.InvalidWeights = weightsOf(f, p.Agreement)
 	}
 	return p
 }

@@ -137,8 +137,9 @@ func (s *Slice) hasAnything() bool {
 // serviceListeners are wanted before any peer needs them. So a Service's
 // listener does not depend on its exporters, and a pair can move to it at once.
 func (p Plan) serviceListeners() (wanted []listeners.Purpose) {
+	needed := p.facts.Set.Offers(v1alpha1.PathProxy) || p.wantsSplit() && len(p.facts.Proxies.Serving) > 0
 	for _, port := range p.Agreement.Service.Ports {
-		if p.facts.Set.Offers(v1alpha1.PathProxy) && listeners.Carried(port.Protocol) {
+		if needed && listeners.Carried(port.Protocol) {
 			wanted = append(wanted, listeners.Purpose{Port: port.Port, Protocol: port.Protocol})
 		}
 	}

@@ -1,28 +1,17 @@
 package plan
 
 import (
-	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
 
-// preferenceOf returns the ServiceImport's own preference, or else the exported one. It tells of any that is mistyped.
-func preferenceOf(f *Facts, agreement *serviceimport.Agreement) (routing.Preference, *problem.Problem) {
-	override, badOverride := routing.Annotated(f.Import.Annotations, v1alpha1.AnnotationPrefer, f.Set)
-	if override != nil || agreement.Service.Prefer == "" {
-		return override, badOverride
-	}
-	const key = v1alpha1.AnnotationExportedPrefer
-	exported, badExport := routing.Annotated(map[string]string{key: agreement.Service.Prefer}, key, f.Set)
-	return exported, problem.Join(badOverride, badExport)
-}
-
 // route asks package routing what traffic each slice gets, and puts that into its meta.
-func (p Plan) route(all []*Slice) {
+func (p Plan) route(all []*Slice, split bool) {
 	f := p.facts
 	service := routing.Service{
 		Preference: p.preference,
+		Weights:    p.weights,
+		Split:      split,
 		Headless:   p.Agreement.Headless(),
 		NodeLocal:  p.Agreement.Service.NodeLocal(),
 		NameTaken:  f.DerivedNameTaken,
@@ -40,7 +29,11 @@ func (p Plan) route(all []*Slice) {
 		}
 	}
 	for i, access := range routing.Route(f.Set, service, candidates) {
-		all[i].give(access, p.DerivedName, service.Headless)
+		weight := 0
+		if split {
+			weight = p.weightOf(all[i], access)
+		}
+		all[i].give(access, weight, p.DerivedName, service.Headless)
 	}
 }
 
@@ -57,16 +50,16 @@ func (s *Slice) canTakeTraffic() bool {
 	return !s.Unwritable || s.was.Routed && s.was.YieldedPorts == nil && s.Existing.DeletionTimestamp == nil
 }
 
-// give puts an Access into the slice's meta. A slice that loses its traffic
+// give puts an Access and a weight into the slice's meta. A slice that loses its traffic
 // is closed first, and stays attached until proxies have had time to see that.
-func (s *Slice) give(access routing.Access, derived string, headless bool) {
+func (s *Slice) give(access routing.Access, weight int, derived string, headless bool) {
 	m := &s.meta
-	m.Access = access
-	m.Closed = !access.Routed && !headless && len(s.content.Ports) > 0
+	m.Access, m.Weight = access, weight
+	m.Closed = !m.Attached() && !headless && len(s.content.Ports) > 0
 	switch {
-	case access.Routed:
+	case m.Attached():
 		m.AttachedTo = derived
-	case m.Closed && (s.was.Routed || s.JustClosed):
+	case m.Closed && (s.was.Attached() || s.JustClosed):
 		m.AttachedTo = s.was.AttachedTo
 	default:
 		m.AttachedTo = ""

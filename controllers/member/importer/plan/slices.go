@@ -84,9 +84,13 @@ func (p Plan) Inputs() Inputs {
 func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 	result := Slices{ByName: make(map[string]*Slice, len(slots)), Settled: make(export.Settled, len(slots))}
 	contributors := p.Agreement.Contributors()
-	var all []*Slice
+	var all, splitters []*Slice
 	for name, slot := range slots {
 		s := p.unchanged(slot)
+		if slot.isSplitter() {
+			splitters = append(splitters, s)
+			continue
+		}
 		versions := slot.Versions(version(slot.Existing))
 		if known, ok := settled[name]; ok && known == versions && p.offers[slot.clusterID].Verdict != withdrawal.Drop {
 			result.Settled[name] = versions
@@ -102,7 +106,13 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 		}
 	}
 	if p.Agreement != nil {
-		p.fillAndRoute(all, &result)
+		p.fillAndRoute(all, splitters, &result)
+	}
+	for _, s := range splitters {
+		p.fillSplitter(s, all)
+		if s.Verdict == withdrawal.Use || s.Existing != nil {
+			result.ByName[s.Key.Name] = s
+		}
 	}
 
 	for name, s := range result.ByName {
@@ -129,14 +139,14 @@ func version(slice *discoveryv1.EndpointSlice) string {
 }
 
 // fillAndRoute completes the proxied slices around the routing: that needs their ports, and their endpoints need it.
-func (p Plan) fillAndRoute(all []*Slice, result *Slices) {
+func (p Plan) fillAndRoute(all, splitters []*Slice, result *Slices) {
 	result.Needs = p.prepareProxied(all)
 	for _, s := range all {
 		if s.second != nil && !s.proxied && p.awaitHandover(s, result.ByName[s.second.Key.Name]) {
 			result.HandingOver = true
 		}
 	}
-	p.route(all)
+	p.route(all, p.canSplit(splitters, &result.Needs))
 	if !p.Agreement.Headless() {
 		p.listProxies(all)
 	}
@@ -228,6 +238,7 @@ func (s *Slice) write() export.Write {
 	newlyYielded := func(port string) bool { return !slices.Contains(s.was.YieldedPorts, port) }
 	leavesDNS := s.was.Named && !s.meta.Named
 	leavesIP := s.was.Routed && (!s.meta.Routed || slices.ContainsFunc(s.meta.YieldedPorts, newlyYielded))
+	leavesIP = leavesIP || s.was.Attached() && !s.meta.Attached()
 	stopsServing := s.was.Routed && had.Serves(s.was.Headless) && !s.content.Serves(s.was.Headless)
 	w := export.Write{
 		Name:        s.Key.Name,
@@ -265,8 +276,8 @@ func (s *Slice) Apply(w export.Write, current *discoveryv1.EndpointSlice) *disco
 // Closes reports whether the Slice has no port in use, and is still attached.
 func (s *Slice) Closes() bool { return s.meta.Closed && s.meta.AttachedTo != "" }
 
-// WasRouted reports whether the existing slice has traffic.
-func (s *Slice) WasRouted() bool { return s.was.Routed }
+// WasAttached reports whether kube-proxy sends traffic to the existing slice.
+func (s *Slice) WasAttached() bool { return s.was.Attached() }
 
 // Propagates reports whether the Slice brings a new version of a peer's shard to a copy that exists.
 func (s *Slice) Propagates() bool { return s.Existing != nil && s.was.Source != s.meta.Source }

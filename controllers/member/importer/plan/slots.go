@@ -18,6 +18,7 @@ import (
 //
 // A peer's shard has one for the endpoints that are reached at their own addresses.
 // If the pair has the Proxy path, it has a second for those that go by the proxies.
+// A weighted Service also has one for each splitter, which has no source.
 type Slot struct {
 	Key      types.NamespacedName
 	Existing *discoveryv1.EndpointSlice
@@ -32,7 +33,7 @@ type Slot struct {
 	own   *discoveryv1.EndpointSlice
 	way   routing.Way
 
-	// proxied is set in the second Slot. Its family is empty if it is no longer the shard's.
+	// proxied is set in the second Slot, and in a splitter's. Its family is empty if it is no longer the shard's.
 	proxied bool
 	family  discoveryv1.AddressType
 	// second is the shard's second Slot, or nil.
@@ -66,11 +67,19 @@ func (p Plan) Slots(copies []*discoveryv1.EndpointSlice) map[string]*Slot {
 		shard := slice.Annotations[v1alpha1.AnnotationShard]
 		slot := slotAt(slice.Name, clusterID, shard)
 		slot.Existing = slice
-		slot.proxied = metav1.HasAnnotation(slice.ObjectMeta, v1alpha1.AnnotationProxied)
-		if slot.proxied {
-			slot.Shard = f.Published.Shards[shard]
-		} else {
+		switch {
+		case slot.isSplitter():
+			slot.proxied, slot.family = true, slice.AddressType
+		case metav1.HasAnnotation(slice.ObjectMeta, v1alpha1.AnnotationProxied):
+			slot.proxied, slot.Shard = true, f.Published.Shards[shard]
+		default:
 			copyNames[shard] = slice.Name
+		}
+	}
+	if p.wantsSplit() {
+		for _, family := range []discoveryv1.AddressType{discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6} {
+			splitter := slotAt(names.Splitter(service.Name, family), serviceimport.SplitterCluster, "")
+			splitter.proxied, splitter.family = true, family
 		}
 	}
 	for name, slice := range f.OwnSlices {
@@ -92,6 +101,8 @@ func (p Plan) Slots(copies []*discoveryv1.EndpointSlice) map[string]*Slot {
 	}
 	return slots
 }
+
+func (s *Slot) isSplitter() bool { return s.clusterID == serviceimport.SplitterCluster }
 
 // wasProxied reports whether some endpoints of the slot's shard go by the proxies already.
 func (s *Slot) wasProxied() bool { return s.second != nil && s.second.Existing != nil }

@@ -110,11 +110,14 @@ func (f family) afterAddress() uint32 { return unix.NFT_REG32_00 + f.address.Byt
 
 // toOpening is "daddr . meta l4proto . th dport @set".
 func (f family) toOpening(set string) []expr.Any {
+	return append(f.loadOpening(), &expr.Lookup{SourceRegister: 1, SetName: set})
+}
+
+func (f family) loadOpening() []expr.Any {
 	return []expr.Any{
 		f.load(f.daddr),
 		&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: f.afterAddress()},
 		&expr.Payload{DestRegister: f.afterAddress() + 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2},
-		&expr.Lookup{SourceRegister: 1, SetName: set},
 	}
 }
 

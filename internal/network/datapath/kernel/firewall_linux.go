@@ -6,6 +6,7 @@ import (
 	"github.com/google/nftables"
 
 	"atoll.dev/atoll/internal/network/datapath"
+	"atoll.dev/atoll/internal/network/ingress"
 )
 
 // The chains of the table.
@@ -21,10 +22,11 @@ var (
 )
 
 // compose returns the nftables table for a plan, without its openings.
-func compose(plan datapath.Plan) *ruleset {
-	t := &ruleset{chains: []*nftables.Chain{arrive, enter, admit, listen, clamp, leave}}
+func compose(plan datapath.Plan, restrictions []ingress.Restriction) *ruleset {
+	t := &ruleset{chains: []*nftables.Chain{arrive, enter, admit, bar, listen, clamp, leave}}
 	for _, f := range families {
 		t.addAddressRules(f, plan.Firewall)
+		t.addRestrictions(f, restrictions)
 		t.addIngressRules(f, plan.Firewall)
 		for _, d := range plan.Devices {
 			t.addDeviceRules(f, d, plan.Firewall)

@@ -39,6 +39,9 @@ type Kernel struct {
 	openings        sets.Set[ingress.Opening]
 	hasTable        bool
 	openingsChecked time.Time
+	// restrictions are what Restrict was given, and applied is what Apply was.
+	restrictions []ingress.Restriction
+	applied      datapath.Plan
 }
 
 // run is one Apply. A failure does not end it: a tunnel that cannot be built still needs its blackholes.
@@ -74,6 +77,7 @@ func (r *run) removeLater(what string, remove func() error) {
 
 // Apply returns the changes that it made.
 func (k *Kernel) Apply(plan datapath.Plan) (changes []string, err error) {
+	k.applied = plan
 	r := &run{Kernel: k, indexes: map[string]int{}}
 	r.syncFirewall(plan)
 	if r.err == nil { // An unguarded tunnel would let anyone in.

@@ -144,7 +144,7 @@ func (r *run) syncFirewall(plan datapath.Plan) {
 		return
 	}
 
-	wanted := compose(plan)
+	wanted := compose(plan, r.restrictions)
 	if withOpenings {
 		wanted.addOpenings(r.openings)
 	}
@@ -180,7 +180,7 @@ func readTable(c *nftables.Conn, withOpenings bool) (*ruleset, error) {
 		err = errors.Join(err, rulesErr)
 	}
 	for _, s := range sets {
-		if strings.HasPrefix(s.Name, openSet) && !withOpenings {
+		if strings.HasPrefix(s.Name, attemptsSet) || strings.HasPrefix(s.Name, openSet) && !withOpenings {
 			continue
 		}
 		elements, elementsErr := c.GetSetElements(s)

@@ -40,6 +40,8 @@ type Refusal string
 const (
 	// NotExported is also for a port that the Service does not have.
 	NotExported Refusal = "NotExported"
+	// NotAdmitted is for a member that the ServiceExport does not let call.
+	NotAdmitted Refusal = "NotAdmitted"
 	NoEndpoint  Refusal = "NoEndpoint"
 	DialFailed  Refusal = "DialFailed"
 	BadRequest  Refusal = "BadRequest"
@@ -52,7 +54,7 @@ const (
 
 func (r Refusal) Error() string { return string(r) }
 
-var knownRefusals = []Refusal{NotExported, NoEndpoint, DialFailed, BadRequest, Overloaded, NoLink}
+var knownRefusals = []Refusal{NotExported, NotAdmitted, NoEndpoint, DialFailed, BadRequest, Overloaded, NoLink}
 
 // answer is the second message of a stream.
 type answer struct {

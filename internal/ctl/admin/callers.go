@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
+
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/access"
+	"atoll.dev/atoll/internal/kube"
+)
+
+// Callers are the flags that say who may call an export. With neither, its rule stays as it is.
+type Callers struct {
+	To, Selector *string
+}
+
+// annotations returns those that the flags stand for.
+func (c Callers) annotations() (map[string]string, error) {
+	annotations := map[string]string{}
+	if c.To != nil {
+		listed, err := access.ParseList(*c.To)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use --to, since %w", err)
+		}
+		annotations[v1alpha1.AnnotationExportTo] = strings.Join(listed, ",")
+	}
+	if c.Selector != nil {
+		selector, err := access.ParseSelector(*c.Selector)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use --to-selector, since %w", err)
+		}
+		annotations[v1alpha1.AnnotationExportToSelector] = selector.String()
+	}
+	return annotations, nil
+}
+
+// applyExport makes a ServiceExport with its rule in one write, so that it is never open to more.
+// One that exists keeps its rule, unless wanted has another.
+func (a Admin) applyExport(ctx context.Context, wanted *mcs.ServiceExport) error {
+	existing, err := kube.Get[mcs.ServiceExport](ctx, a.Client, client.ObjectKeyFromObject(wanted))
+	switch {
+	case err != nil:
+		return err
+	case existing == nil:
+		return a.apply(ctx, wanted)
+	case len(wanted.Annotations) == 0:
+		return nil
+	}
+	before := client.MergeFrom(existing.DeepCopy())
+	delete(existing.Annotations, v1alpha1.AnnotationExportTo)
+	delete(existing.Annotations, v1alpha1.AnnotationExportToSelector)
+	existing.Annotations = labels.Merge(existing.Annotations, wanted.Annotations)
+	return a.Client.Patch(ctx, existing, before)
+}
+
+// sayCallers tells who may call an export that has a rule.
+func (a Admin) sayCallers(set *v1alpha1.ClusterSet, serviceExport *mcs.ServiceExport) {
+	rule, _ := access.Of(serviceExport) // Its condition tells of a mistake.
+	switch callers := rule.Callers(set); {
+	case rule == nil:
+		return
+	case callers == nil:
+		a.sayf("Every member may call it.")
+	case !set.IsMember(): // The ClusterSet could not be read.
+		a.sayf("Who may call it: %s.", rule)
+	case len(callers.Clusters) == 0:
+		a.sayf("No other member may call it, by %s.", rule)
+	default:
+		a.sayf("Besides this cluster, only %s may call it, by %s.", strings.Join(callers.Clusters, ", "), rule)
+	}
+	for _, c := range serviceExport.Status.Conditions {
+		if c.Type == v1alpha1.ConditionAccessValid || c.Type == v1alpha1.ConditionAccessEnforced {
+			a.sayf("Note that %s.", c.Message)
+		}
+	}
+}
