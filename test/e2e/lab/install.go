@@ -25,6 +25,9 @@ func (l *Lab) Install(ctx context.Context) error {
 
 // join makes the cluster a member, and waits until it resolves the set's names.
 func (c *Cluster) join(ctx context.Context) error {
+	if err := c.labelGatewayCandidates(ctx); err != nil {
+		return err
+	}
 	var deployFlags, joinFlags string
 	if c.Lab.Paths != "" {
 		deployFlags = "--paths " + c.Lab.Paths
@@ -33,8 +36,6 @@ func (c *Cluster) join(ctx context.Context) error {
 		joinFlags = "--network flat"
 	}
 	script := fmt.Sprintf(`
-		kubectl --context %[1]s label --overwrite node --selector '!node-role.kubernetes.io/control-plane' \
-			atoll.dev/gateway=true
 		atollctl --context %[1]s deploy member --image %[2]s --timeout 5m %[3]s
 		atollctl --context leader create membertoken %[1]s --output-file "$TMPDIR/%[1]s.join.yaml"
 		atollctl --context %[1]s join -f "$TMPDIR/%[1]s.join.yaml" %[4]s
@@ -43,4 +44,17 @@ func (c *Cluster) join(ctx context.Context) error {
 		return err
 	}
 	return c.AwaitZone(ctx, "clusterset.local")
+}
+
+func (c *Cluster) labelGatewayCandidates(ctx context.Context) error {
+	for _, n := range c.Nodes {
+		if !n.GatewayCandidate() {
+			continue
+		}
+		script := fmt.Sprintf("kubectl --context %s label --overwrite node %s atoll.dev/gateway=true", c.Name, n.Name)
+		if _, err := c.Lab.Shell(ctx, script); err != nil {
+			return err
+		}
+	}
+	return nil
 }

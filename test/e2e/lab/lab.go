@@ -36,6 +36,8 @@ type Options struct {
 	// their Nodes do not tell, and no way to each other but the load balancers of east and west.
 	// A third member, north, is behind NAT and has only IPv4.
 	AsFound bool
+	// North adds a third member to a lab that is Apart. Its one Node is its gateway, and it gets no load balancer.
+	North bool
 	// LoadBalancers gives east and west one each, which the other members can reach. AsFound implies it.
 	LoadBalancers bool
 	// Paths are those that Install deploys, as `atollctl deploy member --paths` takes them. Empty leaves it the choice.
@@ -49,7 +51,7 @@ func (o Options) Flat() bool { return !o.Apart && !o.AsFound }
 type Lab struct {
 	Options
 	Leader, East, West *Cluster
-	// North is there only with AsFound.
+	// North is there only with AsFound or Options.North, which it hides.
 	North *Cluster
 
 	// root is the checkout.
@@ -108,7 +110,7 @@ func (l *Lab) addClusters() {
 	l.Leader = l.newCluster("leader", 0, 1)
 	l.East = l.newCluster("east", 1, size)
 	l.West = l.newCluster("west", 2, size)
-	if l.AsFound {
+	if l.AsFound || l.Options.North {
 		l.North = l.newCluster("north", 3, 1)
 	}
 	if l.AsFound || l.LoadBalancers {
@@ -120,6 +122,9 @@ func (l *Lab) addClusters() {
 func (l *Lab) prepare(ctx context.Context) (err error) {
 	if l.Apart && l.AsFound {
 		return errors.New("a lab is either apart or as found: choose one")
+	}
+	if l.Options.North && l.Flat() {
+		return errors.New("a flat lab has no north: make the lab apart too")
 	}
 	if os.Geteuid() != 0 {
 		return errors.New("the lab needs root: it makes network namespaces and cgroups")

@@ -47,6 +47,15 @@ type Node struct {
 // ControlPlane tells whether the node runs etcd and the API server.
 func (n *Node) ControlPlane() bool { return n.Index == 1 }
 
+// GatewayCandidate tells whether Install lets the node be its member's gateway. Workers may, so that a gateway can
+// die without the control plane. Where the lab is apart, so may a member's only node.
+func (n *Node) GatewayCandidate() bool {
+	if n.ControlPlane() {
+		return n.Cluster.Lab.Apart && len(n.Cluster.Nodes) == 1
+	}
+	return true
+}
+
 // IP returns the node's IPv4 address.
 func (n *Node) IP() string { return fmt.Sprintf("172.30.%d.%d", n.Cluster.Index, 10+n.Index) }
 

@@ -27,6 +27,7 @@ var (
 	dir   = pflag.String("dir", "", "the directory for the kubeconfigs and the logs; the default is a temporary one")
 	bare  = pflag.Bool("bare", false, "do not install Atoll")
 	apart = pflag.Bool("apart", false, "let the members reach each other only through their gateways")
+	north = pflag.Bool("north", false, "with --apart, add a third member, whose one node is its gateway")
 
 	asFound = pflag.Bool("as-found", false,
 		"give the members the same Pod CIDRs and one open TCP port each, and add north, which is behind NAT")
@@ -66,7 +67,9 @@ func run(ctx context.Context, command []string) (err error) {
 		}()
 	}
 	fmt.Println("Building the images and starting the nodes in", *dir)
-	l, err := lab.Up(ctx, lab.Options{Dir: *dir, Apart: *apart, AsFound: *asFound, LoadBalancers: *balancers})
+	l, err := lab.Up(ctx, lab.Options{
+		Dir: *dir, Apart: *apart, North: *north, AsFound: *asFound, LoadBalancers: *balancers,
+	})
 	if err != nil {
 		return err
 	}

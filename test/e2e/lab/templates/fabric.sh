@@ -19,7 +19,7 @@ nft -f - <<END
 table inet fabric {
 	set gateways {
 		type ipv4_addr
-		elements = { {{range .Members}}{{range .Nodes}}{{if not .ControlPlane}}{{.IP}}, {{end}}{{end}}{{end}} }
+		elements = { {{range .Members}}{{range .Nodes}}{{if .GatewayCandidate}}{{.IP}}, {{end}}{{end}}{{end}} }
 	}
 	chain forward {
 		type filter hook forward priority filter; policy drop
