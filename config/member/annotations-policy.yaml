@@ -125,7 +125,7 @@ spec:
   - name: strangers
     expression: >-
       variables.is.filter(e, e.matches('^[-a-z0-9]+$') &&
-      !(e in variables.peers || e in variables.was || e in ['local', params.spec.clusterID]))
+      !(e in variables.peers || e in variables.was || e == 'local' || e == params.spec.clusterID))
   - name: dropped
     expression: >-
       '*' in variables.is ? [] :

@@ -13,6 +13,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
 )
@@ -175,6 +176,23 @@ var _ = Describe("The sync", func() {
 		onService(older, "service-name=basket", "service-sync= FALSE", "service-meta-x="+strings.Repeat("x", 5000))
 		older.annotate("service-sync=true")
 		Eventually(instances("basket")).Should(ConsistOf(at(west, 1, "passing")))
+	})
+
+	It("is a caller that an export with a rule must admit", func() {
+		export(east, "guarded", "cart", east.Pods(1, 1))
+		guarded := export(west, "guarded", "cart", west.Pods(1, 1))
+		admit := func(key, value string) {
+			annotate := func(e *mcs.ServiceExport) { e.Annotations = map[string]string{key: value} }
+			Expect(guarded.export().Edit(ctx, annotate)).To(Succeed())
+		}
+		for key, value := range map[string]string{
+			v1alpha1.AnnotationExportTo: "east", v1alpha1.AnnotationExportToSelector: "env!=dev",
+		} {
+			admit(v1alpha1.AnnotationExportTo, "east, consul.sync")
+			Eventually(instances("cart-guarded")).Should(HaveLen(2))
+			admit(key, value)
+			Eventually(instances("cart-guarded")).Should(ConsistOf(at(east, 1, "passing")))
+		}
 	})
 
 	It("stays out of a name that someone else has, unless it is asked for", func() {

@@ -4,10 +4,12 @@ package datapath
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -76,4 +78,33 @@ func BenchmarkOneChange(b *testing.B) {
 			g.Expect(k.Cleanup()).Error().NotTo(HaveOccurred())
 		})
 	}
+}
+
+func TestRestrictionsAreWrittenOnceAndRepaired(t *testing.T) {
+	n := newNode(t)
+	f := west(worker, v1alpha1.TunnelVXLAN)
+	n.settle(f)
+	unrestricted := n.state()
+	n.Expect(n.Restrict([]ingress.Restriction{{
+		Openings: []ingress.Opening{{Address: netip.MustParseAddrPort("10.102.0.7:80"), Protocol: corev1.ProtocolTCP}},
+		From:     []netip.Prefix{netip.MustParsePrefix("10.101.0.0/16")},
+	}})).To(Succeed())
+	want := n.state()
+	n.Expect(want).To(ContainSubstring("10.102.0.7 . tcp . 80"))
+	n.Expect(n.Apply(datapath.Make(f))).To(BeEmpty())
+
+	n.sh("nft flush set inet atoll restricted-0-4")
+	n.settle(f)
+	n.Expect(n.state()).To(Equal(want))
+
+	n.sh("nft add element inet atoll attempts4 '{ 10.102.0.7 . tcp . 80 . 10.103.0.9 counter packets 3 bytes 180 }'")
+	n.Expect(n.Apply(datapath.Make(f))).To(BeEmpty(), "an attempt is no drift")
+	n.Expect(n.TakeAttempts()).To(ConsistOf(And(
+		HaveField("From.String()", "10.103.0.9"), HaveField("To.Address.String()", "10.102.0.7:80"),
+		HaveField("Packets", uint64(3)),
+	)))
+	n.Expect(n.TakeAttempts()).To(BeEmpty())
+
+	n.Expect(n.Restrict(nil)).To(Succeed())
+	n.Expect(n.state()).To(Equal(unrestricted))
 }

@@ -33,6 +33,7 @@ func runProxies(c *sandbox.Cluster) {
 	GinkgoHelper()
 	Expect(set.InstallProxy(ctx, c)).To(Succeed())
 	DeferCleanup(func() { ctl(c, "deploy", "member", "--paths", "tunnel") })
+	DeferCleanup(func() { c.Proxies = nil })
 	for range 2 {
 		p := set.AddProxy(c)
 		DeferCleanup(p.Kill)

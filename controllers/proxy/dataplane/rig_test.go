@@ -215,8 +215,12 @@ func (r *rig) serve(handle func(*net.TCPConn)) (_ netip.AddrPort, stop func()) {
 
 // saying returns an endpoint that answers every connection with a word.
 func (r *rig) saying(word string) netip.AddrPort {
-	address, _ := r.serve(func(conn *net.TCPConn) { _, _ = io.WriteString(conn, word) })
+	address, _ := r.serve(say(word))
 	return address
+}
+
+func say(word string) func(*net.TCPConn) {
+	return func(conn *net.TCPConn) { _, _ = io.WriteString(conn, word) }
 }
 
 func (r *rig) echoing() netip.AddrPort {

@@ -76,14 +76,14 @@ func (m *move) gather(ctx context.Context) (err error) {
 	if err := m.connect(ctx); err != nil {
 		return fmt.Errorf("the weights travel through the leader, which is out of reach: %w", err)
 	}
-	merged, err := kube.Get[v1alpha1.ResourceImport](ctx, m.leader.Direct, m.leader.Key(names.ServiceImport(m.service)))
+	merged, err := m.readMerged(ctx)
 	if err != nil {
 		return err
 	}
-	m.agreed = *kube.OrNew(kube.OrNew(merged).Spec.Service)
+	m.agreed = *kube.OrNew(merged.Service)
 
 	var ids []string
-	for _, c := range kube.OrNew(merged).Spec.Clusters {
+	for _, c := range merged.Clusters {
 		ids = append(ids, c.ClusterID)
 	}
 	if err := m.gatherExporters(ctx, ids); err != nil {
@@ -104,6 +104,17 @@ func (m *move) connect(ctx context.Context) error {
 	asTarget.Client = m.to
 	m.leader, err = asTarget.connect(ctx, credentials)
 	return err
+}
+
+// readMerged returns an empty spec if nobody exports the Service. A member may list those, but not get one.
+func (m *move) readMerged(ctx context.Context) (v1alpha1.ResourceImportSpec, error) {
+	var found v1alpha1.ResourceImportList
+	err := m.leader.Direct.List(ctx, &found, client.InNamespace(m.leader.Namespace),
+		client.MatchingFields{"metadata.name": names.ServiceImport(m.service)})
+	if len(found.Items) == 0 {
+		return v1alpha1.ResourceImportSpec{}, err
+	}
+	return found.Items[0].Spec, nil
 }
 
 func (m *move) gatherExporters(ctx context.Context, oldestFirst []string) (err error) {

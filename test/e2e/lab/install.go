@@ -4,7 +4,9 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -21,6 +23,21 @@ func (l *Lab) Install(ctx context.Context) error {
 		group.Go(func() error { return c.join(ctx) })
 	}
 	return group.Wait()
+}
+
+// RebuildLeader replaces the leader by a cluster with an empty disk and a new CA, and has every member join that.
+func (l *Lab) RebuildLeader(ctx context.Context) error {
+	node := l.Leader.Nodes[0]
+	if err := errors.Join(node.PowerOff(), os.RemoveAll(node.path("lib"))); err != nil {
+		return err
+	}
+	if err := l.Leader.start(ctx); err != nil {
+		return err
+	}
+	if _, err := l.Shell(ctx, `rm "$TMPDIR"/*.join.yaml`); err != nil {
+		return err
+	}
+	return l.Install(ctx)
 }
 
 // join makes the cluster a member, and waits until it resolves the set's names.

@@ -4,7 +4,7 @@ metadata: {name: shop}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: cart, namespace: shop}
+metadata: {name: cart, namespace: shop, labels: {part: workload}}
 spec:
   replicas: 2
   selector:

@@ -9,8 +9,10 @@ import (
 	"io"
 	"log"
 	"net"
+	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -102,6 +104,30 @@ func dial(_ context.Context, address string) {
 		conn.Close()
 	})
 	report(times, began)
+}
+
+func count(_ context.Context, url string) {
+	client := &http.Client{Timeout: exchangeTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	names := make([]string, *connections)
+	var group errgroup.Group
+	group.SetLimit(*workers)
+	for i := range names {
+		group.Go(func() error {
+			answer, err := get(client, url)
+			names[i], _, _ = strings.Cut(answer, " ")
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		log.Fatal(err)
+	}
+	counts := map[string]int{}
+	for _, name := range names {
+		counts[name]++
+	}
+	if err := json.NewEncoder(os.Stdout).Encode(counts); err != nil {
+		log.Fatal(err)
+	}
 }
 
 func chat(ctx context.Context, address string) {

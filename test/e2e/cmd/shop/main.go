@@ -12,6 +12,10 @@
 //	shop chat ADDRESS  times a byte every 2 ms, on connections that stand
 //	shop idle ADDRESS  leaves connections idle, and then times a byte on each
 //	shop stall ADDRESS sends until it can send no more, and never reads
+//
+// This takes the same flags.
+//
+//	shop count URL calls a `shop serve` over new connections, and prints how often each name answered
 package main
 
 import (
@@ -34,7 +38,7 @@ import (
 func main() {
 	commands := map[string]func(context.Context, string){
 		"serve": serve, "hold": hold, "call": call, "ping": ping,
-		"echo": echoTCP, "dial": dial, "chat": chat, "idle": idle, "stall": stall,
+		"echo": echoTCP, "dial": dial, "chat": chat, "idle": idle, "stall": stall, "count": count,
 	}
 	if len(os.Args) < 3 || commands[os.Args[1]] == nil {
 		log.Fatalf("usage: shop %s ARGUMENT [FLAGS]", strings.Join(slices.Sorted(maps.Keys(commands)), "|"))
