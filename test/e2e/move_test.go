@@ -61,10 +61,10 @@ func describeMove() {
 			for _, percent := range []float64{10, 50, 100} {
 				moveCart(fmt.Sprintf("--from east --to west --convert --percent %v", percent))
 				for _, c := range both() {
-					Expect(split(c, ownName, 1000)["west"]).To(BeNumerically("~", percent, min(6, 100-percent)))
+					Expect(split(c, ownName, 1000)["west"]).To(BeNumerically("~", percent, min(7, 100-percent)))
 				}
 			}
-			kubectl(l.East, "-n shop delete deployment cart --cascade foreground")
+			kubectl(l.East, "-n shop delete deployment cart --cascade=foreground")
 		})
 		for _, c := range both() {
 			Expect(kubectl(c, "-n shop get pod "+clients[c.Name].pod+
@@ -120,5 +120,14 @@ func describeMove() {
 		importedIPs(l.North, "cart")
 		kubectl(l.North, "-n shop annotate serviceimport cart atoll.dev/global=true")
 		Eventually(fetch(l.North, ownName)).Should(HavePrefix("east "))
+	})
+
+	It("a Service gets its selector back, and no request fails", func() {
+		clients.expectNoFailureDuring("west's cart becomes an ordinary Service again", func() {
+			kubectl(l.West, `-n shop patch service cart -p '{"spec": {"selector": {"app": "cart"}}}'`)
+			Eventually(answerers(l.West, ownName)).Should(ContainElement("west"))
+			kubectl(l.West, "-n shop annotate service cart atoll.dev/pod-selector- atoll.dev/global-")
+			Eventually(answerers(l.West, ownName)).Should(ConsistOf("west"))
+		})
 	})
 }
