@@ -161,7 +161,8 @@ func describeAccess(path string) {
 			narrowed := time.Now()
 			Eventually(ofNorth.Exited).Should(BeClosed())
 			Expect(ofNorth.ExitCode()).To(Equal(1))
-			Expect(sources(newCalls.upTo(narrowed.Add(time.Second)))).To(ConsistOf("failed"))
+			Expect(sources(newCalls.between(narrowed.Add(time.Second), narrowed.Add(3*time.Second)))).
+				To(ConsistOf("failed"))
 		})
 		ofWest.end()
 	})
