@@ -93,7 +93,8 @@ type ServiceOffer struct {
 	// +optional
 	ProxyOnly bool `json:"proxyOnly,omitempty"`
 
-	// Callers is set if not every member may call this one's endpoints. Importers follow it, and this member enforces it.
+	// Callers is set if not every member may call this one's endpoints.
+	// Importers follow it, and this member enforces it.
 	// +optional
 	Callers *Callers `json:"callers,omitempty"`
 

@@ -68,7 +68,7 @@ func ParseSelector(text string) (labels.Selector, error) {
 	}
 	selector, err := labels.Parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("it is no label selector (%.200v)", err)
+		return nil, fmt.Errorf("it is no label selector (%.200w)", err)
 	}
 	if selector.Empty() {
 		return nil, errors.New("it is empty, which could mean no other cluster or all")

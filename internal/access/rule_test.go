@@ -40,12 +40,13 @@ func TestWhoIsAdmitted(t *testing.T) {
 		admitted    []string
 		mistyped    bool
 	}{
-		"no rule admits all":         {admitted: everyone},
-		"nor does one that is gone":  {before: annotations{list: "west"}, admitted: everyone},
-		"a star admits all":          {now: annotations{list: "*"}, admitted: everyone},
-		"local admits no other":      {now: annotations{list: "local"}, admitted: []string{"east"}},
-		"a list is read as typed":    {now: annotations{list: " West ,\r\n,west,"}, admitted: []string{"east", "west"}},
-		"the Consul sync has a name": {now: annotations{list: "consul.sync"}, admitted: []string{"east", "consul.sync"}},
+		"no rule admits all":        {admitted: everyone},
+		"nor does one that is gone": {before: annotations{list: "west"}, admitted: everyone},
+		"a star admits all":         {now: annotations{list: "*"}, admitted: everyone},
+		"local admits no other":     {now: annotations{list: "local"}, admitted: []string{"east"}},
+		"a list is read as typed":   {now: annotations{list: " West ,\r\n,west,"}, admitted: []string{"east", "west"}},
+		"the Consul sync has a name": {now: annotations{list: "consul.sync"},
+			admitted: []string{"east", "consul.sync"}},
 		"a selector goes by the labels of members": {
 			now: annotations{selector: "env != dev"}, admitted: []string{"east", "west"},
 		},
@@ -60,7 +61,8 @@ func TestWhoIsAdmitted(t *testing.T) {
 			now: annotations{selector: "env in prod"}, before: annotations{list: "north", selector: "env in (a,prod)"},
 			admitted: []string{"east", "west"}, mistyped: true,
 		},
-		"with none it admits nobody": {now: annotations{list: "west north"}, admitted: []string{"east"}, mistyped: true},
+		"with none it admits nobody": {now: annotations{list: "west north"}, admitted: []string{"east"},
+			mistyped: true},
 		"nor does an empty one": {
 			now: annotations{list: " ", selector: ""}, admitted: []string{"east"}, mistyped: true,
 		},

@@ -56,7 +56,9 @@ func (c *cli) getAccess() *cobra.Command {
 			fmt.Fprintf(c.ErrOut, "No exports found %s.\n", place)
 			return nil
 		}
-		headers := []string{when(*everywhere, "Namespace"), "Name", "Exporter", "Admitted", "Refused", "Problems", "Rule"}
+		headers := []string{
+			when(*everywhere, "Namespace"), "Name", "Exporter", "Admitted", "Refused", "Problems", "Rule",
+		}
 		return printTable(c.Out, false, headers,
 			mapSlice(all, func(a status.Access) []string { return accessRow(a, lister(*format == "wide")) }))
 	}

@@ -98,7 +98,7 @@ func (a *Agreement) ServiceImport(current *mcs.ServiceImport, derived *corev1.Se
 		addresses = *derived.Spec.DeepCopy()
 	}
 	a.putMetadata(&current.ObjectMeta)
-	setIf(derived != nil, current.Annotations, v1alpha1.AnnotationDerivedService, ptr.Deref(derived, corev1.Service{}).Name)
+	setUnlessEmpty(current.Annotations, v1alpha1.AnnotationDerivedService, ptr.Deref(derived, corev1.Service{}).Name)
 	current.Spec = mcs.ServiceImportSpec{
 		Type:                  info.Type,
 		Ports:                 append([]mcs.ServicePort{}, info.Ports...),

@@ -49,7 +49,8 @@ func TestShares(t *testing.T) {
 		want   map[string]float64
 	}{
 		"follow the ready endpoints": {
-			[]*discoveryv1.EndpointSlice{direct("east", "10.1.0.1", "10.1.0.2", "10.1.0.3"), direct("west", "10.2.0.1")},
+			[]*discoveryv1.EndpointSlice{direct("east", "10.1.0.1", "10.1.0.2", "10.1.0.3"),
+				direct("west", "10.2.0.1")},
 			map[string]float64{"east": 0.75, "west": 0.25},
 		},
 		"count two proxies as two endpoints, whatever is behind them": {

@@ -117,7 +117,8 @@ func describeAccess(path string) {
 		DeferCleanup(admitAll)
 		byHand, address := importedObjects(l.North, "echo-east"), addressOf(l.North, "echo-east", "80")
 		fromWest.expectNoFailureDuring("east narrows its export to west", func() {
-			Expect(sh("atollctl --context east -n shop export service echo-east --to west")).To(say("only west may call"))
+			Expect(sh("atollctl --context east -n shop export service echo-east --to west")).
+				To(say("only west may call"))
 			expectNoImport(l.North, "echo-east")
 		})
 		Expect(sh("atollctl --context leader -n shop get access echo-east")).To(MatchRegexp(`east +west +north `))
@@ -182,7 +183,8 @@ func describeAccess(path string) {
 		directly := []string{toolsIP(l.East) + ":7", toolsIP(l.West) + ":7"}
 
 		fromWest.expectNoFailureDuring("the list is mistyped, and the leader rebuilt", func() {
-			mistype := "kubectl --context east -n shop annotate --overwrite serviceexport echo-east atoll.dev/export-to="
+			mistype := "kubectl --context east -n shop annotate --overwrite serviceexport echo-east " +
+				"atoll.dev/export-to="
 			Expect(try(mistype + "wset")()).Error().To(MatchError(say("wset, which is no member")))
 			Expect(try(mistype + "'west;north'")()).Error().To(MatchError(say("commas")))
 			kubectl(l.East, "delete validatingadmissionpolicybinding annotations.atoll-system.atoll.dev "+

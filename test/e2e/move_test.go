@@ -36,9 +36,9 @@ func split(from *lab.Cluster, host string, connections int) map[string]float64 {
 	return counts
 }
 
-func moveCart(flags string) string {
+func moveCart(flags string) {
 	GinkgoHelper()
-	return sh("atollctl -n shop move service cart " + flags)
+	sh("atollctl -n shop move service cart " + flags)
 }
 
 func describeMove() {

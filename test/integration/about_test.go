@@ -32,9 +32,11 @@ func installPropertiesCRD(c *sandbox.Cluster) {
 var _ = Describe("What neighbours look for", func() {
 	It("the ClusterProperties say who a member is, while it is one, and another's are left", func() {
 		installPropertiesCRD(north)
-		id, ofSet := in[about.ClusterProperty](north, "", about.ClusterID), in[about.ClusterProperty](north, "", about.ClusterSet)
+		id := in[about.ClusterProperty](north, "", about.ClusterID)
+		ofSet := in[about.ClusterProperty](north, "", about.ClusterSet)
 		Eventually(ofSet.Create).
-			WithArguments(ctx, &about.ClusterProperty{Spec: about.ClusterPropertySpec{Value: "another"}}).Should(Succeed())
+			WithArguments(ctx, &about.ClusterProperty{Spec: about.ClusterPropertySpec{Value: "another"}}).
+			Should(Succeed())
 		joinNorth()
 		Expect(id.get().Spec.Value).To(Equal("north"))
 		Eventually(clusterSet(north).read).

@@ -62,9 +62,10 @@ func admits(c *sandbox.Cluster, key, value string) bool {
 	return c.Client.Create(ctx, export, client.DryRunAll) == nil
 }
 
-func (s service) ctl(c *sandbox.Cluster, verb string, flags ...string) string {
+// exportBy runs `atollctl export`.
+func (s service) exportBy(c *sandbox.Cluster, flags ...string) string {
 	GinkgoHelper()
-	return ctl(c, append([]string{verb, "service", s.Name, "-n", s.Namespace}, flags...)...)
+	return ctl(c, append([]string{"export", "service", s.Name, "-n", s.Namespace}, flags...)...)
 }
 
 func labelMember(id string, labels map[string]string) {
@@ -83,7 +84,7 @@ var _ = Describe("An export with a rule", func() {
 
 	It("gives a member that is not admitted none of its endpoints, and no import if no exporter admits it", func() {
 		cart.serve(west, 1)
-		Expect(cart.ctl(east, "export", "--to", " Local ")).To(say("No other member may call it", "only advice for west"))
+		Expect(cart.exportBy(east, "--to", " Local ")).To(say("No other member may call it", "only advice for west"))
 		Eventually(cart.routed(west)).Should(ConsistOf(pods(west, 1, 1)))
 		Eventually(cart.imported(west).read).
 			Should(HaveField("Status.Clusters", ConsistOf(mcs.ClusterStatus{Cluster: "west"})))
@@ -105,16 +106,16 @@ var _ = Describe("An export with a rule", func() {
 		}
 
 		By("keeping the rule when it is exported again")
-		Expect(cart.ctl(east, "export")).To(say("No other member may call it"))
+		Expect(cart.exportBy(east)).To(say("No other member may call it"))
 		Expect(ctlFails(east, "export", "service", cart.Name, "-n", cart.Namespace, "--to", "wset")).
 			To(say("wset", "no such member"))
-		Expect(cart.ctl(east, "export", "--to", "west")).To(say("only west may call it"))
+		Expect(cart.exportBy(east, "--to", "west")).To(say("only west may call it"))
 		Eventually(cart.routed(west)).Should(ConsistOf(pods(east, 1, 2)))
 		quiet()
 	})
 
 	It("follows the labels of the MemberClusters", func() {
-		cart.ctl(east, "export", "--to-selector", "env=prod")
+		cart.exportBy(east, "--to-selector", "env=prod")
 		cart.expectGone(west)
 		labelMember("west", map[string]string{"env": "prod"})
 		Eventually(cart.routed(west)).Should(HaveLen(2))
@@ -124,7 +125,7 @@ var _ = Describe("An export with a rule", func() {
 
 	It("keeps its last good list across a restart while it is mistyped, and its endpoints flow", func() {
 		allowSlowRestarts()
-		cart.ctl(east, "export", "--to", "west")
+		cart.exportBy(east, "--to", "west")
 		history := cart.history(west)
 		Expect(cart.export(east).tryAnnotate(exportTo, "wset")).To(MatchError(say("wset", "no longer admits west")))
 		cart.export(east).storeAnyway(exportTo, "west;north")
@@ -162,7 +163,8 @@ var _ = Describe("The policy for annotations", func() {
 		Entry("in a selector", exportToSelector, func(text string) bool {
 			_, err := access.ParseSelector(text)
 			return err == nil
-		}, "env", "a.io/Tier", "=prod", " != dev", "==", ",", " ", "!", " in (a, b)", " notin(c)", " in prod", ">3", ":"),
+		}, "env", "a.io/Tier", "=prod", " != dev", "==", ",", " ", "!", " in (a, b)", " notin(c)", " in prod", ">3",
+			":"),
 		Entry("in weights", v1alpha1.AnnotationWeights, func(text string) bool {
 			_, err := routing.ParseWeights(text)
 			return err == nil || strings.Contains(err.Error(), "twice") // That is for the condition to tell.

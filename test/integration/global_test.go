@@ -68,7 +68,8 @@ var _ = Describe("A global Service", func() {
 		quiet()
 		Expect(cart.routed(east)()).To(ConsistOf(east.PodIP(1), west.PodIP(1)), "no copy is exported")
 		Expect(cart.source(west).get().ResourceVersion).To(Equal(annotated.ResourceVersion))
-		Eventually(cart.trace("west")).Should(ContainElement(finding("own name", "west", diagnose.Fine, "keeps the local")))
+		Eventually(cart.trace("west")).
+			Should(ContainElement(finding("own name", "west", diagnose.Fine, "keeps the local")))
 
 		By("following routing")
 		cart.imported(west).annotate(v1alpha1.AnnotationPrefer, "local,*")

@@ -51,7 +51,8 @@ var _ = Describe("Weights", Ordered, func() {
 		By("following the ServiceImport's own, which need no proxy for one cluster")
 		cart.imported(west).annotate(weightsKey, "local=0,*=1")
 		Eventually(cart.routed(west)).Should(ConsistOf(pods(east, 1, 1)))
-		Eventually(cart.copies(west)).Should(ConsistOf(comeFrom(east), comeFrom(west, beWithheldFor(routing.Outweighed))))
+		Eventually(cart.copies(west)).
+			Should(ConsistOf(comeFrom(east), comeFrom(west, beWithheldFor(routing.Outweighed))))
 		Expect(history()).NotTo(ContainElement(BeEmpty()))
 	})
 

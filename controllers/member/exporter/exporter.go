@@ -79,7 +79,8 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
 		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(setChanged)).
 		Watches(&v1alpha1.ClusterSet{}, restricted, builder.WithPredicates(accessChanged)).
-		Watches(&v1alpha1.ClusterInfoImport{}, restricted, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ClusterInfoImport{}, restricted,
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&coordinationv1.Lease{}, enqueue.By(e.behindLease), builder.WithPredicates(receiptsChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, own)).
 		WatchesRawSource(

@@ -100,13 +100,19 @@ func keysOf(slice *discoveryv1.EndpointSlice) (keys []string) {
 func (r *reporter) drained(set *v1alpha1.ClusterSet) (ids []string) {
 	self := v1alpha1.Peer{ClusterID: set.Spec.ClusterID, Drained: set.Status.Drained}
 	for _, member := range append(slices.Clip(set.Status.Peers), self) {
-		id := member.ClusterID
-		if member.Drained && len(r.slices.Get(asUsual+id)) == 0 || !member.Drained && len(r.slices.Get(asDrained+id)) > 0 {
-			ids = append(ids, id)
+		if r.treatsAsDrained(member) {
+			ids = append(ids, member.ClusterID)
 		}
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+func (r *reporter) treatsAsDrained(member v1alpha1.Peer) bool {
+	if member.Drained {
+		return len(r.slices.Get(asUsual+member.ClusterID)) == 0
+	}
+	return len(r.slices.Get(asDrained+member.ClusterID)) > 0
 }
 
 func (r *reporter) shares(ctx context.Context, state link.State) (map[string]map[string]int, error) {

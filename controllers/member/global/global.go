@@ -52,7 +52,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 	plan := global.Decide(facts)
 	problems, slicesErr := r.writeSlices(ctx, req.Namespace, &plan).Split()
-	r.tell(req.NamespacedName, facts.Service, imported, problem.Join(append(problems, plan.Problem, ofImport, refused)...))
+	problems = append(problems, plan.Problem, ofImport, refused)
+	r.tell(req.NamespacedName, facts.Service, imported, problem.Join(problems...))
 	return reconcile.Result{}, errors.Join(serviceErr, slicesErr)
 }
 
@@ -116,7 +117,8 @@ func (r *Reconciler) writeSlices(ctx context.Context, namespace string, plan *gl
 	return export.WriteInOrder(plan.Writes, func(w export.Write) (string, error) {
 		writer := r.copies()
 		if wanted := plan.Wanted[w.Name]; wanted != nil && !serviceimport.IsGlobalCopy(wanted) {
-			writer = converge.For[discoveryv1.EndpointSlice](r.Local, managedBy(wanted.Labels[discoveryv1.LabelManagedBy]))
+			itsWriter := managedBy(wanted.Labels[discoveryv1.LabelManagedBy])
+			writer = converge.For[discoveryv1.EndpointSlice](r.Local, itsWriter)
 		}
 		written, err := writer.Converge(ctx, client.ObjectKey{Namespace: namespace, Name: w.Name},
 			func(current *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice { return plan.Apply(w, current) })

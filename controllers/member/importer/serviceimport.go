@@ -56,7 +56,8 @@ func (s *services) writeImport(
 			status.Clusters = append(status.Clusters, mcs.ClusterStatus{Cluster: c.ClusterID})
 		}
 		report.Retire(&status.Conditions, conditions, v1alpha1.ConditionAllIPFamilies, v1alpha1.ConditionFullyImported,
-			v1alpha1.ConditionPreferenceValid, v1alpha1.ConditionWeightsValid, string(mcs.ServiceExportConditionConflict))
+			v1alpha1.ConditionPreferenceValid, v1alpha1.ConditionWeightsValid,
+			string(mcs.ServiceExportConditionConflict))
 		return report.Set(&status.Conditions, imported.Generation, conditions...)
 	})
 }

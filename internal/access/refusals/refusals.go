@@ -27,7 +27,7 @@ type Recorder struct {
 func NewRecorder(registry prometheus.Registerer, log logr.Logger) *Recorder {
 	total := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "atoll_access_refusals_total",
-		Help: "Calls from a member that the ServiceExport does not admit: a proxy's connections, or an agent's packets.",
+		Help: "Calls from a member that is not admitted: a proxy's connections, or an agent's packets.",
 	}, []string{"caller", labelService})
 	return &Recorder{total: total, log: log, logged: cache.NewExpiring()}
 }

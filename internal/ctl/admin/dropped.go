@@ -23,7 +23,8 @@ func (a Admin) beforeLeaving(ctx context.Context, set *v1alpha1.ClusterSet) erro
 	for i := range imports.Items {
 		for _, key := range []string{v1alpha1.AnnotationPrefer, v1alpha1.AnnotationWeights, v1alpha1.AnnotationGlobal} {
 			if value, ok := imports.Items[i].Annotations[key]; ok {
-				a.sayf("It drops %s=%q on the ServiceImport %s.", key, value, client.ObjectKeyFromObject(&imports.Items[i]))
+				a.sayf("It drops %s=%q on the ServiceImport %s.", key, value,
+					client.ObjectKeyFromObject(&imports.Items[i]))
 			}
 		}
 	}

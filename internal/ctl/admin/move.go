@@ -35,7 +35,8 @@ type Move struct {
 	Open     func(context string) (client.Client, error)
 }
 
-// MoveService shifts the traffic to a Service's own name and its ClusterSet IPs. The Admin's Namespace is the Service's.
+// MoveService shifts the traffic to a Service's own name and its ClusterSet IPs.
+// The Admin's Namespace is the Service's.
 //
 // After every step all traffic goes to live endpoints, and a step that is done writes nothing.
 // So the command can be stopped anywhere, and repeated.
@@ -87,7 +88,8 @@ func (m *move) convert(ctx context.Context) error {
 	for _, s := range m.pair() {
 		if service := s.Service; len(service.Spec.Selector) > 0 {
 			selector := labels.Set(service.Spec.Selector).String()
-			what := fmt.Sprintf("replace the selector of %s by %s=%s", describe(service), v1alpha1.AnnotationPodSelector, selector)
+			what := fmt.Sprintf("replace the selector of %s by %s=%s", describe(service),
+				v1alpha1.AnnotationPodSelector, selector)
 			if err := m.change(ctx, s, service, what, func() {
 				metav1.SetMetaDataAnnotation(&service.ObjectMeta, v1alpha1.AnnotationPodSelector, selector)
 				service.Spec.Selector = nil

@@ -53,7 +53,7 @@ func (m *move) checkGainer(s *side) error {
 	}
 	for _, port := range other.Service.Spec.Ports {
 		if !s.serves(port) {
-			return fmt.Errorf("%s has no ready endpoint for port %d/%s, which the Service has in %s: make the two alike",
+			return fmt.Errorf("%s has no ready endpoint for port %d/%s, which %s has: make the two Services alike",
 				s.id, port.Port, port.Protocol, other.id)
 		}
 	}
@@ -99,7 +99,8 @@ func (m *move) checkService(s *side) error {
 		return errors.New("the Service is headless or has a Local traffic policy, so no weight can apply to it")
 	case global.Exposed(s.Service) && !reaches:
 		return fmt.Errorf("the outside can call the Service, and would then reach the Pods of %s: "+
-			"if that is meant, annotate it with %s=%s first", m.otherThan(s).id, v1alpha1.AnnotationGlobal, global.External)
+			"if that is meant, annotate it with %s=%s first", m.otherThan(s).id, v1alpha1.AnnotationGlobal,
+			global.External)
 	case len(s.Service.Spec.Selector) > 0:
 		return nil
 	case !atollWrites(s.Service):

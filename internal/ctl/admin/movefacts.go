@@ -167,5 +167,6 @@ func (m *move) findMember(ctx context.Context, clusterID string) (*side, error) 
 		return nil, fmt.Errorf("no context leads to a member %q (%v): check the ID, or name its context in --contexts",
 			clusterID, failure.Error())
 	}
-	return nil, fmt.Errorf("no context leads to a member %q: check the ID, or name its context in --contexts", clusterID)
+	return nil, fmt.Errorf("no context leads to a member %q: check the ID, or name its context in --contexts",
+		clusterID)
 }

@@ -23,8 +23,8 @@ func (t *trace) readAccess(ctx context.Context) {
 	}
 	published, _ := status.AccessAtLeader(ctx, t.leader, t.leader.leader, t.key.Namespace) // The hop "leader" tells.
 	for _, a := range published {
-		isKnown := slices.ContainsFunc(t.exports, func(known status.Access) bool { return known.Exporter == a.Exporter })
-		if a.Name == t.key.Name && !isKnown {
+		sameExporter := func(known status.Access) bool { return known.Exporter == a.Exporter }
+		if a.Name == t.key.Name && !slices.ContainsFunc(t.exports, sameExporter) {
 			t.exports = append(t.exports, a)
 		}
 	}

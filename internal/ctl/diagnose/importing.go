@@ -30,7 +30,8 @@ func (t *trace) imported(ctx context.Context, m *member) Finding {
 		return notVisible("no exporter admits this member")
 	case namespace == nil || namespace.DeletionTimestamp != nil:
 		return broken("there is no Namespace %s, and Atoll makes none unless it is asked to: "+
-			"run `kubectl --context %s create namespace %[1]s`, or set spec.createNamespaces", t.key.Namespace, m.context)
+			"run `kubectl --context %s create namespace %[1]s`, or set spec.createNamespaces", t.key.Namespace,
+			m.context)
 	case !m.member.Imports(t.key.Namespace):
 		return broken("this member imports nothing into Namespace %s: add it to spec.importNamespaces "+
 			"of its ClusterSet, unless it is Kubernetes' or Atoll's own", t.key.Namespace)

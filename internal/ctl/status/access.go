@@ -45,7 +45,8 @@ func AccessIn(ctx context.Context, reader client.Reader, namespace string) (all 
 		all, err = accessAtMember(ctx, reader, &sets[0], namespace)
 	}
 	slices.SortFunc(all, func(a, b Access) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Exporter, b.Exporter))
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Exporter, b.Exporter))
 	})
 	return all, err
 }

@@ -151,7 +151,9 @@ func rootCauses(conditions []metav1.Condition) []metav1.Condition {
 		return []metav1.Condition{*valid}
 	}
 	// That a rule is only advice follows from the network that was chosen. `get access` shows it.
-	return slices.DeleteFunc(conditions, func(c metav1.Condition) bool { return c.Type == v1alpha1.ConditionAccessEnforced })
+	return slices.DeleteFunc(conditions, func(c metav1.Condition) bool {
+		return c.Type == v1alpha1.ConditionAccessEnforced
+	})
 }
 
 // needsNoProblem is true of a conflict, which is its exporters' to settle, of a missing IP

@@ -73,7 +73,8 @@ func (t *Table) Set(
 	return opened
 }
 
-// openingsIn returns each once. Under a Rule it leaves those on other Nodes closed, so that this one has few to restrict.
+// openingsIn returns each once. Under a Rule it leaves those on other Nodes closed, so that this one has few to
+// restrict.
 func (t *Table) openingsIn(slice *discoveryv1.EndpointSlice, rule *access.Rule) []Opening {
 	all := sets.New[Opening]()
 	for i := range slice.Endpoints {

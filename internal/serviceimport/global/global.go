@@ -65,7 +65,8 @@ func Reaches(service *corev1.Service, was bool) (bool, *problem.Problem) {
 	case value == Off:
 		return export.MadeForImport(service) && !Exposed(service), nil
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
-		return false, invalid("%s is ignored, since an ExternalName Service has no endpoints", v1alpha1.AnnotationGlobal)
+		return false, invalid("%s is ignored, since an ExternalName Service has no endpoints",
+			v1alpha1.AnnotationGlobal)
 	}
 	return true, nil
 }

@@ -40,7 +40,8 @@ func TestWeightsCountAfterHealthAndPreference(t *testing.T) {
 		weights, _ := ParseWeights(c.weights)
 		preference, _ := ParsePreference(c.prefer)
 		all, routed := slicesOf(c.marks, c.ready, ""), ""
-		for i, access := range Route(member(c.marks), Service{Weights: weights, Preference: preference, Split: !c.noProxy}, all) {
+		service := Service{Weights: weights, Preference: preference, Split: !c.noProxy}
+		for i, access := range Route(member(c.marks), service, all) {
 			if access.Routed && all[i].Ready {
 				routed += all[i].ClusterID
 			}

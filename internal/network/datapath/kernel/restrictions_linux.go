@@ -57,7 +57,8 @@ func (t *ruleset) addRestrictions(f family, restrictions []ingress.Restriction) 
 		restricted.Name = fmt.Sprintf("restricted-%d-%s", n, f.name)
 		t.sets = append(t.sets, restricted)
 		t.addRule(f, enter, fmt.Sprintf("only some peers may call the endpoints of group %d", n),
-			f.in(f.saddr, peersSet+f.name), f.toOpening(restricted.Name), f.notIn(f.saddr, admitted), fromCaller, goTo(bar))
+			f.in(f.saddr, peersSet+f.name), f.toOpening(restricted.Name), f.notIn(f.saddr, admitted), fromCaller,
+			goTo(bar))
 	}
 	t.sets = append(t.sets, set{Set: f.attempts()})
 	t.addRule(f, bar, "note who tries", f.noteAttempt())
@@ -81,10 +82,12 @@ func (f family) attempts() *nftables.Set {
 func (f family) noteAttempt() []expr.Any {
 	return append(f.loadOpening(),
 		&expr.Payload{
-			DestRegister: f.afterAddress() + 2, Base: expr.PayloadBaseNetworkHeader, Offset: f.saddr, Len: f.address.Bytes,
+			DestRegister: f.afterAddress() + 2, Base: expr.PayloadBaseNetworkHeader, Offset: f.saddr,
+			Len: f.address.Bytes,
 		},
 		&expr.Dynset{
-			SrcRegKey: 1, SetName: f.attempts().Name, Operation: unix.NFT_DYNSET_OP_ADD, Exprs: []expr.Any{&expr.Counter{}},
+			SrcRegKey: 1, SetName: f.attempts().Name, Operation: unix.NFT_DYNSET_OP_ADD,
+			Exprs: []expr.Any{&expr.Counter{}},
 		})
 }
 
