@@ -286,8 +286,8 @@ type Peer struct {
 	// +mapType=atomic
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// KeptLabels are the keys of those Labels that a former MemberCluster had, as before a
-	// rebuild of the leader. Each holds until the present one, which has MemberUID, has had that key.
+	// KeptLabels are the keys of those Labels that are from before a rebuild of the leader.
+	// Each holds until the new MemberCluster, which has MemberUID, has had that key.
 	// +optional
 	// +listType=atomic
 	KeptLabels []string `json:"keptLabels,omitempty"`

@@ -455,8 +455,8 @@ spec:
                       type: string
                     keptLabels:
                       description: |-
-                        KeptLabels are the keys of those Labels that a former MemberCluster had, as before a
-                        rebuild of the leader. Each holds until the present one, which has MemberUID, has had that key.
+                        KeptLabels are the keys of those Labels that are from before a rebuild of the leader.
+                        Each holds until the new MemberCluster, which has MemberUID, has had that key.
                       items:
                         type: string
                       type: array

@@ -398,9 +398,9 @@ spec:
                     - message: a key has at most 317 characters
                       rule: self.all(key, key.size() <= 317)
                   callers:
-                    description: Callers is set if not every member may call this
-                      one's endpoints. Importers follow it, and this member enforces
-                      it.
+                    description: |-
+                      Callers is set if not every member may call this one's endpoints.
+                      Importers follow it, and this member enforces it.
                     properties:
                       clusters:
                         description: Clusters are the members that Rule admits.

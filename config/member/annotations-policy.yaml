@@ -32,6 +32,8 @@ spec:
   - name: weights
     expression: >-
       variables.now[?'atoll.dev/weights'].orValue('').lowerAscii().split(',').map(e, e.trim()).filter(e, e != '')
+  - name: weighted
+    expression: variables.weights.map(e, e.split('=')[0].trim())
   - name: global
     expression: variables.now[?'atoll.dev/global'].orValue('false').lowerAscii().trim()
   - name: exposed
@@ -69,7 +71,8 @@ spec:
     expression: >-
       !('atoll.dev/weights' in variables.changed) ||
       size(variables.now['atoll.dev/weights']) <= 4096 && size(variables.weights) > 0 &&
-      variables.weights.all(e, e.matches('^([*]|' + variables.id + r')\s*=\s*0*[0-9]{1,6}$'))
+      variables.weights.all(e, e.matches('^([*]|' + variables.id + r')\s*=\s*0*[0-9]{1,6}$')) &&
+      variables.weighted.all(id, variables.weighted.indexOf(id) == variables.weighted.lastIndexOf(id))
   - message: atoll.dev/global must be true, external or false
     expression: "!('atoll.dev/global' in variables.changed) || variables.global in ['true', 'external', 'false']"
   - message: >-
@@ -117,10 +120,13 @@ spec:
     expression: params.?status.?peers.orValue([]).map(peer, peer.clusterID)
   - name: is
     expression: object.metadata.annotations['atoll.dev/export-to'].lowerAscii().split(',').map(e, e.trim())
+  - name: selects
+    expression: "[object, oldObject].map(o, o.metadata.?annotations[?'atoll.dev/export-to-selector'].hasValue())"
+  # A selector that is taken away may have admitted anyone.
   - name: was
     expression: >-
-      oldObject.metadata.?annotations[?'atoll.dev/export-to'].orValue(
-      oldObject.metadata.?annotations[?'atoll.dev/export-to-selector'].hasValue() ? '' : '*'
+      (variables.selects[1] && !variables.selects[0] ? '*' :
+      oldObject.metadata.?annotations[?'atoll.dev/export-to'].orValue(variables.selects[1] ? '' : '*')
       ).lowerAscii().split(',').map(e, e.trim())
   - name: strangers
     expression: >-

@@ -191,6 +191,16 @@ func (r *Rule) Callers(set *v1alpha1.ClusterSet) *v1alpha1.Callers {
 	return callers
 }
 
+// SelectsNobody tells of a selector that matches no peer, as a mistyped label would.
+func (r *Rule) SelectsNobody(set *v1alpha1.ClusterSet) *problem.Problem {
+	if r == nil || r.Selector == nil || len((&Rule{Selector: r.Selector}).Callers(set).Clusters) > 0 {
+		return nil
+	}
+	return problem.New(v1alpha1.ReasonUnknownCluster,
+		"%s=%.128q matches no other member: correct it, or label a MemberCluster on the leader",
+		v1alpha1.AnnotationExportToSelector, r.Selector.String())
+}
+
 // Strangers tells of the listed clusters that the set does not have. They may be mistyped, or yet to join.
 func (r *Rule) Strangers(set *v1alpha1.ClusterSet) *problem.Problem {
 	if r == nil || set.Status.LeaderUID == "" {

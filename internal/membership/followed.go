@@ -16,9 +16,18 @@ const MaxFollowedServices = 500
 type Followed struct {
 	// Drained are the clusters that the member treats as drained, in order.
 	Drained []string `json:"drained,omitempty"`
-	// Shares has each cluster's percentage of each Service that is exported with weights, by its Namespace and name.
-	// A Service that the member does not import has none. One that it is still writing is absent.
-	Shares map[string]map[string]int `json:"shares,omitempty"`
+	// HasProxy is set while a proxy runs that could split traffic by weight.
+	HasProxy bool `json:"hasProxy,omitempty"`
+	// Services are those that are exported with weights, by Namespace and name. One that is being written is absent.
+	Services map[string]Split `json:"services,omitempty"`
+}
+
+// Split is where a member sends one Service's traffic.
+type Split struct {
+	// Weights are the exported ones that it has acted on.
+	Weights string `json:"weights"`
+	// Shares has each cluster's percentage. A Service that the member does not import has none.
+	Shares map[string]int `json:"shares,omitempty"`
 }
 
 // FollowedOn returns what a Lease says. That of a member of the first release says nothing.

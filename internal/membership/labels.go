@@ -9,17 +9,21 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
+// A rebuilt leader's MemberClusters have no labels, and that nobody has typed them again does not mean that they are
+// taken away. So each label from before a rebuild is kept, until the new MemberCluster has had its key.
+
+// keepingLabels returns a known peer as it is when the leader has been rebuilt.
+func keepingLabels(known v1alpha1.Peer) v1alpha1.Peer {
+	known.KeptLabels, known.MemberUID = slices.Sorted(maps.Keys(known.Labels)), ""
+	return known
+}
+
 // withLabels returns a known peer with the labels that hold for it, given its MemberCluster.
-//
-// A new MemberCluster has no labels, and that nobody has typed them again does not mean that they are taken away.
-// So each label of the last one is kept, until the new one has had its key.
 func withLabels(known v1alpha1.Peer, member *v1alpha1.MemberCluster) v1alpha1.Peer {
 	kept := known.KeptLabels
-	if known.MemberUID != member.UID {
-		kept = slices.Sorted(maps.Keys(known.Labels))
-	}
-	if known.State == v1alpha1.MemberLeft {
-		kept = nil // The next to join under its ID may be another cluster.
+	admittedAnew := known.MemberUID != "" && known.MemberUID != member.UID
+	if admittedAnew || known.State == v1alpha1.MemberLeft {
+		kept = nil // It may be another cluster under the same ID.
 	}
 
 	next := known

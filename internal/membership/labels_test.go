@@ -11,7 +11,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-func TestALabelIsKeptUntilANewMemberClusterHasHadIt(t *testing.T) {
+func TestALabelOutlastsARebuildUntilTheNewMemberClusterHasHadIt(t *testing.T) {
 	g, peer := NewWithT(t), v1alpha1.Peer{State: v1alpha1.MemberReady}
 	see := func(uid types.UID, has labels.Set) string {
 		peer = withLabels(peer, &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{UID: uid, Labels: has}})
@@ -19,11 +19,13 @@ func TestALabelIsKeptUntilANewMemberClusterHasHadIt(t *testing.T) {
 	}
 	g.Expect(see("old", labels.Set{"env": "dev", "tier": "gold", "zone": "a"})).To(Equal("env=dev,tier=gold,zone=a"))
 	g.Expect(see("old", labels.Set{"env": "dev", "tier": "gold"})).To(Equal("env=dev,tier=gold"))
+	peer = keepingLabels(peer)
 	g.Expect(see("new", nil)).To(Equal("env=dev,tier=gold"))
 	g.Expect(see("new", labels.Set{"env": "prod"})).To(Equal("env=prod,tier=gold"))
 	g.Expect(see("new", nil)).To(Equal("tier=gold"))
-	g.Expect(see("newer", nil)).To(Equal("tier=gold"))
 
-	peer.State = v1alpha1.MemberLeft
-	g.Expect(see("another cluster", nil)).To(BeEmpty())
+	kept := peer
+	g.Expect(see("another cluster, after a removal that was not seen", nil)).To(BeEmpty())
+	peer, peer.State = kept, v1alpha1.MemberLeft
+	g.Expect(see("new", nil)).To(BeEmpty())
 }

@@ -68,6 +68,9 @@ func (f PeerFacts) revise(
 	known v1alpha1.Peer, member *v1alpha1.MemberCluster, leaderRebuilt bool,
 ) (_ v1alpha1.Peer, stays bool) {
 	settings := f.Leader.Spec.Settings
+	if leaderRebuilt {
+		known = keepingLabels(known)
+	}
 	if member != nil {
 		known = withLabels(known, member)
 	}

@@ -117,8 +117,13 @@ var _ = Describe("An export with a rule", func() {
 	It("follows the labels of the MemberClusters", func() {
 		cart.exportBy(east, "--to-selector", "env=prod")
 		cart.expectGone(west)
+		Expect(cart.export(east).get()).
+			To(haveReason(v1alpha1.ConditionAccessValid, v1alpha1.ReasonUnknownCluster, "matches no other member"))
 		labelMember("west", map[string]string{"env": "prod"})
 		Eventually(cart.routed(west)).Should(HaveLen(2))
+		Expect(cart.export(east).Edit(ctx, func(e *mcs.ServiceExport) {
+			e.Annotations = map[string]string{exportTo: "wset"}
+		})).To(MatchError(say("wset, which is no member")))
 		member("west").edit(func(m *v1alpha1.MemberCluster) { m.Labels = nil })
 		cart.expectGone(west)
 	})
@@ -167,8 +172,8 @@ var _ = Describe("The policy for annotations", func() {
 			":"),
 		Entry("in weights", v1alpha1.AnnotationWeights, func(text string) bool {
 			_, err := routing.ParseWeights(text)
-			return err == nil || strings.Contains(err.Error(), "twice") // That is for the condition to tell.
-		}, "east=90", "West = 10", "*=0", ",", ", ", "%", "east", "=", "9999999"),
+			return err == nil
+		}, "east=90", "east=1,", "West = 10", "*=0", ",", ", ", "%", "east", "=", "9999999"),
 	)
 
 	It("refuses a rule on a Service, where it would restrict nothing", func() {

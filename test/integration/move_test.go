@@ -83,9 +83,20 @@ var _ = Describe("Weights", Ordered, func() {
 		quiet()
 		Expect(ctl(leader, cart.move("--from", "east", "--to", "west")...)).NotTo(say("In "))
 
-		By("naming a member that cannot follow")
-		Expect(ctlFails(leader, cart.move("--from", "east", "--to", "west", "--percent", "30", "--timeout", "8s")...)).
-			To(And(say("east sends 100% to east and 0% to west"), Not(say("west sends"))))
+		By("refusing a share that a side could not take, or a member could not follow")
+		sixty := cart.move("--from", "east", "--to", "west", "--percent", "60")
+		Expect(ctlFails(leader, sixty...)).To(say("none runs in east"))
+		cart.setPod(east, false)
+		Eventually(func() string { return ctlFails(leader, sixty...) }).Should(say("east has no ready endpoint"))
+		cart.setPod(east, true)
+		Eventually(cart.shares(west)).Should(say("east=1/1"))
+		Expect(cart.export(west).get().Annotations).To(HaveKeyWithValue(weightsKey, "east=0,west=100"))
+
+		By("naming a member that does not follow")
+		cart.imported(west).annotate(weightsKey, "local=1")
+		Expect(ctlFails(leader, cart.move("--from", "west", "--to", "east", "--timeout", "8s")...)).
+			To(And(say("west sends 100% to west and 0% to east"), Not(say("east sends"))))
+		cart.imported(west).annotate(weightsKey, "-")
 
 		ctl(leader, cart.move("--from", "west", "--to", "east")...)
 		Expect(cart.ownName(west)()).To(ConsistOf(podPort(east)))

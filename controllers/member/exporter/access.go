@@ -45,7 +45,7 @@ func accessConditions(
 		return nil
 	}
 	conditions := []metav1.Condition{rule.Condition()}
-	if invalid := problem.Join(mistyped, rule.Strangers(set)); invalid != nil {
+	if invalid := problem.Join(mistyped, rule.Strangers(set), rule.SelectsNobody(set)); invalid != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionAccessValid, invalid))
 	}
 	if unenforced := rule.Unenforced(set, peers); unenforced != nil {

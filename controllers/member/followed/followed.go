@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -18,6 +19,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/global"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/controllers/member/proxies"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/membership"
@@ -49,6 +51,8 @@ func Setup(mgr manager.Manager, l *link.Link, globals *global.Reconciler) error 
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		Watches(&mcs.ServiceImport{}, enqueue.Singleton).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.Singleton).
+		Watches(&coordinationv1.Lease{}, enqueue.Singleton,
+			builder.WithPredicates(proxies.TheirLeases, enqueue.OnCreateOrDelete)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton)).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest)).
 		Complete(&reporter{Link: l, globals: globals, slices: index})
@@ -63,13 +67,18 @@ func (r *reporter) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	if state.Leader == nil {
 		return reconcile.Result{}, err
 	}
-	shares, err := r.shares(ctx, state)
+	services, err := r.splits(ctx, state)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	replicas, err := proxies.Replicas(ctx, r.Link)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 
 	told := r.seen
-	r.seen = membership.Followed{Drained: r.drained(state.Set), Shares: shares}.String()
+	r.seen = membership.Followed{Drained: r.drained(state.Set), HasProxy: len(replicas) > 0,
+		Services: services}.String()
 	r.due = time.Now().Add(kubeProxyLag)
 	if r.seen == told {
 		return reconcile.Result{}, nil
@@ -115,13 +124,13 @@ func (r *reporter) treatsAsDrained(member v1alpha1.Peer) bool {
 	return len(r.slices.Get(asDrained+member.ClusterID)) > 0
 }
 
-func (r *reporter) shares(ctx context.Context, state link.State) (map[string]map[string]int, error) {
+func (r *reporter) splits(ctx context.Context, state link.State) (map[string]membership.Split, error) {
 	weighted := slices.DeleteFunc(state.Leader.AllImports(), func(i *v1alpha1.ResourceImport) bool {
 		return kube.OrNew(i.Spec.Service).Weights == ""
 	})
 	slices.SortFunc(weighted, func(a, b *v1alpha1.ResourceImport) int { return cmp.Compare(a.Name, b.Name) })
 
-	all := map[string]map[string]int{}
+	all := map[string]membership.Split{}
 	for _, proposal := range weighted[:min(len(weighted), membership.MaxFollowedServices)] {
 		key := proposal.Spec.Key()
 		imported, err := kube.Peek[mcs.ServiceImport](ctx, r.Local, key)
@@ -132,8 +141,15 @@ func (r *reporter) shares(ctx context.Context, state link.State) (map[string]map
 		if err != nil {
 			return nil, err
 		}
-		if settled {
-			all[key.String()] = serviceimport.Shares(&kube.OrNew(imported).Spec, r.slices.Get(key.String()))
+		switch {
+		case !settled:
+		case imported == nil:
+			all[key.String()] = membership.Split{Weights: proposal.Spec.Service.Weights}
+		default: // The importer writes that annotation after the slices.
+			all[key.String()] = membership.Split{
+				Weights: imported.Annotations[v1alpha1.AnnotationExportedWeights],
+				Shares:  serviceimport.Shares(&imported.Spec, r.slices.Get(key.String())),
+			}
 		}
 	}
 	return all, nil

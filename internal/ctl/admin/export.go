@@ -64,6 +64,9 @@ func (a Admin) Export(ctx context.Context, name string, callers Callers) (err er
 	}
 	a.sayf("Service %s is exported.", a.key(name))
 	a.sayCallers(set, serviceExport)
+	if meta.IsStatusConditionFalse(set.Status.Conditions, v1alpha1.ConditionConnected) {
+		a.sayf("This cluster is not connected to the leader: peers learn of any change once it is.")
+	}
 	if !set.Imports(a.Namespace) {
 		a.sayf("This cluster does not import it itself: its spec.importNamespaces lacks %s.", a.Namespace)
 	}

@@ -63,8 +63,10 @@ func callRoll(ctx context.Context, leader client.Reader, namespace string, check
 		case member.Status.State != v1alpha1.MemberReady:
 		case !says:
 			r.mute = append(r.mute, id)
-		case check(id, followed) != "":
-			r.pending = append(r.pending, id+" "+check(id, followed))
+		default:
+			if shortfall := check(id, followed); shortfall != "" {
+				r.pending = append(r.pending, id+" "+shortfall)
+			}
 		}
 	}
 	return r, nil

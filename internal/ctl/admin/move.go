@@ -49,13 +49,16 @@ func (a Admin) MoveService(ctx context.Context, name string, options Move) error
 	if err := m.check(); err != nil {
 		return err
 	}
+	if err := m.checkProxies(ctx); err != nil {
+		return err
+	}
 	for _, step := range []func(context.Context) error{m.convert, m.setWeights, m.awaitWeights, m.makeGlobal} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	a.donef("%s gets %d%% of the new connections to Service %s, and %s %d%%.",
-		m.To, m.Percent, m.service, m.From, 100-m.Percent)
+	a.donef("Of the new connections to Service %s that go to the two, %s gets %d%% and %s %d%%.",
+		m.service, m.To, m.Percent, m.From, 100-m.Percent)
 	return nil
 }
 
@@ -155,26 +158,30 @@ func (m *move) export(ctx context.Context, s *side) error {
 
 func (m *move) awaitWeights(ctx context.Context) error {
 	return m.awaitMembers(ctx, m.leader.Direct, m.leader.Namespace, func(id string, f membership.Followed) string {
-		shares, told := f.Shares[m.service.String()]
-		from, to := shares[m.From], shares[m.To]
+		split := f.Services[m.service.String()]
+		from, to := split.Shares[m.From], split.Shares[m.To]
+		sends := fmt.Sprintf("sends %d%% to %s and %d%% to %s", from, m.From, to, m.To)
 		switch {
-		case !told, from+to == 0 && (id == m.From || id == m.To):
+		case split.Weights != m.weights.String(), len(split.Shares) == 0 && (id == m.From || id == m.To):
 			return "has not acted"
-		case from+to == 0: // It calls neither.
+		case len(split.Shares) == 0: // It does not call the Service.
 			return ""
-		case math.Abs(float64(to)-m.expectedPercent()/100*float64(from+to)) <= 1:
-			return ""
+		case m.weights.NeedProxy() && !f.HasProxy:
+			return "has no proxy, and " + sends
+		case !isPercentOf(m.Percent, to, from+to):
+			return sends
 		}
-		return fmt.Sprintf("sends %d%% to %s and %d%% to %s", from, m.From, to, m.To)
+		return ""
 	})
 }
 
-// expectedPercent is Percent, unless only one of the two can take traffic.
-func (m *move) expectedPercent() float64 {
-	if !m.from.hasReadyEndpoint() {
-		return 100
+// isPercentOf allows for a part and a whole that were rounded, but not at either end.
+func isPercentOf(percent, part, whole int) bool {
+	exact := float64(percent*whole) / 100
+	if percent == 0 || percent == 100 {
+		return float64(part) == exact
 	}
-	return float64(m.Percent)
+	return math.Abs(float64(part)-exact) <= 1
 }
 
 // kubeProxyLag is how long kube-proxy is given to follow a change of the slices.

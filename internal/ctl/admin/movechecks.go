@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,16 +16,13 @@ import (
 	"atoll.dev/atoll/internal/access"
 	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/serviceimport/global"
 )
 
 // check says why the move cannot be made. Nothing has been changed yet.
 func (m *move) check() error {
-	gainer := m.to
-	if m.Percent == 0 {
-		gainer = m.from
-	}
-	if err := cmp.Or(m.checkGainer(gainer), m.checkPreference()); err != nil {
+	if err := cmp.Or(m.checkShare(m.to), m.checkShare(m.from), m.checkPreference()); err != nil {
 		return err
 	}
 	for _, s := range m.pair() {
@@ -35,9 +33,11 @@ func (m *move) check() error {
 	return m.checkSelectors()
 }
 
-// checkGainer wants a ready endpoint on every port that the other side has.
-func (m *move) checkGainer(s *side) error {
+// checkShare says why a side cannot take the share that it is to have.
+func (m *move) checkShare(s *side) error {
 	switch {
+	case m.weights[s.id] == 0:
+		return nil
 	case !s.hasService():
 		return fmt.Errorf("%s has no Service %s of its own: deploy the workload there first, or check the name and -n",
 			s.id, m.service)
@@ -52,12 +52,43 @@ func (m *move) checkGainer(s *side) error {
 		return nil
 	}
 	for _, port := range other.Service.Spec.Ports {
-		if !s.serves(port) {
-			return fmt.Errorf("%s has no ready endpoint for port %d/%s, which %s has: make the two Services alike",
-				s.id, port.Port, port.Protocol, other.id)
+		switch own, has := s.portLike(port); {
+		case !has:
+			m.sayf("The Service in %s lacks port %d/%s, so that stays with %s.", s.id, port.Port, port.Protocol,
+				other.id)
+		case !s.serves(own):
+			return fmt.Errorf("%s has no ready endpoint for port %d/%s: see the Service's targetPort there",
+				s.id, port.Port, port.Protocol)
 		}
 	}
 	return nil
+}
+
+// checkProxies refuses weights that an exporter could not follow, since it would give all to the heaviest cluster.
+// Whether any other member calls the Service is not known yet.
+func (m *move) checkProxies(ctx context.Context) error {
+	if !m.weights.NeedProxy() {
+		return nil
+	}
+	var needed, others []string
+	_, err := callRoll(ctx, m.leader.Direct, m.leader.Namespace, func(id string, f membership.Followed) string {
+		switch {
+		case f.HasProxy:
+		case slices.ContainsFunc(append(m.pair(), m.exporters...), func(s *side) bool { return s.id == id }):
+			needed = append(needed, id)
+		default:
+			others = append(others, id)
+		}
+		return ""
+	})
+	if needed != nil {
+		return fmt.Errorf("the weights %s need a proxy, and none runs in %s: "+
+			"run `atollctl deploy member` there with proxy among its --paths", m.weights, strings.Join(needed, " and "))
+	}
+	if others != nil {
+		m.sayf("No proxy runs in %s. Any client there is sent to the heaviest cluster.", strings.Join(others, ", "))
+	}
+	return err
 }
 
 // readySlices returns the Service's own that have a ready endpoint.
@@ -69,12 +100,18 @@ func (s *side) readySlices() []*discoveryv1.EndpointSlice {
 
 func (s *side) hasReadyEndpoint() bool { return len(s.readySlices()) > 0 }
 
-func (s *side) serves(wanted corev1.ServicePort) bool {
-	i := slices.IndexFunc(s.Service.Spec.Ports, func(port corev1.ServicePort) bool {
-		return port.Port == wanted.Port && port.Protocol == wanted.Protocol
-	})
-	return i >= 0 && slices.ContainsFunc(s.readySlices(), func(slice *discoveryv1.EndpointSlice) bool {
-		return slices.Contains(endpoints.PortNames(endpoints.AllPorts(slice)), s.Service.Spec.Ports[i].Name)
+func (s *side) portLike(wanted corev1.ServicePort) (corev1.ServicePort, bool) {
+	for _, port := range s.Service.Spec.Ports {
+		if port.Port == wanted.Port && port.Protocol == wanted.Protocol {
+			return port, true
+		}
+	}
+	return corev1.ServicePort{}, false
+}
+
+func (s *side) serves(port corev1.ServicePort) bool {
+	return slices.ContainsFunc(s.readySlices(), func(slice *discoveryv1.EndpointSlice) bool {
+		return slices.Contains(endpoints.PortNames(endpoints.AllPorts(slice)), port.Name)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/status"
 )
 
@@ -53,8 +54,8 @@ func (t *trace) access(_ context.Context, m *member) Finding {
 	refusals := strings.Join(t.refusalsOf(m), "; ")
 	switch {
 	case t.isShutOut(m):
-		return broken("%s: if it should call, add it with `atollctl -n %s export service %s --to` there",
-			refusals, t.key.Namespace, t.key.Name)
+		return broken("%s: if it should call, add it to %s on the ServiceExport there",
+			refusals, v1alpha1.AnnotationExportTo)
 	case refusals != "":
 		return fine("it calls only the other exporters: %s", refusals)
 	}

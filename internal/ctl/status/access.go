@@ -27,7 +27,8 @@ type Access struct {
 	Refused  []string `json:"refused"`
 	// Rule is empty if all may call.
 	Rule string `json:"rule,omitempty"`
-	// Problems are the reasons of the ServiceExport's conditions about its Rule. The leader does not know them.
+	// Problems are the reasons of the ServiceExport's conditions about its Rule, and KeptLabels
+	// while a selector goes by labels from before a rebuild. The leader knows none of them.
 	Problems []string `json:"problems,omitempty"`
 }
 
@@ -76,6 +77,10 @@ func AccessOf(set *v1alpha1.ClusterSet, export *mcs.ServiceExport) Access {
 	}
 	if a.Rule != "" && rule.Admits(set, v1alpha1.ConsulCaller) {
 		a.add(v1alpha1.ConsulCaller, true)
+	}
+	keepsLabels := func(peer v1alpha1.Peer) bool { return len(peer.KeptLabels) > 0 }
+	if a.Rule != "" && rule.Selector != nil && slices.ContainsFunc(set.Status.Peers, keepsLabels) {
+		a.Problems = append(a.Problems, "KeptLabels")
 	}
 	for _, c := range export.Status.Conditions {
 		if c.Type == v1alpha1.ConditionAccessValid || c.Type == v1alpha1.ConditionAccessEnforced {

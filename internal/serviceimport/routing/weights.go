@@ -99,13 +99,17 @@ func (w Weights) Shared(clusters []v1alpha1.Contributor, self string) bool {
 // Moved returns the Weights that give a cluster some percent of what it and another have together.
 // The other exporters keep their shares. With nil Weights, those count as equal.
 func (w Weights) Moved(from, to string, percent int, exporters []string) (Weights, error) {
+	isThird := func(id string) bool { return id != from && id != to }
+	if _, hasLocal := w[local]; hasLocal && slices.ContainsFunc(exporters, isThird) {
+		return nil, w.noShare(from, to)
+	}
 	moved, pair := Weights{}, 0
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(append([]string{from, to}, exporters...)))) {
 		weight := w.Of(id, "")
 		if w == nil && slices.Contains(exporters, id) {
 			weight = 1
 		}
-		if id == from || id == to {
+		if !isThird(id) {
 			pair += weight
 		} else if weight > 0 {
 			moved[id] = weight
@@ -123,9 +127,18 @@ func (w Weights) Moved(from, to string, percent int, exporters []string) (Weight
 		moved[id] *= scale
 	}
 	moved[from], moved[to] = pair*scale/100*(100-percent), pair*scale/100*percent
-	if _, hasLocal := w[local]; hasLocal || pair == 0 || slices.Max(slices.Collect(maps.Values(moved))) > MaxWeight {
-		return nil, fmt.Errorf("other clusters export the Service too, and no share of %s and %s follows from %s=%q: "+
-			"give each exporter a weight there by its ID", from, to, v1alpha1.AnnotationWeights, w)
+	if pair == 0 || slices.Max(slices.Collect(maps.Values(moved))) > MaxWeight {
+		return nil, w.noShare(from, to)
 	}
 	return moved, nil
+}
+
+func (w Weights) noShare(from, to string) error {
+	return fmt.Errorf("other clusters export the Service too, and no share of %s and %s follows from %s=%q: "+
+		"give each exporter a weight there by its ID", from, to, v1alpha1.AnnotationWeights, w)
+}
+
+// NeedProxy reports whether several entries have a weight.
+func (w Weights) NeedProxy() bool {
+	return len(slices.DeleteFunc(slices.Collect(maps.Values(w)), func(weight int) bool { return weight == 0 })) > 1
 }

@@ -63,5 +63,7 @@ func TestAMoveLeavesOtherExportersTheirShares(t *testing.T) {
 		NewWithT(t).Expect(before.Moved("a", "b", 10, strings.Fields(c.exporters))).
 			To(WithTransform(Weights.String, Equal(c.after)), "%+v", c)
 	}
-	NewWithT(t).Expect(Weights{"c": 1}.Moved("a", "b", 10, []string{"c"})).Error().To(HaveOccurred())
+	for _, unclear := range []Weights{{"c": 1}, {"local": 100}} {
+		NewWithT(t).Expect(unclear.Moved("a", "b", 10, []string{"a", "b", "c"})).Error().To(HaveOccurred())
+	}
 }
