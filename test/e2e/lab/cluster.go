@@ -76,6 +76,9 @@ func (c *Cluster) PodCIDR() string { return fmt.Sprintf("10.%d.0.0/16", c.podNet
 // PodCIDR6 is PodCIDR for IPv6.
 func (c *Cluster) PodCIDR6() string { return fmt.Sprintf("fd00:%d::/48", c.podNetwork()) }
 
+// EnforcesPolicies tells whether NetworkPolicy has any effect in the cluster.
+func (c *Cluster) EnforcesPolicies() bool { return c.Lab.Policies && c != c.Lab.Leader }
+
 // ProxyMode returns the mode of the cluster's kube-proxy. The members differ, so every test meets both.
 func (c *Cluster) ProxyMode() string { return []string{"nftables", "iptables"}[c.Index%2] }
 
@@ -177,7 +180,24 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	if c.EnforcesPolicies() {
+		if err := c.awaitEnforcers(ctx); err != nil {
+			return err
+		}
+	}
 	return c.AwaitZone(ctx, "cluster.local")
+}
+
+// awaitEnforcers waits until each node's enforcer has hooked itself in. One that cannot would let all through.
+func (c *Cluster) awaitEnforcers(ctx context.Context) error {
+	return await(ctx, func(ctx context.Context) error {
+		for _, n := range c.Nodes {
+			if _, err := n.Run(ctx, "iptables --list-rules KUBE-ROUTER-FORWARD"); err != nil {
+				return fmt.Errorf("%s does not enforce NetworkPolicy: see its netpol.log: %w", n.Name, err)
+			}
+		}
+		return nil
+	})
 }
 
 // AwaitZone waits until the cluster's DNS answers for a zone, on every node.

@@ -39,6 +39,12 @@ func (l *Lab) buildPrograms(ctx context.Context) error {
 	if err := build.Programs(ctx, l.root, l.work(), host, "dev", "./cmd/...", "./test/e2e/cmd/shop"); err != nil {
 		return err
 	}
+	if l.Policies {
+		module := filepath.Join(l.root, "test", "e2e", "netpol")
+		if err := build.Programs(ctx, module, l.work(), host, "dev", "."); err != nil {
+			return err
+		}
+	}
 	return build.Programs(ctx, filepath.Join(l.root, "test", "e2e", "coredns"), l.work(), host, "dev", ".")
 }
 

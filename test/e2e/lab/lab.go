@@ -40,6 +40,9 @@ type Options struct {
 	North bool
 	// LoadBalancers gives east and west one each, which the other members can reach. AsFound implies it.
 	LoadBalancers bool
+	// Policies makes the members enforce NetworkPolicy, with kube-router's controller on each node.
+	// It does so for IPv4 only: IPv6 passes whatever a policy says.
+	Policies bool
 	// Paths are those that Install deploys, as `atollctl deploy member --paths` takes them. Empty leaves it the choice.
 	Paths string
 }
@@ -61,7 +64,7 @@ type Lab struct {
 }
 
 // Packages are the Debian packages that have what the lab runs.
-const Packages = "containerd runc containernetworking-plugins iproute2 nftables iptables conntrack " +
+const Packages = "containerd runc containernetworking-plugins iproute2 nftables iptables ipset conntrack " +
 	"socat netcat-openbsd bind9-dnsutils busybox-static iperf3 tcpdump curl haproxy tinyproxy-bin"
 
 // hostPrograms are those that the lab runs, besides the tools in its image.
@@ -129,7 +132,11 @@ func (l *Lab) prepare(ctx context.Context) (err error) {
 	if os.Geteuid() != 0 {
 		return errors.New("the lab needs root: it makes network namespaces and cgroups")
 	}
-	for _, program := range slices.Concat(tools, hostPrograms) {
+	programs := slices.Concat(tools, hostPrograms)
+	if l.Policies {
+		programs = append(programs, "ipset")
+	}
+	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("the lab needs %s. On Debian: apt-get install %s", program, Packages)
 		}

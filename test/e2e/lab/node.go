@@ -190,5 +190,6 @@ func (n *Node) environment() []string {
 		"PATH=/usr/sbin:/usr/bin:/sbin:/bin:" + n.Cluster.Lab.Bin(),
 		"HOME=/run",
 		"IMAGES=" + n.Cluster.Lab.work("images.tar"),
+		"NETPOL=" + n.Cluster.Lab.work("netpol"),
 	}
 }

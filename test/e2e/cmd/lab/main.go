@@ -32,6 +32,7 @@ var (
 	asFound = pflag.Bool("as-found", false,
 		"give the members the same Pod CIDRs and one open TCP port each, and add north, which is behind NAT")
 	balancers = pflag.Bool("load-balancers", false, "give east and west a load balancer each, as --as-found does")
+	policies  = pflag.Bool("policies", false, "make the members enforce NetworkPolicy, for IPv4")
 )
 
 func main() {
@@ -68,7 +69,7 @@ func run(ctx context.Context, command []string) (err error) {
 	}
 	fmt.Println("Building the images and starting the nodes in", *dir)
 	l, err := lab.Up(ctx, lab.Options{
-		Dir: *dir, Apart: *apart, North: *north, AsFound: *asFound, LoadBalancers: *balancers,
+		Dir: *dir, Apart: *apart, North: *north, AsFound: *asFound, LoadBalancers: *balancers, Policies: *policies,
 	})
 	if err != nil {
 		return err

@@ -65,7 +65,7 @@ table inet cni {
 END
 {{- end}}
 source etc/services.sh
-for service in containerd kubelet kube-proxy {{if .ControlPlane}}etcd kube-apiserver kube-controller-manager kube-scheduler{{end}}; do
+for service in containerd kubelet kube-proxy {{if .Cluster.EnforcesPolicies}}netpol {{end}}{{if .ControlPlane}}etcd kube-apiserver kube-controller-manager kube-scheduler{{end}}; do
 	while true; do
 		"run-$service" >>"/var/log/$service.log" 2>&1 &
 		echo $! >"/run/$service.pid"

@@ -20,6 +20,11 @@ run-kube-proxy() {
 	exec kube-proxy --config etc/kube-proxy.yaml
 }
 
+run-netpol() {
+	await-apiserver
+	exec "$NETPOL" --kubeconfig etc/kubeconfig.yaml
+}
+
 run-etcd() { exec etcd --data-dir /var/lib/etcd --logger zap --unsafe-no-fsync; }
 
 run-kube-apiserver() {
