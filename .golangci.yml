@@ -58,6 +58,7 @@ linters:
           - "**/internal/endpoints/*.go"
           - "**/internal/export/*.go"
           - "**/internal/export/withdrawal/*.go"
+          - "**/internal/keys/*.go"
           - "**/internal/membership/*.go"
           - "**/internal/names/*.go"
           - "**/internal/network/*.go"
@@ -68,6 +69,7 @@ linters:
           - "**/internal/network/proxy/replicas/*.go"
           - "**/internal/problem/*.go"
           - "**/internal/serviceimport/**"
+          - "**/internal/typo/*.go"
           list-mode: lax
           allow:
           - atoll.dev/atoll/apis/v1alpha1$
@@ -76,6 +78,7 @@ linters:
           - atoll.dev/atoll/internal/endpoints$
           - atoll.dev/atoll/internal/export$
           - atoll.dev/atoll/internal/export/withdrawal$
+          - atoll.dev/atoll/internal/keys$
           - atoll.dev/atoll/internal/membership$
           - atoll.dev/atoll/internal/names$
           - atoll.dev/atoll/internal/network$
@@ -86,6 +89,7 @@ linters:
           - atoll.dev/atoll/internal/network/proxy/replicas$
           - atoll.dev/atoll/internal/problem$
           - atoll.dev/atoll/internal/serviceimport
+          - atoll.dev/atoll/internal/typo$
           deny:
           - {pkg: atoll.dev/atoll, desc: "a decider imports only other deciders"}
           - {pkg: sigs.k8s.io/controller-runtime, desc: "a decider imports no client"}

@@ -183,6 +183,7 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	$(TOOL) controller-gen rbac:roleName=atoll-proxy paths=./controllers/proxy output:dir=config/proxy
 	$(TOOL) controller-gen rbac:roleName=atoll-registry paths=./controllers/registry output:dir=config/registry
 	$(TOOL) controller-gen rbac:roleName=atoll-consul-sync paths=./controllers/consul output:dir=config/consul-sync
+	go run ./hack/keypolicy >config/member/keys-policy.yaml
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
 	$(TOOL) crd-ref-docs --log-level ERROR --config hack/api-reference.yaml --source-path apis/v1alpha1 --renderer markdown --output-path docs/api.md
 	@# It links to aliases and to upstream's types, which have no section.

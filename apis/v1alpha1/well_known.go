@@ -14,6 +14,9 @@ const (
 	// AnnotationGatewayIP replaces the address at which peers reach a Node. It
 	// may carry a port: "203.0.113.7:4500" or "[2001:db8::7]:4500".
 	AnnotationGatewayIP = "atoll.dev/gateway-ip"
+	// AnnotationExport, with the value "true", exports every Service of a Namespace, also those that come later.
+	// On a Service, "false" leaves that one out.
+	AnnotationExport = "atoll.dev/export"
 	// AnnotationPrefer orders the clusters behind a ClusterSet IP: "local,west,*". On a
 	// ServiceExport it is for the whole set; on a ServiceImport it overrides that in one member.
 	AnnotationPrefer = "atoll.dev/prefer"
@@ -38,7 +41,11 @@ const (
 	// LabelClusterID names the member that a record on the leader belongs to.
 	LabelClusterID = "atoll.dev/cluster-id"
 	// LabelService names the imported Service that a derived Service or an EndpointSlice belongs to.
-	LabelService = "atoll.dev/service"
+	LabelService = "atoll.dev/service"	// LabelVerify selects the Pods of `atollctl verify`.
+	LabelVerify = "atoll.dev/verify"
+	// AnnotationInherited, on a ServiceExport that Atoll keeps for a Namespace, is the rule of access that it copied.
+	AnnotationInherited = "atoll.dev/inherited"
+
 	// AnnotationAgreement, on a ServiceImport and its derived Service, is what the
 	// member last accepted from the leader. It works from that while the leader is unreachable.
 	AnnotationAgreement = "atoll.dev/agreement"
@@ -122,6 +129,7 @@ const (
 	ManagedByAgent     = "agent"
 	ManagedByProxy     = "proxy"
 	ManagedByGlobal    = "global"
+	ManagedByNamespace = "namespace"
 	ManagedByReadiness = "readiness"
 	ManagedByRegistry  = "registry"
 	ManagedByCLI       = "atollctl"

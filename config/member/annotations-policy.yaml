@@ -14,7 +14,7 @@ spec:
       operations: [CREATE, UPDATE]
     - apiGroups: [""]
       apiVersions: [v1]
-      resources: [services]
+      resources: [namespaces, services]
       operations: [CREATE, UPDATE]
   matchConditions:
   - name: annotated
@@ -83,8 +83,20 @@ spec:
       variables.exposed[1] && !('atoll.dev/global' in variables.changed)
   - message: atoll.dev/export-to and atoll.dev/export-to-selector restrict nothing here. Put them on the ServiceExport
     expression: >-
-      request.resource.resource == 'serviceexports' ||
+      request.resource.resource in ['serviceexports', 'namespaces'] ||
       !variables.changed.exists(key, key in ['atoll.dev/export-to', 'atoll.dev/export-to-selector'])
+  - message: >-
+      on a Namespace, atoll.dev/export-to and atoll.dev/export-to-selector restrict only what atoll.dev/export=true
+      exports. Set that too, or put them on the ServiceExports
+    expression: >-
+      request.resource.resource != 'namespaces' || 'atoll.dev/export' in variables.now ||
+      !variables.changed.exists(key, key in ['atoll.dev/export-to', 'atoll.dev/export-to-selector'])
+  - message: >-
+      atoll.dev/export must be true or false on a Namespace, and false on a Service.
+      To export one Service, create a ServiceExport
+    expression: >-
+      !('atoll.dev/export' in variables.changed) || variables.now['atoll.dev/export'].lowerAscii().trim() in
+      (request.resource.resource == 'services' ? ['false'] : ['true', 'false'])
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -110,7 +122,19 @@ spec:
       apiVersions: ["*"]
       resources: [serviceexports]
       operations: [UPDATE]
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [namespaces]
+      operations: [UPDATE]
   matchConditions:
+  # The controller copies a rule that has passed on its Namespace.
+  - name: not-inherited
+    expression: >-
+      object.metadata.?annotations[?'atoll.dev/inherited'] == oldObject.metadata.?annotations[?'atoll.dev/inherited'] ||
+      !object.metadata.?annotations[?'atoll.dev/inherited'].hasValue()
+  - name: was-exported
+    expression: >-
+      request.resource.resource != 'namespaces' || oldObject.metadata.?annotations[?'atoll.dev/export'].hasValue()
   - name: list-changes
     expression: >-
       object.metadata.?annotations[?'atoll.dev/export-to'].hasValue() &&

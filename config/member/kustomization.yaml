@@ -7,6 +7,7 @@ resources:
 - manifests.yaml
 - policy.yaml
 - annotations-policy.yaml
+- keys-policy.yaml
 - deployment.yaml
 configurations:
 - kustomizeconfig.yaml

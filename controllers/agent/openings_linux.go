@@ -79,7 +79,7 @@ func (a *agent) setupOpenings(mgr manager.Manager) error {
 		}))
 }
 
-var exportChanged = predicate.Or(predicate.GenerationChangedPredicate{}, enqueue.When(access.RuleChanged))
+var exportChanged = predicate.Or(origin.ExportChanged, enqueue.When(access.RuleChanged))
 
 // open brings one slice's openings up to date. The caller holds mu.
 func (a *agent) open(ctx context.Context, key types.NamespacedName) error {

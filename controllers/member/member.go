@@ -24,6 +24,7 @@ import (
 	"atoll.dev/atoll/controllers/member/importer"
 	"atoll.dev/atoll/controllers/member/leased"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/controllers/member/namespaces"
 	"atoll.dev/atoll/controllers/member/portreadiness"
 	"atoll.dev/atoll/controllers/member/properties"
 	"atoll.dev/atoll/controllers/member/proxies"
@@ -46,7 +47,7 @@ func CacheOptions(namespace string) cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Node{}:               {Transform: kube.TrimNode},
-			&corev1.Namespace{}:          {Transform: importer.TrimNamespace},
+			&corev1.Namespace{}:          {Transform: namespaces.Trim},
 			&corev1.Service{}:            {Transform: origin.Trim},
 			&discoveryv1.EndpointSlice{}: {Transform: origin.Trim},
 			&coordinationv1.Lease{}: {
@@ -83,6 +84,7 @@ func Setup(mgr manager.Manager, namespace string) error {
 	return errors.Join(
 		gateway.Setup(mgr, l),
 		proxies.Setup(mgr, l),
+		namespaces.Setup(mgr),
 		exporter.Setup(mgr, l, origins),
 		importer.Setup(mgr, l, origins),
 		followed.Setup(mgr, l, globals),

@@ -18,9 +18,11 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/typo"
 )
 
 // The entries of a list that are no caller's name.
@@ -85,7 +87,7 @@ func Of(export *mcs.ServiceExport) (*Rule, *problem.Problem) {
 	list, hasList := export.Annotations[v1alpha1.AnnotationExportTo]
 	selector, hasSelector := export.Annotations[v1alpha1.AnnotationExportToSelector]
 	if !hasList && !hasSelector {
-		return nil, nil
+		return keptDespiteTypo(export)
 	}
 	var rule Rule
 	var badList, badSelector *problem.Problem
@@ -96,6 +98,22 @@ func Of(export *mcs.ServiceExport) (*Rule, *problem.Problem) {
 		rule.Selector, badSelector = orLastGood(export, v1alpha1.AnnotationExportToSelector, selector, ParseSelector)
 	}
 	return &rule, problem.Join(badList, badSelector)
+}
+
+// keptDespiteTypo returns the last good Rule of an export whose annotation may have been renamed by mistake.
+func keptDespiteTypo(export *mcs.ServiceExport) (*Rule, *problem.Problem) {
+	if meta.FindStatusCondition(export.Status.Conditions, v1alpha1.ConditionAccessRestricted) == nil {
+		return nil, nil
+	}
+	doubt := keys.Doubtful(keys.ServiceExport, export)
+	if doubt == nil {
+		return nil, nil
+	}
+	var rule Rule
+	// A part that was not recorded does not parse, and admits nobody.
+	rule.Listed, _ = ParseList(recorded(export, v1alpha1.AnnotationExportTo))
+	rule.Selector, _ = ParseSelector(recorded(export, v1alpha1.AnnotationExportToSelector))
+	return &rule, problem.New(doubt.Reason, "the last rule holds while a key may be a mistyped one. %s", doubt.Message)
 }
 
 func orLastGood[T any](
@@ -206,10 +224,13 @@ func (r *Rule) Strangers(set *v1alpha1.ClusterSet) *problem.Problem {
 	if r == nil || set.Status.LeaderUID == "" {
 		return nil
 	}
-	known := []string{Local, Everyone, v1alpha1.ConsulCaller, set.Spec.ClusterID}
-	unknown := slices.DeleteFunc(slices.Clone(r.Listed), func(entry string) bool {
-		return slices.Contains(known, entry) || membership.FindPeer(&set.Status, entry) != nil
-	})
+	known := append(membership.ClusterIDs(set), Local, Everyone, v1alpha1.ConsulCaller)
+	var unknown []string
+	for _, entry := range r.Listed {
+		if !slices.Contains(known, entry) {
+			unknown = append(unknown, entry+typo.Hint(entry, known))
+		}
+	}
 	if len(unknown) == 0 {
 		return nil
 	}

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -23,6 +25,26 @@ func CheckService(set *v1alpha1.ClusterSet, key types.NamespacedName, service *c
 		return CheckNamespace(set.Spec.ClusterID, set.Status.ExportNamespaces, key.Namespace)
 	case service == nil:
 		return problem.New(mcs.ServiceExportReasonNoService, "there is no Service %s: create it, or unexport it", key)
+	}
+	return checkType(service)
+}
+
+// Unclear says why a ServiceExport is not published: one of its keys may be a mistyped rule, without which
+// it would be open to all. One that is valid already stays so, since a typo must withdraw nothing.
+func Unclear(export *mcs.ServiceExport) *problem.Problem {
+	if meta.IsStatusConditionTrue(export.Status.Conditions, string(mcs.ServiceExportConditionValid)) {
+		return nil
+	}
+	doubt := keys.Doubtful(keys.ServiceExport, export)
+	if doubt == nil {
+		return nil
+	}
+	return problem.New(doubt.Reason, "it is not published while a key may be a mistyped rule. %s", doubt.Message)
+}
+
+func checkType(service *corev1.Service) *problem.Problem {
+	key := types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
+	switch {
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
 		return problem.New(mcs.ServiceExportReasonInvalidServiceType,
 			"an ExternalName Service has no endpoints to export: create it in each cluster instead")

@@ -124,6 +124,15 @@ func FindPeer(status *v1alpha1.ClusterSetStatus, clusterID string) *v1alpha1.Pee
 	return &status.Peers[i]
 }
 
+// ClusterIDs returns those that a member knows: its own, and its peers'.
+func ClusterIDs(set *v1alpha1.ClusterSet) []string {
+	ids := []string{set.Spec.ClusterID}
+	for _, peer := range set.Status.Peers {
+		ids = append(ids, peer.ClusterID)
+	}
+	return ids
+}
+
 // PeerGone reports whether all that a peer exported is dropped. A status that has
 // never been filled knows nobody, and that is not the same as nobody being there.
 func PeerGone(status *v1alpha1.ClusterSetStatus, clusterID string) bool {

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -19,94 +21,133 @@ import (
 type property struct {
 	name   string
 	reason mcs.ServiceExportConditionReason
-	same   func(a, b *v1alpha1.ServiceOffer) bool
-	// outcome is what comes of a difference. By default the oldest export decides.
-	outcome string
+	// values are what an export has, by what a message calls each.
+	values func(*v1alpha1.ServiceOffer) map[string]string
+	// outcome is what comes of a difference, given the oldest export's cluster. By default its value holds.
+	outcome func(oldest string) string
 }
 
 var properties = []property{{
 	name:   "type (headless or not)",
 	reason: mcs.ServiceExportReasonTypeConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return a.Type == b.Type },
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return single(o.Type) },
 }, {
 	name:   "ports",
 	reason: mcs.ServiceExportReasonPortConflict,
-	same: func(a, b *v1alpha1.ServiceOffer) bool {
-		return equality.Semantic.DeepEqual(sortedByName(a.Ports), sortedByName(b.Ports))
+	values: portValues,
+	outcome: func(oldest string) string {
+		return "each port reaches only the clusters that have it, and " + oldest + "'s number for a name holds"
 	},
-	outcome: "each port reaches only the clusters that have it, and the oldest export decides the number of a name",
 }, {
 	name:   "sessionAffinity",
 	reason: mcs.ServiceExportReasonSessionAffinityConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return a.SessionAffinity == b.SessionAffinity },
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return single(o.SessionAffinity) },
 }, {
 	name:   "sessionAffinityConfig",
 	reason: mcs.ServiceExportReasonSessionAffinityConfigConflict,
-	same: func(a, b *v1alpha1.ServiceOffer) bool {
-		// Where the affinity itself differs, one conflict is enough.
-		return a.SessionAffinity != b.SessionAffinity ||
-			equality.Semantic.DeepEqual(a.SessionAffinityConfig, b.SessionAffinityConfig)
-	},
+	values: affinityValues,
 }, {
 	name:   "internalTrafficPolicy",
 	reason: mcs.ServiceExportReasonInternalTrafficPolicyConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return a.InternalTrafficPolicy == b.InternalTrafficPolicy },
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return single(o.InternalTrafficPolicy) },
 }, {
 	name:   "trafficDistribution",
 	reason: mcs.ServiceExportReasonTrafficDistributionConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return a.TrafficDistribution == b.TrafficDistribution },
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return single(o.TrafficDistribution) },
 }, {
 	name:   "exportedLabels",
 	reason: mcs.ServiceExportReasonLabelsConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return crossAlike(a.Labels, b.Labels) },
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return quoted(export.Crossing(o.Labels)) },
 }, {
 	name:   "exportedAnnotations",
 	reason: mcs.ServiceExportReasonAnnotationsConflict,
-	same:   func(a, b *v1alpha1.ServiceOffer) bool { return crossAlike(a.Annotations, b.Annotations) },
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return quoted(export.Crossing(o.Annotations)) },
 }, {
-	name:    v1alpha1.AnnotationPrefer,
-	reason:  v1alpha1.ReasonPreferenceConflict,
-	same:    func(a, b *v1alpha1.ServiceOffer) bool { return a.Prefer == b.Prefer },
-	outcome: "the oldest export decides, also if it has no list",
+	name:   v1alpha1.AnnotationPrefer,
+	reason: v1alpha1.ReasonPreferenceConflict,
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return single(o.Prefer) },
 }, {
-	name:    v1alpha1.AnnotationWeights,
-	reason:  v1alpha1.ReasonWeightsConflict,
-	same:    func(a, b *v1alpha1.ServiceOffer) bool { return a.Weights == b.Weights },
-	outcome: "the oldest export decides, also if it has none",
+	name:   v1alpha1.AnnotationWeights,
+	reason: v1alpha1.ReasonWeightsConflict,
+	values: func(o *v1alpha1.ServiceOffer) map[string]string { return single(o.Weights) },
 }, {
 	name:   "ipFamilies",
 	reason: mcs.ServiceExportReasonIPFamilyConflict,
-	same: func(a, b *v1alpha1.ServiceOffer) bool {
-		return slices.Equal(slices.Sorted(slices.Values(a.IPFamilies)), slices.Sorted(slices.Values(b.IPFamilies)))
+	values: func(o *v1alpha1.ServiceOffer) map[string]string {
+		return single(fmt.Sprint(slices.Sorted(slices.Values(o.IPFamilies))))
 	},
-	outcome: "each family reaches only the clusters that have it",
+	outcome: func(string) string { return "each family reaches only the clusters that have it" },
 }}
 
-func crossAlike(a, b map[string]string) bool {
-	return maps.Equal(export.Crossing(a), export.Crossing(b))
+func single[T ~string](value T) map[string]string { return map[string]string{"it": string(value)} }
+
+func quoted(values map[string]string) map[string]string {
+	values = maps.Clone(values)
+	for key, value := range values {
+		values[key] = strconv.Quote(value)
+	}
+	return values
 }
 
-func sortedByName(ports []mcs.ServicePort) []mcs.ServicePort {
-	return slices.SortedFunc(slices.Values(ports), func(a, b mcs.ServicePort) int {
-		return cmp.Compare(a.Name, b.Name)
-	})
+func portValues(o *v1alpha1.ServiceOffer) map[string]string {
+	values := map[string]string{}
+	for _, port := range o.Ports {
+		value := fmt.Sprintf("%d/%s", port.Port, port.Protocol)
+		if port.AppProtocol != nil {
+			value += " with appProtocol " + *port.AppProtocol
+		}
+		values[cmp.Or(port.Name, "the unnamed port")] = value
+	}
+	return values
+}
+
+func affinityValues(o *v1alpha1.ServiceOffer) map[string]string {
+	clientIP := cmp.Or(cmp.Or(o.SessionAffinityConfig, &corev1.SessionAffinityConfig{}).ClientIP,
+		&corev1.ClientIPConfig{})
+	if clientIP.TimeoutSeconds == nil {
+		return nil
+	}
+	return map[string]string{"timeoutSeconds": fmt.Sprint(*clientIP.TimeoutSeconds)}
+}
+
+// differences tells how another export differs from the oldest: "http is 80/TCP in east and 81/TCP in west".
+func (p property) differences(oldest, other *v1alpha1.ResourceExportSpec) (found []string) {
+	affinityDiffers := oldest.Service.SessionAffinity != other.Service.SessionAffinity
+	if p.reason == mcs.ServiceExportReasonSessionAffinityConfigConflict && affinityDiffers {
+		return nil // One conflict is enough.
+	}
+	a, b := p.values(oldest.Service), p.values(other.Service)
+	for _, name := range sets.List(sets.KeySet(a).Union(sets.KeySet(b))) {
+		if a[name] != b[name] {
+			found = append(found, fmt.Sprintf("%s is %.80s in %s and %.80s in %s",
+				name, cmp.Or(a[name], "absent"), oldest.ClusterID, cmp.Or(b[name], "absent"), other.ClusterID))
+		}
+	}
+	return found
 }
 
 // conflicts compares each export with the first, which is the oldest.
 func conflicts(exports []*v1alpha1.ResourceExport) (found []v1alpha1.Conflict) {
-	oldest := exports[0].Spec
+	oldest := &exports[0].Spec
 	for _, p := range properties {
-		var others []string
+		var others, details []string
 		for _, export := range exports[1:] {
-			if !p.same(oldest.Service, export.Spec.Service) {
+			if differences := p.differences(oldest, &export.Spec); differences != nil {
 				others = append(others, export.Spec.ClusterID)
+				details = append(details, differences...)
 			}
 		}
-		if len(others) > 0 {
-			message := fmt.Sprintf("%s (oldest) and %s differ in %s: %s",
-				oldest.ClusterID, problem.Few(others, ", "), p.name, cmp.Or(p.outcome, "the oldest export decides"))
-			found = append(found, v1alpha1.Conflict{Reason: p.reason, Message: message})
+		if others == nil {
+			continue
 		}
+		outcome := "the oldest export decides, so " + oldest.ClusterID + "'s holds"
+		if p.outcome != nil {
+			outcome = p.outcome(oldest.ClusterID)
+		}
+		// The limit on the details keeps the message within the 1,024 characters of its field.
+		found = append(found, v1alpha1.Conflict{Reason: p.reason, Message: fmt.Sprintf(
+			"%s (oldest) and %s differ in %s (%.500s): %s",
+			oldest.ClusterID, problem.Few(others, ", "), p.name, problem.Few(details, "; "), outcome)})
 	}
 	return found
 }

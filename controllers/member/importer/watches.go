@@ -64,7 +64,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 	return builder.ControllerManagedBy(mgr).Named("importer").
 		WithOptions(enqueue.ServiceOptions(s.hasCopies)).
 		For(&mcs.ServiceImport{}).
-		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, only(predicate.GenerationChangedPredicate{})).
+		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, only(origin.ExportChanged)).
 		Watches(&corev1.Service{}, enqueue.By(s.ofService)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), only(startsTerminating)).

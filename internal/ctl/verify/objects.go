@@ -52,7 +52,7 @@ func isServing(pod *corev1.Pod) bool {
 func hasSucceeded(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }
 
 func (m *member) labels(role string) map[string]string {
-	return map[string]string{v1alpha1.Prefix + "verify": m.service + "-" + role}
+	return map[string]string{v1alpha1.LabelVerify: m.service + "-" + role}
 }
 
 // startPods runs a Pod on each of the chosen Nodes, and returns them once done is true of all.

@@ -3,6 +3,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,7 +19,9 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport"
@@ -44,6 +47,11 @@ func (o Origin) Wanted(clusterID string) []string {
 	ofService := names.ServiceExport(clusterID, client.ObjectKeyFromObject(o.Service))
 	return slices.AppendSeq([]string{ofService}, maps.Keys(o.Slices))
 }
+
+// ExportChanged passes the changes of a ServiceExport that could change its Origin.
+var ExportChanged = enqueue.When(func(before, after *mcs.ServiceExport) bool {
+	return before.Generation != after.Generation || (export.Unclear(before) == nil) != (export.Unclear(after) == nil)
+})
 
 // Finder reads the manager's cache.
 type Finder struct {
@@ -93,7 +101,8 @@ func (f *Finder) withoutSlices(
 		return Origin{}, err
 	}
 	service, err := kube.Peek[corev1.Service](ctx, f.reader, key)
-	o := Origin{Export: serviceExport, Invalid: export.CheckService(set, key, service)}
+	invalid := cmp.Or(export.CheckService(set, key, service), export.Unclear(serviceExport))
+	o := Origin{Export: serviceExport, Invalid: invalid}
 	if o.Invalid == nil {
 		o.Service = service
 	}
@@ -140,7 +149,7 @@ func Trim(obj any) (any, error) {
 	}
 	var ours map[string]string
 	for key, value := range trimmed.GetAnnotations() {
-		if strings.HasPrefix(key, v1alpha1.Prefix) || strings.HasPrefix(key, v1alpha1.ConsulAnnotationPrefix) {
+		if keys.MeantForAtoll(key) || strings.HasPrefix(key, v1alpha1.ConsulAnnotationPrefix) {
 			ours = kube.OrEmpty(ours)
 			ours[key] = value
 		}
@@ -152,7 +161,11 @@ func Trim(obj any) (any, error) {
 			service.Status = corev1.ServiceStatus{}
 		}
 		if ours == nil { // Only the slices that Atoll writes itself need these.
-			service.Labels, service.Spec.Selector = nil, nil
+			service.Spec.Selector = nil
+			maps.DeleteFunc(service.Labels, func(key, _ string) bool { return !keys.MeantForAtoll(key) })
+			if len(service.Labels) == 0 {
+				service.Labels = nil
+			}
 		}
 	}
 	return obj, nil

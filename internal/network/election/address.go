@@ -22,7 +22,8 @@ func gatewaySpec(
 	case overridden:
 		spec.Gateway, err = parseGateway(strings.TrimSpace(override))
 		if err != nil {
-			err = fmt.Errorf("has %s=%.64q, which %w: write it as 203.0.113.7, 203.0.113.7:4500 or [2001:db8::7]:4500",
+			err = fmt.Errorf("has %s=%.64q, which %w: "+
+				"write it as in these examples: 203.0.113.7, 203.0.113.7:4500 or [2001:db8::7]:4500",
 				v1alpha1.AnnotationGatewayIP, override, err)
 		}
 	case spec.InternalIP == "" && external == "":

@@ -3,6 +3,7 @@ package routing
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
+	"atoll.dev/atoll/internal/typo"
 )
 
 // The entries of a Preference that are no cluster ID.
@@ -61,13 +63,42 @@ func Annotated(annotations map[string]string, key string, set *v1alpha1.ClusterS
 	all, err := ParsePreference(text)
 	if err != nil {
 		return nil, problem.New(v1alpha1.ReasonInvalidPreference,
-			`%s=%.128q is ignored, since %v: write it as "local,west,*"`, key, text, err)
+			"%s=%.128q is ignored, since %v. %s", key, text, err, advice(text, set))
 	}
 	known, unknown := splitKnown(all, set)
 	if unknown == nil {
 		return known, nil
 	}
 	return known, unknownMembers(v1alpha1.ReasonInvalidPreference, key, text, unknown)
+}
+
+// advice follows the news that a preference does not parse.
+func advice(text string, set *v1alpha1.ClusterSet) string {
+	const example = `An example of the form is "local,west,*"`
+	if len(text) > v1alpha1.MaxPreferenceLength {
+		return example
+	}
+	var meant Preference
+	for _, word := range words.FindAllString(text, -1) {
+		entry := typo.Nearest(word, entriesOf(set))
+		if entry == "" {
+			return example
+		}
+		if !slices.Contains(meant, entry) {
+			meant = append(meant, entry)
+		}
+	}
+	if meant == nil {
+		return example
+	}
+	return fmt.Sprintf("Did you mean %q?", meant)
+}
+
+var words = regexp.MustCompile(`[-\w]+|\*`)
+
+// entriesOf returns those that mean something in a set.
+func entriesOf(set *v1alpha1.ClusterSet) []string {
+	return append(membership.ClusterIDs(set), local, others)
 }
 
 // splitKnown separates the entries that mean something in a set from the rest, which it quotes.
@@ -77,7 +108,7 @@ func splitKnown(entries []string, set *v1alpha1.ClusterSet) (known, unknown []st
 		if entry == local || entry == others || isMember {
 			known = append(known, entry)
 		} else {
-			unknown = append(unknown, strconv.Quote(entry))
+			unknown = append(unknown, strconv.Quote(entry)+typo.Hint(entry, entriesOf(set)))
 		}
 	}
 	return known, unknown
