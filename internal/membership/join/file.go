@@ -37,7 +37,7 @@ type File struct {
 	// CA is PEM. Without it the system's roots are trusted.
 	CA    string `yaml:"ca,omitempty"`
 	Token string `yaml:"token"`
-	// ExpiresAt is in RFC 3339.
+	// ExpiresAt is written in RFC 3339, and read as any timestamp of YAML.
 	ExpiresAt string `yaml:"expiresAt"`
 }
 
@@ -50,8 +50,7 @@ func (f File) Marshal() ([]byte, error) {
 
 // Expiry is when the token runs out.
 func (f File) Expiry() time.Time {
-	at, _ := time.Parse(time.RFC3339, strings.ToUpper(f.ExpiresAt)) // The zero time fails validation.
-	return at
+	return parseTimestamp(f.ExpiresAt) // The zero time fails validation.
 }
 
 // ReadFile parses and validates a join file. Its errors never quote the token, in whichever field it was put.
@@ -90,7 +89,11 @@ func (f *File) fields() []field {
 
 // parse takes keys in any letter case, and values as they are spelt: the ID 007 is not the number 7.
 func parse(r io.Reader) (f File, err error) {
-	document, err := onlyDocument(r)
+	text, err := textfile.Read(r, textfile.MaxJoinFile)
+	if err != nil {
+		return f, err
+	}
+	document, err := onlyDocument(text)
 	if err != nil {
 		return f, err
 	}
@@ -112,6 +115,9 @@ func parse(r io.Reader) (f File, err error) {
 		seen[fields[i].key] = true
 		*fields[i].value = strings.TrimSpace(value.Value)
 	}
+	if mayBeCutIn(text, f.ExpiresAt) {
+		return f, errors.New("it seems truncated: it stops in expiresAt, before a full time zone or the line's end")
+	}
 	if f.CA != "" {
 		f.CA += "\n"
 	}
@@ -130,11 +136,7 @@ func kindOf(document *yaml.Node) string {
 // onlyDocument returns a mapping. It refuses two files in one: taking the first could join under the wrong ID.
 //
 // It asks for nodes, which cost no more than their text. For a map, the library compares every key with every other.
-func onlyDocument(r io.Reader) (*yaml.Node, error) {
-	text, err := textfile.Read(r, textfile.MaxJoinFile)
-	if err != nil {
-		return nil, err
-	}
+func onlyDocument(text string) (*yaml.Node, error) {
 	if strings.Contains(text, "%TAG") { // Each use would be a copy of its prefix, however long.
 		return nil, errors.New("it has a %TAG directive, so it is not a join file")
 	}
