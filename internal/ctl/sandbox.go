@@ -55,7 +55,7 @@ func (o *sandboxOptions) up(cmd *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	o.Settings = givenSettings(cmd)
+	o.Settings, o.FinishNamespaces = givenSettings(cmd), true
 	o.Members = mapSlice(o.Members, strings.TrimSpace)
 	fmt.Fprintf(cmd.OutOrStdout(), "Starting a leader and its members: %s...\n", strings.Join(o.Members, ", "))
 	s, err := sandbox.Up(cmd.Context(), o.Options)

@@ -7,6 +7,8 @@ import (
 	"atoll.dev/atoll/internal/ctl/manifests"
 )
 
+const consulDNSFile = "consul-dns.addr"
+
 // Consul is a development agent. It keeps nothing across a restart.
 type Consul struct {
 	*Process
@@ -61,6 +63,6 @@ func (s *Sandbox) InstallConsulSync(ctx context.Context, c *Cluster) error {
 	return errors.Join(
 		c.issueKubeconfig(ctx, manifests.ConsulSync),
 		writeLine(s.Dir, "consul.addr", s.Catalog.Address),
-		writeLine(s.Dir, "consul-dns.addr", s.Catalog.DNS),
+		writeLine(s.Dir, consulDNSFile, s.Catalog.DNS),
 	)
 }

@@ -52,6 +52,8 @@ type Options struct {
 	Registry bool
 	// Consul adds a Consul, and gives the leader a catalog sync.
 	Consul bool
+	// FinishNamespaces empties and removes a Namespace that is deleted. Without it one stays Terminating.
+	FinishNamespaces bool
 
 	// Atoll and Assets are the controller's binary and the directory of etcd and
 	// kube-apiserver. Those not given are looked for beside this executable and on the PATH.
@@ -75,6 +77,8 @@ type Sandbox struct {
 
 	etcd, apiServer string
 	closeControl    func()
+	// stopFinishing is nil unless Namespaces are being finished.
+	stopFinishing func()
 }
 
 // Up starts a sandbox, and returns once every member sees every other. ctx
@@ -87,6 +91,9 @@ func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	if err := s.start(ctx); err != nil {
 		s.Down()
 		return nil, err
+	}
+	if s.FinishNamespaces {
+		s.stopFinishing = s.startFinishingNamespaces()
 	}
 	return s, nil
 }
@@ -238,9 +245,12 @@ func (s *Sandbox) Processes() (all []*Process) {
 	return all
 }
 
-// Down stops every process, and removes the clusters' data and credentials. The logs stay.
+// Down stops every process, and removes every file that the sandbox wrote, but for the logs.
 func (s *Sandbox) Down() {
 	s.closeControl()
+	if s.stopFinishing != nil {
+		s.stopFinishing()
+	}
 	var clusters sync.WaitGroup
 	for _, c := range s.Clusters {
 		clusters.Go(func() {
@@ -252,12 +262,27 @@ func (s *Sandbox) Down() {
 			}
 			c.APIServer.Kill() // Its data goes too, so there is nothing to wait for.
 			c.Etcd.Kill()
-			_ = os.Remove(c.Kubeconfig)
 		})
 	}
 	clusters.Wait()
 	if s.Consul {
 		s.Catalog.Kill()
+	}
+	s.removeFiles()
+}
+
+// removeFiles goes by name, since the directory may have files of the user's own. Not every name has a file.
+func (s *Sandbox) removeFiles() {
+	for _, c := range s.Clusters {
+		_ = os.Remove(c.Kubeconfig)
+		_ = os.Remove(s.RegistryCA(c))
+	}
+	for _, p := range s.Processes() {
+		_ = os.Remove(filepath.Join(s.Dir, p.name+".metrics"))
+		_ = os.Remove(filepath.Join(s.Dir, p.name+".addr"))
+	}
+	if s.Consul {
+		_ = os.Remove(filepath.Join(s.Dir, consulDNSFile))
 	}
 	_ = os.RemoveAll(stateDir(s.Dir))
 }
