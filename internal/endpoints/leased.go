@@ -33,9 +33,7 @@ func FromRecords(service *corev1.Service, records []*v1alpha1.LeasedEndpoint) (*
 	for _, record := range records {
 		ports := recordPorts(record, service)
 		if len(ports) == 0 && len(service.Spec.Ports) > 0 {
-			problems = append(problems, problem.New(v1alpha1.ReasonNoMatchingPort,
-				"the LeasedEndpoint %s has none of the Service's ports: give it one of the same name and protocol",
-				record.Name))
+			problems = append(problems, noMatchingPort(service, record))
 		} else if record.DeletionTimestamp == nil {
 			wanted.addRecord(record, ports)
 		}

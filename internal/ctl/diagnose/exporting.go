@@ -54,6 +54,9 @@ func (t *trace) endpoints(ctx context.Context, m *member) Finding {
 		all = append(all, slice.Endpoints...)
 		servedPorts.Insert(endpoints.PortNames(endpoints.AllPorts(slice))...)
 	}
+	if finding := t.leased(ctx, m, export.CountReady(all), servedPorts); finding != nil {
+		return *finding
+	}
 	switch {
 	case export.CountReady(all) == 0 && m.hasNoWeight():
 		return fine("none is ready, and %s gives this cluster no traffic", v1alpha1.AnnotationWeights)

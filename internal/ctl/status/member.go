@@ -44,6 +44,7 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 		s.gatherProxy(ctx, reader, stored),
 		s.gatherLeftOut(ctx, reader, stored),
 		s.gatherServices(ctx, reader),
+		s.gatherLeased(ctx, reader),
 	)
 }
 
