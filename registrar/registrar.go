@@ -49,12 +49,17 @@ type Config struct {
 	// APIServer, if set, is where the ServiceAccount's token in TokenFile is renewed, so that it never
 	// runs out. The registry is then shown only tokens for its own audience. Credentials in it are not used.
 	APIServer *rest.Config
+	// OnWarnings, if set, is told by Keep why a record that is stored gives its Service no endpoint.
+	// It is called when the warnings appear or change, and with none when they end.
+	OnWarnings func(record *rpc.Record, warnings []string)
 }
 
 // Registrar calls the registry. It is safe for concurrent use.
 type Registrar struct {
 	// Replicas has a client for each of the Servers.
 	Replicas []rpc.RegistryClient
+
+	onWarnings func(*rpc.Record, []string)
 }
 
 // New returns a Registrar for the given servers. It does not call them.
@@ -76,7 +81,7 @@ func New(c Config) (*Registrar, error) {
 		config.Wrap(transport.TokenSourceWrapTransport(tokens))
 	}
 	client, err := rest.HTTPClientFor(config)
-	r := &Registrar{}
+	r := &Registrar{onWarnings: c.OnWarnings}
 	for _, server := range c.Servers {
 		r.Replicas = append(r.Replicas, rpc.NewRegistryClient(client, server))
 	}
@@ -95,6 +100,7 @@ func (r *Registrar) Keep(
 		interval   = callTimeout // Between renewals. It only bounds the calls until a TTL is granted.
 		registered bool
 		failures   int
+		warnings   []string
 		pause      = firstPause
 	)
 	for ctx.Err() == nil {
@@ -110,6 +116,10 @@ func (r *Registrar) Keep(
 			report(response.GetRecord(), err)
 		}
 		if err == nil {
+			if r.onWarnings != nil && !slices.Equal(warnings, response.GetWarnings()) {
+				warnings = slices.Clone(response.GetWarnings())
+				r.onWarnings(response.GetRecord(), response.GetWarnings())
+			}
 			registered, failures, pause = true, 0, firstPause
 			interval = response.GetTtl().AsDuration() / 3
 			sleep(ctx, interval-time.Since(began))

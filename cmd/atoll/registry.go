@@ -2,11 +2,9 @@ package main
 
 import (
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"atoll.dev/atoll/controllers/registry"
-	"atoll.dev/atoll/internal/kube"
 )
 
 type registryOptions struct {
@@ -40,9 +38,7 @@ func (o *registryOptions) runRegistry(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	role := manager.Options{
-		Cache: cache.Options{NewInformer: kube.NewInformer, DefaultTransform: cache.TransformStripManagedFields()},
-	}
+	role := manager.Options{Cache: registry.CacheOptions()}
 	return o.run(cmd.Context(), restConfig, role, func(mgr manager.Manager) error {
 		return registry.Setup(mgr, o.address, o.certDir, o.limits)
 	})

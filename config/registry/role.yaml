@@ -5,6 +5,13 @@ metadata:
   name: atoll-registry
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - authentication.k8s.io
   resources:
   - tokenreviews

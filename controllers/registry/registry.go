@@ -49,6 +49,8 @@ type service struct {
 	uncached *converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
 	writes   *semaphore.Weighted
 	informer cache.Informer
+	services client.Reader
+	counters *counters
 	watches  atomic.Int64
 	// running is done when the replica shuts down, which ends the watches.
 	running context.Context
@@ -56,6 +58,9 @@ type service struct {
 
 // Register creates a record, or renews it.
 func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*rpc.RegisterResponse, error) {
+	if err := checkComplete(request); err != nil {
+		return nil, err
+	}
 	key, user, err := s.allowWrite(ctx, request.GetRecord())
 	if err != nil {
 		return nil, err
@@ -66,7 +71,10 @@ func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*
 	}
 	defer s.writes.Release(1)
 
-	var refusal error
+	var (
+		refusal error
+		renewal bool
+	)
 	stored, err := s.store.Converge(ctx, key, func(current *v1alpha1.LeasedEndpoint) *v1alpha1.LeasedEndpoint {
 		refusal = checkOwner(current, user)
 		if current == nil && len(s.store.Find(key.Namespace, "")) >= s.limits.Records {
@@ -76,6 +84,7 @@ func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*
 		if refusal != nil {
 			return current
 		}
+		renewal = current != nil
 		current = kube.OrNew(current)
 		now := time.Now()
 		current.Spec = renewed(current.Spec, specOf(request.GetRecord(), user, ttl, now), request.GetHolder(), now)
@@ -89,7 +98,12 @@ func (s *service) Register(ctx context.Context, request *rpc.RegisterRequest) (*
 	if refusal != nil {
 		return nil, refusal
 	}
-	return &rpc.RegisterResponse{Record: recordOf(stored), Ttl: durationpb.New(ttl)}, nil
+	s.counters.registered(renewal)
+	return &rpc.RegisterResponse{
+		Record:   recordOf(stored),
+		Ttl:      durationpb.New(ttl),
+		Warnings: s.warnings(ctx, stored),
+	}, nil
 }
 
 // awaitTurn takes one of the writes, or says that the replica is overloaded.
@@ -106,6 +120,9 @@ func (s *service) awaitTurn(ctx context.Context) error {
 
 // Unregister deletes a record. It does not go by the cache, since another replica may have made it a moment ago.
 func (s *service) Unregister(ctx context.Context, request *rpc.UnregisterRequest) (*rpc.UnregisterResponse, error) {
+	if err := checkComplete(request); err != nil {
+		return nil, err
+	}
 	key, user, err := s.allowWrite(ctx, request)
 	if err != nil {
 		return nil, err
@@ -123,6 +140,9 @@ func (s *service) Unregister(ctx context.Context, request *rpc.UnregisterRequest
 
 // Find returns the live records of a Service or a Namespace.
 func (s *service) Find(ctx context.Context, request *rpc.FindRequest) (*rpc.FindResponse, error) {
+	if err := checkComplete(request); err != nil {
+		return nil, err
+	}
 	if _, err := s.access.allow(ctx, "list", request.GetNamespace()); err != nil {
 		return nil, err
 	}

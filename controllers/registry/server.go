@@ -34,7 +34,8 @@ type Limits struct {
 	Rate, Records, Watches int
 }
 
-// Setup adds a replica to mgr. It listens once its cache is full, with the certificate in certDir.
+// Setup adds a replica to mgr, which was made with CacheOptions.
+// It listens once its cache is full, with the certificate in certDir.
 func Setup(mgr manager.Manager, address, certDir string, limits Limits) error {
 	certificate, err := certwatcher.New(
 		filepath.Join(certDir, corev1.TLSCertKey), filepath.Join(certDir, corev1.TLSPrivateKeyKey))
@@ -58,6 +59,9 @@ func newService(mgr manager.Manager, limits Limits) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := mgr.GetCache().GetInformer(context.Background(), &corev1.Service{}); err != nil {
+		return nil, err
+	}
 	uncached, err := converge.Uncached(mgr)
 	if err != nil {
 		return nil, err
@@ -70,6 +74,8 @@ func newService(mgr manager.Manager, limits Limits) (*service, error) {
 		uncached: converge.For[v1alpha1.LeasedEndpoint](uncached, nil),
 		writes:   semaphore.NewWeighted(writesAtOnce),
 		informer: informer,
+		services: mgr.GetCache(),
+		counters: registerMetrics(mgr.GetCache(), store),
 	}, err
 }
 
@@ -104,13 +110,14 @@ func (s *server) Start(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.Handle(rpc.NewRegistryHandler(s.service,
 		connect.WithReadMaxBytes(maxRequest),
+		connect.WithInterceptors(interceptor{s.service.counters}),
 		connect.WithCodec(strictJSON("json")),
 		connect.WithCodec(strictJSON("json; charset=utf-8")),
 	))
 	return (&manager.Server{
 		Name: "registry",
 		Server: &http.Server{
-			Handler:           http.MaxBytesHandler(mux, 2*maxRequest),
+			Handler:           http.MaxBytesHandler(screen(mux, s.service.counters), 2*maxRequest),
 			MaxHeaderBytes:    2 * maxRequest,
 			ReadHeaderTimeout: 10 * time.Second,
 			IdleTimeout:       2 * maxTTL,

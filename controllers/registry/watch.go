@@ -22,6 +22,9 @@ const watchTimeout = 30 * time.Minute
 func (s *service) Watch(
 	ctx context.Context, request *rpc.FindRequest, stream *connect.ServerStream[rpc.WatchResponse],
 ) error {
+	if err := checkComplete(request); err != nil {
+		return err
+	}
 	if _, err := s.access.allow(ctx, "watch", request.GetNamespace()); err != nil {
 		return err
 	}

@@ -84,11 +84,21 @@ func (o *registerOptions) run(cmd *cobra.Command, args []string) (err error) {
 		}
 		o.apiServer.Host, o.registry.APIServer = host, &o.apiServer
 	}
+	o.registry.OnWarnings = o.printWarnings
 	r, err := registrar.New(o.registry)
 	if err != nil {
 		return err
 	}
 	return o.keepAlive(cmd.Context(), r, args[1:])
+}
+
+func (o *registerOptions) printWarnings(record *rpc.Record, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(o.ErrOut, "Warning: %s is not added to its Service: %s.\n", record.GetName(), warning)
+	}
+	if len(warnings) == 0 {
+		fmt.Fprintf(o.ErrOut, "The Service %s now takes %s.\n", record.GetService(), record.GetName())
+	}
 }
 
 // keepAlive renews the record until ctx ends or the command, if there is one, exits.

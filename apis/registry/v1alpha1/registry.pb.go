@@ -257,7 +257,9 @@ type RegisterResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Record *Record                `protobuf:"bytes,1,opt,name=record,proto3" json:"record,omitempty"`
 	// What was granted.
-	Ttl           *durationpb.Duration `protobuf:"bytes,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Ttl *durationpb.Duration `protobuf:"bytes,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// Why the record, though it is stored, gives its Service no endpoint. They are for people to read.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +304,13 @@ func (x *RegisterResponse) GetRecord() *Record {
 func (x *RegisterResponse) GetTtl() *durationpb.Duration {
 	if x != nil {
 		return x.Ttl
+	}
+	return nil
+}
+
+func (x *RegisterResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -576,10 +585,11 @@ const file_registry_v1alpha1_registry_proto_rawDesc = "" +
 	"\x0fRegisterRequest\x127\n" +
 	"\x06record\x18\x01 \x01(\v2\x1f.atoll.registry.v1alpha1.RecordR\x06record\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x16\n" +
-	"\x06holder\x18\x03 \x01(\tR\x06holder\"x\n" +
+	"\x06holder\x18\x03 \x01(\tR\x06holder\"\x94\x01\n" +
 	"\x10RegisterResponse\x127\n" +
 	"\x06record\x18\x01 \x01(\v2\x1f.atoll.registry.v1alpha1.RecordR\x06record\x12+\n" +
-	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"]\n" +
+	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"]\n" +
 	"\x11UnregisterRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +

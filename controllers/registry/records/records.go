@@ -46,6 +46,7 @@ const OrphanAfter = 10 * time.Minute
 type Store struct {
 	*converge.Writer[v1alpha1.LeasedEndpoint, *v1alpha1.LeasedEndpoint]
 	reaper    Reaper
+	deletes   *deleteCounter
 	byService kube.Index[*v1alpha1.LeasedEndpoint]
 	deadlines deadlines
 	outages   *outages
@@ -59,9 +60,11 @@ func Setup(mgr manager.Manager, reaper Reaper) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	deletes := &deleteCounter{Client: mgr.GetClient()}
 	s := &Store{
-		Writer:    converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader()), nil),
+		Writer:    converge.For[v1alpha1.LeasedEndpoint](converge.NewCluster(deletes, mgr.GetAPIReader()), nil),
 		reaper:    reaper,
+		deletes:   deletes,
 		byService: byService,
 		deadlines: deadlines{byKey: map[client.ObjectKey]deadline{}},
 		outages:   newOutages(time.Now()),
