@@ -52,6 +52,30 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "Changes of endpoints take over 5 s to arrive."
+  - alert: AtollImportUnserved
+    expr: >-
+      max by (cluster, service) (atoll_member_import_unserved) > 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "No ready endpoint gets this member's traffic for {{ $labels.service }}."
+  # These two look back over the series, since "for" would start again whenever a controller restarts.
+  - alert: AtollMemberLeftDrained
+    expr: >-
+      min_over_time(max by (cluster, member) (atoll_leader_member_drained)[6h:1m]) == 1
+      and max by (cluster, member) (atoll_leader_member_drained) == 1
+      and max by (cluster, member) (max_over_time(atoll_leader_member_drained[1h] offset 6h))
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.member }} has been drained for six hours."
+  - alert: AtollMemberLeftExcluded
+    expr: >-
+      min_over_time(max by (cluster, member) (atoll_member_excluded)[6h:1m]) == 1
+      and max by (cluster, member) (atoll_member_excluded) == 1
+      and max by (cluster, member) (max_over_time(atoll_member_excluded[1h] offset 6h))
+    labels: {severity: warning}
+    annotations:
+      summary: "This member has excluded {{ $labels.member }} for six hours."
   - alert: AtollServicesNotReady
     expr: >-
       max by (cluster) (atoll_member_service_exports{state!="ready"}) + max by (cluster) (atoll_member_service_imports{state="not_ready"}) > 0
@@ -117,6 +141,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "Over one connection fails for every 20 that the proxies carry to or from {{ $labels.peer }}."
+  # The other codes are a caller's own mistake.
+  - alert: AtollRegistryRefusing
+    expr: >-
+      sum by (cluster, code) (rate(atoll_registry_refusals_total{code=~"unavailable|resource_exhausted|failed_precondition"}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "The registry keeps answering {{ $labels.code }}."
   - alert: AtollConsulOutOfSync
     expr: >-
       max by (cluster) (atoll_consul_seconds_since_convergence) > 120 or max by (cluster) (atoll_consul_problems) > 0

@@ -198,3 +198,53 @@ tests:
     exp_alerts:
     - exp_labels: {cluster: a, severity: warning}
       exp_annotations: {summary: "The Consul catalog lacks something that it should have."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_import_unserved{cluster="a",service="shop/cart"}', values: _x11 1x30}
+  - {series: 'atoll_member_import_unserved{cluster="a",service="shop/new"}', values: _x9 1x1 stale}
+  alert_rule_test:
+  - {alertname: AtollImportUnserved, eval_time: 10m}
+  - alertname: AtollImportUnserved
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical, service: shop/cart}
+      exp_annotations: {summary: "No ready endpoint gets this member's traffic for shop/cart."}
+- interval: 1m
+  input_series:
+  # A new Pod takes over after a gap. West is put back for a while, and north joins late.
+  - {series: 'atoll_leader_member_drained{cluster="a",member="east",pod="1"}', values: 0x10 1x100 stale}
+  - {series: 'atoll_leader_member_drained{cluster="a",member="east",pod="2"}', values: _x115 1x300}
+  - {series: 'atoll_leader_member_drained{cluster="a",member="west",pod="1"}', values: 1x200 0x10 1x200}
+  - {series: 'atoll_leader_member_drained{cluster="a",member="north",pod="1"}', values: _x300 1x110}
+  alert_rule_test:
+  - {alertname: AtollMemberLeftDrained, eval_time: 190m}
+  - alertname: AtollMemberLeftDrained
+    eval_time: 380m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning, member: east}
+      exp_annotations: {summary: "east has been drained for six hours."}
+- interval: 1m
+  input_series:
+  # A new Pod takes over after a gap. West is put back for a while, and north joins late.
+  - {series: 'atoll_member_excluded{cluster="a",member="east",pod="1"}', values: 0x10 1x100 stale}
+  - {series: 'atoll_member_excluded{cluster="a",member="east",pod="2"}', values: _x115 1x300}
+  - {series: 'atoll_member_excluded{cluster="a",member="west",pod="1"}', values: 1x200 0x10 1x200}
+  - {series: 'atoll_member_excluded{cluster="a",member="north",pod="1"}', values: _x300 1x110}
+  alert_rule_test:
+  - {alertname: AtollMemberLeftExcluded, eval_time: 190m}
+  - alertname: AtollMemberLeftExcluded
+    eval_time: 380m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning, member: east}
+      exp_annotations: {summary: "This member has excluded east for six hours."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_registry_refusals_total{cluster="a",code="unavailable"}', values: 0x10 5+5x30}
+  - {series: 'atoll_registry_refusals_total{cluster="a",code="invalid_argument"}', values: 0+5x41}
+  alert_rule_test:
+  - {alertname: AtollRegistryRefusing, eval_time: 10m}
+  - alertname: AtollRegistryRefusing
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning, code: unavailable}
+      exp_annotations: {summary: "The registry keeps answering unavailable."}

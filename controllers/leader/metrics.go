@@ -15,6 +15,7 @@ type counter func(*leadercache.Cache, kube.GaugeValues)
 func registerMetrics(s *store) {
 	s.registerGauge("atoll_leader_members", "Members, by the leader's verdict.", countMembers,
 		"state", "Pending", "Ready", "Unreachable", "Evicted", "Left")
+	s.registerGauge("atoll_leader_member_drained", "1 while a member is drained.", countDrained, "member")
 	s.registerGauge("atoll_leader_exports", "ResourceExports that are not withdrawn.", countExports,
 		"kind", "ClusterInfo", "Service", "Endpoints")
 	s.registerGauge("atoll_leader_imports", "ResourceImports.", countImports,
@@ -41,6 +42,12 @@ func (s *store) registerGauge(name, help string, count counter, label string, va
 func countMembers(cache *leadercache.Cache, counts kube.GaugeValues) {
 	for _, member := range cache.Members() {
 		counts[string(cmp.Or(member.Status.State, v1alpha1.MemberPending))]++
+	}
+}
+
+func countDrained(cache *leadercache.Cache, counts kube.GaugeValues) {
+	for _, member := range cache.Members() {
+		counts[member.Name] = kube.OneIf(member.Spec.Drained)
 	}
 }
 

@@ -42,8 +42,11 @@ func registerMetrics(l *link.Link) {
 		{"atoll_member_credential_expiry_timestamp_seconds", "credential", g.expiries,
 			"When the token, and the leader's CA, run out."},
 		{"atoll_member_peers", "state", g.peers, "Other members, as this one last knew them."},
+		{"atoll_member_excluded", "member", g.excluded, "1 while this member excludes that one, which may be itself."},
 		{"atoll_member_service_exports", "state", g.exports, "ServiceExports."},
 		{"atoll_member_service_imports", "state", g.imports, "ServiceImports."},
+		{"atoll_member_import_unserved", "service", g.unserved,
+			"1 for an import with no ready endpoint that gets traffic. Any other has no series."},
 		{"atoll_member_slices", "traffic", g.slices, "Imported EndpointSlices, by the traffic that they get."},
 		{"atoll_member_tunnel_up", "peer", g.tunnelsUp, "1 while the tunnel to a peer answers its probes."},
 		{"atoll_member_tunnel_round_trip_seconds", "peer", g.roundTrips,
@@ -103,6 +106,18 @@ func (gauges) peers(_ context.Context, state link.State) (kube.GaugeValues, erro
 	return counts, nil
 }
 
+// excluded has a series for each member of the set, and for any other ID that is still excluded.
+func (gauges) excluded(_ context.Context, state link.State) (kube.GaugeValues, error) {
+	values := kube.ZeroFor(state.Set.Spec.ClusterID)
+	for _, peer := range state.Set.Status.Peers {
+		values[peer.ClusterID] = 0
+	}
+	for _, id := range state.Set.Spec.ExcludedClusters {
+		values[id] = 1
+	}
+	return values, nil
+}
+
 // The states of a ServiceExport or a ServiceImport.
 const ready, notReady, conflict = "ready", "not_ready", "conflict"
 
@@ -137,6 +152,32 @@ func (g gauges) imports(ctx context.Context, _ link.State) (kube.GaugeValues, er
 		counts[stateOf(list.Items[i].Status.Conditions)]++
 	}
 	return counts, err
+}
+
+// unserved has no series for an import that is served, so that thousands of Services cost nothing while all is well.
+func (g gauges) unserved(ctx context.Context, _ link.State) (kube.GaugeValues, error) {
+	var imports mcs.ServiceImportList
+	if err := g.Local.List(ctx, &imports, ours, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	var copies discoveryv1.EndpointSliceList
+	if err := g.Local.List(ctx, &copies, ours, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	byService := map[client.ObjectKey][]*discoveryv1.EndpointSlice{}
+	for i := range copies.Items {
+		slice := &copies.Items[i]
+		key := client.ObjectKey{Namespace: slice.Namespace, Name: slice.Labels[v1alpha1.LabelService]}
+		byService[key] = append(byService[key], slice)
+	}
+	values := kube.GaugeValues{}
+	for i := range imports.Items {
+		key := client.ObjectKeyFromObject(&imports.Items[i])
+		if serviceimport.Unserved(&imports.Items[i].Spec, byService[key]) {
+			values[key.String()] = 1
+		}
+	}
+	return values, nil
 }
 
 func (g gauges) slices(ctx context.Context, _ link.State) (kube.GaugeValues, error) {

@@ -34,8 +34,9 @@ var _ = Describe("Metrics", func() {
 			cited, err := harness.Cited("../..", "atoll_"+string(c.Role)+"_")
 			Expect(cited, err).NotTo(BeEmpty())
 			for _, name := range cited {
-				// Those take an agent and a proxy. Their own specs have one.
-				if !strings.HasSuffix(name, "round_trip_seconds") && !strings.HasSuffix(name, "proxy_replicas") {
+				// Those take an agent, a proxy and an outage. Their own specs have one.
+				if !strings.HasSuffix(name, "round_trip_seconds") && !strings.HasSuffix(name, "proxy_replicas") &&
+					!strings.HasSuffix(name, "import_unserved") {
 					scrape := func() ([]byte, error) { return harness.Scrape(ctx, c.Controllers[0]) }
 					Eventually(scrape).Should(ContainSubstring("\n" + name))
 				}

@@ -31,19 +31,19 @@ import (
 // probeTimeout is how long a failover waits to learn whether the leader is in reach.
 const probeTimeout = 2 * time.Second
 
-var failovers = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
-	Name: "atoll_member_gateway_failovers_total",
-	Help: "Moves of the gateway to another Node that this replica made.",
-})
-
 // elector keeps the ClusterGateway as election.Choose decides.
 type elector struct {
 	*link.Link
-	agents agentLeases
+	agents    agentLeases
+	failovers prometheus.Counter
 }
 
 func setupElector(mgr manager.Manager, l *link.Link) error {
 	e := &elector{Link: l, agents: agentLeases{monitor: election.NewAgentMonitor()}}
+	e.failovers = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
+		Name: "atoll_member_gateway_failovers_total",
+		Help: "Moves of the gateway to another Node that this replica made.",
+	})
 	return newController(mgr, l, "gateway-election").
 		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(e.agents.stateChanges())).
 		Watches(&appsv1.DaemonSet{}, enqueue.Singleton).
@@ -79,7 +79,7 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	}
 	if elected := kube.OrNew(gateway).Spec.NodeName; elected != previous {
 		log.FromContext(ctx).Info("The gateway changed", "from", previous, "to", elected)
-		failovers.Add(kube.OneIf(previous != "" && elected != ""))
+		e.failovers.Add(kube.OneIf(previous != "" && elected != ""))
 	}
 
 	probes, err := e.gatherProbes(ctx, gateway)

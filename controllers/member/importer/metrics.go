@@ -12,15 +12,20 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
-var lag = promauto.With(metrics.Registry).NewHistogram(prometheus.HistogramOpts{
-	Name:    "atoll_member_propagation_lag_seconds",
-	Help:    "Time from a peer's publishing of a changed slice until it is written here, by the two clocks.",
-	Buckets: prometheus.ExponentialBuckets(0.005, 3, 10),
-})
+// propagationLag measures how long the shards take to arrive.
+type propagationLag struct{ seconds prometheus.Histogram }
 
-func observeLag(shard *v1alpha1.ResourceExport) {
+func newPropagationLag() propagationLag {
+	return propagationLag{promauto.With(metrics.Registry).NewHistogram(prometheus.HistogramOpts{
+		Name:    "atoll_member_propagation_lag_seconds",
+		Help:    "Time from a peer's publishing of a changed slice until it is written here, by the two clocks.",
+		Buckets: prometheus.ExponentialBuckets(0.005, 3, 10),
+	})}
+}
+
+func (l propagationLag) observe(shard *v1alpha1.ResourceExport) {
 	if published, err := time.Parse(time.RFC3339Nano, shard.Annotations[v1alpha1.AnnotationPublishedAt]); err == nil {
-		lag.Observe(max(time.Since(published).Seconds(), 0))
+		l.seconds.Observe(max(time.Since(published).Seconds(), 0))
 	}
 }
 

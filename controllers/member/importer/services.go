@@ -46,6 +46,7 @@ type services struct {
 	memo        export.Memo[plan.Inputs]
 	unconfirmed withdrawal.UnconfirmedCopies
 	retained    *retainedSlices
+	lag         propagationLag
 	networks    networks
 	// justClosed has the keys of the slices that have lost their ports within closedFor.
 	justClosed *cache.Expiring

@@ -91,7 +91,7 @@ func (s *services) writePlanned(ctx context.Context, f *facts, planned plan.Slic
 			planned.Settled[name] = slice.Versions(version)
 		}
 		if slice.Propagates() {
-			observeLag(slice.Shard)
+			s.lag.observe(slice.Shard)
 		}
 	}
 	return outcome

@@ -48,6 +48,7 @@ const splitters = "splitters"
 
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	s := &services{Link: l, origins: origins, retained: newRetainedSlices(), justClosed: utilcache.NewExpiring()}
+	s.lag = newPropagationLag()
 	s.allocator = sync.OnceValue(s.restoreListeners)
 	if err := s.addIndexes(mgr.GetCache()); err != nil {
 		return err
