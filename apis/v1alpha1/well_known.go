@@ -41,8 +41,8 @@ const (
 	// LabelClusterID names the member that a record on the leader belongs to.
 	LabelClusterID = "atoll.dev/cluster-id"
 	// LabelService names the imported Service that a derived Service or an EndpointSlice belongs to.
-	LabelService = "atoll.dev/service"	// LabelVerify selects the Pods of `atollctl verify`.
-	LabelVerify = "atoll.dev/verify"
+	LabelService = "atoll.dev/service" // LabelVerify selects the Pods of `atollctl verify`.
+	LabelVerify  = "atoll.dev/verify"
 	// AnnotationInherited, on a ServiceExport that Atoll keeps for a Namespace, is the rule of access that it copied.
 	AnnotationInherited = "atoll.dev/inherited"
 

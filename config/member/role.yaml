@@ -128,20 +128,6 @@ rules:
   - multicluster.x-k8s.io
   resources:
   - serviceexports
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - multicluster.x-k8s.io
-  resources:
-  - serviceexports/status
-  - serviceimports/status
-  verbs:
-  - update
-- apiGroups:
-  - multicluster.x-k8s.io
-  resources:
   - serviceimports
   verbs:
   - create
@@ -150,6 +136,13 @@ rules:
   - list
   - update
   - watch
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - serviceexports/status
+  - serviceimports/status
+  verbs:
+  - update
 - apiGroups:
   - networking.k8s.io
   resources:

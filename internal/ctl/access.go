@@ -1,33 +1,12 @@
 package ctl
 
 import (
-	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"atoll.dev/atoll/internal/ctl/admin"
 	"atoll.dev/atoll/internal/ctl/status"
 )
-
-func (c *cli) export() *cobra.Command {
-	cmd := serviceCommand("Offer a Service to the set")
-	to := cmd.Flags().StringArray("to", nil,
-		"the clusters that may call it, such as west,north, or * for all; by default all, or those that already may")
-	selector := cmd.Flags().String("to-selector", "",
-		"admit the clusters whose MemberClusters have these labels, such as env=prod")
-	return c.onService("export", cmd, func(a admin.Admin, ctx context.Context, name string) error {
-		var callers admin.Callers
-		if cmd.Flags().Changed("to") {
-			callers.To = new(strings.Join(*to, ","))
-		}
-		if cmd.Flags().Changed("to-selector") {
-			callers.Selector = selector
-		}
-		return a.Export(ctx, name, callers)
-	})
-}
 
 func (c *cli) getAccess() *cobra.Command {
 	cmd := &cobra.Command{

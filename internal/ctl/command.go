@@ -77,11 +77,21 @@ func (c *cli) changing(cmd *cobra.Command, role manifests.Role, run adminFunc) *
 	return cmd
 }
 
+// inRole is changing for a command that means nothing in a cluster of the other role.
+func (c *cli) inRole(cmd *cobra.Command, role manifests.Role, run adminFunc) *cobra.Command {
+	return c.changing(cmd, role, func(ctx context.Context, a admin.Admin, args []string) error {
+		if err := a.CheckRole(ctx, role); err != nil {
+			return err
+		}
+		return run(ctx, a, args)
+	})
+}
+
 // onCluster returns a command that has no argument and no flags of its own.
 func (c *cli) onCluster(
 	role manifests.Role, name, short string, do func(admin.Admin, context.Context) error,
 ) *cobra.Command {
-	return c.changing(&cobra.Command{Use: name, Short: short}, role,
+	return c.inRole(&cobra.Command{Use: name, Short: short}, role,
 		func(ctx context.Context, a admin.Admin, _ []string) error { return do(a, ctx) })
 }
 
@@ -94,7 +104,7 @@ func (do clusterMethod) run(ctx context.Context, a admin.Admin, args []string) e
 
 // onMember returns a command that runs on the leader, and whose argument is a cluster ID.
 func (c *cli) onMember(name, short string, do clusterMethod) *cobra.Command {
-	return c.changing(&cobra.Command{
+	return c.inRole(&cobra.Command{
 		Use:               name + " ID",
 		Short:             short,
 		Args:              takes("the member's cluster ID"),
@@ -104,7 +114,7 @@ func (c *cli) onMember(name, short string, do clusterMethod) *cobra.Command {
 
 // onPeer returns a command that runs on a member, and whose argument is a cluster ID.
 func (c *cli) onPeer(name, short string, do clusterMethod) *cobra.Command {
-	return c.changing(&cobra.Command{
+	return c.inRole(&cobra.Command{
 		Use:               name + " ID",
 		Short:             short,
 		Args:              takes("a cluster ID"),

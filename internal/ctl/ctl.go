@@ -85,6 +85,9 @@ func (c *cli) commands() []*cobra.Command {
 			c.undeployConsulSync(),
 			c.undeploy(manifests.DNS,
 				"Restore the cluster's Corefile, and uninstall the CoreDNS for clusterset.local")),
+		c.upgrade(),
+		c.backup(),
+		c.restore(),
 
 		// Membership.
 		c.initSet(),
@@ -102,7 +105,7 @@ func (c *cli) commands() []*cobra.Command {
 
 		// Services and their traffic.
 		c.export(),
-		c.onService("unexport", serviceCommand("Take a Service back from the set"), admin.Admin.Unexport),
+		c.unexport(),
 		c.move(),
 		c.onMember("drain", "On the leader, take ClusterSet IP traffic off a member", admin.Admin.Drain),
 		c.onMember("undrain", "On the leader, give a drained member its traffic back", admin.Admin.Undrain),

@@ -97,7 +97,13 @@ func (c *cli) deployConsulSync() *cobra.Command {
 
 func (c *cli) undeploy(role manifests.Role, short string) *cobra.Command {
 	return c.changing(&cobra.Command{Use: string(role), Short: short}, role,
-		func(ctx context.Context, a admin.Admin, _ []string) error { return a.Undeploy(ctx, role) })
+		func(ctx context.Context, a admin.Admin, _ []string) error {
+			// It goes on, since it also finishes an uninstall that was cut short.
+			if otherRole := a.CheckRole(ctx, role); otherRole != nil {
+				fmt.Fprintf(c.ErrOut, "warning: %v\n", otherRole)
+			}
+			return a.Undeploy(ctx, role)
+		})
 }
 
 func (c *cli) undeployConsulSync() *cobra.Command {

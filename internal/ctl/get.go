@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"atoll.dev/atoll/internal/ctl/admin"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
 )
@@ -67,6 +68,11 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(all) == 0 && len(l.roles) == 1 {
+			if err := c.checkRole(cmd.Context(), l.roles[0]); err != nil {
+				return err
+			}
+		}
 		items, err := pick(all, l.nameOf, wanted, l.names[0]+" "+where(namespaces))
 		if err != nil {
 			return err
@@ -92,6 +98,14 @@ func (l listing[T]) command(c *cli) *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+func (c *cli) checkRole(ctx context.Context, role manifests.Role) error {
+	cluster, err := c.client()
+	if err != nil {
+		return err
+	}
+	return admin.Admin{Client: cluster, Namespace: c.namespace(role)}.CheckRole(ctx, role)
 }
 
 // namespaces returns where to look. The empty Namespace is all.

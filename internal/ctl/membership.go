@@ -26,11 +26,10 @@ var tunnelModes = map[string]v1alpha1.TunnelMode{
 func (c *cli) initSet() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init --clusterset NAME --cluster-id ID",
-		Short: "Make this cluster the leader of a new set",
+		Short: "Make this cluster the leader of a new set, or change the settings of the one that it leads",
 	}
-	name := cmd.Flags().String("clusterset", "", "the name of the set")
+	name := cmd.Flags().String("clusterset", "", "the name of the set; one that exists keeps its own")
 	id := cmd.Flags().String("cluster-id", "", "this cluster's name within the set")
-	requireFlags(cmd, "clusterset", "cluster-id")
 	addSettingsFlags(cmd)
 	modeName := cmd.Flags().String("tunnel-mode", "",
 		"how gateways carry traffic: WireGuard (the default), VXLAN or None")

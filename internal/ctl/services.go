@@ -2,7 +2,6 @@ package ctl
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,32 +12,13 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/ctl/admin"
-	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/ctl/status"
 )
 
-func serviceCommand(short string) *cobra.Command {
-	return &cobra.Command{
-		Use:     "service NAME",
-		Aliases: []string{"services", "svc"},
-		Short:   short,
-		Args:    takes("the Service's name"),
-	}
-}
-
-// onService returns `VERB service NAME` for a serviceCommand. Its Namespace is a workload's, so the context's counts.
-func (c *cli) onService(
-	verb string, cmd *cobra.Command, do func(admin.Admin, context.Context, string) error,
-) *cobra.Command {
-	run := func(ctx context.Context, a admin.Admin, args []string) (err error) {
-		a.Namespace, _, err = c.flags.ToRawKubeConfigLoader().Namespace()
-		if err != nil {
-			return err
-		}
-		return do(a, ctx, args[0])
-	}
-	return group(verb, cmd.Short, c.changing(cmd, manifests.Member, run))
+// workloadNamespace is the one given with -n, or the context's.
+func (c *cli) workloadNamespace() (string, error) {
+	namespace, _, err := c.flags.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
 }
 
 // inWorkloads returns a client, and the Namespace in which to look for Services. The empty one is all.
@@ -47,7 +27,7 @@ func (c *cli) inWorkloads(everywhere bool) (_ client.Reader, namespace string, _
 	if err != nil || everywhere {
 		return reader, metav1.NamespaceAll, err
 	}
-	namespace, _, err = c.flags.ToRawKubeConfigLoader().Namespace()
+	namespace, err = c.workloadNamespace()
 	return reader, namespace, err
 }
 

@@ -3,10 +3,7 @@ package ctl
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -30,7 +27,7 @@ func (c *cli) createToken() *cobra.Command {
 		"the URL at which members reach the leader; the default is the kubeconfig's")
 	ttl := cmd.Flags().Duration("ttl", join.TokenLife,
 		"how long the token lives; a member that has joined renews its own")
-	return c.changing(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, args []string) error {
+	return c.inRole(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, args []string) error {
 		config, err := c.config()
 		if err != nil {
 			return err
@@ -62,34 +59,16 @@ func readCA(path string, config *rest.Config) (string, error) {
 	return string(config.CAData), nil
 }
 
-// writeJoinFile opens the file before it asks for the token, so that a bad path
-// admits nobody. It renames a temporary file, so that an existing file gets
-// the mode 0600 too.
+// writeJoinFile admits nobody if it cannot write the file.
 func (c *cli) writeJoinFile(ctx context.Context, a admin.Admin, in admin.Invitation, path string) error {
-	info, err := os.Lstat(path)
-	if irregular := err == nil && !info.Mode().IsRegular(); irregular || path == "" || path == "-" {
-		return errors.New("--output-file must name a regular file, such as " + in.ClusterID + ".join.yaml")
-	}
-	out, err := os.CreateTemp(filepath.Dir(path), ".join-")
-	if err != nil {
-		return fmt.Errorf("cannot write %s (%w): give another --output-file", path, errors.Unwrap(err))
-	}
-	defer os.Remove(out.Name())
-	defer out.Close()
-
-	file, err := a.CreateToken(ctx, in)
-	if err != nil {
-		return err
-	}
-	text, err := file.Marshal()
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(text)
-	if err := errors.Join(err, out.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(out.Name(), path); err != nil {
+	var file join.File
+	if err := replaceFile(path, func() (_ []byte, err error) {
+		file, err = a.CreateToken(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		return file.Marshal()
+	}); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.Out, "Wrote %s, which is good until %s and points at %s.\n"+

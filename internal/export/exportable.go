@@ -17,16 +17,22 @@ import (
 
 // CheckService says why a Service, which is nil if there is none, cannot be exported.
 func CheckService(set *v1alpha1.ClusterSet, key types.NamespacedName, service *corev1.Service) *problem.Problem {
-	switch {
-	case set.Reserves(key.Namespace):
-		return problem.New(v1alpha1.ReasonReservedNamespace,
-			"nothing is exported from Namespace %s: move the Service to another", key.Namespace)
-	case !allows(set.Status.ExportNamespaces, key.Namespace):
-		return CheckNamespace(set.Spec.ClusterID, set.Status.ExportNamespaces, key.Namespace)
-	case service == nil:
+	if invalid := CheckSource(set, key.Namespace); invalid != nil {
+		return invalid
+	}
+	if service == nil {
 		return problem.New(mcs.ServiceExportReasonNoService, "there is no Service %s: create it, or unexport it", key)
 	}
 	return checkType(service)
+}
+
+// CheckSource says why the member of set exports nothing from a Namespace.
+func CheckSource(set *v1alpha1.ClusterSet, namespace string) *problem.Problem {
+	if set.Reserves(namespace) {
+		return problem.New(v1alpha1.ReasonReservedNamespace,
+			"nothing is exported from Namespace %s: move the Service to another", namespace)
+	}
+	return CheckNamespace(set.Spec.ClusterID, set.Status.ExportNamespaces, namespace)
 }
 
 // Unclear says why a ServiceExport is not published: one of its keys may be a mistyped rule, without which

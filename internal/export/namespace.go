@@ -77,16 +77,21 @@ func inherit(namespace *corev1.Namespace, export *mcs.ServiceExport) *mcs.Servic
 		return export
 	}
 	delete(export.Annotations, v1alpha1.AnnotationInherited)
+	CopyRule(namespace, export)
+	if rule := ruleOf(export); rule != "" {
+		export.Annotations[v1alpha1.AnnotationInherited] = rule
+	}
+	return export
+}
+
+// CopyRule gives a ServiceExport a Namespace's rule of access, in place of any that it has.
+func CopyRule(namespace *corev1.Namespace, export *mcs.ServiceExport) {
 	for _, key := range ruleKeys {
 		delete(export.Annotations, key)
 		if value, ok := namespace.Annotations[key]; ok {
 			metav1.SetMetaDataAnnotation(&export.ObjectMeta, key, value)
 		}
 	}
-	if rule := ruleOf(export); rule != "" {
-		export.Annotations[v1alpha1.AnnotationInherited] = rule
-	}
-	return export
 }
 
 var ruleKeys = []string{v1alpha1.AnnotationExportTo, v1alpha1.AnnotationExportToSelector}
@@ -100,6 +105,11 @@ func ruleOf(export *mcs.ServiceExport) string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+// FollowsNamespace reports whether a ServiceExport is one that Atoll keeps, and has its Namespace's rule.
+func FollowsNamespace(export *mcs.ServiceExport) bool {
+	return export.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByNamespace && !hasOwnRule(export)
 }
 
 func hasOwnRule(export *mcs.ServiceExport) bool {

@@ -70,9 +70,11 @@ func (a Admin) leaderSet(ctx context.Context) (*v1alpha1.ClusterSet, error) {
 // requireDeployed says what to do if the role's manifests are not in the Namespace.
 func (a Admin) requireDeployed(ctx context.Context, role manifests.Role) error {
 	err := a.Client.Get(ctx, a.key(role.Account()), &corev1.ServiceAccount{})
-	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("the %s is not installed in Namespace %s: run `atollctl deploy %[1]s` first",
-			role, a.Namespace)
+	if !apierrors.IsNotFound(err) {
+		return err
 	}
-	return err
+	if otherRole := a.CheckRole(ctx, role); otherRole != nil {
+		return fmt.Errorf("%w, or run `atollctl deploy %s` first to make it both", otherRole, role)
+	}
+	return fmt.Errorf("the %s is not installed in Namespace %s: run `atollctl deploy %[1]s` first", role, a.Namespace)
 }

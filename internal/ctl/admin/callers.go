@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/access"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 )
 
@@ -47,15 +49,47 @@ func (a Admin) applyExport(ctx context.Context, wanted *mcs.ServiceExport) error
 	case err != nil:
 		return err
 	case existing == nil:
-		return a.apply(ctx, wanted)
+		return a.createExport(ctx, wanted)
 	case len(wanted.Annotations) == 0:
 		return nil
 	}
 	before := client.MergeFrom(existing.DeepCopy())
-	delete(existing.Annotations, v1alpha1.AnnotationExportTo)
-	delete(existing.Annotations, v1alpha1.AnnotationExportToSelector)
-	existing.Annotations = labels.Merge(existing.Annotations, wanted.Annotations)
+	replaceRule(existing, wanted.Annotations)
 	return a.Client.Patch(ctx, existing, before)
+}
+
+// createExport gives an export that has no rule that of its Namespace.
+func (a Admin) createExport(ctx context.Context, wanted *mcs.ServiceExport) error {
+	if len(wanted.Annotations) == 0 {
+		namespace, err := a.readNamespace(ctx)
+		if err != nil {
+			return err
+		}
+		if whole, _ := export.Whole(namespace); whole {
+			export.CopyRule(namespace, wanted)
+		}
+	}
+	return a.apply(ctx, wanted)
+}
+
+// replaceRule gives an object the annotations of a rule, unless there are none.
+func replaceRule(obj client.Object, rule map[string]string) {
+	if len(rule) == 0 {
+		return
+	}
+	delete(obj.GetAnnotations(), v1alpha1.AnnotationExportTo)
+	delete(obj.GetAnnotations(), v1alpha1.AnnotationExportToSelector)
+	delete(obj.GetAnnotations(), v1alpha1.AnnotationInherited)
+	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), rule))
+}
+
+// strangersIn refuses the annotations of a rule that names a cluster which the set does not have.
+func strangersIn(annotations map[string]string, set *v1alpha1.ClusterSet) error {
+	rule, _ := access.Of(&mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{Annotations: annotations}}) // It has parsed.
+	if strangers := rule.Strangers(set); strangers != nil {
+		return fmt.Errorf("%w. To admit a cluster before it joins, set the annotation yourself", strangers)
+	}
+	return nil
 }
 
 // sayCallers tells who may call an export that has a rule.

@@ -22,43 +22,47 @@ import (
 
 // Deploy installs or upgrades a role. What o leaves out stays as it is installed. A dry run needs no Client.
 func (a Admin) Deploy(ctx context.Context, o manifests.Options) error {
-	if err := a.validate(o); err != nil {
+	in, err := a.plan(ctx, o)
+	if err != nil {
 		return err
+	}
+	if err := a.install(ctx, in); err != nil {
+		return err
+	}
+	if !in.hasWorkloads {
+		a.sayf("No --image was given, so no controller was deployed: give one, or run `atoll %s` yourself.", o.Role)
+	}
+	return a.awaitRollout(ctx, in)
+}
+
+// installation is what is to be applied for one role.
+type installation struct {
+	role    manifests.Role
+	objects []client.Object
+	// given are the fields that flags have set.
+	given        []string
+	hasWorkloads bool
+}
+
+func (a Admin) plan(ctx context.Context, o manifests.Options) (installation, error) {
+	if err := a.validate(o); err != nil {
+		return installation{}, err
 	}
 	o.Namespace = a.Namespace
 	o.Image = strings.TrimSpace(o.Image)
 	if err := a.completeWebhookURL(ctx, &o); err != nil {
-		return err
+		return installation{}, err
 	}
 	given := givenFields(o)
 	if !a.DryRun {
 		if err := a.recall(ctx, &o); err != nil {
-			return err
+			return installation{}, err
 		}
 	}
 	objects, err := manifests.For(o)
-	if err != nil {
-		return err
-	}
-	if err := a.install(ctx, objects, given); err != nil {
-		return err
-	}
-	if o.Role == manifests.Leader && !a.DryRun {
-		if err := a.upgradeMemberRoles(ctx); err != nil {
-			return err
-		}
-	}
-	if o.Image == "" && o.Role != manifests.DNS {
-		a.sayf("No --image was given, so no controller was deployed: give one, or run `atoll %s` yourself.", o.Role)
-	}
-	return a.await(ctx, "the installation to be ready", func(ctx context.Context) (string, error) {
-		for _, obj := range objects {
-			if reason, err := a.pendingRollout(ctx, obj); reason != "" || err != nil {
-				return reason, err
-			}
-		}
-		return "", nil
-	})
+	return installation{
+		role: o.Role, objects: objects, given: given, hasWorkloads: o.Image != "" || o.Role == manifests.DNS,
+	}, err
 }
 
 func (a Admin) validate(o manifests.Options) error {
@@ -68,25 +72,39 @@ func (a Admin) validate(o manifests.Options) error {
 	return names.ValidateLabel("Namespace", a.Namespace)
 }
 
-// install applies objects, except an MCS CRD of which the cluster has a version at least as good.
-func (a Admin) install(ctx context.Context, objects []client.Object, given []string) error {
-	for _, obj := range objects {
-		if crd, ok := obj.(*extv1.CustomResourceDefinition); ok && crd.Spec.Group == mcs.GroupName && !a.DryRun {
-			existing, err := kube.Get[extv1.CustomResourceDefinition](ctx, a.Client, client.ObjectKeyFromObject(crd))
-			if err != nil {
-				return err
-			}
-			if existing != nil && !manifests.Supersedes(crd, existing) {
-				a.sayf("Kept %s", describe(crd))
-				continue
-			}
+func (a Admin) install(ctx context.Context, in installation) error {
+	for _, obj := range in.objects {
+		kept, err := a.keepsOwn(ctx, obj)
+		if err != nil {
+			return err
 		}
-		if err := a.applyYielding(ctx, obj, given); err != nil {
+		if kept {
+			a.sayf("Kept %s", describe(obj))
+			continue
+		}
+		if err := a.applyYielding(ctx, obj, in.given); err != nil {
 			return withoutAgentAdvice(obj, err)
 		}
 		a.donef("Applied %s", describe(obj))
 	}
+	if in.role == manifests.Leader && !a.DryRun {
+		return a.upgradeMemberRoles(ctx)
+	}
 	return nil
+}
+
+// keepsOwn reports whether obj is an MCS CRD of which the cluster has a version at least as good.
+func (a Admin) keepsOwn(ctx context.Context, obj client.Object) (bool, error) {
+	crd, ok := obj.(*extv1.CustomResourceDefinition)
+	if !ok || crd.Spec.Group != mcs.GroupName || a.DryRun {
+		return false, nil
+	}
+	existing, err := kube.Get[extv1.CustomResourceDefinition](ctx, a.Client, client.ObjectKeyFromObject(crd))
+	return existing != nil && !manifests.Supersedes(crd, existing), err
+}
+
+func (a Admin) awaitRollout(ctx context.Context, in installation) error {
+	return awaitEach(ctx, a, "the installation to be ready", in.objects, a.pendingRollout)
 }
 
 // completeWebhookURL keeps a webhook that runs outside the cluster where it is, until an image brings one inside.

@@ -29,6 +29,11 @@ func (a Admin) Leave(ctx context.Context) error {
 		a.sayf("This cluster is no member of a set in Namespace %s.", a.Namespace)
 		return a.removeDerived(ctx)
 	}
+	if a.DryRun {
+		if err := a.sayLossesOfLeaving(ctx, set); err != nil {
+			return err
+		}
+	}
 	if err := a.beforeLeaving(ctx, set); err != nil {
 		return err
 	}

@@ -27,6 +27,11 @@ const noticeTime = 3 * time.Second
 // RemoveMember takes a member out of the set. It needs nothing from that member,
 // nor the leader's controller.
 func (a Admin) RemoveMember(ctx context.Context, clusterID string) error {
+	if a.DryRun {
+		if err := a.sayLossesOfRemoval(ctx, clusterID); err != nil {
+			return err
+		}
+	}
 	voidedAt, err := a.removeMember(ctx, clusterID)
 	if err != nil {
 		return err

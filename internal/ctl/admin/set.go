@@ -22,8 +22,19 @@ import (
 	"atoll.dev/atoll/internal/names"
 )
 
-// Init makes the Namespace the leader of a set. Settings that are left out stay as they are.
+// Init makes the Namespace the leader of a set. Settings that are left out stay as they are,
+// and so do the name and the ID of a set that exists.
 func (a Admin) Init(ctx context.Context, name, clusterID string, settings v1alpha1.Settings) error {
+	if name == "" || clusterID == "" {
+		set, err := clusterset.Leader(ctx, a.Client, a.Namespace)
+		if ignoreNoCRD(err) != nil {
+			return err
+		}
+		if set == nil {
+			return cmp.Or(a.CheckRole(ctx, manifests.Leader), errors.New("a new set needs --clusterset and --cluster-id"))
+		}
+		name, clusterID = cmp.Or(name, set.Name), cmp.Or(clusterID, set.Spec.ClusterID)
+	}
 	if err := errors.Join(
 		names.ValidateLabel("name of the set", name), names.ValidateClusterID(clusterID),
 	); err != nil {
@@ -50,15 +61,20 @@ func (a Admin) Init(ctx context.Context, name, clusterID string, settings v1alph
 	if err := a.apply(ctx, set); err != nil {
 		return err
 	}
-	if err := a.await(ctx, "the leader's controller", func(ctx context.Context) (string, error) {
-		err := a.Client.Get(ctx, a.key(name), set)
-		return a.pendingCondition(set, v1alpha1.ConditionReady, manifests.Leader), err
-	}); err != nil {
+	if err := a.awaitLeading(ctx, name); err != nil {
 		return err
 	}
 	a.donef("Namespace %s leads the set %s. Admit a member with `atollctl create membertoken ID --output-file FILE`.",
 		a.Namespace, name)
 	return nil
+}
+
+func (a Admin) awaitLeading(ctx context.Context, name string) error {
+	return a.await(ctx, "the leader's controller", func(ctx context.Context) (string, error) {
+		var set v1alpha1.ClusterSet
+		err := a.Client.Get(ctx, a.key(name), &set)
+		return a.pendingCondition(&set, v1alpha1.ConditionReady, manifests.Leader), err
+	})
 }
 
 // existingSet returns the Namespace's ClusterSet, or nil. It fails if that has another role, name or cluster ID.

@@ -36,6 +36,20 @@ func (a Admin) await(ctx context.Context, what string, pending func(context.Cont
 	return err
 }
 
+// awaitEach is await for several things. One that is done is not asked about again.
+func awaitEach[T any](
+	ctx context.Context, a Admin, what string, items []T, pending func(context.Context, T) (string, error),
+) error {
+	return a.await(ctx, what, func(ctx context.Context) (string, error) {
+		for ; len(items) > 0; items = items[1:] {
+			if reason, err := pending(ctx, items[0]); reason != "" || err != nil {
+				return reason, err
+			}
+		}
+		return "", nil
+	})
+}
+
 // pendingCondition is for await: it is "" once the condition is true for the set's current generation.
 func (a Admin) pendingCondition(set *v1alpha1.ClusterSet, conditionType string, role manifests.Role) string {
 	c := meta.FindStatusCondition(set.Status.Conditions, conditionType)

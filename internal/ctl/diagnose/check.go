@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,8 +39,8 @@ type installation struct {
 	hasProxy bool
 	// objects are those manifests.
 	objects []client.Object
-	// image is the controller's, if it runs as a Deployment.
-	image string
+	// workloads are those of its parts that run in the cluster.
+	workloads []workload
 }
 
 // Check looks at each cluster, before Atoll is installed there or after.
@@ -111,7 +110,7 @@ func (c *cluster) installationOf(
 		Name:      role.Account(),
 	}
 	account, accountErr := kube.Get[corev1.ServiceAccount](ctx, c, key)
-	controller, controllerErr := kube.Get[appsv1.Deployment](ctx, c, key)
+	workloads, workloadsErr := c.readWorkloads(ctx, role, key.Namespace)
 	proxy, proxyErr := kube.Get[corev1.ServiceAccount](ctx, c,
 		client.ObjectKey{Namespace: key.Namespace, Name: manifests.Proxy.Account()})
 	objects, manifestsErr := manifests.Everything(role, key.Namespace)
@@ -122,9 +121,7 @@ func (c *cluster) installationOf(
 		deployed:  account != nil || set != nil,
 		hasProxy:  proxy != nil,
 		objects:   objects,
+		workloads: workloads,
 	}
-	if controller != nil {
-		in.image = controller.Spec.Template.Spec.Containers[0].Image
-	}
-	return in, errors.Join(accountErr, controllerErr, proxyErr, manifestsErr)
+	return in, errors.Join(accountErr, workloadsErr, proxyErr, manifestsErr)
 }

@@ -19,6 +19,7 @@ import (
 	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport/routing"
@@ -33,8 +34,8 @@ func (t *trace) service(_ context.Context, m *member) Finding {
 	case m.service.Spec.Type == corev1.ServiceTypeExternalName:
 		return broken("it is of type ExternalName, which has no endpoints to export: use another type")
 	}
-	if err := endpoints.BadSetting(m.service); err != nil {
-		return failed(err)
+	if mistake := status.ServiceMistake(m.service); mistake != nil {
+		return failed(mistake)
 	}
 	var ports []string
 	for _, port := range m.service.Spec.Ports {
@@ -79,7 +80,12 @@ func (t *trace) endpoints(ctx context.Context, m *member) Finding {
 	return fine("%d of %d ready", export.CountReady(all), len(all))
 }
 
-func (t *trace) export(_ context.Context, m *member) Finding {
+func (t *trace) export(ctx context.Context, m *member) Finding {
+	// Whoever may not read the Namespace still gets the rest.
+	namespace, _ := kube.Get[corev1.Namespace](ctx, m, client.ObjectKey{Name: t.key.Namespace})
+	if mistake := status.NamespaceMistake(kube.OrNew(namespace)); mistake != nil {
+		return broken("%s: on the Namespace, %s", mistake.Reason, mistake.Message)
+	}
 	if m.export == nil {
 		return broken("it is not exported: run `atollctl --context %s -n %s export service %s`",
 			m.context, t.key.Namespace, t.key.Name)
@@ -95,6 +101,8 @@ func (t *trace) export(_ context.Context, m *member) Finding {
 	switch {
 	case err != nil:
 		return failedWithFix(err)
+	case keys.Mistakes(keys.ServiceExport, m.export) != nil:
+		return failed(keys.Mistakes(keys.ServiceExport, m.export))
 	case !meta.IsStatusConditionTrue(m.export.Status.Conditions, string(mcs.ServiceExportConditionReady)):
 		return broken("the controller has not published it yet: look again in a moment, and then see its log")
 	}

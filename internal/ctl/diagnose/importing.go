@@ -13,6 +13,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/status"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
 	"atoll.dev/atoll/internal/serviceimport/routing"
@@ -51,6 +52,9 @@ func (t *trace) imported(ctx context.Context, m *member) Finding {
 	); err != nil {
 		return failed(err)
 	}
+	if mistake := keys.Mistakes(keys.ServiceImport, stored); mistake != nil {
+		return failed(mistake)
+	}
 	partial := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionFullyImported)
 	if partial != nil && partial.Reason == v1alpha1.ReasonWeightsNotFollowed {
 		return failed(problem.From(partial))
@@ -68,11 +72,14 @@ func (t *trace) routing(_ context.Context, m *member) Finding {
 	}
 	var shares []string
 	var routed int
+	var excluded string
 	for _, from := range m.imported.Clusters {
 		switch {
 		case from.Reason == routing.Excluded:
-			return broken("the endpoints of %s are withheld, since it is excluded here: "+
-				"run `atollctl --context %s include %[1]s`", from.ClusterID, m.context)
+			shares = append(shares, "none to "+from.ClusterID+", which is excluded here by choice")
+			if from.Ready > 0 {
+				excluded = from.ClusterID
+			}
 		case from.Traffic == status.TrafficWithheld && from.Reason == "":
 			return broken("the endpoints of %s are withheld, and this member's controller is too old to say why: "+
 				"see `atollctl --context %s status`", from.ClusterID, m.context)
@@ -89,6 +96,10 @@ func (t *trace) routing(_ context.Context, m *member) Finding {
 	faults := m.leftOut(routing.Reason.IsFault)
 	if own := slices.DeleteFunc(slices.Clone(faults), isOfTheNetwork); len(own) > 0 {
 		return brokenBy(own)
+	}
+	if routed == 0 && excluded != "" {
+		return broken("no endpoint gets traffic: those of %s are withheld, since it is excluded here. "+
+			"To use them, run `atollctl --context %s include %[1]s`", excluded, m.context)
 	}
 	if routed == 0 && len(faults) == 0 {
 		return broken("no ready endpoint gets traffic: see the exporters' endpoints, and %s", v1alpha1.AnnotationPrefer)

@@ -13,51 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
 )
 
 // The checks of what is installed in a cluster.
-
-// minKubernetes is the first to have the CEL functions of the CRDs.
-var minKubernetes = version.MajorMinor(1, 31)
-
-func (in *installation) versions(server discovery.ServerVersionInterface, all []*installation) Finding {
-	info, err := server.ServerVersion()
-	if err != nil {
-		return failed(err)
-	}
-	if running, err := version.ParseGeneric(info.GitVersion); err == nil && running.LessThan(minKubernetes) {
-		return broken("Kubernetes %s is too old: upgrade to %s or later", info.GitVersion, minKubernetes)
-	}
-	for _, other := range all {
-		if other.role == manifests.Leader && isOlder(other.release(), in.release()) {
-			return broken("it runs %s, and the leader the older %s: upgrade the leader first", in.image, other.image)
-		}
-	}
-	if !in.deployed {
-		return fine("Kubernetes %s is recent enough for a %s", info.GitVersion, in.role)
-	}
-	return fine("Kubernetes %s, %s %s", info.GitVersion, in.role, cmp.Or(in.image, "with no Deployment"))
-}
-
-// isOlder is false unless both versions are known.
-func isOlder(a, b *version.Version) bool { return a != nil && b != nil && a.LessThan(b) }
-
-// release is nil unless the image's tag is a version.
-func (in *installation) release() *version.Version {
-	name, _, _ := strings.Cut(in.image, "@")
-	release, _ := version.ParseGeneric(name[strings.LastIndex(name, ":")+1:])
-	return release
-}
 
 func (in *installation) crds(ctx context.Context) Finding {
 	var (

@@ -52,10 +52,18 @@ const (
 
 // Namespace returns the role's default Namespace.
 func (r Role) Namespace() string {
-	if r == Leader || r == ConsulSync {
+	if r.Beside() == Leader {
 		return v1alpha1.DefaultLeaderNamespace
 	}
 	return v1alpha1.DefaultMemberNamespace
+}
+
+// Beside returns Leader or Member: the one of them that the role is, or runs beside.
+func (r Role) Beside() Role {
+	if r == Leader || r == ConsulSync {
+		return Leader
+	}
+	return Member
 }
 
 // Account names the role's ServiceAccount and Deployment.

@@ -13,6 +13,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/report"
@@ -45,6 +46,7 @@ func (s *Set) gatherMember(ctx context.Context, reader client.Reader, stored *v1
 		s.gatherLeftOut(ctx, reader, stored),
 		s.gatherServices(ctx, reader),
 		s.gatherLeased(ctx, reader),
+		s.gatherMistakes(ctx, reader),
 	)
 }
 
@@ -138,9 +140,11 @@ func (s *Set) gatherServices(ctx context.Context, reader client.Reader) error {
 	s.Services = ServiceCounts{Exported: len(exports.Items), Imported: len(imports.Items)}
 	for _, export := range exports.Items {
 		s.addBadConditions(&export, rootCauses(export.Status.Conditions))
+		s.addMistake(&export, keys.Mistakes(keys.ServiceExport, &export))
 	}
 	for _, imported := range imports.Items {
 		s.addBadConditions(&imported, slices.DeleteFunc(imported.Status.Conditions, needsNoProblem))
+		s.addMistake(&imported, keys.Mistakes(keys.ServiceImport, &imported))
 	}
 	return err
 }

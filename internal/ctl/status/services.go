@@ -82,11 +82,15 @@ func Services(ctx context.Context, reader client.Reader, namespace string) ([]*S
 	} else { // Those who may not list ClusterSets are a member's users.
 		err = t.ofMember(ctx, reader, member, namespace)
 	}
+	return t.sorted(), err
+}
+
+func (t tally) sorted() []*Service {
 	services := slices.AppendSeq([]*Service{}, maps.Values(t)) // The JSON has [] for none, never null.
 	slices.SortFunc(services, func(a, b *Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return services, err
+	return services
 }
 
 // Imported returns one Service of a member, or nil if it is not imported.

@@ -15,6 +15,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/membership/clusterset"
@@ -130,6 +131,7 @@ func gatherSet(ctx context.Context, reader client.Reader, stored *v1alpha1.Clust
 		s.addProblem(stored, down.Reason, "%s", down.Message)
 	}
 	s.addBadConditions(stored, stored.Status.Conditions)
+	s.addMistake(stored, keys.Mistakes(keys.ClusterSet, stored))
 	if !stored.IsMember() {
 		return s, errors.Join(err, s.gatherLeader(ctx, reader, stored))
 	}
@@ -137,17 +139,20 @@ func gatherSet(ctx context.Context, reader client.Reader, stored *v1alpha1.Clust
 	return s, errors.Join(err, s.gatherMember(ctx, reader, stored))
 }
 
-// addProblem names obj by its kind and its name, with its Namespace unless that is the set's.
 func (s *Set) addProblem(obj client.Object, reason, format string, args ...any) {
-	name := obj.GetName()
-	if obj.GetNamespace() != s.Namespace {
-		name = client.ObjectKeyFromObject(obj).String()
-	}
 	s.Problems = append(s.Problems, Problem{
-		Object:  kube.KindOf(obj) + " " + name,
+		Object:  s.nameOf(obj),
 		Reason:  reason,
 		Message: fmt.Sprintf(format, args...),
 	})
+}
+
+// nameOf names obj by its kind and its name, with its Namespace unless that is the set's.
+func (s *Set) nameOf(obj client.Object) string {
+	if namespace := obj.GetNamespace(); namespace != s.Namespace && namespace != "" {
+		return kube.KindOf(obj) + " " + namespace + "/" + obj.GetName()
+	}
+	return kube.KindOf(obj) + " " + obj.GetName()
 }
 
 func (s *Set) addBadConditions(obj client.Object, conditions []metav1.Condition) {
