@@ -196,13 +196,18 @@ func (s *Sandbox) Join(ctx context.Context, c *Cluster) error {
 // RebuildLeader replaces the leader with a new cluster at the same address: a
 // new CA, a new set of the same name, and no members.
 func (s *Sandbox) RebuildLeader(ctx context.Context) error {
-	for _, p := range s.Leader.Processes() {
-		p.Kill()
-	}
-	if err := s.build(ctx, s.Leader); err != nil {
+	if err := s.WipeLeader(ctx); err != nil {
 		return err
 	}
 	return s.Leader.Admin().Init(ctx, SetName, LeaderName, s.Settings)
+}
+
+// WipeLeader is RebuildLeader without the making of the set.
+func (s *Sandbox) WipeLeader(ctx context.Context) error {
+	for _, p := range s.Leader.Processes() {
+		p.Kill()
+	}
+	return s.build(ctx, s.Leader)
 }
 
 // settled reports whether every member is Ready and has imported the others' gateways.

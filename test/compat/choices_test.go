@@ -38,21 +38,29 @@ var _ = Describe("An install", Label("slow"), func() {
 
 func expectChoicesKept(s *set) {
 	ctx := context.Background()
+	wanted := map[string]*appsv1.Deployment{}
 	for _, install := range installs {
-		deploy := []string{"deploy", install.role, "--wait=false", "--image"}
-		s.ctl(s.release, install.cluster, append(append(deploy, "old"), install.choices...)...)
+		deploy := []string{"deploy", install.role, "--wait=false", "--image", "old"}
+		s.ctl(s.release, install.cluster, append(deploy, install.choices...)...)
 
 		cluster := s.clients[install.cluster]
 		key := client.ObjectKey{Namespace: install.namespace, Name: "atoll-" + install.role}
-		var before, after appsv1.Deployment
+		var before appsv1.Deployment
 		Expect(cluster.Get(ctx, key, &before)).To(Succeed())
 		before.Spec.Replicas = new(int32(3))
 		before.Spec.Template.Spec.Containers[0].Resources.Requests["memory"] = resource.MustParse("1Gi")
 		Expect(cluster.Update(ctx, &before, client.FieldOwner("kubectl-edit"))).To(Succeed())
+		wanted[install.role] = &before
+	}
 
-		s.ctl(tree, install.cluster, append(deploy, "new")...)
-		Expect(cluster.Get(ctx, key, &after)).To(Succeed())
-		before.Spec.Template.Spec.Containers[0].Image = "new"
+	must(s.try(tree, "upgrade", "--contexts", "leader,east", "--wait=false", "--image", "new"))
+	for _, install := range installs {
+		before := wanted[install.role]
+		if install.role != "dns" { // Its image is CoreDNS's.
+			before.Spec.Template.Spec.Containers[0].Image = "new"
+		}
+		var after appsv1.Deployment
+		Expect(s.clients[install.cluster].Get(ctx, client.ObjectKeyFromObject(before), &after)).To(Succeed())
 		Expect(after.Spec).To(BeComparableTo(before.Spec), install.role)
 	}
 

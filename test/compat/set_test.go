@@ -162,18 +162,31 @@ func (s *set) provide(b *build) {
 	Expect(os.Rename(link+".next", link)).To(Succeed())
 }
 
-// upgrade moves a cluster to the working tree as docs/compatibility.md says: first its manifests, and then its
-// processes, one at a time. An upgrade step in CHANGELOG.md that such a set needs belongs here too.
+// upgrade moves a cluster to the working tree as docs/upgrade.md says: first its manifests, and then its
+// processes. An upgrade step in CHANGELOG.md that such a set needs belongs here too.
 func (s *set) upgrade(cluster string) {
+	GinkgoHelper()
+	s.ctl(tree, cluster, "upgrade")
+	s.restart(cluster, tree)
+}
+
+// goBack undoes upgrade, as that page says too.
+func (s *set) goBack(cluster string) {
 	GinkgoHelper()
 	roles := []string{"member", "registry"}
 	if cluster == "leader" {
 		roles = []string{"leader", "consul-sync"}
 	}
 	for _, role := range roles {
-		s.ctl(tree, cluster, "deploy", role)
+		s.ctl(s.release, cluster, "deploy", role)
 	}
-	s.provide(tree)
+	s.restart(cluster, s.release)
+}
+
+// restart replaces a cluster's processes by a build's, one at a time.
+func (s *set) restart(cluster string, b *build) {
+	GinkgoHelper()
+	s.provide(b)
 	for _, process := range s.processes(cluster) {
 		must(s.try(s.release, "sandbox", "stop", process, "--dir", s.file("")))
 		must(s.try(s.release, "sandbox", "start", process, "--dir", s.file("")))

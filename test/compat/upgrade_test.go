@@ -51,6 +51,24 @@ func describeUpgrade(commit string) {
 		})
 	}
 
+	It("loses nothing when it goes back, the members first, and changes still flow", func() {
+		for _, cluster := range slices.Backward(clusters) {
+			s.goBack(cluster)
+			s.expectChangesToFlow("back-" + cluster)
+		}
+		Consistently(g.lost, lease*4/3).Should(BeEmpty())
+		s.expectNoCrash()
+		s.awaitHealth(s.release)
+	})
+
+	It("loses nothing when it is upgraded again", func() {
+		for _, cluster := range clusters {
+			s.upgrade(cluster)
+		}
+		s.expectChangesToFlow("again")
+		Expect(g.lost()).To(BeEmpty())
+	})
+
 	It("is watched closely enough: when its Services are taken away, every fact about them is missed", func() {
 		Expect(g.lost()).To(BeEmpty())
 		for _, host := range hosts {

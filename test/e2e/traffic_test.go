@@ -25,7 +25,7 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 	inALab(lab.Options{})
 	BeforeAll(func() {
 		Expect(l.Install(ctx)).To(Succeed())
-		sh("atollctl --context leader init --clusterset prod --cluster-id leader --lease-duration " + lease.String())
+		sh("atollctl --context leader init --lease-duration " + lease.String())
 		exportCart("east")
 		exportCart("west")
 		client = startCaller("west-2", "cart.shop.svc.clusterset.local")
@@ -54,10 +54,10 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 
 	It("loses none, and no import is written, while Atoll is upgraded", func() {
 		before := sh(imports)
-		sh(`atollctl --context leader deploy leader --timeout 5m --image ` + lab.NextAtollImage + `
-			for member in east west; do
-				atollctl --context $member deploy member --timeout 5m --image ` + lab.NextAtollImage + `
-			done`)
+		Expect(sh("atollctl upgrade --contexts east,west,leader --image " + lab.NextAtollImage)).
+			To(ContainSubstring("Every part is upgraded"))
+		Expect(sh("for c in leader east west; do atollctl --context $c check -o wide | grep versions; done")).
+			To(And(ContainSubstring(lab.NextAtollImage), Not(ContainSubstring("broken"))))
 		expectHealthy("leader", "east", "west")
 		expectNoFailure()
 		Expect(sh(imports)).To(And(Not(BeEmpty()), Equal(before)))
@@ -95,6 +95,32 @@ var _ = Describe("A Pod in west that calls a Service of both members", Ordered, 
 			sh("atollctl --context " + back + " east")
 			Eventually(client.settledSources).Should(ConsistOf("east", "west"))
 		}
+		expectNoFailure()
+	})
+
+	It("loses none, and sends none to a drained member, while the leader is restored from a backup", func() {
+		const settings = "kubectl --context leader -n atoll-leader get clusterset prod -o jsonpath={.spec}"
+		sh("atollctl --context leader init --tunnel-mtu 1300; atollctl --context leader drain west")
+		Eventually(client.settledSources).Should(ConsistOf("east"))
+		expectNoFailure()
+		before := sh(settings)
+		sh(`atollctl --context leader backup --output-file "$TMPDIR/prod.backup.yaml"`)
+
+		Expect(l.WipeLeader(ctx)).To(Succeed())
+		sh(`cd "$TMPDIR"
+			atollctl --context leader deploy leader --timeout 5m --image ` + lab.NextAtollImage + `
+			atollctl --context leader restore -f prod.backup.yaml
+			for member in west east; do
+				atollctl --context leader create membertoken $member --output-file $member.join.yaml
+				atollctl --context $member join -f $member.join.yaml
+			done`)
+		expectHealthy("leader", "east", "west")
+		Consistently(client.settledSources, lease).Should(ConsistOf("east"))
+		Expect(sources(client.upTo(since))).To(ConsistOf("east"))
+		Expect(sh(settings)).To(Equal(before))
+
+		sh("atollctl --context leader undrain west")
+		Eventually(client.settledSources).Should(ConsistOf("east", "west"))
 		expectNoFailure()
 	})
 

@@ -1,11 +1,15 @@
 package integration
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"atoll.dev/atoll/internal/ctl/diagnose"
 )
 
 var _ = Describe("An upgrade", func() {
@@ -52,6 +56,43 @@ var _ = Describe("An upgrade", func() {
 		deploy("--deny-namespaces", "", "--env", "HTTPS_PROXY=other:3128")
 		Expect(container().Env).To(ContainElement(corev1.EnvVar{Name: "HTTPS_PROXY", Value: "other:3128"}))
 		Expect(container().Args).To(And(ContainElement("debug"), Not(ContainElement(HavePrefix("--deny")))))
+	})
+
+	It("shows the difference, moves every installed part and waits, and check sees one that is behind", func() {
+		DeferCleanup(func() {
+			ctl(leader, "undeploy", "consul-sync")
+			Expect(own[appsv1.Deployment](leader, "atoll-leader").Delete(ctx)).To(Succeed())
+		})
+		ctl(leader, "deploy", "leader", "--wait=false", "--image", "atoll:1.0")
+		ctl(leader, "deploy", "consul-sync", "--wait=false", "--image", "atoll:0.9", "--env", "CONSUL_HTTP_ADDR=c:8500")
+		versions := findings(leader, "check")
+		Eventually(versions).Should(ContainElement(
+			finding("versions", "leader", diagnose.Broken, "consul-sync atoll:0.9", "atollctl upgrade")))
+
+		Expect(ctlFails(leader, "upgrade")).To(say("give --image"))
+		shown := ctl(leader, "upgrade", "--image", "atoll:1.1", "--dry-run")
+		Expect(shown).To(MatchRegexp(`(?s)atoll-leader\n.*-[ ]+image: atoll:1.0\n\+ +image: atoll:1.1.*image: atoll:0.9`))
+		Expect(strings.Count(shown, "Changed: ")).To(Equal(2), shown)
+		sync := own[appsv1.Deployment](leader, "atoll-consul-sync")
+		image := func() string { return sync.get().Spec.Template.Spec.Containers[0].Image }
+
+		By("stopping at a rollout that does not finish, as none does with no kubelet")
+		Expect(ctlFails(leader, "upgrade", "--image", "atoll:1.1", "--timeout", "1s")).To(say("stopped at the leader"))
+		Expect(image()).To(Equal("atoll:0.9"))
+
+		ctl(leader, "upgrade", "--image", "atoll:1.1", "--wait=false")
+		Eventually(versions).Should(ContainElement(
+			finding("versions", "leader", diagnose.Fine, "leader, consul-sync atoll:1.1")))
+	})
+
+	It("takes the leader first, finds no difference in this release, and leaves Helm's parts to Helm", func() {
+		Expect(ctl(east, "upgrade", "--contexts", "east,leader")).To(And(
+			MatchRegexp(`(?s)Upgrading the leader in leader.*Upgrading the member in east`), Not(say("Changed: "))))
+
+		account := own[corev1.ServiceAccount](east, "atoll-member")
+		account.annotate("meta.helm.sh/release-name", "atoll")
+		DeferCleanup(account.annotate, "meta.helm.sh/release-name", "-")
+		Expect(ctlFails(east, "upgrade")).To(say("helm upgrade"))
 	})
 
 	It("refuses a Namespace other than the installation's", func() {

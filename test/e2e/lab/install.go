@@ -27,6 +27,14 @@ func (l *Lab) Install(ctx context.Context) error {
 
 // RebuildLeader replaces the leader by a cluster with an empty disk and a new CA, and has every member join that.
 func (l *Lab) RebuildLeader(ctx context.Context) error {
+	if err := l.WipeLeader(ctx); err != nil {
+		return err
+	}
+	return l.Install(ctx)
+}
+
+// WipeLeader is RebuildLeader without the install.
+func (l *Lab) WipeLeader(ctx context.Context) error {
 	node := l.Leader.Nodes[0]
 	if err := errors.Join(node.PowerOff(), os.RemoveAll(node.path("lib"))); err != nil {
 		return err
@@ -34,10 +42,8 @@ func (l *Lab) RebuildLeader(ctx context.Context) error {
 	if err := l.Leader.start(ctx); err != nil {
 		return err
 	}
-	if _, err := l.Shell(ctx, `rm "$TMPDIR"/*.join.yaml`); err != nil {
-		return err
-	}
-	return l.Install(ctx)
+	_, err := l.Shell(ctx, `rm "$TMPDIR"/*.join.yaml`)
+	return err
 }
 
 // join makes the cluster a member, and waits until it resolves the set's names.
