@@ -13,7 +13,7 @@ var timestamp = regexp.MustCompile(`(?i)^(\d{4}-\d\d?-\d\d?)` +
 	`(?:(?:T|[ \t]+)(\d\d?:\d\d:\d\d)(?:[.,]\d*)?[ \t]*(?:Z|([-+])(\d\d?)(?::?(\d\d))?)?)?$`)
 
 // fullZone ends a timestamp that cannot be the beginning of a longer one.
-var fullZone = regexp.MustCompile(`(?i)(Z|[-+]\d\d?:?\d\d)$`)
+var fullZone = regexp.MustCompile(`(?i)(Z|[-+]\d\d?:\d\d|[-+]\d{4})$`)
 
 // parseTimestamp returns whole seconds, or the zero time for what is no timestamp. As in YAML, one without a zone is
 // in UTC, and a date is its midnight.
