@@ -54,7 +54,7 @@ func (t *trace) endpoints(ctx context.Context, m *member) Finding {
 		all = append(all, slice.Endpoints...)
 		servedPorts.Insert(endpoints.PortNames(endpoints.AllPorts(slice))...)
 	}
-	if finding := t.leased(ctx, m, export.CountReady(all), servedPorts); finding != nil {
+	if finding := t.leased(m, export.CountReady(all), servedPorts); finding != nil {
 		return *finding
 	}
 	switch {

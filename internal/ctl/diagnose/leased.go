@@ -13,17 +13,30 @@ import (
 	"atoll.dev/atoll/internal/problem"
 )
 
+// leases are a member's records of the Service, unless reading them gave err.
+type leases struct {
+	records []*v1alpha1.LeasedEndpoint
+	names   string
+	err     error
+}
+
+func (t *trace) readLeases(ctx context.Context, c *cluster) leases {
+	all, err := status.ReadRecords(ctx, c, t.key.Namespace)
+	return leases{records: all[t.key], names: all.Names(t.key), err: err}
+}
+
+func (m *member) hasServiceOrRecords() bool { return m.service != nil || len(m.leases.records) > 0 }
+
 // leased is the hop "endpoints" where that is about records. It returns nil where it is about Pods, or all is well.
 // ready counts the Service's ready endpoints, and servedPorts are the ports that its slices have.
-func (t *trace) leased(ctx context.Context, m *member, ready int, servedPorts sets.Set[string]) *Finding {
+func (t *trace) leased(m *member, ready int, servedPorts sets.Set[string]) *Finding {
 	leased := endpoints.Leased(m.service)
-	all, err := status.ReadRecords(ctx, m, t.key.Namespace)
-	if err != nil && leased && ready == 0 {
+	if err := m.leases.err; err != nil && leased && ready == 0 {
 		return new(notVisible("it has no ready endpoint, and its leased records cannot be read: %v", err))
 	}
-	records := all[t.key]
+	records := m.leases.records
 	if p := problem.Join(endpoints.WhyUnused(m.service, records...)...); p != nil {
-		return new(broken("%s: it has leased records (%s), but %s", p.Reason, all.Names(t.key), p.Message))
+		return new(broken("%s: it has leased records (%s), but %s", p.Reason, m.leases.names, p.Message))
 	}
 	if !leased || ready == 0 && m.hasNoWeight() {
 		return nil
@@ -36,7 +49,7 @@ func (t *trace) leased(ctx context.Context, m *member, ready int, servedPorts se
 	case ready == 0:
 		return new(broken("its leased records (%s) are in no EndpointSlice yet: look again in a moment, "+
 			"and then see the Events of `kubectl --context %s -n %s describe service %s`",
-			all.Names(t.key), m.context, t.key.Namespace, t.key.Name))
+			m.leases.names, m.context, t.key.Namespace, t.key.Name))
 	}
 	for _, port := range m.service.Spec.Ports {
 		if !servedPorts.Has(port.Name) && endpoints.OnlyLeased(m.service) {

@@ -45,6 +45,7 @@ type member struct {
 	// peers are its ClusterInfoImports, unless reading them gave peersErr.
 	peers    peers
 	peersErr error
+	leases   leases
 }
 
 // Trace follows a Service from its Pods to its clients. The findings are in the order of the hops.
@@ -123,6 +124,7 @@ func (t *trace) addMember(ctx context.Context, c *cluster) error {
 		link:          link,
 		peers:         peers,
 		peersErr:      peersErr,
+		leases:        t.readLeases(ctx, c),
 	})
 	return nil
 }
@@ -176,7 +178,7 @@ func (t *trace) sources() (sources []*member, withoutContext []string) {
 		return sources, sets.List(exporters.Difference(visible))
 	}
 	// Nobody exports it, as far as can be seen, so those that have the Service were meant to.
-	if having := t.membersWhere(func(m *member) bool { return m.service != nil }); len(having) > 0 {
+	if having := t.membersWhere((*member).hasServiceOrRecords); len(having) > 0 {
 		return having, nil
 	}
 	// Only with every member in sight is it sure to exist nowhere.
