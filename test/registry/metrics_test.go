@@ -5,8 +5,10 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
+	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/sandbox"
 	"atoll.dev/atoll/test/harness"
 )
@@ -29,11 +31,10 @@ func TestEachRoleServesOnlyItsOwnMetrics(t *testing.T) {
 	}
 }
 
-// It is in west, where no earlier test has left a record to expire.
 func TestTheRegistryCountsWhatItDoes(t *testing.T) {
 	k := newCaller(t, west, "counted")
 	sum := func(series string) (total float64) {
-		for _, replica := range west.Registries[:2] {
+		for _, replica := range west.Registries {
 			value, err := harness.Metric(ctx, replica.Process, "atoll_registry_"+series)
 			k.Expect(err).NotTo(HaveOccurred())
 			total += value
@@ -44,23 +45,27 @@ func TestTheRegistryCountsWhatItDoes(t *testing.T) {
 		before := sum(series)
 		return func() float64 { return sum(series) - before }
 	}
-	records, expiries := growth("records"), growth("expiries_total")
+	records := func() float64 { return sum("records") }
+	k.Expect(west.Client.DeleteAllOf(ctx, &v1alpha1.LeasedEndpoint{}, client.InNamespace(namespace))).To(Succeed())
+	k.Eventually(records).Should(BeZero(), "no earlier test's record is left to expire")
+	expiries := growth("expiries_total")
 	registrations, renewals := growth("registrations_total"), growth("renewals_total")
-	invalid, denied := growth(`refusals_total{code="invalid_argument"}`), growth(`refusals_total{code="permission_denied"}`)
+	invalid := growth(`refusals_total{code="invalid_argument"}`)
+	denied := growth(`refusals_total{code="permission_denied"}`)
 
 	for range 3 {
 		k.Expect(k.register(0, k.record(1), 30*ttl)).NotTo(BeNil())
 	}
 	k.Expect(registrations()).To(Equal(1.0))
 	k.Expect(renewals()).To(Equal(2.0))
-	k.Eventually(records).Should(Equal(2.0), "each replica sees the one")
+	k.Eventually(records).Should(BeEquivalentTo(len(west.Registries)), "each replica sees the one")
 	k.unregister(1)
 
 	k.Expect(k.register(0, k.record(2), ttl)).NotTo(BeNil())
 	k.Eventually(k.stored(2)).Should(BeNil())
 	k.Eventually(records).Should(BeZero())
 	k.Eventually(expiries).Should(Equal(1.0))
-	k.Consistently(expiries, ttl/2).Should(Equal(1.0), "both replicas reap it, and an Unregister is no expiry")
+	k.Consistently(expiries, ttl/2).Should(Equal(1.0), "every replica reaps it, and an Unregister is no expiry")
 
 	k.Expect(k.register(0, nil, ttl)).Error().To(HaveOccurred())
 	k.post(rpc.RegistryRegisterProcedure, "application/json", `{"ttl": 300}`)
