@@ -61,7 +61,8 @@ func decodes(field protoreflect.FieldDescriptor, value json.RawMessage) bool {
 
 // rightPlace returns a clause for a field that is only at the wrong depth.
 func rightPlace(message protoreflect.MessageDescriptor, key string) string {
-	register, record := new(rpc.RegisterRequest).ProtoReflect().Descriptor(), new(rpc.Record).ProtoReflect().Descriptor()
+	register := new(rpc.RegisterRequest).ProtoReflect().Descriptor()
+	record := new(rpc.Record).ProtoReflect().Descriptor()
 	switch {
 	case message == register && fieldOf(record, key) != nil:
 		return `, which belongs inside "record"`

@@ -67,6 +67,7 @@ func TestWhatIsNoTimestampIsRefused(t *testing.T) {
 	g := NewWithT(t)
 	start := upToExpiry(g)
 	for _, form := range []string{"2030-02-30", "2030-01-02 25:00:00", "2030-01-02 03:04", "01/02/2030", "1893553445"} {
-		g.Expect(ReadFile(strings.NewReader(start+form+"\n"))).Error().To(MatchError(ContainSubstring("not a time")), form)
+		g.Expect(ReadFile(strings.NewReader(start+form+"\n"))).Error().To(
+			MatchError(ContainSubstring("not a time")), form)
 	}
 }
