@@ -1,7 +1,10 @@
 package integration
 
 import (
+	"cmp"
+	"os"
 	"os/exec"
+	"path/filepath"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -17,7 +20,8 @@ import (
 // kubectl returns all that kubectl prints, which must succeed.
 func kubectl(c *sandbox.Cluster, args ...string) string {
 	GinkgoHelper()
-	cmd := exec.CommandContext(ctx, "../../bin/kubectl", append([]string{"--kubeconfig", c.Kubeconfig}, args...)...)
+	program := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), "../../bin"), "kubectl")
+	cmd := exec.CommandContext(ctx, program, append([]string{"--kubeconfig", c.Kubeconfig}, args...)...)
 	cmd.Env = []string{"HOME=" + GinkgoT().TempDir()}
 	printed, err := cmd.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(printed))
@@ -56,7 +60,8 @@ var _ = Describe("A mistake", func() {
 		cart.serve(east, 1)
 		history := cart.history(west)
 		cart.export(east).annotate("atoll.dev/perfer", "local")
-		Expect(problems(east)()).To(say("ServiceExport "+cart.Namespace+"/"+cart.Name, "did you mean atoll.dev/prefer?"))
+		Expect(problems(east)()).
+			To(say("ServiceExport "+cart.Namespace+"/"+cart.Name, "did you mean atoll.dev/prefer?"))
 		Eventually(cart.trace("east,west")).Should(breakFirstAt("export", "east", "did you mean atoll.dev/prefer?"))
 
 		cart.source(east).annotate(v1alpha1.AnnotationPrefer, "local")

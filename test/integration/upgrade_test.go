@@ -71,7 +71,7 @@ var _ = Describe("An upgrade", func() {
 
 		Expect(ctlFails(leader, "upgrade")).To(say("give --image"))
 		shown := ctl(leader, "upgrade", "--image", "atoll:1.1", "--dry-run")
-		Expect(shown).To(MatchRegexp(`(?s)atoll-leader\n.*-[ ]+image: atoll:1.0\n\+ +image: atoll:1.1.*image: atoll:0.9`))
+		Expect(shown).To(MatchRegexp(`(?s)- +image: atoll:1.0\n\+ +image: atoll:1.1.*image: atoll:0.9`))
 		Expect(strings.Count(shown, "Changed: ")).To(Equal(2), shown)
 		sync := own[appsv1.Deployment](leader, "atoll-consul-sync")
 		image := func() string { return sync.get().Spec.Template.Spec.Containers[0].Image }

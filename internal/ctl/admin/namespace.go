@@ -71,7 +71,8 @@ func (a Admin) ExportNamespace(ctx context.Context, callers Callers) error {
 		func(ctx context.Context, service *corev1.Service) (string, error) {
 			stored, err := kube.Get[mcs.ServiceExport](ctx, a.Client, a.key(service.Name))
 			if stored == nil ||
-				!maps.Equal(stored.Annotations, export.ForNamespace(namespace, service, stored.DeepCopy()).Annotations) {
+				!maps.Equal(stored.Annotations,
+					export.ForNamespace(namespace, service, stored.DeepCopy()).Annotations) {
 				return pendingMember, err
 			}
 			return pendingExport(stored)
@@ -80,7 +81,7 @@ func (a Admin) ExportNamespace(ctx context.Context, callers Callers) error {
 	}
 	a.donef("Namespace %s is exported, with %d Services now and those that come later.", a.Namespace, len(kept))
 	if apart != nil {
-		a.sayf("These have a ServiceExport or a rule of their own, and the Namespace's rule does not restrict them: %s.",
+		a.sayf("These have a ServiceExport or a rule of their own, so the Namespace's does not restrict them: %s.",
 			problem.Few(apart, ", "))
 	}
 	return nil

@@ -43,7 +43,8 @@ func (a Admin) Restore(ctx context.Context, file backup.File, overwrite bool) er
 	if err := a.awaitLeading(ctx, file.ClusterSet.Name); err != nil {
 		return err
 	}
-	a.sayf("Restored the set %s and %d MemberClusters, as of %.40s.", file.ClusterSet.Name, len(file.Members), file.TakenAt)
+	a.sayf("Restored the set %s and %d MemberClusters, as of %.40s.", file.ClusterSet.Name, len(file.Members),
+		file.TakenAt)
 	return a.sayWhatIsLeft(ctx, file)
 }
 
@@ -61,7 +62,8 @@ func (a Admin) differingFrom(ctx context.Context, file backup.File) (differing [
 		if err != nil {
 			return nil, err
 		}
-		if stored != nil && (!equality.Semantic.DeepEqual(stored.Spec, m.Spec) || !maps.Equal(stored.Labels, m.Labels)) {
+		if stored != nil && (!equality.Semantic.DeepEqual(stored.Spec, m.Spec) ||
+			!maps.Equal(stored.Labels, m.Labels)) {
 			differing = append(differing, "the MemberCluster "+m.ClusterID)
 		}
 	}
@@ -73,11 +75,12 @@ func (a Admin) differingFrom(ctx context.Context, file backup.File) (differing [
 func (a Admin) writeBackup(ctx context.Context, c client.Client, file backup.File) error {
 	members := writer[v1alpha1.MemberCluster](c, nil)
 	for _, m := range file.Members {
-		if _, err := members.Converge(ctx, a.key(m.ClusterID), func(stored *v1alpha1.MemberCluster) *v1alpha1.MemberCluster {
-			stored = kube.OrNew(stored)
-			stored.Labels, stored.Spec = m.Labels, m.Spec
-			return stored
-		}); err != nil {
+		if _, err := members.Converge(ctx, a.key(m.ClusterID),
+			func(stored *v1alpha1.MemberCluster) *v1alpha1.MemberCluster {
+				stored = kube.OrNew(stored)
+				stored.Labels, stored.Spec = m.Labels, m.Spec
+				return stored
+			}); err != nil {
 			return err
 		}
 		if _, err := members.Status(ctx, a.key(m.ClusterID), func(stored *v1alpha1.MemberCluster) {

@@ -31,7 +31,8 @@ func (a Admin) Init(ctx context.Context, name, clusterID string, settings v1alph
 			return err
 		}
 		if set == nil {
-			return cmp.Or(a.CheckRole(ctx, manifests.Leader), errors.New("a new set needs --clusterset and --cluster-id"))
+			return cmp.Or(a.CheckRole(ctx, manifests.Leader),
+				errors.New("a new set needs --clusterset and --cluster-id"))
 		}
 		name, clusterID = cmp.Or(name, set.Name), cmp.Or(clusterID, set.Spec.ClusterID)
 	}

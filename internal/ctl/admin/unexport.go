@@ -30,7 +30,8 @@ func (a Admin) Unexport(ctx context.Context, s Selection) error {
 	}
 	whole, _ := export.Whole(namespace) // `status` tells of a mistake.
 	if whole && s.All {
-		return fmt.Errorf("the Namespace is exported as a whole: first run `atollctl unexport namespace %s`", a.Namespace)
+		return fmt.Errorf("the Namespace is exported as a whole: first run `atollctl unexport namespace %s`",
+			a.Namespace)
 	}
 	for _, serviceExport := range exports {
 		if whole || isOfNamespace(serviceExport) {

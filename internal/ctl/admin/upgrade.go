@@ -81,8 +81,8 @@ func (a Admin) installedParts(
 			return nil, err
 		}
 		if found == nil {
-			return nil, fmt.Errorf("nothing of Atoll is installed in %s: check the context and -n, or run `atollctl deploy`",
-				cmp.Or(name, "this cluster"))
+			return nil, fmt.Errorf("nothing of Atoll is installed in %s: "+
+				"check the context and -n, or run `atollctl deploy`", cmp.Or(name, "this cluster"))
 		}
 		parts = append(parts, found...)
 	}

@@ -78,7 +78,8 @@ func Read(r io.Reader) (f File, _ error) {
 	case !strings.EqualFold(strings.TrimSpace(head.Kind), kind):
 		return f, errors.New("it is truncated, or is no file that `atollctl backup` wrote: it lacks `kind: Backup`")
 	case !strings.EqualFold(strings.TrimSpace(head.APIVersion), v1alpha1.GroupVersion.String()):
-		return f, fmt.Errorf("its apiVersion is %.64q, and this atollctl reads %s", head.APIVersion, v1alpha1.GroupVersion)
+		return f, fmt.Errorf("its apiVersion is %.64q, and this atollctl reads %s", head.APIVersion,
+			v1alpha1.GroupVersion)
 	}
 	// As JSON, a bare 007 is refused. The YAML library would make the ID "7" of it.
 	decoder := json.NewDecoder(bytes.NewReader(document))
