@@ -57,7 +57,7 @@ func TestMistakes(t *testing.T) {
 			obj.Labels, obj.Annotations = obj.Annotations, nil
 		}
 		if c.says == "" {
-			g.Expect(Mistakes(c.kind, obj)).To(BeNil(), c.key)
+			g.Expect(Mistakes(c.kind, obj)).To(Succeed(), c.key)
 		} else {
 			g.Expect(Mistakes(c.kind, obj)).To(MatchError(ContainSubstring(c.says)), c.key)
 		}

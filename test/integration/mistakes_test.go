@@ -1,8 +1,6 @@
 package integration
 
 import (
-	"cmp"
-	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -20,7 +18,7 @@ import (
 // kubectl returns all that kubectl prints, which must succeed.
 func kubectl(c *sandbox.Cluster, args ...string) string {
 	GinkgoHelper()
-	program := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), "../../bin"), "kubectl")
+	program := filepath.Join(set.Assets, "kubectl")
 	cmd := exec.CommandContext(ctx, program, append([]string{"--kubeconfig", c.Kubeconfig}, args...)...)
 	cmd.Env = []string{"HOME=" + GinkgoT().TempDir()}
 	printed, err := cmd.CombinedOutput()
