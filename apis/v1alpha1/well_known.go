@@ -45,6 +45,8 @@ const (
 	LabelVerify  = "atoll.dev/verify"
 	// AnnotationInherited, on a ServiceExport that Atoll keeps for a Namespace, is the rule of access that it copied.
 	AnnotationInherited = "atoll.dev/inherited"
+	// AnnotationByName, on such a ServiceExport, says that a user has exported it by name too.
+	AnnotationByName = "atoll.dev/by-name"
 
 	// AnnotationAgreement, on a ServiceImport and its derived Service, is what the
 	// member last accepted from the leader. It works from that while the leader is unreachable.

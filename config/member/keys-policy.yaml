@@ -26,8 +26,8 @@ spec:
   matchConditions:
   - name: may-be-meant-for-atoll
     expression: >-
-      object.metadata.?annotations.orValue({}).exists(key, key.lowerAscii().contains('tol')) ||
-      object.metadata.?labels.orValue({}).exists(key, key.lowerAscii().contains('tol'))
+      object.metadata.?annotations.orValue({}).exists(key, key.matches('(?i)a[tol]{3}|^export-to')) ||
+      object.metadata.?labels.orValue({}).exists(key, key.matches('(?i)a[tol]{3}|^export-to'))
   variables:
   - name: annotations
     expression: >-
@@ -59,6 +59,7 @@ spec:
       [
       'atoll.dev/admitted-at',
       'atoll.dev/agreement',
+      'atoll.dev/by-name',
       'atoll.dev/exported-prefer',
       'atoll.dev/exported-weights',
       'atoll.dev/followed',
@@ -100,8 +101,9 @@ spec:
   - name: unknown
     expression: >-
       (variables.annotations + variables.labels).filter(key, !(key in variables.places || key in variables.ofAtoll) &&
-      (key.lowerAscii().startsWith('atoll.dev/') || key.matches('(?i)^([^/]*[.])?at+ol+([.][^/]*)?/') &&
-      ('atoll.dev/' + key.lowerAscii().split('/')[1]) in variables.places))
+      (key.matches('(?i)^(a[tol]{3,5}[.]dev[./]|export-to(-selector)?$)') ||
+      key.matches('(?i)^([^/]*[.])?atoll([.][^/]*)?/') &&
+      variables.places.exists(known, key.lowerAscii().split('/')[1].startsWith(known.split('/')[1]))))
   - name: misplaced
     expression: >-
       (variables.annotations + variables.labels).filter(key,

@@ -1,7 +1,7 @@
 package export
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,65 +51,80 @@ func OptsOut(service *corev1.Service) (bool, *problem.Problem) {
 
 // ForNamespace returns the ServiceExport that Atoll keeps for a Service, or nil. service and current may be nil.
 // While a mistake leaves the user's wish unclear, nothing is newly exported and nothing is withdrawn.
-func ForNamespace(namespace *corev1.Namespace, service *corev1.Service, current *mcs.ServiceExport) *mcs.ServiceExport {
+func ForNamespace(
+	namespace *corev1.Namespace, service *corev1.Service, current *mcs.ServiceExport,
+) *mcs.ServiceExport {
 	whole, unclear := Whole(namespace)
-	switch {
-	case !whole && unclear == nil:
-		return nil
-	case service == nil && current != nil && hasOwnSettings(current):
-		return current // The Service may come back, and must not lose its rule.
-	case service == nil || PassedOver(service):
-		return nil
+	var optsOut bool
+	var unclearService *problem.Problem
+	if service != nil {
+		optsOut, unclearService = OptsOut(service)
 	}
-	optsOut, unclearService := OptsOut(service)
+	isExported := whole || unclear != nil
+	isWanted := isExported && service != nil && !PassedOver(service)
 	switch {
-	case optsOut:
+	case optsOut && isExported:
 		return nil
-	case unclear != nil, unclearService != nil && current == nil:
+	case current == nil && isWanted && unclear == nil && unclearService == nil:
+		return inherit(namespace, &mcs.ServiceExport{})
+	case current == nil, !isWanted && !Claimed(current):
+		return nil
+	case !isExported, unclear != nil && ruleOf(namespace) == "": // Its rule may be the key that is mistyped.
 		return current
 	}
-	return inherit(namespace, cmp.Or(current, &mcs.ServiceExport{}))
+	return inherit(namespace, current)
 }
 
 // inherit gives a ServiceExport its Namespace's rule of access, unless a user has given it another.
 func inherit(namespace *corev1.Namespace, export *mcs.ServiceExport) *mcs.ServiceExport {
-	if hasOwnRule(export) || keys.Doubtful(keys.ServiceExport, export) != nil {
+	mayHaveRenamedRule := ruleOf(export) == "" && keys.Doubtful(keys.ServiceExport, export) != nil
+	if hasOwnRule(export) || mayHaveRenamedRule {
 		return export
 	}
 	delete(export.Annotations, v1alpha1.AnnotationInherited)
-	CopyRule(namespace, export)
-	if rule := ruleOf(export); rule != "" {
-		export.Annotations[v1alpha1.AnnotationInherited] = rule
-	}
-	return export
-}
-
-// CopyRule gives a ServiceExport a Namespace's rule of access, in place of any that it has.
-func CopyRule(namespace *corev1.Namespace, export *mcs.ServiceExport) {
 	for _, key := range ruleKeys {
 		delete(export.Annotations, key)
 		if value, ok := namespace.Annotations[key]; ok {
 			metav1.SetMetaDataAnnotation(&export.ObjectMeta, key, value)
 		}
 	}
+	if rule := ruleOf(export); rule != "" {
+		export.Annotations[v1alpha1.AnnotationInherited] = rule
+	}
+	return export
+}
+
+// ByName returns the ServiceExport for a Service that a user exports by name, in a Namespace that is exported whole.
+func ByName(namespace *corev1.Namespace, name string) *mcs.ServiceExport {
+	return inherit(namespace, &mcs.ServiceExport{ObjectMeta: metav1.ObjectMeta{
+		Namespace:   namespace.Name,
+		Name:        name,
+		Labels:      map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedByNamespace},
+		Annotations: map[string]string{v1alpha1.AnnotationByName: "true"},
+	}})
 }
 
 var ruleKeys = []string{v1alpha1.AnnotationExportTo, v1alpha1.AnnotationExportToSelector}
 
 // ruleOf returns the annotations of a rule as they were typed.
-func ruleOf(export *mcs.ServiceExport) string {
+func ruleOf(obj metav1.Object) string {
 	var parts []string
 	for _, key := range ruleKeys {
-		if value, ok := export.Annotations[key]; ok {
+		if value, ok := obj.GetAnnotations()[key]; ok {
 			parts = append(parts, key+"="+value)
 		}
 	}
 	return strings.Join(parts, "; ")
 }
 
-// FollowsNamespace reports whether a ServiceExport is one that Atoll keeps, and has its Namespace's rule.
+// OfNamespace reports whether Atoll has made a ServiceExport for its Namespace.
+func OfNamespace(export *mcs.ServiceExport) bool {
+	return export.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByNamespace
+}
+
+// FollowsNamespace reports whether a ServiceExport gets its Namespace's rule.
 func FollowsNamespace(export *mcs.ServiceExport) bool {
-	return export.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByNamespace && !hasOwnRule(export)
+	return OfNamespace(export) && !hasOwnRule(export)
 }
 
 func hasOwnRule(export *mcs.ServiceExport) bool {
@@ -117,9 +132,15 @@ func hasOwnRule(export *mcs.ServiceExport) bool {
 	return rule != "" && rule != export.Annotations[v1alpha1.AnnotationInherited]
 }
 
-func hasOwnSettings(export *mcs.ServiceExport) bool {
-	return hasOwnRule(export) ||
-		metav1.HasAnnotation(export.ObjectMeta, v1alpha1.AnnotationPrefer) ||
-		metav1.HasAnnotation(export.ObjectMeta, v1alpha1.AnnotationWeights) ||
+// Claimed reports whether a user has made a ServiceExport, asked for it, or set something on it. Such a one outlasts
+// its Service and its Namespace's export: to make it anew would lose the user's rule, and open it to more.
+func Claimed(export *mcs.ServiceExport) bool {
+	has := func(key string) bool { return metav1.HasAnnotation(export.ObjectMeta, key) }
+	marks := []string{
+		v1alpha1.AnnotationByName, v1alpha1.AnnotationPrefer, v1alpha1.AnnotationWeights,
+		corev1.LastAppliedConfigAnnotation,
+	}
+	return !OfNamespace(export) || hasOwnRule(export) || slices.ContainsFunc(marks, has) ||
+		keys.Mistakes(keys.ServiceExport, export) != nil ||
 		len(export.Spec.ExportedLabels) > 0 || len(export.Spec.ExportedAnnotations) > 0
 }

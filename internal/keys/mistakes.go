@@ -103,8 +103,11 @@ func MeantForAtoll(name string) bool {
 // nearMiss returns the user's key that a name was probably meant to be, or "".
 func nearMiss(name string) string {
 	domain, rest, _ := strings.Cut(strings.ToLower(name), "/")
-	if rest != "" && slices.Contains(strings.Split(domain, "."), "atoll") { // As in atoll.io/prefer.
+	switch {
+	case rest != "" && slices.Contains(strings.Split(domain, "."), "atoll"): // As in atoll.io/prefer.
 		name = v1alpha1.Prefix + rest
+	case rest == "" && (domain == "export-to" || domain == "export-to-selector"): // The others are common words.
+		name = v1alpha1.Prefix + domain
 	}
 	return typo.Nearest(name, usersNames)
 }

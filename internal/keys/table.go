@@ -47,6 +47,7 @@ var OfUsers = []Key{
 var OfAtoll = []string{
 	v1alpha1.AnnotationAdmittedAt,
 	v1alpha1.AnnotationAgreement,
+	v1alpha1.AnnotationByName,
 	v1alpha1.AnnotationExportedPrefer,
 	v1alpha1.AnnotationExportedWeights,
 	v1alpha1.AnnotationFollowed,

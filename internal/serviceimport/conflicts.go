@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
@@ -102,12 +101,14 @@ func portValues(o *v1alpha1.ServiceOffer) map[string]string {
 }
 
 func affinityValues(o *v1alpha1.ServiceOffer) map[string]string {
-	clientIP := cmp.Or(cmp.Or(o.SessionAffinityConfig, &corev1.SessionAffinityConfig{}).ClientIP,
-		&corev1.ClientIPConfig{})
-	if clientIP.TimeoutSeconds == nil {
+	switch config := o.SessionAffinityConfig; {
+	case config == nil:
 		return nil
+	case config.ClientIP == nil || config.ClientIP.TimeoutSeconds == nil:
+		return single("empty")
+	default:
+		return map[string]string{"timeoutSeconds": fmt.Sprint(*config.ClientIP.TimeoutSeconds)}
 	}
-	return map[string]string{"timeoutSeconds": fmt.Sprint(*clientIP.TimeoutSeconds)}
 }
 
 // differences tells how another export differs from the oldest: "http is 80/TCP in east and 81/TCP in west".

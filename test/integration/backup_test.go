@@ -28,6 +28,11 @@ var _ = Describe("A backup", func() {
 		ctl(leader, "undrain", "east")
 		Expect(ctlFails(leader, "restore", "-f", file)).To(say("MemberCluster east", "--overwrite"))
 
+		withGhost := filepath.Join(GinkgoT().TempDir(), "removed.yaml")
+		saved := strings.Replace(ctl(leader, "backup"), "members:\n", "members:\n- clusterID: ghost\n", 1)
+		Expect(os.WriteFile(withGhost, []byte(saved), 0o600)).To(Succeed())
+		Expect(ctlFails(leader, "restore", "-f", withGhost)).To(say("no member ghost"))
+
 		invalid := filepath.Join(GinkgoT().TempDir(), "invalid.yaml")
 		text := strings.Replace(ctl(leader, "backup"), "env: prod", "env: no label", 1)
 		text = strings.Replace(text, "- clusterID: east\n", "- clusterID: east\n  labels: {a: b}\n", 1)

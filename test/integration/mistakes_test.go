@@ -45,7 +45,9 @@ var _ = Describe("A mistake", func() {
 		}
 		Expect(warning("annotate", "serviceexport", "atoll.dev/perfer")).
 			To(say("Warning", "no key atoll.dev/perfer", "atoll.dev/prefer"))
-		Expect(warning("annotate", "serviceexport", "atoll.io/export-to")).To(say("no key atoll.io/export-to"))
+		for _, key := range []string{"atoll.io/export-too", "atlol.dev/export-to", "atoll.dev.export-to", "export-to"} {
+			Expect(warning("annotate", "serviceexport", key)).To(say("no key " + key))
+		}
 		Expect(warning("annotate", "service", "atoll.dev/prefer")).
 			To(say("does nothing on a Service: put it on the ServiceExport or the ServiceImport"))
 		Expect(warning("label", "serviceexport", "atoll.dev/export-to")).To(say("make it an annotation"))
@@ -178,6 +180,9 @@ var _ = Describe("A dry run of a member's going", func() {
 		Eventually(ctl).WithArguments(leader, "remove", "member", "east", "--dry-run").Should(losses)
 		Expect(ctl(east, "leave", "--dry-run")).
 			To(And(losses, say(shared.Name+" has 2 ready here, and 1 in other members")))
+
+		Expect(ctl(leader, "remove", "member", "eats", "--dry-run")).
+			To(And(say(`no member eats (did you mean "east"?)`), Not(say("would"))))
 
 		cut(east)
 		Expect(ctl(east, "leave", "--dry-run")).To(And(losses, say("The leader cannot be read")))

@@ -109,6 +109,35 @@ var _ = Describe("Several Services", func() {
 		Expect(web.imported(west).read()).To(BeNil())
 	})
 
+	It("follow their Namespace's rule when they are exported by name too, and then outlast its export", func() {
+		web, db, strict := add("web"), add("db"), add("strict")
+		add("other")
+		ctl(east, "export", "namespace", name, "--to", "west")
+		ctl(east, "unexport", "service", "db", "-n", name)
+		Expect(db.exportBy(east, "--dry-run")).To(say("export-to: west"))
+		db.exportBy(east)
+		web.exportBy(east)
+		strict.export(east).annotate(exportTo, "east")
+		ctl(east, "export", "namespace", name, "--to", "local")
+		db.expectGone(west)
+
+		ctl(east, "unexport", "namespace", name)
+		Consistently(exported).Should(ConsistOf("db", "strict", "web"))
+		ctl(east, "export", "namespace", name, "--to", "*")
+		Expect(strict.export(east).get().Annotations).To(HaveKeyWithValue(exportTo, "east"))
+	})
+
+	It("are not exported by the command while a Service or the Namespace has a mistake", func() {
+		db := add("db", func(s *corev1.Service) { s.Annotations = map[string]string{"atoll.dev/exprot": "false"} })
+		Expect(ctlFails(east, "export", "service", "--all", "-n", name)).To(say("did you mean atoll.dev/export?"))
+		namespace.edit(func(n *corev1.Namespace) {
+			n.Annotations = map[string]string{"atoll.dev/export": "true", "atoll.dev/export-too": "west"}
+		})
+		db.source(east).annotate("atoll.dev/exprot", "-")
+		Expect(ctlFails(east, "export", "service", "db", "-n", name)).To(say("did you mean atoll.dev/export-to?"))
+		Consistently(exported).Should(BeEmpty())
+	})
+
 	It("stay as they are while their Namespace has a mistake", func() {
 		add("web")
 		ctl(east, "export", "namespace", name)

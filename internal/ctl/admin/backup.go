@@ -56,7 +56,7 @@ func consulFlags(sync *corev1.Container) (flags []string) {
 	}
 	for _, variable := range sync.Env {
 		isSetting := strings.HasPrefix(variable.Name, "CONSUL_") && !slices.Contains(consulSecrets, variable.Name)
-		if isSetting && variable.Value != "" {
+		if isSetting && variable.Value != "" && !strings.Contains(variable.Value, "@") { // A URL may have a password.
 			flags = append(flags, "--env="+variable.Name+"="+variable.Value)
 		}
 	}

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,35 +42,54 @@ func (c Callers) annotations() (map[string]string, error) {
 	return annotations, nil
 }
 
-// applyExport makes a ServiceExport with its rule in one write, so that it is never open to more.
-// One that exists keeps its rule, unless wanted has another.
-func (a Admin) applyExport(ctx context.Context, wanted *mcs.ServiceExport) error {
-	existing, err := kube.Get[mcs.ServiceExport](ctx, a.Client, client.ObjectKeyFromObject(wanted))
-	switch {
-	case err != nil:
-		return err
-	case existing == nil:
-		return a.createExport(ctx, wanted)
-	case len(wanted.Annotations) == 0:
-		return nil
+// manifestsOf returns a ServiceExport for each name. With no rule, they follow their Namespace if that is exported.
+func (a Admin) manifestsOf(
+	ctx context.Context, names []string, rule map[string]string,
+) (exports []*mcs.ServiceExport, _ error) {
+	namespace, err := a.readNamespace(ctx)
+	if err != nil && !a.DryRun { // A dry run needs no cluster.
+		return nil, err
 	}
-	before := client.MergeFrom(existing.DeepCopy())
-	replaceRule(existing, wanted.Annotations)
-	return a.Client.Patch(ctx, existing, before)
+	whole, unclear := export.Whole(namespace)
+	if len(rule) == 0 && unclear != nil && metav1.HasAnnotation(namespace.ObjectMeta, v1alpha1.AnnotationExport) {
+		return nil, fmt.Errorf("give --to, or first correct the Namespace, whose rule is not clear: %w", unclear)
+	}
+	for _, name := range names {
+		if whole && len(rule) == 0 {
+			exports = append(exports, export.ByName(namespace, name))
+			continue
+		}
+		serviceExport := &mcs.ServiceExport{ObjectMeta: a.meta(name)}
+		serviceExport.Annotations = maps.Clone(rule)
+		exports = append(exports, serviceExport)
+	}
+	return exports, nil
 }
 
-// createExport gives an export that has no rule that of its Namespace.
-func (a Admin) createExport(ctx context.Context, wanted *mcs.ServiceExport) error {
-	if len(wanted.Annotations) == 0 {
-		namespace, err := a.readNamespace(ctx)
-		if err != nil {
+// applyExport makes a ServiceExport with its rule in one write, so that it is never open to more.
+// One that exists keeps its rule, unless another is given.
+func (a Admin) applyExport(ctx context.Context, wanted *mcs.ServiceExport, rule map[string]string) error {
+	existing, err := kube.Get[mcs.ServiceExport](ctx, a.Client, client.ObjectKeyFromObject(wanted))
+	if err != nil {
+		return err
+	}
+	if existing == nil && export.OfNamespace(wanted) {
+		if err := a.optIn(ctx, wanted.Name); err != nil {
 			return err
 		}
-		if whole, _ := export.Whole(namespace); whole {
-			export.CopyRule(namespace, wanted)
-		}
 	}
-	return a.apply(ctx, wanted)
+	if existing == nil {
+		return a.apply(ctx, wanted)
+	}
+	before := existing.DeepCopy()
+	replaceRule(existing, rule)
+	if export.OfNamespace(existing) {
+		metav1.SetMetaDataAnnotation(&existing.ObjectMeta, v1alpha1.AnnotationByName, "true")
+	}
+	if maps.Equal(before.Annotations, existing.Annotations) {
+		return nil
+	}
+	return a.Client.Patch(ctx, existing, client.MergeFrom(before))
 }
 
 // replaceRule gives an object the annotations of a rule, unless there are none.

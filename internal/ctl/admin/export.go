@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,11 +32,9 @@ func (a Admin) Export(ctx context.Context, s Selection, callers Callers) error {
 	if err != nil {
 		return err
 	}
-	var exports []*mcs.ServiceExport
-	for _, name := range selected {
-		serviceExport := &mcs.ServiceExport{ObjectMeta: a.meta(name)}
-		serviceExport.Annotations = maps.Clone(rule)
-		exports = append(exports, serviceExport)
+	exports, err := a.manifestsOf(ctx, selected, rule)
+	if err != nil {
+		return err
 	}
 	if a.DryRun {
 		for _, serviceExport := range exports {
@@ -59,7 +56,7 @@ func (a Admin) Export(ctx context.Context, s Selection, callers Callers) error {
 		return strangers
 	}
 	for _, serviceExport := range exports {
-		if err := a.applyExport(ctx, serviceExport); err != nil {
+		if err := a.applyExport(ctx, serviceExport, rule); err != nil {
 			return err
 		}
 	}
@@ -89,6 +86,9 @@ func (a Admin) checkExportable(ctx context.Context, set *v1alpha1.ClusterSet, na
 		}
 		if invalid := export.CheckService(set, a.key(name), service); invalid != nil {
 			return invalid
+		}
+		if _, unclear := export.OptsOut(service); unclear != nil {
+			return fmt.Errorf("first correct %s, which may be meant to be restricted: %w", describe(service), unclear)
 		}
 	}
 	return nil

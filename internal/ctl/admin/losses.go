@@ -2,6 +2,8 @@ package admin
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +11,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/status"
 	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/typo"
 )
 
 // This file tells, in a dry run, what traffic a member's going would affect.
@@ -34,6 +37,14 @@ func (a Admin) sayLosses(clusterID string, losses []status.Loss) {
 
 // sayLossesOfRemoval runs on the leader.
 func (a Admin) sayLossesOfRemoval(ctx context.Context, clusterID string) error {
+	states, err := a.memberStates(ctx)
+	if err != nil {
+		return err
+	}
+	if _, known := states[clusterID]; !known {
+		a.sayf("The set has no member %s%s.", clusterID, typo.Hint(clusterID, slices.Sorted(maps.Keys(states))))
+		return nil
+	}
 	losses, err := status.LossesAtLeader(ctx, a.Client, a.Namespace, clusterID)
 	if err != nil {
 		return err

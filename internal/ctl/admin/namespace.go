@@ -87,7 +87,7 @@ func (a Admin) ExportNamespace(ctx context.Context, callers Callers) error {
 	return nil
 }
 
-// UnexportNamespace undoes ExportNamespace. The ServiceExports that users have made stay.
+// UnexportNamespace undoes ExportNamespace. The ServiceExports that users have made or changed stay.
 func (a Admin) UnexportNamespace(ctx context.Context) error {
 	existing, err := a.exports(ctx)
 	if err != nil {
@@ -110,7 +110,7 @@ func (a Admin) UnexportNamespace(ctx context.Context) error {
 	var removed []*mcs.ServiceExport
 	var staying []string
 	for _, name := range slices.Sorted(maps.Keys(existing)) {
-		if !isOfNamespace(existing[name]) {
+		if export.Claimed(existing[name]) {
 			staying = append(staying, name)
 			continue
 		}
@@ -123,14 +123,10 @@ func (a Admin) UnexportNamespace(ctx context.Context) error {
 		return err
 	}
 	if staying != nil {
-		a.sayf("These have a ServiceExport of their own, and stay exported: %s. "+
+		a.sayf("These have a ServiceExport or settings of their own, and stay exported: %s. "+
 			"`atollctl unexport service --all -n %s` takes them back.", problem.Few(staying, ", "), a.Namespace)
 	}
 	return nil
-}
-
-func isOfNamespace(serviceExport *mcs.ServiceExport) bool {
-	return serviceExport.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByNamespace
 }
 
 // readNamespace returns an empty one to those who may export their own Services, but not read their Namespace.
@@ -152,13 +148,16 @@ func (a Admin) editNamespace(ctx context.Context, change func(*corev1.Namespace)
 		return nil, fmt.Errorf("there is no Namespace %s: check the name and --context", a.Namespace)
 	}
 	before := namespace.DeepCopy()
-	if err := change(namespace); err != nil || maps.Equal(before.Annotations, namespace.Annotations) {
-		return namespace, err
+	if err := change(namespace); err != nil {
+		return nil, err
 	}
 	if a.DryRun {
 		shown := &corev1.Namespace{}
 		shown.Name, shown.Annotations = namespace.Name, namespace.Annotations
 		return namespace, a.apply(ctx, shown)
+	}
+	if maps.Equal(before.Annotations, namespace.Annotations) {
+		return namespace, nil
 	}
 	return namespace, a.Client.Patch(ctx, namespace, client.MergeFrom(before))
 }

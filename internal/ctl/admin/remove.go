@@ -69,7 +69,7 @@ func (a Admin) removeMember(ctx context.Context, clusterID string) (voidedAt tim
 
 	switch {
 	case existing == nil && len(access) == 0:
-		a.sayf("The set has no member %s, and connected members were told so. "+
+		a.donef("The set has no member %s, and connected members were told so. "+
 			"`atollctl get members` lists those that it has.", clusterID)
 	case cleanedUp:
 		a.donef("%s is removed from the set. It has heard of that, and removes its imports.", clusterID)
@@ -122,6 +122,9 @@ func (a Admin) removeRecords(ctx context.Context, member *v1alpha1.MemberCluster
 // removeAsLeft marks a MemberCluster as Left, and deletes it only in that state. Peers then drop
 // the member at once, whereas they retain one that merely vanishes: that may be a mistake.
 func (a Admin) removeAsLeft(ctx context.Context, member *v1alpha1.MemberCluster) error {
+	if a.DryRun && member.UID == "" {
+		return nil // It would be made only to be deleted.
+	}
 	if a.DryRun {
 		return a.remove(ctx, member)
 	}

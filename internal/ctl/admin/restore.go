@@ -62,6 +62,9 @@ func (a Admin) differingFrom(ctx context.Context, file backup.File) (differing [
 		if err != nil {
 			return nil, err
 		}
+		if stored == nil && set != nil { // It may have been removed since.
+			differing = append(differing, "that it has no member "+m.ClusterID)
+		}
 		if stored != nil && (!equality.Semantic.DeepEqual(stored.Spec, m.Spec) ||
 			!maps.Equal(stored.Labels, m.Labels)) {
 			differing = append(differing, "the MemberCluster "+m.ClusterID)

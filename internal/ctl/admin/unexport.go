@@ -34,7 +34,7 @@ func (a Admin) Unexport(ctx context.Context, s Selection) error {
 			a.Namespace)
 	}
 	for _, serviceExport := range exports {
-		if whole || isOfNamespace(serviceExport) {
+		if whole || !export.Claimed(serviceExport) {
 			if err := a.optOut(ctx, serviceExport.Name); err != nil {
 				return err
 			}
@@ -121,6 +121,17 @@ func (a Admin) optOut(ctx context.Context, name string) error {
 	a.sayf("Set %s=false on %s, since its Namespace is exported as a whole.",
 		v1alpha1.AnnotationExport, describe(service))
 	return nil
+}
+
+// optIn undoes optOut.
+func (a Admin) optIn(ctx context.Context, name string) error {
+	service, err := kube.Get[corev1.Service](ctx, a.Client, a.key(name))
+	if service == nil || service.Annotations[v1alpha1.AnnotationExport] == "" {
+		return err
+	}
+	before := client.MergeFrom(service.DeepCopy())
+	delete(service.Annotations, v1alpha1.AnnotationExport)
+	return a.Client.Patch(ctx, service, before)
 }
 
 // awaitWithdrawal follows the deletion of some ServiceExports.

@@ -85,9 +85,12 @@ func Read(r io.Reader) (f File, _ error) {
 	decoder := json.NewDecoder(bytes.NewReader(document))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&f); err != nil {
-		return f, fmt.Errorf("it is damaged, or from a later release: %.300w", err)
+		return File{}, fmt.Errorf("it is damaged, or from a later release: %.300w", err)
 	}
-	return f, f.validate()
+	if err := f.validate(); err != nil {
+		return File{}, err
+	}
+	return f, nil
 }
 
 // onlyDocument returns JSON. It refuses two backups in one file, as `>>` makes: either could be meant.
