@@ -82,10 +82,10 @@ test-all: ## Run every tier, and go on after one fails. The last, the lab, needs
 	done; [[ -z $$failed ]] || { echo "These failed, or could not run:$$failed"; exit 1; }
 
 .PHONY: test-slow
-test-slow: assets bin/consul ## Run the soaks, and the long cases of what `make test` covers.
-	@$(MAKE) --no-print-directory --keep-going --jobs 3 slow-integration slow-consul slow-registry
+test-slow: assets bin/consul ## Run the soaks, the long cases of what `make test` covers, and the docs' commands.
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 slow-integration slow-consul slow-registry slow-docs
 
-.PHONY: slow-integration slow-consul slow-registry
+.PHONY: slow-integration slow-consul slow-registry slow-docs
 slow-integration: race-binaries
 	$(RACE_BINARIES) $(GINKGO) --procs 2 --label-filter slow ./test/integration
 slow-consul: race-binaries
@@ -93,6 +93,8 @@ slow-consul: race-binaries
 slow-registry: race-binaries
 	$(RACE_BINARIES) $(GO_TEST) ./test/registry -run TestRegistry/ten_clients -leases 100
 	go test -tags slow -count=1 -timeout 30m ./test/registry -run TestACrowd
+slow-docs: assets bin/consul race-binaries
+	$(RACE_BINARIES) $(GINKGO) --label-filter slow $(ARGS) ./test/docs
 
 # It is one goroutine, which the race detector would only slow down.
 .PHONY: explore
