@@ -18,20 +18,34 @@ var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 // follow runs the commands under a heading of docs/install.md. What they do for each member, they do for north too.
 func follow(heading string) string {
 	GinkgoHelper()
-	page, err := os.ReadFile("../../docs/install.md")
+	return sh("IMAGE=" + lab.AtollImage + "\n" + commandsOf("install.md", heading))
+}
+
+// followUpgrade is follow for the commands of an upgrade, to another image.
+func followUpgrade() {
+	GinkgoHelper()
+	script := commandsOf("upgrade.md", "Upgrade")
+	if l.North != nil {
+		script = strings.ReplaceAll(script, "leader,east,west", "leader,east,west,north")
+	}
+	Expect(sh("IMAGE=" + lab.NextAtollImage + "\n" + script)).To(ContainSubstring("Every part is upgraded"))
+}
+
+func commandsOf(file, heading string) (script string) {
+	GinkgoHelper()
+	page, err := os.ReadFile("../../docs/" + file)
 	Expect(err).NotTo(HaveOccurred())
 	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	blocks := shellBlock.FindAllStringSubmatch(section, -1)
 	Expect(blocks).NotTo(BeEmpty(), heading)
-	script := "IMAGE=" + lab.AtollImage + "\n"
 	for _, block := range blocks {
 		script += block[1]
 	}
 	if l.North != nil {
 		script = strings.ReplaceAll(script, " in east west;", " in east west north;")
 	}
-	return sh(script)
+	return script
 }
 
 func expectNothingLeft() {
@@ -62,7 +76,7 @@ var _ = Describe("The installation manual", Ordered, Label("manual"), func() {
 	})
 
 	It("upgrades and uninstalls", func() {
-		follow("Upgrade")
+		followUpgrade()
 		follow("Uninstall")
 		expectNothingLeft()
 	})
@@ -117,7 +131,7 @@ var _ = Describe("The installation manual, on clusters as they are found", Order
 		})
 
 		It("upgrades and uninstalls", func() {
-			follow("Upgrade")
+			followUpgrade()
 			expectAllPairs()
 			follow("Uninstall")
 			expectNothingLeft()

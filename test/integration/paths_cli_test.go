@@ -187,7 +187,8 @@ func deployProxy(c *sandbox.Cluster) {
 	GinkgoHelper()
 	a := c.Admin()
 	a.Wait = 0
-	Expect(a.Deploy(ctx, manifests.Options{Role: manifests.Proxy, Image: "atoll"})).To(Succeed())
+	image := agentDaemonSet(a.Namespace).Spec.Template.Spec.Containers[0].Image // `check` compares the two.
+	Expect(a.Deploy(ctx, manifests.Options{Role: manifests.Proxy, Image: image})).To(Succeed())
 	DeferCleanup(func() error { return a.Undeploy(ctx, manifests.Proxy) })
 }
 
