@@ -11,6 +11,7 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/registry/records"
 	"atoll.dev/atoll/internal/endpoints"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/kube"
 )
 
@@ -28,7 +29,7 @@ func CacheOptions() cache.Options {
 // trimService drops the bulk of a Service, of which no warning tells.
 func trimService(obj any) (any, error) {
 	if service, ok := obj.(*corev1.Service); ok {
-		unrelated := func(key, _ string) bool { return !endpoints.MeansLeased(key) }
+		unrelated := func(key, _ string) bool { return !keys.MeantForAtoll(key) }
 		maps.DeleteFunc(service.Annotations, unrelated)
 		maps.DeleteFunc(service.Labels, unrelated)
 		service.ManagedFields, service.OwnerReferences, service.Status = nil, nil, corev1.ServiceStatus{}

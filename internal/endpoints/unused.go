@@ -2,15 +2,14 @@ package endpoints
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/utils/net"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/keys"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -49,12 +48,6 @@ func WhyUnused(service *corev1.Service, records ...*v1alpha1.LeasedEndpoint) []*
 // Leased reports whether a Service, which may be nil, asks for its records.
 func Leased(service *corev1.Service) bool { return service != nil && leasedValue(service) == "true" }
 
-// MeansLeased reports whether a key is the annotation that asks for records, or looks like an attempt at it.
-func MeansLeased(key string) bool {
-	key = strings.ToLower(key)
-	return strings.Contains(key, "leased") || strings.Contains(key, "atoll") && strings.Contains(key, "endpoint")
-}
-
 // notAskedFor returns a Problem unless a Service has the annotation, and it is true.
 func notAskedFor(service *corev1.Service) *problem.Problem {
 	const key = v1alpha1.AnnotationLeasedEndpoints
@@ -73,17 +66,10 @@ func notAskedFor(service *corev1.Service) *problem.Problem {
 		"the Service's %s is %.64q, which is neither true nor false: %s", key, service.Annotations[key], fix)
 }
 
-// nearMiss returns a clause about what a Service has in place of the annotation, if anything.
+// nearMiss returns a clause about what a Service may have in place of the annotation, if anything.
 func nearMiss(service *corev1.Service) string {
-	for _, key := range slices.Sorted(maps.Keys(service.Annotations)) {
-		if MeansLeased(key) {
-			return ", though it has " + key
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(service.Labels)) {
-		if MeansLeased(key) {
-			return ", though it has the label " + key
-		}
+	if mistake := keys.Mistakes(keys.Service, service); mistake != nil {
+		return " (" + mistake.Message + ")"
 	}
 	return ""
 }

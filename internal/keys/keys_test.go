@@ -45,6 +45,7 @@ func TestMistakes(t *testing.T) {
 		{kind: ServiceExport, key: "Atoll.dev/Export-To", says: "did you mean atoll.dev/export-to?", restricted: true},
 		{kind: ServiceExport, key: "atoll.io/export-to", says: "did you mean atoll.dev/export-to?", restricted: true},
 		{kind: ServiceExport, key: "export-to", says: "did you mean atoll.dev/export-to?", restricted: true},
+		{kind: ServiceExport, key: "atoll.dev/preference", says: "did you mean atoll.dev/prefer?", restricted: true},
 		{kind: ServiceExport, key: "atol.dev/export-to", says: "did you mean atoll.dev/export-to?", restricted: true},
 		{kind: ServiceExport, key: "multicluster.atoll.dev/export-to", says: "did you mean", restricted: true},
 		{kind: ServiceExport, key: "atoll.dev/allow", says: "takes atoll.dev/export-to, ", restricted: true},

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,7 +110,18 @@ func nearMiss(name string) string {
 	case rest == "" && (domain == "export-to" || domain == "export-to-selector"): // The others are common words.
 		name = v1alpha1.Prefix + domain
 	}
-	return typo.Nearest(name, usersNames)
+	return cmp.Or(typo.Nearest(name, usersNames), sharesStart(strings.ToLower(name)))
+}
+
+// sharesStart returns the user's key of which a name is the first word, or with which it begins: atoll.dev/leased,
+// atoll.dev/preference. Of several it takes the longest.
+func sharesStart(name string) (found string) {
+	for _, known := range usersNames {
+		if (strings.HasPrefix(known, name+"-") || strings.HasPrefix(name, known)) && len(known) > len(found) {
+			found = known
+		}
+	}
+	return found
 }
 
 var usersNames = func() (names []string) {

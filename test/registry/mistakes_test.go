@@ -53,11 +53,11 @@ func TestARecordThatGivesNoEndpointIsToldOf(t *testing.T) {
 		"plain":  {func(s *corev1.Service, _ *rpc.Record) { s.Annotations = nil }, "lacks the annotation " + key},
 		"misspelt": {
 			func(s *corev1.Service, _ *rpc.Record) { s.Annotations = map[string]string{"atoll.dev/leased": "true"} },
-			"though it has atoll.dev/leased:",
+			"no key atoll.dev/leased: did you mean " + key,
 		},
 		"labelled": {
 			func(s *corev1.Service, _ *rpc.Record) { s.Annotations, s.Labels = nil, map[string]string{key: "true"} },
-			"though it has the label " + key,
+			key + " does nothing as a label",
 		},
 		"off":      {func(s *corev1.Service, _ *rpc.Record) { s.Annotations[key] = "false" }, "has " + key + "=false"},
 		"mistyped": {func(s *corev1.Service, _ *rpc.Record) { s.Annotations[key] = "ture" }, `is "ture"`},
@@ -84,7 +84,7 @@ func TestARecordThatGivesNoEndpointIsToldOf(t *testing.T) {
 				Should(HaveField("Warnings", ConsistOf(ContainSubstring(c.words))))
 			told := And(ContainSubstring("leased records ("+name+"-1)"), ContainSubstring(c.words))
 			k.Expect(k.printed("status")()).To(told)
-			k.Expect(k.trace()()).To(told)
+			k.Expect(k.printed("trace", "service", k.name, "-n", namespace, "-o", "wide")()).To(told)
 			k.Expect(k.inSlices()).To(BeEmpty())
 		})
 	}
