@@ -11,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
+	"atoll.dev/atoll/internal/endpoints"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/network/proxy/wire"
@@ -80,7 +81,8 @@ func fitnessOf(e *discoveryv1.Endpoint) fitness {
 func chooseEndpoints(
 	request wire.Request, service *corev1.Service, all []*discoveryv1.EndpointSlice, own []netip.Addr,
 ) ([]netip.AddrPort, error) {
-	portName, exported := portNameFor(request, service)
+	requested := corev1.ServicePort{Name: request.PortName, Protocol: request.Protocol, Port: request.Port}
+	portName, exported := endpoints.NameOfPort(service, requested)
 	if !exported {
 		return nil, wire.NotExported
 	}
@@ -114,20 +116,6 @@ func chooseEndpoints(
 		}
 	}
 	return nil, wire.NoEndpoint
-}
-
-// portNameFor goes by the number, since the set may have agreed on another name.
-func portNameFor(request wire.Request, service *corev1.Service) (name string, found bool) {
-	for _, port := range service.Spec.Ports {
-		switch {
-		case port.Protocol != request.Protocol:
-		case port.Port == request.Port:
-			return port.Name, true
-		case port.Name != "" && port.Name == request.PortName:
-			name, found = port.Name, true
-		}
-	}
-	return name, found
 }
 
 // targetPort returns 0 if the slice lacks the port.

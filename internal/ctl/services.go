@@ -2,6 +2,7 @@ package ctl
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,45 @@ func (c *cli) workloadNamespace() (string, error) {
 	return namespace, err
 }
 
+// workloadListing is one thing that `get` shows of the Services in a workload's Namespace.
+type workloadListing[T any] struct {
+	// plural is what messages call the items.
+	plural string
+	// read takes the empty Namespace for all.
+	read  func(ctx context.Context, reader client.Reader, namespace string) ([]T, error)
+	name  func(T) string
+	table func(items []T, withNamespace, wide bool) error
+}
+
+// complete gives cmd its flags and its work.
+func (l workloadListing[T]) complete(c *cli, cmd *cobra.Command) *cobra.Command {
+	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
+	format := outputFlag(cmd, "wide", "json", "yaml")
+	cmd.RunE = func(cmd *cobra.Command, wanted []string) error {
+		reader, namespace, err := c.inWorkloads(*everywhere)
+		if err != nil {
+			return err
+		}
+		items, err := l.read(cmd.Context(), reader, namespace)
+		if err != nil {
+			return err
+		}
+		place := where([]string{namespace})
+		items, err = pick(items, l.name, wanted, l.plural+" "+place)
+		switch {
+		case err != nil:
+			return err
+		case *format == "json" || *format == "yaml":
+			return printValue(c.Out, *format, map[string][]T{"items": items})
+		case len(items) == 0:
+			fmt.Fprintf(c.ErrOut, "No %s found %s.\n", l.plural, place)
+			return nil
+		}
+		return l.table(items, *everywhere, *format == "wide")
+	}
+	return cmd
+}
+
 // inWorkloads returns a client, and the Namespace in which to look for Services. The empty one is all.
 func (c *cli) inWorkloads(everywhere bool) (_ client.Reader, namespace string, _ error) {
 	reader, err := c.client()
@@ -32,36 +72,16 @@ func (c *cli) inWorkloads(everywhere bool) (_ client.Reader, namespace string, _
 }
 
 func (c *cli) getServices() *cobra.Command {
-	cmd := &cobra.Command{
+	return workloadListing[*status.Service]{
+		plural: "services",
+		read:   status.Services,
+		name:   func(s *status.Service) string { return s.Name },
+		table:  c.printServices,
+	}.complete(c, &cobra.Command{
 		Use:     "services [NAME...]",
 		Aliases: []string{"service", "svc"},
 		Short:   "List multi-cluster Services, with each cluster's ready endpoints and share of the traffic",
-	}
-	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "look in every Namespace")
-	format := outputFlag(cmd, "wide", "json", "yaml")
-	cmd.RunE = func(cmd *cobra.Command, wanted []string) error {
-		reader, namespace, err := c.inWorkloads(*everywhere)
-		if err != nil {
-			return err
-		}
-		services, err := status.Services(cmd.Context(), reader, namespace)
-		if err != nil {
-			return err
-		}
-		place := where([]string{namespace})
-		services, err = pick(services, func(s *status.Service) string { return s.Name }, wanted, "services "+place)
-		switch {
-		case err != nil:
-			return err
-		case *format == "json" || *format == "yaml":
-			return printValue(c.Out, *format, map[string][]*status.Service{"items": services})
-		case len(services) == 0:
-			fmt.Fprintf(c.ErrOut, "No services found %s.\n", place)
-			return nil
-		}
-		return c.printServices(services, *everywhere, *format == "wide")
-	}
-	return cmd
+	})
 }
 
 func (c *cli) printServices(services []*status.Service, withNamespace, wide bool) error {

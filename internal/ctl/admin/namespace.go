@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
@@ -70,10 +71,12 @@ func (a Admin) ExportNamespace(ctx context.Context, callers Callers) error {
 	if err := awaitEach(ctx, a, "the leader to accept its Services", kept,
 		func(ctx context.Context, service *corev1.Service) (string, error) {
 			stored, err := kube.Get[mcs.ServiceExport](ctx, a.Client, a.key(service.Name))
-			if stored == nil ||
-				!maps.Equal(stored.Annotations,
-					export.ForNamespace(namespace, service, stored.DeepCopy()).Annotations) {
+			if stored == nil {
 				return pendingMember, err
+			}
+			wanted := kube.OrNew(export.ForNamespace(namespace, service, stored.DeepCopy()))
+			if !maps.Equal(stored.Annotations, wanted.Annotations) {
+				return pendingMember, nil
 			}
 			return pendingExport(stored)
 		}); err != nil {
@@ -93,17 +96,17 @@ func (a Admin) UnexportNamespace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var wasExported bool
 	// The rule stays, so that the Namespace is not open to all when it is exported again.
-	if _, err := a.editNamespace(ctx, func(namespace *corev1.Namespace) error {
-		if _, wasExported = namespace.Annotations[v1alpha1.AnnotationExport]; wasExported {
+	namespace, err := a.editNamespace(ctx, func(namespace *corev1.Namespace) error {
+		if metav1.HasAnnotation(namespace.ObjectMeta, v1alpha1.AnnotationExport) {
 			namespace.Annotations[v1alpha1.AnnotationExport] = "false"
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	if !wasExported {
+	if !metav1.HasAnnotation(namespace.ObjectMeta, v1alpha1.AnnotationExport) {
 		a.sayf("Namespace %s is not exported as a whole.", a.Namespace)
 	}
 

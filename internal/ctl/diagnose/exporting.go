@@ -98,11 +98,11 @@ func (t *trace) export(ctx context.Context, m *member) Finding {
 		v1alpha1.ConditionWeightsValid,
 		v1alpha1.ConditionAccessValid,
 	))
-	switch {
+	switch mistake := keys.Mistakes(keys.ServiceExport, m.export); {
 	case err != nil:
 		return failedWithFix(err)
-	case keys.Mistakes(keys.ServiceExport, m.export) != nil:
-		return failed(keys.Mistakes(keys.ServiceExport, m.export))
+	case mistake != nil:
+		return failed(mistake)
 	case !meta.IsStatusConditionTrue(m.export.Status.Conditions, string(mcs.ServiceExportConditionReady)):
 		return broken("the controller has not published it yet: look again in a moment, and then see its log")
 	}

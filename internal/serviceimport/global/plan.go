@@ -75,7 +75,7 @@ func (f Facts) mismatch() *problem.Problem {
 			v1alpha1.AnnotationGlobal)
 	}
 	matches := func(port corev1.ServicePort) bool {
-		_, ok := f.agreedName(port)
+		_, ok := endpoints.NameOfPort(f.Derived, port)
 		return ok
 	}
 	if !isHeadless(f.Service) && !slices.ContainsFunc(f.Service.Spec.Ports, matches) {
@@ -84,20 +84,6 @@ func (f Facts) mismatch() *problem.Problem {
 			v1alpha1.AnnotationGlobal)
 	}
 	return nil
-}
-
-// agreedName returns what the import calls one of the Service's ports. It goes by the number, and then by the name.
-func (f Facts) agreedName(own corev1.ServicePort) (name string, found bool) {
-	for _, port := range f.Derived.Spec.Ports {
-		switch {
-		case port.Protocol != own.Protocol:
-		case port.Port == own.Port:
-			return port.Name, true
-		case port.Name != "" && port.Name == own.Name:
-			name, found = port.Name, true
-		}
-	}
-	return name, found
 }
 
 func (p *Plan) planCopies(f Facts) {
@@ -160,7 +146,7 @@ func (f Facts) copyOf(source, existing *discoveryv1.EndpointSlice) *discoveryv1.
 // ownPorts returns the ports on which a slice gets traffic, under the Service's names.
 func (f Facts) ownPorts(source *discoveryv1.EndpointSlice) (ports []discoveryv1.EndpointPort) {
 	for _, own := range f.Service.Spec.Ports {
-		agreed, found := f.agreedName(own)
+		agreed, found := endpoints.NameOfPort(f.Derived, own)
 		if i := slices.Index(endpoints.PortNames(source.Ports), agreed); found && i >= 0 {
 			port := source.Ports[i].DeepCopy()
 			port.Name = &own.Name
