@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [lab, slow, compat]
+  build-tags: [lab, kernel, slow, compat]
 linters:
   enable:
   - bodyclose

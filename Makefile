@@ -75,8 +75,8 @@ race-binaries:
 	go build -race -buildvcs=false -ldflags=-w -o bin/race/ ./cmd/...
 
 .PHONY: test-all
-test-all: ## Run every tier, and go on after one fails. The last, the lab, needs Linux and root.
-	@failed=; for part in test test-slow explore test-chaos fuzz compat e2e; do \
+test-all: ## Run every tier, and go on after one fails. The last two need Linux and root.
+	@failed=; for part in test test-slow explore test-chaos fuzz compat e2e test-kernel; do \
 		began=$$SECONDS; $(MAKE) --no-print-directory $$part || failed+=" $$part"; \
 		echo "make $$part took $$((SECONDS - began)) s."; \
 	done; [[ -z $$failed ]] || { echo "These failed, or could not run:$$failed"; exit 1; }
@@ -132,7 +132,23 @@ BY_POD_ADDRESS := -ginkgo.skip 'ready endpoint addresses of all the backing pods
 conformance: lab-assets ## As root: run upstream's conformance suite in the lab, through tunnels. LAB=--as-found takes proxies, and LAB= a flat network.
 	@mkdir -p dist && go build -o bin/ ./test/e2e/cmd/lab && go test -tags lab -c -o bin/conformance.test ./test/conformance
 	cd dist && ../bin/lab $(LAB) -- ../bin/conformance.test -contexts east,west -project Atoll -version $(VERSION) -ginkgo.fail-on-empty \
-		$(if $(filter --as-found,$(LAB)),$(BY_POD_ADDRESS)) $(ARGS)
+		$(if $(filter --as-found cloud --cni=cloud proxy --paths=proxy,$(LAB)),$(BY_POD_ADDRESS)) $(ARGS)
+
+.PHONY: test-kernel
+test-kernel: lab-assets bin/kernel ## As root: test the datapath and the lab's start on Debian's kernel, in QEMU: WireGuard and cgroup v2.
+	go test -tags lab,kernel -c -o bin/datapath.test ./test/datapath
+	hack/vm bin/datapath.test -test.v -test.timeout 1h
+	go build -o bin/ ./test/e2e/cmd/lab
+	bin/lab --dir bin/kernel --only-leader --images $(BIN)/kernel/images.tar save-images
+	hack/vm bin/lab --only-leader --images $(BIN)/kernel/images.tar -- bin/kubectl get nodes,pods -A -o wide
+
+# The package is only unpacked. The kernel for clouds would be smaller, but it cannot mount this machine's files.
+bin/kernel:
+	@type -P qemu-system-x86_64 depmod busybox >/dev/null || { echo "On Debian: apt-get install qemu-system-x86 kmod busybox-static"; exit 1; }
+	rm -rf $@.new && mkdir -p $@.new
+	cd $@.new && apt-get download -qq $$(apt-cache depends linux-image-amd64 | awk '/Depends:/ { print $$2 }')
+	cd $@.new && dpkg-deb --extract linux-image-*.deb . && rm linux-image-*.deb && depmod --basedir . $$(ls lib/modules)
+	mv $@.new $@
 
 .PHONY: lab-assets
 lab-assets:
@@ -166,7 +182,7 @@ mutants: assets bin/consul ## Take out one guard at a time, and see the chaos su
 bench: assets bin/consul ## Measure speed and memory beside two baselines. ARGS=--help lists the options.
 	@go run ./test/bench $(ARGS)
 
-TAGS := compat,lab,slow
+TAGS := compat,kernel,lab,slow
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run golangci-lint and go vet, on the tests of every tier too.

@@ -67,6 +67,9 @@ type ProxyInfo struct {
 const (
 	// ConditionPathFound is on a ClusterInfoImport, and false, while the two members have no path.
 	ConditionPathFound = "PathFound"
+	// ConditionTunnelPossible is on a member's ClusterSet, and false, while its agents find that no
+	// tunnel can work with the cluster's CNI. The member then offers none, whatever spec.paths says.
+	ConditionTunnelPossible = "TunnelPossible"
 	// ConditionProxyReady is on a ClusterInfoImport where both members offer the Proxy path: their proxies have a link.
 	ConditionProxyReady = "ProxyReady"
 	// ConditionProxyAddressReached is on a ClusterInfoImport, and false, while the proxies have
@@ -85,6 +88,8 @@ const (
 	ReasonLinkDown     = "LinkDown"
 	ReasonNoLocalProxy = "NoLocalProxy"
 	ReasonInvalidKey   = "InvalidKey"
+	// ReasonUnsuitableCNI is for Pods that are outside spec.podCIDRs, or pass by the kernel's routing.
+	ReasonUnsuitableCNI = "UnsuitableCNI"
 	// ReasonAddressUnreachable is for a peer's new address.
 	ReasonAddressUnreachable = "AddressUnreachable"
 	// ReasonProtocolNotProxied is for SCTP.
@@ -102,10 +107,17 @@ func (c *ClusterSet) OfferedPaths() []Path {
 	switch {
 	case len(c.Status.Paths) > 0:
 		return c.Status.Paths
+	case c.TunnelRuledOut():
+		return nil
 	case c.HasDeclared():
 		return []Path{PathTunnel}
 	}
 	return c.Spec.WantedPaths()
+}
+
+// TunnelRuledOut reports whether a member has found that no tunnel can work with its CNI.
+func (c *ClusterSet) TunnelRuledOut() bool {
+	return meta.IsStatusConditionFalse(c.Status.Conditions, ConditionTunnelPossible)
 }
 
 // WantedPaths returns Paths, or its default.

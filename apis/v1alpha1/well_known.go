@@ -107,6 +107,9 @@ const (
 	// AnnotationLostGateway, on an agent's Lease, names the gateway's Node while that does not answer its probes.
 	// The gateway's own agent sets it as it stops, if the tunnel ends with it.
 	AnnotationLostGateway = "atoll.dev/lost-gateway"
+	// AnnotationObstacle, on an agent's Lease, says why no tunnel can work with the CNI on its Node.
+	// It is empty if one can, and absent if the agent cannot tell.
+	AnnotationObstacle = "atoll.dev/obstacle"
 	// AnnotationOpened, on an agent's Lease, has a receipt for each EndpointSlice whose endpoints on
 	// that Node are open to peers. It is absent where the Node keeps peers from no Pod.
 	AnnotationOpened = "atoll.dev/opened"

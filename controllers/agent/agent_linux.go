@@ -44,6 +44,8 @@ type agent struct {
 	openings openings
 	// receipts are those for the Lease. They are nil while the Node keeps peers from no Pod.
 	receipts atomic.Pointer[string]
+	// obstacle is what findObstacle last returned.
+	obstacle atomic.Pointer[string]
 
 	// applied is the latest outcome. It is nil until the kernel has first been set up.
 	applied atomic.Pointer[outcome]
@@ -82,6 +84,7 @@ func Run(ctx context.Context, config *rest.Config, base manager.Options, o Optio
 		a.setupConditions(mgr),
 		mgr.Add(lease),
 		mgr.Add(a.prober),
+		mgr.Add(manager.RunnableFunc(a.watchCNI)),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("datapath", a.ready),
 	); err != nil {
@@ -144,6 +147,14 @@ func (a *agent) ready(*http.Request) error {
 		return o.err
 	}
 	return errors.New("the kernel is not set up yet")
+}
+
+// tellNews has the Lease written before its time.
+func (a *agent) tellNews() {
+	select {
+	case a.news <- struct{}{}:
+	default:
+	}
 }
 
 func (a *agent) key(name string) client.ObjectKey {

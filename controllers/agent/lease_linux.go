@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -106,20 +107,26 @@ func (r *leaseRenewer) write(ctx context.Context, why occasion) {
 	}
 }
 
-// wantedLease returns the Lease as renewed, or nil in a cluster that is no member.
+// wantedLease returns the Lease as renewed, or nil. In a cluster that is no member it tells only of an obstacle.
 func (r *leaseRenewer) wantedLease(current *coordinationv1.Lease, o *outcome, last bool) *coordinationv1.Lease {
-	if !o.member {
+	obstacle := r.obstacle.Load()
+	if !o.member && ptr.Deref(obstacle, "") == "" {
 		return nil
 	}
 	lease := kube.OrNew(current)
 	lease.OwnerReferences = []metav1.OwnerReference{
 		{APIVersion: "v1", Kind: "Node", Name: o.Node.Name, UID: o.Node.UID},
 	}
+	if !o.member {
+		election.AgentReport{Node: r.Node, Obstacle: obstacle}.Write(lease, r.renewed)
+		return lease
+	}
 	tunnelEnds := last && o.userspace
 	kernelFails := o.err != nil && time.Since(o.failingSince) > resignAfter
 	report := election.AgentReport{
 		Node:       r.Node,
 		Receipts:   r.receipts.Load(),
+		Obstacle:   obstacle,
 		Candidate:  o.MayBeGateway(),
 		PublicKey:  o.publicKey,
 		Resigned:   tunnelEnds || kernelFails,

@@ -135,10 +135,7 @@ func (a *agent) noteReceipts(o *outcome) {
 		receipts = new(ptr.Deref(a.receipts.Load(), ""))
 	}
 	if before := a.receipts.Swap(receipts); !ptr.Equal(before, receipts) {
-		select {
-		case a.news <- struct{}{}:
-		default:
-		}
+		a.tellNews()
 	}
 }
 

@@ -23,7 +23,11 @@ import (
 )
 
 // Platform is a GOOS and a GOARCH.
-type Platform struct{ OS, Arch string }
+type Platform struct {
+	OS, Arch string
+	// Env has more variables for the go command.
+	Env []string
+}
 
 // Root returns the directory of the checkout.
 func Root(ctx context.Context) (string, error) {
@@ -41,6 +45,7 @@ func Programs(ctx context.Context, dir, out string, p Platform, version string, 
 	cmd := exec.CommandContext(ctx, "go", append(args, packages...)...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.OS, "GOARCH="+p.Arch)
+	cmd.Env = append(cmd.Env, p.Env...)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build %s for %s/%s (%w): %s", strings.Join(packages, " "), p.OS, p.Arch, err, output)
 	}

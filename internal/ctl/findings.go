@@ -70,11 +70,16 @@ func (c *cli) check() *cobra.Command {
 		"the cluster's join file, to test the connection to the leader before joining")
 	role := cmd.Flags().String("role", string(manifests.Member),
 		"what a cluster without Atoll is meant to be: leader or member")
+	pre := cmd.Flags().Bool("pre", false,
+		"check only what matters before a join, and say in full which paths will work, and why")
 	format := outputFlag(cmd, "wide", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o, err := c.checkOptions(manifests.Role(strings.ToLower(*role)), *contexts, *path)
 		if err != nil {
 			return err
+		}
+		if o.Pre = *pre; o.Pre {
+			*format = cmp.Or(*format, "wide")
 		}
 		return c.printFindings(diagnose.Check(cmd.Context(), o), *format, "Check", func(broken []diagnose.Finding) {
 			for _, f := range broken {

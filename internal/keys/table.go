@@ -57,6 +57,7 @@ var OfAtoll = []string{
 	v1alpha1.AnnotationListeners,
 	v1alpha1.AnnotationListsProxies,
 	v1alpha1.AnnotationLostGateway,
+	v1alpha1.AnnotationObstacle,
 	v1alpha1.AnnotationOpened,
 	v1alpha1.AnnotationOwnAnnotations,
 	v1alpha1.AnnotationOwnLabels,

@@ -27,6 +27,9 @@ type Offer struct {
 // NextOffer takes a member's paths a step towards its spec. It takes none while its peers could not learn of that.
 func NextOffer(set *v1alpha1.ClusterSet, connected bool, now time.Time) Offer {
 	current, wanted := set.OfferedPaths(), set.Spec.WantedPaths()
+	if set.TunnelRuledOut() {
+		wanted = slices.DeleteFunc(slices.Clone(wanted), func(p v1alpha1.Path) bool { return p == v1alpha1.PathTunnel })
+	}
 	both := slices.Compact(slices.Sorted(slices.Values(slices.Concat(current, wanted))))
 	offer := Offer{Paths: both, AddedAt: set.Status.PathAddedAt}
 	if !connected {

@@ -11,6 +11,8 @@ import (
 type Side struct {
 	ClusterID string
 	v1alpha1.ClusterInfo
+	// NoPaths is set if its CNI rules out tunnels, and it has no proxy. It then publishes nothing.
+	NoPaths bool
 }
 
 // Choice is how the members of a pair reach each other.
@@ -64,6 +66,8 @@ func whyNotDirect(a, b Side) string {
 func whyNoTunnel(a, b Side) string {
 	for _, s := range []Side{a, b} {
 		switch {
+		case s.NoPaths:
+			return "no tunnel can work with the CNI of " + s.ClusterID
 		case s.Proxy == nil:
 		case s.Proxy.Only:
 			return s.ClusterID + " offers only its proxy"

@@ -24,7 +24,7 @@ type publication struct {
 	// agreement is what this member has imported of the Service, or nil.
 	agreement *serviceimport.Agreement
 	inputs    shardInputs
-	// local has the Leases of the agents.
+	// local has the Nodes, and the Leases of their agents.
 	local client.Reader
 	// requeue gathers when the reconcile must run again.
 	requeue *enqueue.Soonest

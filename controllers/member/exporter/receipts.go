@@ -2,11 +2,13 @@ package exporter
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,14 +62,14 @@ var receiptsChanged = enqueue.When(func(before, after *coordinationv1.Lease) boo
 	return was != is || filtered != filters
 })
 
-// unopened returns the endpoints of a slice, which may be nil, that wait for a receipt.
+// unopened returns the endpoints of a slice, which may be nil, that wait for a receipt, or would be misrouted.
 func (p publication) unopened(
 	ctx context.Context, slice *discoveryv1.EndpointSlice, offered func(address string) bool,
 ) (map[string]string, error) {
 	if slice == nil || !p.Set.HasAgents() {
 		return nil, nil
 	}
-	byNode := map[string]string{}
+	byNode, nodes := map[string]string{}, map[string]*corev1.Node{}
 	for node := range nodesOf(slice) {
 		key := client.ObjectKey{Namespace: p.Set.Namespace, Name: names.AgentLease(node)}
 		lease, err := kube.Peek[coordinationv1.Lease](ctx, p.local, key)
@@ -77,8 +79,14 @@ func (p publication) unopened(
 		if receipts, filters := kube.OrNew(lease).Annotations[v1alpha1.AnnotationOpened]; filters {
 			byNode[node] = receipts
 		}
+		nodes[node], err = kube.Peek[corev1.Node](ctx, p.local, client.ObjectKey{Name: node})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return ingress.Unopened(slice, byNode, offered), nil
+	unopened := ingress.Unopened(slice, byNode, offered)
+	maps.Copy(unopened, ingress.Misrouted(slice, nodes, p.Set.Status.PodCIDRs))
+	return unopened, nil
 }
 
 // offeredIn tells whether some shards let peers send to an address. It reads them only if it is asked.

@@ -24,6 +24,7 @@ import (
 type declaration struct {
 	localFacts
 	connected bool
+	agents    agents
 	// service and secret are the proxy's. self is the member's MemberCluster. Each may be nil.
 	service *corev1.Service
 	secret  *corev1.Secret
@@ -37,6 +38,7 @@ func (p *publisher) declare(ctx context.Context, state link.State, facts localFa
 		return err
 	}
 	return report.Status(ctx, p.Reporter, state.Set, func(stored *v1alpha1.ClusterSet) []metav1.Condition {
+		changed := d.ruleOutTunnel(stored, state.Set.Generation)
 		offer := network.NextOffer(stored, d.connected, time.Now())
 		requeue.Within(offer.ChangesIn)
 		d.copyKnownCIDRs(&stored.Status.PodCIDRs, &stored.Status.ServiceCIDRs)
@@ -47,18 +49,32 @@ func (p *publisher) declare(ctx context.Context, state link.State, facts localFa
 		}
 
 		var conditions []metav1.Condition
-		if slices.Contains(offer.Paths, v1alpha1.PathTunnel) || stored.Spec.Network != "" {
+		if !slices.Equal(offer.Paths, []v1alpha1.Path{v1alpha1.PathProxy}) || stored.Spec.Network != "" {
 			conditions = append(conditions, problem.Condition(v1alpha1.ConditionCIDRsKnown, d.unknownCIDRs))
 		}
 		report.Retire(stored.Conditions(), conditions, v1alpha1.ConditionCIDRsKnown)
-		return report.Set(stored.Conditions(), state.Set.Generation, conditions...)
+		return append(changed, report.Set(stored.Conditions(), state.Set.Generation, conditions...)...)
 	})
+}
+
+// ruleOutTunnel keeps the condition TunnelPossible, which is there only while it is false. It returns what changed.
+func (d declaration) ruleOutTunnel(set *v1alpha1.ClusterSet, generation int64) []metav1.Condition {
+	why := d.agents.whyNoTunnel(set)
+	if why == nil {
+		report.Retire(set.Conditions(), nil, v1alpha1.ConditionTunnelPossible)
+		return nil
+	}
+	return report.Set(set.Conditions(), generation, problem.Condition(v1alpha1.ConditionTunnelPossible, why))
 }
 
 func (p *publisher) gatherDeclaration(
 	ctx context.Context, state link.State, facts localFacts,
 ) (d declaration, err error) {
 	d = declaration{localFacts: facts, connected: state.Leader != nil}
+	d.agents, err = readAgents(ctx, p.Link)
+	if err != nil {
+		return d, err
+	}
 	d.service, err = kube.Peek[corev1.Service](ctx, p.Local,
 		client.ObjectKey{Namespace: p.Namespace, Name: names.Proxy})
 	if err != nil {

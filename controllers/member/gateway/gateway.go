@@ -9,6 +9,7 @@ package gateway
 import (
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -39,6 +40,7 @@ func newController(mgr manager.Manager, l *link.Link, name string) *builder.Buil
 		Watches(&corev1.Node{}, enqueue.Singleton, builder.WithPredicates(enqueue.When(kube.NodeChanged))).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton).
+		Watches(&appsv1.DaemonSet{}, enqueue.Singleton).
 		WatchesRawSource(l.Changes(enqueue.SingletonRequest))
 }
 

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -43,6 +45,7 @@ func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	b := newController(mgr, l, "gateway-export").
 		Watches(&corev1.Service{}, enqueue.Singleton, named(l, names.Proxy)).
 		Watches(&corev1.Secret{}, enqueue.Singleton, named(l, names.ProxySecret)).
+		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(obstacleChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton,
 			enqueue.OfKind(v1alpha1.KindClusterInfo))).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton))
@@ -103,7 +106,7 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	name := names.ClusterInfoExport(state.Set.Spec.ClusterID)
 	decide := func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
 		facts, err = p.gather(ctx, p.Local.Reader(live))
-		if err == nil && !facts.mayHaveGateway() && !facts.hasProxy() {
+		if err == nil && facts.offersNothing() {
 			p.Ledger.Want(req, nil)
 		} else {
 			p.Ledger.Want(req, []string{name})
@@ -116,7 +119,7 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 		state.Leader.Cluster, export.OwnerLabels(state.Set.Spec.ClusterID),
 	).ConvergeLive(ctx, state.Leader.Key(name), decide)
 	refusal, err := problem.Split(err)
-	if err != nil || facts.gateway == nil {
+	if err != nil || facts.gateway == nil || facts.offersNothing() {
 		// Without a ClusterGateway, only the log can tell that the leader's API server rejects the export.
 		if refusal != nil {
 			err = refusal
@@ -210,12 +213,12 @@ func (f localFacts) wantedExport(
 		return current // The cluster has left the set since.
 	case f.set.Offers(v1alpha1.PathProxy) && !f.hasProxy():
 		return current // The status is about to say what the proxy is.
+	case f.offersNothing():
+		return withdrawal.Withdraw(current, linked.Status.Lease(), time.Now())
 	case f.gateway != nil || f.hasProxy():
 		return export.Publish(current, f.exportSpec(current))
-	case f.hasCandidates:
-		return current // The election is about to restore the ClusterGateway.
 	}
-	return withdrawal.Withdraw(current, linked.Status.Lease(), time.Now())
+	return current // The election is about to restore the ClusterGateway.
 }
 
 func (f localFacts) exportSpec(current *v1alpha1.ResourceExport) v1alpha1.ResourceExportSpec {
@@ -246,6 +249,8 @@ func (f localFacts) exportSpec(current *v1alpha1.ResourceExport) v1alpha1.Resour
 func (f localFacts) mayHaveGateway() bool {
 	return f.set != nil && f.set.Offers(v1alpha1.PathTunnel) && (f.gateway != nil || f.hasCandidates)
 }
+
+func (f localFacts) offersNothing() bool { return !f.mayHaveGateway() && !f.hasProxy() }
 
 func (f localFacts) hasProxy() bool { return f.set != nil && f.set.Status.Proxy != nil }
 

@@ -5,16 +5,12 @@ import (
 	"errors"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/kube"
-	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/report"
-	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network/election"
 	"atoll.dev/atoll/internal/problem"
 )
@@ -65,22 +61,15 @@ func (e *elector) reportNodes(
 	})
 }
 
-// gatherProbes returns nil where no agent runs. Leases alone do not tell: an agent that is uninstalled may leave one.
+// gatherProbes returns nil where no agent runs.
 func (e *elector) gatherProbes(ctx context.Context, gateway *v1alpha1.ClusterGateway) (*election.NodeProbes, error) {
-	key := client.ObjectKey{Namespace: e.Namespace, Name: names.Agent}
-	agents, err := kube.Peek[appsv1.DaemonSet](ctx, e.Local, key)
-	if agents == nil || agents.DeletionTimestamp != nil {
-		return nil, err
-	}
-	var leases coordinationv1.LeaseList
-	err = e.Local.List(ctx, &leases, client.InNamespace(e.Namespace), client.UnsafeDisableDeepCopy,
-		client.MatchingLabels(converge.OwnedBy(v1alpha1.ManagedByAgent)))
-	if err != nil || agents.Status.NumberReady == 0 && len(leases.Items) == 0 {
+	agents, err := readAgents(ctx, e.Link)
+	if err != nil || kube.OrNew(agents.daemonSet).Status.NumberReady == 0 && len(agents.leases) == 0 {
 		return nil, err
 	}
 	probes := &election.NodeProbes{Gateway: gateway, Now: time.Now(), Leases: map[string]*coordinationv1.Lease{}}
-	for i := range leases.Items {
-		probes.Leases[leases.Items[i].Name] = &leases.Items[i]
+	for i := range agents.leases {
+		probes.Leases[agents.leases[i].Name] = &agents.leases[i]
 	}
 	probes.Nodes, err = kube.ListNodes(ctx, e.Local)
 	return probes, err

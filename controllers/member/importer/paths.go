@@ -26,6 +26,7 @@ func (g *gateways) ownSide(ctx context.Context, state link.State) (network.Side,
 	}
 	own := network.Side{ClusterID: set.Spec.ClusterID, ClusterInfo: v1alpha1.ClusterInfo{Network: set.Spec.Network}}
 	if !set.Offers(v1alpha1.PathProxy) {
+		own.NoPaths = set.TunnelRuledOut()
 		return own, nil
 	}
 	own.Proxy = &v1alpha1.ProxyInfo{Addresses: kube.OrNew(set.Status.Proxy).Addresses, Only: set.ProxyOnly()}

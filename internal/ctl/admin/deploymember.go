@@ -3,20 +3,17 @@ package admin
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/ctl/paths"
-	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/names"
 )
@@ -38,12 +35,12 @@ func (a Admin) DeployMember(ctx context.Context, o manifests.Options) error {
 	}
 	o.Proxy = new(true)
 	if o.Agent == nil && !a.DryRun {
-		nodes, err := kube.ListNodes(ctx, a.Client)
+		facts, err := paths.Gather(ctx, a.Client, a.Namespace)
 		if err != nil {
 			return err
 		}
-		if paths.LackPodCIDRs(nodes) {
-			a.sayf("No Node has spec.podCIDRs, which the Tunnel path needs. So the agent is left out.")
+		if obstacle := facts.CNIObstacle(); obstacle != "" {
+			a.sayf("No tunnel can work here: %s. So the agent is left out.", obstacle)
 			o.Agent = new(false)
 		}
 	}
@@ -111,12 +108,12 @@ func (a Admin) droppedParts(ctx context.Context, wanted []v1alpha1.Path) (droppe
 		return nil, err
 	}
 	if hasProxy && !hasAgent && slices.Equal(wanted, []v1alpha1.Path{v1alpha1.PathTunnel}) {
-		nodes, err := kube.ListNodes(ctx, a.Client)
+		facts, err := paths.Gather(ctx, a.Client, a.Namespace)
 		if err != nil {
 			return nil, err
 		}
-		if paths.LackPodCIDRs(nodes) {
-			return nil, errors.New("no Node has spec.podCIDRs, which the Tunnel path needs: keep the proxy")
+		if obstacle := facts.CNIObstacle(); obstacle != "" {
+			return nil, fmt.Errorf("%s, so no tunnel can work here: keep the proxy", obstacle)
 		}
 	}
 	for _, part := range []struct {
@@ -179,9 +176,7 @@ const adviceWithoutAgent = "if this platform allows no privileged Pods, run `ato
 func withoutAgentAdvice(obj client.Object, err error) error {
 	_, isAgent := obj.(*appsv1.DaemonSet)
 	isPrivileged := obj.GetLabels()[manifests.PodSecurityLabel] == "privileged"
-	// A policy refuses as Forbidden or Invalid, and a webhook as BadRequest.
-	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-	if refused && (isAgent || isPrivileged) {
+	if manifests.IsRefusal(err) && (isAgent || isPrivileged) {
 		return fmt.Errorf("%w; %s", err, adviceWithoutAgent)
 	}
 	return err

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,23 +18,19 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/ctl/paths"
-	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/names"
 )
 
 // This file is the part of Join that decides which paths a member offers, and tells where its proxy is dialled.
 
-const (
-	// podSample is how many Pods are asked for their addresses.
-	podSample = 200
-	// addressTimeout is how long a controller that has just connected is given to find its proxy's addresses.
-	addressTimeout = 3 * time.Second
-)
+// addressTimeout is how long a controller that has just connected is given to find its proxy's addresses.
+const addressTimeout = 3 * time.Second
 
 // offerPaths chooses the paths of a first join that names none. A dry run has no leader.
 func (a Admin) offerPaths(ctx context.Context, set, existing *v1alpha1.ClusterSet, leader *leaderConnection) error {
+	// A user who names the paths need not be allowed to read these facts.
+	facts, err := a.pathFacts(ctx, set, leader)
 	if existing == nil && len(set.Spec.Paths) == 0 {
-		facts, err := a.pathFacts(ctx, set, leader)
 		if err != nil {
 			return fmt.Errorf("cannot tell which paths this cluster can offer (%w): give --paths", err)
 		}
@@ -47,6 +41,10 @@ func (a Admin) offerPaths(ctx context.Context, set, existing *v1alpha1.ClusterSe
 		}
 	} else {
 		a.sayf("Offering these paths: %s.", joinPaths(set.Spec.WantedPaths(), ", "))
+	}
+	wantsTunnel := facts.HasAgent && slices.Contains(set.Spec.WantedPaths(), v1alpha1.PathTunnel)
+	if obstacle := facts.CNIObstacle(); wantsTunnel && obstacle != "" {
+		a.sayf("But no tunnel can work here: %s. Use the Proxy path, which needs nothing of the CNI.", obstacle)
 	}
 
 	if !slices.Contains(set.Spec.Paths, v1alpha1.PathProxy) {
@@ -65,26 +63,10 @@ func (a Admin) offerPaths(ctx context.Context, set, existing *v1alpha1.ClusterSe
 
 func (a Admin) pathFacts(
 	ctx context.Context, set *v1alpha1.ClusterSet, leader *leaderConnection,
-) (f paths.Facts, _ error) {
-	proxy, err := kube.Get[appsv1.Deployment](ctx, a.Client, a.key(names.Proxy))
-	if proxy == nil {
-		return f, err
-	}
-	agent, err := kube.Get[appsv1.DaemonSet](ctx, a.Client, a.key(names.Agent))
-	if err != nil {
-		return f, err
-	}
-	nodes, err := kube.ListNodes(ctx, a.Client)
-	if err != nil {
-		return f, err
-	}
-	var pods corev1.PodList
-	running := client.MatchingFields{"status.phase": string(corev1.PodRunning), "spec.hostNetwork": "false"}
-	if err := a.Client.List(ctx, &pods, running, client.Limit(podSample)); err != nil {
-		return f, err
-	}
-	f = paths.Facts{HasProxy: true, HasAgent: agent != nil, Nodes: nodes, Pods: pods.Items, PodCIDRs: set.Spec.PodCIDRs}
-	if leader != nil {
+) (paths.Facts, error) {
+	f, err := paths.Gather(ctx, a.Client, a.Namespace)
+	f.PodCIDRs = set.Spec.PodCIDRs
+	if err == nil && leader != nil {
 		f.Held, err = leader.othersPodCIDRs(ctx)
 	}
 	return f, err

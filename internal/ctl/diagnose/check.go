@@ -26,6 +26,8 @@ type CheckOptions struct {
 	Namespace string
 	// Join, if set, is the credential with which the one cluster is about to join.
 	Join *join.Credentials
+	// Pre leaves out all that can be checked only after a join.
+	Pre bool
 }
 
 // installation is one role in one cluster.
@@ -70,18 +72,23 @@ func (in *installation) check(ctx context.Context, o CheckOptions, all []*instal
 		return append(common, in.leaderController(ctx).of("controller", in.context))
 	}
 	connection, publishedCIDRs := in.leaderConnection(ctx, o.Join)
-	return append(common,
-		connection.of("leader", in.context),
-		in.cidrs(ctx, all, publishedCIDRs).of("CIDRs", in.context),
+	common = append(common, connection.of("leader", in.context))
+	others := in.rivals(ctx, all, publishedCIDRs)
+	if o.Pre {
+		common = append(common, in.otherMCS(ctx).of("other MCS", in.context))
+		return append(common, in.prospects(ctx, others)...)
+	}
+	return slices.Concat(common, []Finding{
+		in.cidrs(ctx, others).of("CIDRs", in.context),
 		in.gatewayCandidates(ctx).of("gateway", in.context),
 		in.nodes(ctx).of("Nodes", in.context),
 		in.proxy(ctx).of("proxy", in.context),
-		in.paths(ctx).of("paths", in.context),
+	}, in.paths(ctx, others), []Finding{
 		in.imports(ctx).of("imports", in.context),
 		in.webhook(ctx).of("webhook", in.context),
 		in.dns(ctx).of("DNS", in.context),
 		in.otherMCS(ctx).of("other MCS", in.context),
-	)
+	})
 }
 
 // installations returns those that exist in the cluster, and the one that o says is about to.
@@ -96,7 +103,7 @@ func (c *cluster) installations(ctx context.Context, o CheckOptions) ([]*install
 	}
 	return slices.DeleteFunc([]*installation{leader, member}, func(in *installation) bool {
 		aboutToDeploy := !leader.deployed && !member.deployed && in.role == o.Role
-		aboutToJoin := o.Join != nil && in == member
+		aboutToJoin := (o.Join != nil || o.Pre && o.Role == manifests.Member) && in == member
 		return !in.deployed && !aboutToDeploy && !aboutToJoin
 	}), nil
 }

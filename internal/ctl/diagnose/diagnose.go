@@ -20,6 +20,8 @@ type State string
 const (
 	Fine   State = "fine"
 	Broken State = "broken"
+	// RuledOut is for a path that cannot work in a cluster. That is no fault, since another can.
+	RuledOut State = "ruled out"
 	// NotVisible is for what the contexts that were given cannot tell.
 	NotVisible State = "not visible"
 )
@@ -40,6 +42,10 @@ func fine(format string, args ...any) Finding {
 
 func broken(format string, args ...any) Finding {
 	return Finding{State: Broken, Detail: fmt.Sprintf(format, args...)}
+}
+
+func ruledOut(format string, args ...any) Finding {
+	return Finding{State: RuledOut, Detail: fmt.Sprintf(format, args...)}
 }
 
 func notVisible(format string, args ...any) Finding {

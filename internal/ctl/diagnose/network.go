@@ -104,30 +104,21 @@ func (in *installation) claimsPodCIDRs() bool {
 var notNeeded = fine("not needed: this member does not offer the Tunnel path")
 
 // cidrs finds a fault only where the Proxy path cannot do without them.
-func (in *installation) cidrs(ctx context.Context, all []*installation, published podCIDRsByCluster) Finding {
+func (in *installation) cidrs(ctx context.Context, others podCIDRsByCluster) Finding {
 	if in.member != nil && !in.claimsPodCIDRs() {
 		return notNeeded
 	}
-	f := in.compareCIDRs(ctx, all, published)
+	f := in.compareCIDRs(ctx, others)
 	if f.State == Broken && in.mayChooseProxy() {
 		return fine("the Proxy path needs none; for the Tunnel path, %s", f.Detail)
 	}
 	return f
 }
 
-// compareCIDRs compares the member's Pod CIDRs with those that are published, its peers', and the other contexts'.
-func (in *installation) compareCIDRs(ctx context.Context, all []*installation, published podCIDRsByCluster) Finding {
-	own, err := in.podCIDRs(ctx)
-	if err != nil {
-		return failed(err)
-	}
+// rivals returns the Pod CIDRs that are published, and those of the other contexts.
+func (in *installation) rivals(ctx context.Context, all []*installation, published podCIDRsByCluster) podCIDRsByCluster {
 	others := podCIDRsByCluster{}
 	maps.Copy(others, published)
-	if in.member != nil {
-		if err := in.addPeers(ctx, others); err != nil {
-			return failed(err)
-		}
-	}
 	for _, other := range all {
 		// Two that have yet to join may both want the same range. Any other that can do without is no rival.
 		rival := other.claimsPodCIDRs() || in.member == nil && other.member == nil
@@ -136,6 +127,22 @@ func (in *installation) compareCIDRs(ctx context.Context, all []*installation, p
 			others[cmp.Or(kube.OrNew(other.member).Spec.ClusterID, other.context)], _ = other.podCIDRs(ctx)
 		}
 	}
+	return others
+}
+
+// compareCIDRs compares the member's Pod CIDRs with its peers', and with those of its rivals.
+func (in *installation) compareCIDRs(ctx context.Context, rivals podCIDRsByCluster) Finding {
+	own, err := in.podCIDRs(ctx)
+	if err != nil {
+		return failed(err)
+	}
+	others := podCIDRsByCluster{}
+	if in.member != nil {
+		if err := in.addPeers(ctx, others); err != nil {
+			return failed(err)
+		}
+	}
+	maps.Copy(others, rivals)
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		if network.AddressSet(own).Overlaps(network.AddressSet(others[name])) {
 			return broken("its Pod CIDRs %s overlap those of %s, %s: "+

@@ -40,10 +40,18 @@ func (c *cluster) pathTo(peer *v1alpha1.ClusterInfoImport) Finding {
 	return fine("%s to %s", path, peer.Name)
 }
 
-// paths is the check that a path leads to each peer, and that the proxies have their links.
-func (in *installation) paths(ctx context.Context) Finding {
+// paths are the checks of the paths that a member has, or that a cluster will have once it joins.
+func (in *installation) paths(ctx context.Context, others podCIDRsByCluster) []Finding {
 	if in.member == nil {
-		return notVisible("the cluster has not joined")
+		return in.prospects(ctx, others)
+	}
+	return []Finding{in.pathsToPeers(ctx).of("paths", in.context)}
+}
+
+// pathsToPeers is the check that a path leads to each peer, and that the proxies have their links.
+func (in *installation) pathsToPeers(ctx context.Context) Finding {
+	if err := firstBad(in.member.Status.Conditions, v1alpha1.ConditionTunnelPossible); err != nil {
+		return failed(err)
 	}
 	all, err := in.readPeers(ctx)
 	if err != nil {

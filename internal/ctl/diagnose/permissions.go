@@ -11,6 +11,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/problem"
@@ -62,15 +63,14 @@ func reviewAccess(
 
 func (in *installation) neededToInstall() (needs []access) {
 	for _, obj := range in.objects {
-		resource, _ := meta.UnsafeGuessKindToResource(obj.GetObjectKind().GroupVersionKind())
-		needs = append(needs, access{
-			Verb:      "create",
-			Group:     resource.Group,
-			Resource:  resource.Resource,
-			Namespace: obj.GetNamespace(),
-		})
+		needs = append(needs, toCreate(obj))
 	}
 	return needs
+}
+
+func toCreate(obj client.Object) access {
+	resource, _ := meta.UnsafeGuessKindToResource(obj.GetObjectKind().GroupVersionKind())
+	return access{Verb: "create", Group: resource.Group, Resource: resource.Resource, Namespace: obj.GetNamespace()}
 }
 
 // neededToRun returns what the shipped roles of a ServiceAccount grant.

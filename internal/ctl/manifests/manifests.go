@@ -19,6 +19,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -71,6 +72,12 @@ func (r Role) Account() string { return "atoll-" + string(r) }
 
 // PodSecurityLabel has the Pod Security level of a Namespace.
 const PodSecurityLabel = "pod-security.kubernetes.io/enforce"
+
+// IsRefusal reports whether a cluster does not admit a manifest.
+// A policy refuses as Forbidden or Invalid, and a webhook as BadRequest.
+func IsRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
 
 // Options describe an installation.
 type Options struct {

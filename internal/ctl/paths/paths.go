@@ -1,13 +1,14 @@
-// Package paths tells, from facts about a cluster, which paths it can offer, and why no other.
-// It imports no client.
+// Package paths tells which paths a cluster can offer, and why no other. `deploy`, `join` and `check` all ask it.
+// Gather reads the facts, and the rest decides.
 package paths
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -21,6 +22,8 @@ type Facts struct {
 	Nodes              []corev1.Node
 	// Pods are a sample of those that run.
 	Pods []corev1.Pod
+	// Leases are the agents'.
+	Leases []coordinationv1.Lease
 	// PodCIDRs are those that the user has given.
 	PodCIDRs []string
 	// Held are the Pod CIDRs of the other members, by cluster ID.
@@ -42,16 +45,31 @@ func Choose(f Facts) (offered []v1alpha1.Path, why []string) {
 	}
 }
 
+const noPodCIDRs = "no Node has spec.podCIDRs"
+
 func (f Facts) obstacleToTunnel() string {
-	if !slices.ContainsFunc(f.Nodes, hasPodCIDRs) {
-		return "no Node has spec.podCIDRs"
-	}
-	if !f.HasAgent {
+	switch obstacle := f.CNIObstacle(); {
+	case obstacle != "":
+		return obstacle
+	case len(f.Nodes) == 0:
+		return noPodCIDRs
+	case !f.HasAgent:
 		return "the agent is not deployed"
 	}
-	if stray := strayPod(f.Nodes, f.Pods); stray != "" {
-		return stray
+	return f.CIDRObstacle()
+}
+
+// CNIObstacle says why no tunnel can work with the cluster's CNI, or returns "". With no Node yet, it cannot tell.
+func (f Facts) CNIObstacle() string {
+	if len(f.Nodes) > 0 && !slices.ContainsFunc(f.Nodes, hasPodCIDRs) {
+		return noPodCIDRs
 	}
+	ofAgents, _ := network.CNIObstacle(f.Leases)
+	return cmp.Or(f.misplacedPod(), ofAgents)
+}
+
+// CIDRObstacle says why the cluster's Pod addresses cannot be routed from other members, or returns "".
+func (f Facts) CIDRObstacle() string {
 	cidrs, unusable := network.PodCIDRs(f.PodCIDRs, f.Nodes)
 	if unusable != nil {
 		return unusable.Message
@@ -65,30 +83,22 @@ func (f Facts) obstacleToTunnel() string {
 	return ""
 }
 
-// LackPodCIDRs reports whether there are Nodes, and none has spec.podCIDRs.
-func LackPodCIDRs(nodes []corev1.Node) bool {
-	return len(nodes) > 0 && !slices.ContainsFunc(nodes, hasPodCIDRs)
-}
-
 func hasPodCIDRs(node corev1.Node) bool { return len(node.Spec.PodCIDRs) > 0 }
 
-// strayPod tells of a Pod whose address is not from its Node's spec.podCIDRs, or returns "".
-// Some CNIs ignore that field, and the agents route by it.
-func strayPod(nodes []corev1.Node, pods []corev1.Pod) string {
-	cidrsOf := map[string][]string{}
-	for i := range nodes {
-		cidrsOf[nodes[i].Name] = nodes[i].Spec.PodCIDRs
+func (f Facts) misplacedPod() string {
+	byName := map[string]*corev1.Node{}
+	for i := range f.Nodes {
+		byName[f.Nodes[i].Name] = &f.Nodes[i]
 	}
-	for i := range pods {
-		pod := &pods[i]
-		cidrs, known := cidrsOf[pod.Spec.NodeName]
-		if !known || pod.Spec.HostNetwork {
+	for i := range f.Pods {
+		pod := &f.Pods[i]
+		node := byName[pod.Spec.NodeName]
+		if node == nil || pod.Spec.HostNetwork {
 			continue
 		}
-		for _, podIP := range pod.Status.PodIPs {
-			if ip, err := netip.ParseAddr(podIP.IP); err == nil && !network.AddressSet(cidrs).Contains(ip) {
-				return fmt.Sprintf("the Pod %s/%s has the address %s, outside spec.podCIDRs of its Node %s",
-					pod.Namespace, pod.Name, ip, pod.Spec.NodeName)
+		for _, address := range pod.Status.PodIPs {
+			if network.Misplaced(node, address.IP) {
+				return network.MisplacedPod("the Pod "+pod.Namespace+"/"+pod.Name, address.IP, node.Name)
 			}
 		}
 	}

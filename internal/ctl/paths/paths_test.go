@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -42,6 +43,13 @@ func TestChoose(t *testing.T) {
 		"no tunnel where a Pod has an address of another Node's": {
 			func(f *Facts) { f.Pods = append(f.Pods, pod("b", "10.1.0.9")) }, proxy, "of its Node b",
 		},
+		"no tunnel where the agents have found an obstacle": {
+			func(f *Facts) {
+				f.Leases = make([]coordinationv1.Lease, 1)
+				f.Leases[0].Annotations = map[string]string{v1alpha1.AnnotationObstacle: "past the routing"}
+			},
+			proxy, "past the routing",
+		},
 		"a Pod on the host network tells nothing": {
 			func(f *Facts) { f.Pods[0] = pod("a", "172.18.0.2"); f.Pods[0].Spec.HostNetwork = true }, both, "Offering",
 		},
@@ -72,7 +80,7 @@ func TestChoose(t *testing.T) {
 
 func TestAClusterWithNoNodeYetMayGetPodCIDRs(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(LackPodCIDRs(nil)).To(BeFalse())
-	g.Expect(LackPodCIDRs([]corev1.Node{node("a"), node("b", "10.1.1.0/24")})).To(BeFalse())
-	g.Expect(LackPodCIDRs([]corev1.Node{node("a")})).To(BeTrue())
+	g.Expect(Facts{}.CNIObstacle()).To(BeEmpty())
+	g.Expect(Facts{Nodes: []corev1.Node{node("a"), node("b", "10.1.1.0/24")}}.CNIObstacle()).To(BeEmpty())
+	g.Expect(Facts{Nodes: []corev1.Node{node("a")}}.CNIObstacle()).To(Equal("no Node has spec.podCIDRs"))
 }

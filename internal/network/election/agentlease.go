@@ -33,6 +33,8 @@ type AgentReport struct {
 	Receipts *string
 	// LostGateway names the gateway's Node while that does not answer.
 	LostGateway string
+	// Obstacle is why no tunnel can work with the CNI on the Node, "" if one can, or nil if that is not known.
+	Obstacle *string
 
 	// Candidate is set on a Node that is or may become the gateway. The rest is only for those.
 	Candidate bool
@@ -55,6 +57,9 @@ func (r AgentReport) Write(lease *coordinationv1.Lease, renewed time.Time) {
 	}
 	if r.LostGateway != "" {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationLostGateway, r.LostGateway)
+	}
+	if r.Obstacle != nil {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, v1alpha1.AnnotationObstacle, *r.Obstacle)
 	}
 	lease.Spec = coordinationv1.LeaseSpec{}
 	if r.Candidate {

@@ -1,10 +1,16 @@
 package ingress
 
 import (
+	"net/netip"
 	"strings"
+	"sync"
 
+	"go4.org/netipx"
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
+
+	"atoll.dev/atoll/internal/network"
 )
 
 // Unopened returns the endpoints of a slice that wait for a receipt: each one's Node, by its first address. receipts
@@ -23,4 +29,21 @@ func Unopened(
 		}
 	}
 	return unopened
+}
+
+// Misrouted returns, as Unopened does, the endpoints that a tunnel would take to another Node than their own. They are
+// in the member's Pod CIDRs, and not in their Node's. nodes are by name, and nil if they are not known.
+func Misrouted(slice *discoveryv1.EndpointSlice, nodes map[string]*corev1.Node, podCIDRs []string) map[string]string {
+	misrouted := map[string]string{}
+	tunnelled := sync.OnceValue(func() *netipx.IPSet { return network.AddressSet(podCIDRs) })
+	for _, e := range slice.Endpoints {
+		node := nodes[ptr.Deref(e.NodeName, "")]
+		if node == nil || !network.Misplaced(node, e.Addresses[0]) {
+			continue
+		}
+		if ip, _ := netip.ParseAddr(e.Addresses[0]); tunnelled().Contains(ip) {
+			misrouted[e.Addresses[0]] = node.Name
+		}
+	}
+	return misrouted
 }

@@ -64,7 +64,7 @@ func wayTo(set *v1alpha1.ClusterSet, peer *v1alpha1.ClusterInfoImport) Way {
 
 func withoutImport(set *v1alpha1.ClusterSet) Reason {
 	switch {
-	case set.ProxyOnly():
+	case set.ProxyOnly(), set.TunnelRuledOut() && set.Spec.Network == "":
 		return NoPath
 	case !set.HasAgents() || set.Spec.Network != "" || set.Status.Tunnel.Mode == v1alpha1.TunnelNone:
 		return "" // The network may have a way of its own.
@@ -74,6 +74,8 @@ func withoutImport(set *v1alpha1.ClusterSet) Reason {
 
 func tunnelFault(set *v1alpha1.ClusterSet, peer *v1alpha1.ClusterInfoImport) Reason {
 	switch {
+	case set.TunnelRuledOut():
+		return NoPath
 	case meta.IsStatusConditionFalse(set.Status.Conditions, v1alpha1.ConditionGatewayReachable):
 		return NoLocalGateway
 	case !set.TunnelsTo(&peer.Spec.ClusterInfo):

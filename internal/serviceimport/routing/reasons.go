@@ -51,7 +51,7 @@ const (
 	NoRoute Reason = "NoRoute"
 	// NodeUnreached: the endpoint's Node does not answer its cluster's gateway.
 	NodeUnreached Reason = v1alpha1.ReasonNodeUnreached
-	// NotOpen: the endpoint's Node has yet to let peers in.
+	// NotOpen: the endpoint's Node has yet to let peers in, or no tunnel leads to its address there.
 	NotOpen Reason = "NotOpen"
 	// ForeignAddress: the endpoint is not its cluster's to export.
 	ForeignAddress Reason = v1alpha1.ReasonForeignAddress
@@ -149,7 +149,7 @@ func (l LeftOut) Explain() *problem.Problem {
 			id, examples, v1alpha1.NodeTunnelPort)
 	case NotOpen:
 		why = fmt.Sprintf("the Node %s of %s has yet to let peers in, so its new endpoints are withheld: "+
-			"if that lasts, see that the agent runs there", examples, id)
+			"if that lasts, see that the agent runs there, and that their addresses are in its spec.podCIDRs", examples, id)
 	case ForeignAddress:
 		why = fmt.Sprintf("%s exports %s, which is left out, since it lies in this cluster's networks "+
 			"or in another member's Pod CIDRs", id, examples)

@@ -59,7 +59,7 @@ func (c *Cluster) Router6() string { return fmt.Sprintf("fd00:30:%d::1", c.Index
 // DualStack tells whether the cluster's Pods and Services have IPv6 too.
 func (c *Cluster) DualStack() bool { return !c.Lab.AsFound || c != c.Lab.North }
 
-// PublicIP returns the address of the cluster's load balancer or, for north as found, of its NAT.
+// PublicIP returns the address of the cluster's load balancer or, if it is behind NAT, of that.
 func (c *Cluster) PublicIP() string { return fmt.Sprintf("198.51.100.%d", c.Index) }
 
 // podNetwork is the number that is in all the cluster's Pod addresses.

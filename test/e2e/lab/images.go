@@ -33,19 +33,40 @@ var standIns = []string{"alpine/socat:1.7.4.4", "nicolaka/netshoot:v0.15", "busy
 
 var tools = []string{"dash", "socat", "nc.openbsd", "nslookup", "dig", "iperf3", "haproxy"}
 
+// SaveImages writes the images of a lab with some options to o.Images, for a lab on a machine too slow to build them.
+func SaveImages(ctx context.Context, o Options) error {
+	l := &Lab{Options: o}
+	if err := l.prepare(ctx); err != nil {
+		return err
+	}
+	return errors.Join(l.buildImages(ctx), os.RemoveAll(l.work()))
+}
+
+// flannelToolchain is for flannel's module, which needs a newer Go than Atoll's.
+const flannelToolchain = "GOTOOLCHAIN=go1.27.3"
+
 // buildPrograms builds those of the checkout into the work directory.
 func (l *Lab) buildPrograms(ctx context.Context) error {
 	host := build.Platform{OS: "linux", Arch: runtime.GOARCH}
-	if err := build.Programs(ctx, l.root, l.work(), host, "dev", "./cmd/...", "./test/e2e/cmd/shop"); err != nil {
+	buildModule := func(name string, platform build.Platform) error {
+		return build.Programs(ctx, filepath.Join(l.root, "test", "e2e", name), l.work(), platform, "dev", ".")
+	}
+	if err := buildModule("coredns", host); err != nil || l.OnlyLeader {
 		return err
 	}
 	if l.Policies {
-		module := filepath.Join(l.root, "test", "e2e", "netpol")
-		if err := build.Programs(ctx, module, l.work(), host, "dev", "."); err != nil {
+		if err := buildModule("netpol", host); err != nil {
 			return err
 		}
 	}
-	return build.Programs(ctx, filepath.Join(l.root, "test", "e2e", "coredns"), l.work(), host, "dev", ".")
+	if l.CNI == Flannel {
+		newer := host
+		newer.Env = []string{flannelToolchain}
+		if err := buildModule("flannel", newer); err != nil {
+			return err
+		}
+	}
+	return build.Programs(ctx, l.root, l.work(), host, "dev", "./cmd/...", "./test/e2e/cmd/shop")
 }
 
 // imageOf returns an image that has only one program, and runs it.
@@ -62,36 +83,42 @@ func (l *Lab) buildImages(ctx context.Context) error {
 		return err
 	}
 	busybox, _ := exec.LookPath("busybox") // prepare has found it.
-	contents, err := l.toolbox(ctx, busybox)
-	if err != nil {
-		return err
-	}
-	atoll, atollErr := build.AtollImage(l.work("atoll"), runtime.GOARCH, "dev")
 	dns, dnsErr := imageOf(l.work("coredns"))
 	pause, pauseErr := imageOf(busybox, "sleep", "inf")
-	toolbox, toolboxErr := build.Image(runtime.GOARCH, contents, v1.Config{Env: []string{"PATH=/bin"}})
-	if err := errors.Join(atollErr, dnsErr, pauseErr, toolboxErr); err != nil {
+	if err := errors.Join(dnsErr, pauseErr); err != nil {
 		return err
+	}
+	named := map[string]v1.Image{"coredns/coredns:1.14.7": dns, "localhost/pause:lab": pause}
+	if !l.OnlyLeader {
+		if err := l.addWorkloads(ctx, named, busybox); err != nil {
+			return err
+		}
 	}
 
 	images := map[name.Tag]v1.Image{}
-	for text, image := range map[string]v1.Image{
-		AtollImage:               atoll,
-		NextAtollImage:           atoll,
-		"coredns/coredns:1.14.7": dns,
-		"localhost/pause:lab":    pause,
-		ToolsImage:               toolbox,
-		standIns[0]:              toolbox,
-		standIns[1]:              toolbox,
-		standIns[2]:              toolbox,
-	} {
+	for text, image := range named {
 		tag, err := name.NewTag(text)
 		if err != nil {
 			return err
 		}
 		images[tag] = image
 	}
-	return tarball.MultiWriteToFile(l.work("images.tar"), images)
+	return tarball.MultiWriteToFile(l.Images, images)
+}
+
+// addWorkloads adds Atoll's image and the tools, under each of their names.
+func (l *Lab) addWorkloads(ctx context.Context, named map[string]v1.Image, busybox string) error {
+	contents, err := l.toolbox(ctx, busybox)
+	if err != nil {
+		return err
+	}
+	atoll, atollErr := build.AtollImage(l.work("atoll"), runtime.GOARCH, "dev")
+	toolbox, toolboxErr := build.Image(runtime.GOARCH, contents, v1.Config{Env: []string{"PATH=/bin"}})
+	named[AtollImage], named[NextAtollImage], named[ToolsImage] = atoll, atoll, toolbox
+	for _, standIn := range standIns {
+		named[standIn] = toolbox
+	}
+	return errors.Join(atollErr, toolboxErr)
 }
 
 var libraryPath = regexp.MustCompile(`/\S+`)

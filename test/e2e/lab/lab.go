@@ -43,12 +43,40 @@ type Options struct {
 	// Policies makes the members enforce NetworkPolicy, with kube-router's controller on each node.
 	// It does so for IPv4 only: IPv6 passes whatever a policy says.
 	Policies bool
+	// NAT hides west's gateways, in a lab that is Apart. Only the answers to their own packets reach them.
+	NAT bool
+	// CNI is the members'. The default is Bridge. Cloud implies LoadBalancers.
+	CNI CNI
+	// OnlyLeader leaves out the members, and every image but those that a cluster needs to start.
+	OnlyLeader bool
+	// Images is an archive that SaveImages has written. Without one the images are built.
+	Images string
 	// Paths are those that Install deploys, as `atollctl deploy member --paths` takes them. Empty leaves it the choice.
 	Paths string
 }
 
 // Flat tells whether all Pods reach each other without Atoll.
 func (o Options) Flat() bool { return !o.Apart && !o.AsFound }
+
+func (o Options) validate() error {
+	switch {
+	case o.Apart && o.AsFound:
+		return errors.New("a lab is either apart or as found: choose one")
+	case o.North && o.Flat():
+		return errors.New("a flat lab has no north: make the lab apart too")
+	case o.NAT && !o.Apart:
+		return errors.New("only a lab that is apart has gateways to hide: make it apart too")
+	case o.OnlyLeader && !o.Flat():
+		return errors.New("a lab with only the leader has no members to set apart")
+	case o.Images != "" && !o.OnlyLeader:
+		return errors.New("only a lab with only the leader can take saved images: the members need atollctl built too")
+	case o.CNI != "" && !slices.Contains(CNIs, o.CNI):
+		return fmt.Errorf("the lab has no CNI %q: choose one of %s", o.CNI, CNIs)
+	case o.CNI == Flannel && o.AsFound:
+		return errors.New("flannel needs spec.podCIDRs, which Nodes as found lack: make the lab apart")
+	}
+	return nil
+}
 
 // Lab is a few running clusters. Atoll's image is on their nodes, and Install installs it.
 type Lab struct {
@@ -87,8 +115,11 @@ func Up(ctx context.Context, o Options) (_ *Lab, err error) {
 			err = errors.Join(fmt.Errorf("%w\nThe logs are in %s", err, l.Dir), l.Down())
 		}
 	}()
-	if err := l.buildImages(ctx); err != nil {
-		return nil, err
+	if l.Images == "" {
+		l.Images = l.work("images.tar")
+		if err := l.buildImages(ctx); err != nil {
+			return nil, err
+		}
 	}
 	l.fabric, err = newFabric(l)
 	if err != nil {
@@ -111,23 +142,23 @@ func (l *Lab) addClusters() {
 		size = 3 // A gateway needs a successor.
 	}
 	l.Leader = l.newCluster("leader", 0, 1)
+	if l.OnlyLeader {
+		return
+	}
 	l.East = l.newCluster("east", 1, size)
 	l.West = l.newCluster("west", 2, size)
 	if l.AsFound || l.Options.North {
 		l.North = l.newCluster("north", 3, 1)
 	}
-	if l.AsFound || l.LoadBalancers {
+	if l.AsFound || l.LoadBalancers || l.CNI == Cloud {
 		l.East.Balancer = &Balancer{Cluster: l.East}
 		l.West.Balancer = &Balancer{Cluster: l.West}
 	}
 }
 
 func (l *Lab) prepare(ctx context.Context) (err error) {
-	if l.Apart && l.AsFound {
-		return errors.New("a lab is either apart or as found: choose one")
-	}
-	if l.Options.North && l.Flat() {
-		return errors.New("a flat lab has no north: make the lab apart too")
+	if err := l.validate(); err != nil {
+		return err
 	}
 	if os.Geteuid() != 0 {
 		return errors.New("the lab needs root: it makes network namespaces and cgroups")
@@ -170,12 +201,9 @@ func (l *Lab) work(name ...string) string {
 	return filepath.Join(append([]string{l.Dir, "work"}, name...)...)
 }
 
-// Members returns east, west and, if it is there, north.
+// Members returns those of east, west and north that are there.
 func (l *Lab) Members() []*Cluster {
-	if l.North == nil {
-		return []*Cluster{l.East, l.West}
-	}
-	return []*Cluster{l.East, l.West, l.North}
+	return slices.DeleteFunc([]*Cluster{l.East, l.West, l.North}, func(c *Cluster) bool { return c == nil })
 }
 
 // Clusters returns the leader and the members.

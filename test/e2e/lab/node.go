@@ -62,14 +62,6 @@ func (n *Node) IP() string { return fmt.Sprintf("172.30.%d.%d", n.Cluster.Index,
 // IP6 is IP for IPv6.
 func (n *Node) IP6() string { return fmt.Sprintf("fd00:30:%d::%d", n.Cluster.Index, 10+n.Index) }
 
-// PodCIDR returns the node's share of the IPv4 Pod network.
-func (n *Node) PodCIDR() string { return fmt.Sprintf("10.%d.%d.0/24", n.Cluster.podNetwork(), n.Index) }
-
-// PodCIDR6 is PodCIDR for IPv6.
-func (n *Node) PodCIDR6() string {
-	return fmt.Sprintf("fd00:%d:0:%d::/64", n.Cluster.podNetwork(), n.Index)
-}
-
 // Dir returns the directory that holds the node's configuration, disk and logs.
 func (n *Node) Dir() string { return filepath.Join(n.Cluster.Lab.Dir, n.Name) }
 
@@ -80,7 +72,7 @@ func (n *Node) path(name ...string) string {
 // configFiles are the paths under a node's etc that have a template.
 var configFiles = []string{
 	"init.sh", "services.sh", "containerd.toml", "kubelet.yaml", "kube-proxy.yaml", "kubeconfig.yaml",
-	"cni/10-lab.conflist",
+	"cni/10-lab.conflist", "flannel.json",
 }
 
 // configure writes the node's directories and configuration.
@@ -189,7 +181,8 @@ func (n *Node) environment() []string {
 	return []string{
 		"PATH=/usr/sbin:/usr/bin:/sbin:/bin:" + n.Cluster.Lab.Bin(),
 		"HOME=/run",
-		"IMAGES=" + n.Cluster.Lab.work("images.tar"),
+		"IMAGES=" + n.Cluster.Lab.Images,
+		"FLANNEL=" + n.Cluster.Lab.work("flannel"),
 		"NETPOL=" + n.Cluster.Lab.work("netpol"),
 	}
 }

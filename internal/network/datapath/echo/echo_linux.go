@@ -35,8 +35,12 @@ type Sockets struct {
 // bufferSize is for thousands of Nodes. Probes to a dead one stay charged to the socket, and must not crowd out others.
 const bufferSize = 16 << 20
 
-// etherTypeARP is in network byte order, as packet sockets want it.
-var etherTypeARP = binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ARP))
+var etherTypeARP = inNetworkOrder(unix.ETH_P_ARP)
+
+// inNetworkOrder returns an EtherType as packet sockets want it.
+func inNetworkOrder(etherType uint16) uint16 {
+	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, etherType))
+}
 
 // Listen passes each answer to heard, until Close. Only a ping has a round trip.
 func Listen(heard func(key Key, roundTrip time.Duration)) (*Sockets, error) {

@@ -21,8 +21,13 @@ import (
 	"atoll.dev/atoll/internal/network/datapath"
 )
 
-// keepalive matters for its first packet, which starts a handshake as soon as a gateway is known. Probes do the rest.
-const keepalive = 25 * time.Second
+const (
+	// keepalive starts a handshake as soon as a gateway is known. Behind NAT it also keeps the way open for the
+	// peers' standbys, which are not probed. NATs commonly forget a mapping after 30 s.
+	keepalive = 25 * time.Second
+	// sessionLife is how long WireGuard uses the keys of one handshake.
+	sessionLife = 3 * time.Minute
+)
 
 // userspace is wireguard-go, and the socket by which wgctrl speaks to it as to the kernel.
 type userspace struct {
@@ -127,14 +132,13 @@ func (k *Kernel) peerChanges(peers []wgtypes.Peer, d datapath.Device) (changes [
 		key, _ := wgtypes.ParseKey(remote.PublicKey) // An API server has validated it.
 		peer := existing[key]
 		delete(existing, key)
-		if k.hasEndpoint(peer, remote) && peer.PersistentKeepaliveInterval == interval && hasPrefixes(peer, remote) {
+		keepsEndpoint := k.keepsEndpoint(peer, remote)
+		if keepsEndpoint && peer.PersistentKeepaliveInterval == interval && hasPrefixes(peer, remote) {
 			continue
 		}
-		change := wgtypes.PeerConfig{
-			PublicKey:                   key,
-			Endpoint:                    net.UDPAddrFromAddrPort(remote.Endpoint),
-			PersistentKeepaliveInterval: &interval,
-			ReplaceAllowedIPs:           true,
+		change := wgtypes.PeerConfig{PublicKey: key, PersistentKeepaliveInterval: &interval, ReplaceAllowedIPs: true}
+		if !keepsEndpoint {
+			change.Endpoint = net.UDPAddrFromAddrPort(remote.Endpoint)
 		}
 		for _, prefix := range remote.Prefixes {
 			change.AllowedIPs = append(change.AllowedIPs, *netipx.PrefixIPNet(prefix))
@@ -147,11 +151,18 @@ func (k *Kernel) peerChanges(peers []wgtypes.Peer, d datapath.Device) (changes [
 	return changes
 }
 
-// hasEndpoint reports whether peer has the endpoint of remote, or was last given it. WireGuard follows a peer to the
-// address that a NAT gives it, and that is no drift.
-func (k *Kernel) hasEndpoint(peer wgtypes.Peer, remote datapath.Remote) bool {
-	return peer.Endpoint != nil && (k.endpoints[remote.PublicKey] == remote.Endpoint ||
-		netip.AddrPortFrom(addrOf(peer.Endpoint.IP), uint16(peer.Endpoint.Port)) == remote.Endpoint)
+// keepsEndpoint reports whether peer is to stay at the address that it has. WireGuard follows a peer to the address
+// that a NAT gives it. That is no drift, also after our restart, for as long as it is heard from there.
+func (k *Kernel) keepsEndpoint(peer wgtypes.Peer, remote datapath.Remote) bool {
+	if peer.Endpoint == nil {
+		return false
+	}
+	if netip.AddrPortFrom(addrOf(peer.Endpoint.IP), uint16(peer.Endpoint.Port)) == remote.Endpoint {
+		return true
+	}
+	given, known := k.endpoints[remote.PublicKey]
+	hasMoved := known && given != remote.Endpoint
+	return !hasMoved && time.Since(peer.LastHandshakeTime) < sessionLife
 }
 
 func hasPrefixes(peer wgtypes.Peer, remote datapath.Remote) bool {

@@ -21,7 +21,8 @@ import (
 )
 
 const usage = `usage: lab [FLAGS] [-- COMMAND]
-   or: lab --dir DIR power on|off NODE`
+   or: lab --dir DIR power on|off NODE
+   or: lab --dir DIR --only-leader --images FILE save-images`
 
 var (
 	dir   = pflag.String("dir", "", "the directory for the kubeconfigs and the logs; the default is a temporary one")
@@ -33,6 +34,12 @@ var (
 		"give the members the same Pod CIDRs and one open TCP port each, and add north, which is behind NAT")
 	balancers = pflag.Bool("load-balancers", false, "give east and west a load balancer each, as --as-found does")
 	policies  = pflag.Bool("policies", false, "make the members enforce NetworkPolicy, for IPv4")
+	nat       = pflag.Bool("nat", false, "with --apart, put west's gateways behind NAT")
+	cni       = pflag.String("cni", string(lab.Bridge), fmt.Sprint("the members' CNI, one of ", lab.CNIs))
+	paths     = pflag.String("paths", "", "the paths to install, as atollctl deploy member takes them")
+
+	onlyLeader = pflag.Bool("only-leader", false, "start only the leader's cluster, without Atoll")
+	images     = pflag.String("images", "", "take the nodes' images from this `FILE`, which save-images writes")
 )
 
 func main() {
@@ -45,6 +52,8 @@ func main() {
 		err = run(ctx, words)
 	case len(words) == 3 && words[0] == "power" && *dir != "":
 		err = lab.Power(ctx, *dir, words[1], words[2])
+	case len(words) == 1 && words[0] == "save-images" && *dir != "" && *images != "":
+		err = lab.SaveImages(ctx, options())
 	default:
 		err = errors.New(usage)
 	}
@@ -52,6 +61,13 @@ func main() {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
+	}
+}
+
+func options() lab.Options {
+	return lab.Options{
+		Dir: *dir, Apart: *apart, North: *north, AsFound: *asFound, LoadBalancers: *balancers, Policies: *policies,
+		NAT: *nat, CNI: lab.CNI(*cni), Paths: *paths, OnlyLeader: *onlyLeader, Images: *images,
 	}
 }
 
@@ -68,14 +84,12 @@ func run(ctx context.Context, command []string) (err error) {
 		}()
 	}
 	fmt.Println("Building the images and starting the nodes in", *dir)
-	l, err := lab.Up(ctx, lab.Options{
-		Dir: *dir, Apart: *apart, North: *north, AsFound: *asFound, LoadBalancers: *balancers, Policies: *policies,
-	})
+	l, err := lab.Up(ctx, options())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.Down()) }()
-	if !*bare {
+	if !*bare && !*onlyLeader {
 		fmt.Println("Installing Atoll")
 		if err := l.Install(ctx); err != nil {
 			return err

@@ -10,8 +10,8 @@ ip address add {{.Router6}}/64 dev {{.Name}}
 ip route add {{.PublicIP}} via {{.Balancer.IP}}
 {{end -}}
 {{if $.Flat}}{{range .Nodes -}}
-ip route add {{.PodCIDR}} via {{.IP}}
-ip route add {{.PodCIDR6}} via {{.IP6}}
+ip route add {{.Pool}} via {{.IP}}
+ip route add {{.Pool6}} via {{.IP6}}
 {{end}}{{end}}
 {{- end}}
 {{- if .Apart}}
@@ -25,9 +25,18 @@ table inet fabric {
 		type filter hook forward priority filter; policy drop
 		iifname leader accept
 		oifname leader accept
+		{{- if .NAT}}
+		oifname west meta l4proto udp ct state new drop
+		{{- end}}
 		ip saddr @gateways ip daddr @gateways meta l4proto udp accept
 		{{- template "balancers" .}}
 	}
+	{{- if .NAT}}
+	chain nat {
+		type nat hook postrouting priority srcnat
+		iifname west meta l4proto udp snat ip to {{.West.PublicIP}} random
+	}
+	{{- end}}
 }
 END
 {{- else if .AsFound}}

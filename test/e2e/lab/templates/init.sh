@@ -42,18 +42,24 @@ ip address add {{.IP}}/24 dev eth0
 ip address add {{.IP6}}/64 dev eth0
 ip route add default via {{.Cluster.Router}}
 ip route add default via {{.Cluster.Router6}}
-{{range .Cluster.Nodes}}{{if ne .Name $.Name -}}
-ip route add {{.PodCIDR}} via {{.IP}}
-ip route add {{.PodCIDR6}} via {{.IP6}}
-{{end}}{{end}}
+{{if eq .Cluster.CNI "flannel" -}}
+# As on a machine that has Docker. Only flannel's and kube-proxy's own rules let anything through.
+iptables --policy FORWARD DROP
+ip6tables --policy FORWARD DROP
+{{else}}{{range .Cluster.Nodes}}{{if ne .Name $.Name -}}
+ip route add {{.Pool}} via {{.IP}}
+ip route add {{.Pool6}} via {{.IP6}}
+{{end}}{{end}}{{end}}
 {{- if not .Cluster.Lab.Flat}}
 nft -f - <<END
 table inet cni {
+{{- if eq .Cluster.CNI "bridge" "cloud"}}
 	chain masquerading {
 		type nat hook postrouting priority srcnat
-		ip saddr {{.PodCIDR}} ip daddr != {{.Cluster.PodCIDR}} masquerade
-		ip6 saddr {{.PodCIDR6}} ip6 daddr != {{.Cluster.PodCIDR6}} masquerade
+		ip saddr {{.Pool}} ip daddr != {{.Cluster.PodCIDR}} masquerade
+		ip6 saddr {{.Pool6}} ip6 daddr != {{.Cluster.PodCIDR6}} masquerade
 	}
+{{- end}}
 {{- if .Cluster.Lab.Apart}}
 	chain black-hole {
 		type filter hook output priority filter
@@ -65,7 +71,7 @@ table inet cni {
 END
 {{- end}}
 source etc/services.sh
-for service in containerd kubelet kube-proxy {{if .Cluster.EnforcesPolicies}}netpol {{end}}{{if .ControlPlane}}etcd kube-apiserver kube-controller-manager kube-scheduler{{end}}; do
+for service in containerd kubelet kube-proxy {{if eq .Cluster.CNI "flannel"}}flannel {{end}}{{if .Cluster.EnforcesPolicies}}netpol {{end}}{{if .ControlPlane}}etcd kube-apiserver kube-controller-manager kube-scheduler{{end}}; do
 	while true; do
 		"run-$service" >>"/var/log/$service.log" 2>&1 &
 		echo $! >"/run/$service.pid"

@@ -20,6 +20,12 @@ run-kube-proxy() {
 	exec kube-proxy --config etc/kube-proxy.yaml
 }
 
+run-flannel() {
+	await-apiserver
+	kubectl --kubeconfig etc/kubeconfig.yaml wait --for create node/{{.Name}}
+	NODE_NAME={{.Name}} exec "$FLANNEL" --kubeconfig etc/kubeconfig.yaml --net-conf etc/flannel.json
+}
+
 run-netpol() {
 	await-apiserver
 	exec "$NETPOL" --kubeconfig etc/kubeconfig.yaml
@@ -28,11 +34,13 @@ run-netpol() {
 run-etcd() { exec etcd --data-dir /var/lib/etcd --logger zap --unsafe-no-fsync; }
 
 run-kube-apiserver() {
-	exec kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address {{.IP}} \
+	local trust=()
+	[[ ! -e /var/lib/authentication.yaml ]] || trust=(--authentication-config /var/lib/authentication.yaml)
+	exec kube-apiserver "${trust[@]}" --etcd-servers http://127.0.0.1:2379 --advertise-address {{.IP}} \
 		--service-cluster-ip-range 10.96.0.0/16{{if .Cluster.DualStack}},fd00:96::/112{{end}} \
 		--tls-cert-file etc/tls.crt --tls-private-key-file etc/tls.key \
 		--token-auth-file etc/tokens.csv --authorization-mode RBAC --kubelet-preferred-address-types InternalIP \
-		--service-account-issuer https://kubernetes.default.svc \
+		--service-account-issuer https://{{.Cluster.Server}} \
 		--service-account-key-file etc/accounts.key --service-account-signing-key-file etc/accounts.key
 }
 
