@@ -7,6 +7,7 @@ ETCD_VERSION := 3.4.16
 GOLANGCI_LINT_VERSION := 2.12.2
 CONSUL_VERSION := 1.7.3
 HELM_VERSION := 4.2.0
+HELM3_VERSION := 3.19.0
 BUF_VERSION := 1.66.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
@@ -16,6 +17,13 @@ BIN := $(CURDIR)/bin
 TOOL := go tool -modfile=hack/tools/go.mod
 MICROMAMBA := $(shell command -v micromamba)
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
+
+# The clusters of a test take the versions in KUBERNETES in turn: the leader the first, east the next, and so on.
+COMMA := ,
+OTHER_KUBERNETES := $(patsubst %,bin/kubernetes-%,$(subst $(COMMA), ,$(KUBERNETES)))
+ifdef KUBERNETES
+export KUBEBUILDER_ASSETS := $(subst $() ,:,$(OTHER_KUBERNETES:%=$(CURDIR)/%/bin))
+endif
 
 .PHONY: help
 help: ## List the targets.
@@ -48,13 +56,13 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 # The suites on API servers mostly wait, so they run side by side, and the unit tests take the time that is left over.
 # Each process of the integration suite has a sandbox of its own.
 PROCS ?= 3
-SUITES := ./test/integration ./test/consul ./test/registry
+SUITES := ./test/integration ./test/consul ./test/registry ./test/platforms
 GO_TEST := go test -race -vet=off -count=1 -timeout 30m
 GINKGO := go run github.com/onsi/ginkgo/v2/ginkgo --race --vet=off --timeout 30m
 RACE_BINARIES := ATOLL_TEST_BINARIES=$(BIN)/race
 
 .PHONY: test
-test: assets bin/helm bin/consul bin/promtool ## Test every feature, on real API servers and with the race detector. It needs no root.
+test: assets bin/helm bin/consul bin/promtool ## Test every feature, on real API servers and with the race detector. It needs no root. KUBERNETES=1.31.4 takes another version, and KUBERNETES=1.31.4,1.34.3 mixes them.
 	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-integration test-sources test-unit
 
 .PHONY: test-unit
@@ -66,8 +74,8 @@ test-integration: assets race-binaries ## The part that tests the controllers an
 	$(RACE_BINARIES) $(GINKGO) --procs $(PROCS) $(ARGS) ./test/integration
 
 .PHONY: test-sources
-test-sources: assets bin/consul race-binaries ## The part that tests the Consul sync and the leased registry.
-	$(RACE_BINARIES) $(GO_TEST) -p 1 ./test/consul ./test/registry
+test-sources: assets bin/consul bin/helm race-binaries ## The part that tests the Consul sync, the leased registry and the platforms' rules.
+	$(RACE_BINARIES) $(GO_TEST) -p 1 ./test/consul ./test/registry ./test/platforms
 
 # Linked once for all suites. A suite that is not told of them builds its own.
 .PHONY: race-binaries
@@ -120,7 +128,7 @@ lab: lab-assets build bin/helm ## As root: start clusters of real nodes in .lab,
 	@go build -o bin/ ./test/e2e/cmd/lab && bin/lab --dir .lab $(ARGS)
 
 .PHONY: e2e
-e2e: lab-assets bin/helm ## As root: test installs, upgrades and live traffic in the lab.
+e2e: lab-assets bin/helm bin/helm3 ## As root: test installs, upgrades and live traffic in the lab.
 	go test -tags lab -count=1 ./test/datapath
 	go test -tags lab -count=1 -timeout 0 -v ./test/e2e -ginkgo.v -ginkgo.timeout 3h $(ARGS)
 
@@ -190,7 +198,7 @@ lint: bin/golangci-lint ## Run golangci-lint and go vet, on the tests of every t
 	go vet -tags $(TAGS) ./...
 
 .PHONY: generate
-generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration, the registry's RPCs and the references.
+generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook configuration, the registry's RPCs, the chart's manifests and the references.
 	bin/buf generate --template apis/buf.gen.yaml
 	$(TOOL) controller-gen object crd paths=./apis/v1alpha1 output:crd:dir=config/crd
 	$(TOOL) controller-gen object paths=./internal/membership/about
@@ -203,6 +211,7 @@ generate: bin/buf ## Generate deepcopy functions, CRDs, RBAC, the webhook config
 	$(TOOL) controller-gen rbac:roleName=atoll-consul-sync paths=./controllers/consul output:dir=config/consul-sync
 	go run ./hack/keypolicy >config/member/keys-policy.yaml
 	install -m 644 $$(go list -m -f '{{.Dir}}' sigs.k8s.io/mcs-api)/config/crd/*.yaml config/mcs/
+	hack/chart
 	$(TOOL) crd-ref-docs --log-level ERROR --config hack/api-reference.yaml --source-path apis/v1alpha1 --renderer markdown --output-path docs/api.md
 	@# It links to aliases and to upstream's types, which have no section.
 	perl -pi -e 's/\[(\w+)\]\(#(ip|cidr|dnslabel|nodename|clusterid|serviceimporttype|serviceexportconditionreason)\)/$$1/g' docs/api.md
@@ -217,7 +226,7 @@ verify-generated: ## Fail if `make generate` or `go mod tidy` would change anyth
 		{ diff <(echo "$$before") <($(GENERATED_SUMS)) || { echo "Generated files were stale: commit the changes."; exit 1; }; }
 
 .PHONY: assets
-assets: $(if $(KUBEBUILDER_ASSETS),,bin/kube-apiserver) ## Provide kube-apiserver, etcd and kubectl in bin/, unless KUBEBUILDER_ASSETS is set.
+assets: $(OTHER_KUBERNETES) $(if $(KUBERNETES),bin/kube-apiserver,$(if $(KUBEBUILDER_ASSETS),,bin/kube-apiserver)) ## Provide kube-apiserver, etcd and kubectl in bin/, unless KUBEBUILDER_ASSETS is set.
 
 bin/kube-apiserver:
 	@mkdir -p bin
@@ -228,6 +237,13 @@ else
 	dir=$$($(TOOL) setup-envtest use $(basename $(KUBERNETES_VERSION)).x --bin-dir $(BIN)/kubernetes --print path) && \
 		ln -sf "$$dir"/{etcd,kubectl,kube-apiserver} bin/
 endif
+
+bin/kubernetes-%:
+	$(CONDA) $(CURDIR)/$@ kubernetes-server=$* etcd=$(ETCD_VERSION)
+
+bin/helm3:
+	$(CONDA) $(BIN)/charts3 kubernetes-helm=$(HELM3_VERSION)
+	ln -sf charts3/bin/helm $@
 
 bin/helm:
 	@mkdir -p bin

@@ -1,5 +1,5 @@
 // Package config holds the manifests that install Atoll. atollctl embeds them,
-// the kustomizations list them, and the chart links to them.
+// the kustomizations list them, and `make generate` copies them into the chart.
 package config
 
 import "embed"

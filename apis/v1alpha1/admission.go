@@ -18,7 +18,7 @@ const (
 	// AnnotationRemovedPeers, on a member's Lease, lists the peers that the leader admits although the member saw
 	// them removed: "north,west". Only `atollctl status` reads it.
 	AnnotationRemovedPeers = "atoll.dev/removed-peers"
-	// AnnotationJoinFile, on a member's join Secret, is the SHA-256 of the token for which its own was traded.
+	// AnnotationJoinFile, on a Secret with a member's token, is the SHA-256 of the token for which that was traded.
 	AnnotationJoinFile = "atoll.dev/join-file"
 )
 

@@ -157,6 +157,8 @@ func (s Settings) Eviction() time.Duration {
 }
 
 // LeaderReference is where the leader is, and which credential to use. Every field may change.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.secretName) || (has(self.projectedToken) && self.projectedToken)",message="give secretName, or set projectedToken"
 type LeaderReference struct {
 	// Server is the URL of the leader's API server.
 	// +kubebuilder:validation:MaxLength=2048
@@ -168,11 +170,27 @@ type LeaderReference struct {
 	// +kubebuilder:default=atoll-leader
 	Namespace DNSLabel `json:"namespace,omitempty"`
 
-	// SecretName is a Secret beside this ClusterSet, with the keys "token" and
-	// "ca.crt". Without "ca.crt" the system's roots are trusted.
+	// TLSServerName is the name to expect in the server's certificate, if not the one in Server.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	TLSServerName string `json:"tlsServerName,omitempty"`
+
+	// CA is the PEM bundle to trust, unless the Secret has one. With neither, the system's roots are trusted.
+	// +optional
+	// +kubebuilder:validation:MaxLength=262144
+	CA string `json:"ca,omitempty"`
+
+	// ProjectedToken has the controller present its own ServiceAccount's token, for the audience
+	// leader.atoll.dev, and not the Secret's. The leader's API server must trust this cluster's issuer.
+	// +optional
+	ProjectedToken bool `json:"projectedToken,omitempty"`
+
+	// SecretName is a Secret beside this ClusterSet, with the key "token". It may also have "ca.crt", and
+	// "proxy-url" for an HTTP or SOCKS proxy on the way to the leader. With ProjectedToken there need be none.
+	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
-	SecretName string `json:"secretName"`
+	SecretName string `json:"secretName,omitempty"`
 }
 
 // GatewayIPPrecedence chooses between a Node's InternalIP and its ExternalIP.

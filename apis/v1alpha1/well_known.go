@@ -107,6 +107,8 @@ const (
 	// AnnotationLostGateway, on an agent's Lease, names the gateway's Node while that does not answer its probes.
 	// The gateway's own agent sets it as it stops, if the tunnel ends with it.
 	AnnotationLostGateway = "atoll.dev/lost-gateway"
+	// AnnotationStubDomain, on the ConfigMap kube-dns, is the address that atollctl has entered for clusterset.local.
+	AnnotationStubDomain = "atoll.dev/stub-domain"
 	// AnnotationObstacle, on an agent's Lease, says why no tunnel can work with the CNI on its Node.
 	// It is empty if one can, and absent if the agent cannot tell.
 	AnnotationObstacle = "atoll.dev/obstacle"
@@ -156,7 +158,12 @@ const GlobalSliceManager = "global.atoll.dev"
 const (
 	SecretKeyToken = "token"
 	SecretKeyCA    = "ca.crt"
+	// SecretKeyProxyURL is here, and not in the ClusterSet, since it may hold a password.
+	SecretKeyProxyURL = "proxy-url"
 )
+
+// LeaderAudience is that of the projected token by which a member's controller can identify itself to the leader.
+const LeaderAudience = "leader.atoll.dev"
 
 // ClusterID names a cluster within its set. It is a DNS label other than "local".
 //

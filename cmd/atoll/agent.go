@@ -18,10 +18,11 @@ type agentOptions struct {
 func agentCommand() *cobra.Command {
 	var o agentOptions
 	cmd := &cobra.Command{
-		Use:   "agent --node-name NAME",
-		Short: "Connect this Node's Pods to those of other members",
-		Args:  cobra.NoArgs,
-		RunE:  o.runAgent,
+		Use:     "agent --node-name NAME",
+		Short:   "Connect this Node's Pods to those of other members",
+		Args:    cobra.NoArgs,
+		PreRunE: o.awaitMCS,
+		RunE:    o.runAgent,
 	}
 	o.addFlags(cmd, v1alpha1.DefaultMemberNamespace)
 	cmd.Flags().StringVar(&o.agent.Node, "node-name", "", "the Node on which the agent runs")

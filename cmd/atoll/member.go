@@ -20,21 +20,25 @@ type memberOptions struct {
 	options
 	webhookAddress string
 	webhookHosts   []string
+	tokenFile      string
 }
 
 func memberCommand() *cobra.Command {
 	var o memberOptions
 	cmd := &cobra.Command{
-		Use:   "member",
-		Short: "Export this cluster to its set, and import the others",
-		Args:  cobra.NoArgs,
-		RunE:  o.runMember,
+		Use:     "member",
+		Short:   "Export this cluster to its set, and import the others",
+		Args:    cobra.NoArgs,
+		PreRunE: o.awaitMCS,
+		RunE:    o.runMember,
 	}
 	o.addElectedFlags(cmd, v1alpha1.DefaultMemberNamespace)
 	cmd.Flags().StringVar(&o.webhookAddress, "webhook-bind-address", "127.0.0.1:9443",
 		"IP address and port at which the webhook listens")
 	cmd.Flags().StringSliceVar(&o.webhookHosts, "webhook-hosts", []string{"localhost"},
 		"DNS names, besides its Service's, by which the API server calls the webhook")
+	cmd.Flags().StringVar(&o.tokenFile, "projected-token-file", "/var/run/secrets/atoll.dev/token",
+		"the token to present to the leader, if the ClusterSet has spec.leader.projectedToken")
 	return cmd
 }
 
@@ -60,7 +64,7 @@ func (o *memberOptions) runMember(cmd *cobra.Command, _ []string) error {
 	}
 	return o.runElected(cmd.Context(), names.MemberElection, role, func(mgr manager.Manager) error {
 		return errors.Join(
-			member.Setup(mgr, o.namespace),
+			member.Setup(mgr, o.namespace, o.tokenFile),
 			webhooks.SetupGateway(mgr, o.namespace),
 			certificate.Setup(mgr, o.namespace, scratch, o.webhookHosts),
 			mgr.AddReadyzCheck("webhook", certificate.Ready),

@@ -31,10 +31,11 @@ type proxyOptions struct {
 func proxyCommand() *cobra.Command {
 	var o proxyOptions
 	cmd := &cobra.Command{
-		Use:   "proxy --replica-name NAME --pod-ips IP",
-		Short: "Carry this cluster's connections to and from other members, on any network",
-		Args:  cobra.NoArgs,
-		RunE:  o.runProxy,
+		Use:     "proxy --replica-name NAME --pod-ips IP",
+		Short:   "Carry this cluster's connections to and from other members, on any network",
+		Args:    cobra.NoArgs,
+		PreRunE: o.awaitMCS,
+		RunE:    o.runProxy,
 	}
 	o.addFlags(cmd, v1alpha1.DefaultMemberNamespace)
 	flags, limits := cmd.Flags(), dataplane.DefaultLimits

@@ -5,6 +5,7 @@ resources:
 - account.yaml
 - role.yaml
 - policy.yaml
+- quota.yaml
 - daemonset.yaml
 configurations:
 - kustomizeconfig.yaml

@@ -92,3 +92,11 @@ rules:
   - clusterinfoimports/status
   verbs:
   - update
+- apiGroups:
+  - security.openshift.io
+  resourceNames:
+  - privileged
+  resources:
+  - securitycontextconstraints
+  verbs:
+  - use

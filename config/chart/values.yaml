@@ -16,6 +16,8 @@ clusterSet: {}
 
 # On the leader: the spec of each member's MemberCluster, by cluster ID. Each gets its account too.
 members: {}
+# On the leader: for each of those that presents a projected token, the user that this API server takes it for.
+memberUsers: {}
 
 # On the leader: the Consul catalog sync. env has the CONSUL_ variables; the Secret atoll-consul, if there is one, is at /etc/consul.
 consulSync:
@@ -25,7 +27,7 @@ consulSync:
   denyNamespaces: []
 
 # On a member: install the Multi-Cluster Services CRDs where the cluster lacks them.
-# They are never changed or deleted.
+# They are never changed or deleted. If they are too old, the install stops and says how to upgrade them.
 mcsCRDs: true
 
 # On a member: the DaemonSet of the Tunnel path. Its Namespace must allow privileged Pods.

@@ -126,6 +126,11 @@ spec:
                 description: Leader is how a member reaches the leader. The leader's
                   own ClusterSet has none.
                 properties:
+                  ca:
+                    description: CA is the PEM bundle to trust, unless the Secret
+                      has one. With neither, the system's roots are trusted.
+                    maxLength: 262144
+                    type: string
                   namespace:
                     default: atoll-leader
                     description: Namespace is the leader's Namespace.
@@ -133,10 +138,15 @@ spec:
                     minLength: 1
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                  projectedToken:
+                    description: |-
+                      ProjectedToken has the controller present its own ServiceAccount's token, for the audience
+                      leader.atoll.dev, and not the Secret's. The leader's API server must trust this cluster's issuer.
+                    type: boolean
                   secretName:
                     description: |-
-                      SecretName is a Secret beside this ClusterSet, with the keys "token" and
-                      "ca.crt". Without "ca.crt" the system's roots are trusted.
+                      SecretName is a Secret beside this ClusterSet, with the key "token". It may also have "ca.crt", and
+                      "proxy-url" for an HTTP or SOCKS proxy on the way to the leader. With ProjectedToken there need be none.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -148,10 +158,17 @@ spec:
                     - message: must be an https URL
                       rule: isURL(self) && url(self).getScheme() == 'https' && url(self).getHostname()
                         != ''
+                  tlsServerName:
+                    description: TLSServerName is the name to expect in the server's
+                      certificate, if not the one in Server.
+                    maxLength: 253
+                    type: string
                 required:
-                - secretName
                 - server
                 type: object
+                x-kubernetes-validations:
+                - message: give secretName, or set projectedToken
+                  rule: has(self.secretName) || (has(self.projectedToken) && self.projectedToken)
               leaseDuration:
                 description: |-
                   LeaseDuration is how long a member may be silent before it is Unreachable:

@@ -18,6 +18,11 @@ rules:
 - apiGroups: [multicluster.x-k8s.io]
   resources: [serviceimports]
   verbs: [list, watch]
+# OpenShift admits a Pod that names its own user only under this constraint.
+- apiGroups: [security.openshift.io]
+  resources: [securitycontextconstraints]
+  resourceNames: [nonroot-v2]
+  verbs: [use]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

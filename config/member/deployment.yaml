@@ -86,9 +86,20 @@ spec:
         volumeMounts:
         - name: scratch
           mountPath: /tmp
+        - name: leader-token
+          mountPath: /var/run/secrets/atoll.dev
+          readOnly: true
       volumes:
       - name: scratch
         emptyDir: {}
+      # It is sent only if the ClusterSet has spec.leader.projectedToken. This cluster's own API server refuses it.
+      - name: leader-token
+        projected:
+          sources:
+          - serviceAccountToken:
+              path: token
+              audience: leader.atoll.dev
+              expirationSeconds: 3600
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -16,6 +16,29 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "No replica of the {{ $labels.component }} answers."
+  # A Pod that is gone has no series, so this looks for those that there were.
+  - alert: AtollControllerGone
+    expr: >-
+      max by (cluster, component) (max_over_time(up{job="atoll", component=~"leader|member"}[1d]))
+      unless max by (cluster, component) (up{job="atoll"})
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "The {{ $labels.component }} has no Pod any more."
+  - alert: AtollAbsent
+    expr: >-
+      absent(up{job="atoll", component=~"leader|member"})
+    for: 15m
+    labels: {severity: critical}
+    annotations:
+      summary: "Prometheus finds no controller of Atoll's at all."
+  - alert: AtollTunnelRuledOut
+    expr: >-
+      max by (cluster) (atoll_member_tunnel_ruled_out) == 1
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: "This member is to offer tunnels, and none can work with its CNI."
   - alert: AtollMemberUnreachable
     expr: >-
       max by (cluster) (atoll_leader_members{state=~"Unreachable|Evicted"}) > 0
@@ -37,9 +60,11 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "No replica of this member is connected to the leader."
+  # A token's life is the leader's to grant: a day on EKS. So it counts once its renewal is overdue.
   - alert: AtollCredentialExpiring
     expr: >-
-      min by (cluster, credential) (atoll_member_credential_expiry_timestamp_seconds{credential="token"} - time() < 2 * 86400
+      min by (cluster, credential) (atoll_member_credential_expiry_timestamp_seconds{credential="token"} - time()
+      and on (cluster) atoll_member_token_renewal_timestamp_seconds < time()
       or atoll_member_credential_expiry_timestamp_seconds{credential="ca"} - time() < 30 * 86400)
     for: 15m
     labels: {severity: warning}

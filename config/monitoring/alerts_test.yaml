@@ -26,6 +26,40 @@ tests:
       exp_annotations: {summary: "No replica of the member answers."}
 - interval: 1m
   input_series:
+  - {series: 'up{cluster="a",job="atoll",component="member",pod="1"}', values: 1x10 stale}
+  - {series: 'up{cluster="a",job="atoll",component="agent",pod="2"}', values: 1x41}
+  # Here one Pod has replaced another.
+  - {series: 'up{cluster="b",job="atoll",component="member",pod="1"}', values: 1x10 stale}
+  - {series: 'up{cluster="b",job="atoll",component="member",pod="2"}', values: _x10 1x31}
+  alert_rule_test:
+  - {alertname: AtollControllerGone, eval_time: 10m}
+  - alertname: AtollControllerGone
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: critical, component: member}
+      exp_annotations: {summary: "The member has no Pod any more."}
+- interval: 1m
+  input_series:
+  - {series: 'up{job="atoll",component="member",pod="1"}', values: 1x10 stale}
+  alert_rule_test:
+  - {alertname: AtollAbsent, eval_time: 10m}
+  - alertname: AtollAbsent
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {job: atoll, severity: critical}
+      exp_annotations: {summary: "Prometheus finds no controller of Atoll's at all."}
+- interval: 1m
+  input_series:
+  - {series: 'atoll_member_tunnel_ruled_out{cluster="a"}', values: 0x10 1x30}
+  alert_rule_test:
+  - {alertname: AtollTunnelRuledOut, eval_time: 10m}
+  - alertname: AtollTunnelRuledOut
+    eval_time: 35m
+    exp_alerts:
+    - exp_labels: {cluster: a, severity: warning}
+      exp_annotations: {summary: "This member is to offer tunnels, and none can work with its CNI."}
+- interval: 1m
+  input_series:
   - {series: 'atoll_leader_members{cluster="a",state="Unreachable"}', values: 0x10 1x30}
   - {series: 'atoll_leader_members{cluster="a",state="Ready"}', values: 2x41}
   alert_rule_test:
@@ -59,7 +93,11 @@ tests:
       exp_annotations: {summary: "No replica of this member is connected to the leader."}
 - interval: 1m
   input_series:
-  - {series: 'atoll_member_credential_expiry_timestamp_seconds{cluster="a",credential="token"}', values: 173520x41}
+  - {series: 'atoll_member_credential_expiry_timestamp_seconds{cluster="a",credential="token"}', values: 43800x41}
+  - {series: 'atoll_member_token_renewal_timestamp_seconds{cluster="a"}', values: 600x41}
+  # This one was granted a day, and has just been renewed.
+  - {series: 'atoll_member_credential_expiry_timestamp_seconds{cluster="b",credential="token"}', values: 86400x41}
+  - {series: 'atoll_member_token_renewal_timestamp_seconds{cluster="b"}', values: 43200x41}
   - {series: 'atoll_member_credential_expiry_timestamp_seconds{cluster="a",credential="ca"}', values: 9000000x41}
   alert_rule_test:
   - {alertname: AtollCredentialExpiring, eval_time: 10m}

@@ -20,6 +20,8 @@ package agent
 // +kubebuilder:rbac:namespace=atoll-system,groups=coordination.k8s.io,resources=leases,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:namespace=atoll-system,groups=apps,resources=daemonsets,verbs=list;watch
 // +kubebuilder:rbac:namespace=atoll-system,groups=events.k8s.io,resources=events,verbs=create;patch
+// OpenShift admits a Pod on the host's network only under this constraint.
+// +kubebuilder:rbac:namespace=atoll-system,groups=security.openshift.io,resources=securitycontextconstraints,resourceNames=privileged,verbs=use
 
 // Options say where an agent runs.
 type Options struct {

@@ -67,8 +67,9 @@ func CacheOptions(namespace string) cache.Options {
 }
 
 // Setup adds a member's controllers to mgr, which was made with CacheOptions.
-func Setup(mgr manager.Manager, namespace string) error {
-	l, err := link.Setup(mgr, namespace)
+// tokenFile has the projected token, for a ClusterSet that asks for it.
+func Setup(mgr manager.Manager, namespace, tokenFile string) error {
+	l, err := link.Setup(mgr, namespace, tokenFile)
 	if err != nil {
 		return err
 	}

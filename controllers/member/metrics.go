@@ -38,9 +38,13 @@ func registerMetrics(l *link.Link) {
 	}{
 		{"atoll_member_link_up", "", g.linkUp, "1 while this replica is connected to the leader."},
 		{"atoll_member_gateway_ready", "", g.gatewayReady, "1 while the member has a gateway that is ready."},
+		{"atoll_member_tunnel_ruled_out", "", g.tunnelRuledOut,
+			"1 while the member is to offer tunnels, and none can work with its CNI."},
 		{"atoll_member_proxy_replicas", "", g.proxyReplicas, "Replicas of the proxy that are alive."},
 		{"atoll_member_credential_expiry_timestamp_seconds", "credential", g.expiries,
 			"When the token, and the leader's CA, run out."},
+		{"atoll_member_token_renewal_timestamp_seconds", "", g.renewal,
+			"When the token is due to be renewed: at half of the life that the leader has granted."},
 		{"atoll_member_peers", "state", g.peers, "Other members, as this one last knew them."},
 		{"atoll_member_excluded", "member", g.excluded, "1 while this member excludes that one, which may be itself."},
 		{"atoll_member_service_exports", "state", g.exports, "ServiceExports."},
@@ -76,6 +80,10 @@ func (gauges) gatewayReady(_ context.Context, state link.State) (kube.GaugeValue
 	}, nil
 }
 
+func (gauges) tunnelRuledOut(_ context.Context, state link.State) (kube.GaugeValues, error) {
+	return kube.GaugeValues{"": kube.OneIf(state.Set.TunnelRuledOut())}, nil
+}
+
 func (g gauges) proxyReplicas(ctx context.Context, state link.State) (kube.GaugeValues, error) {
 	if !state.Set.Offers(v1alpha1.PathProxy) {
 		return nil, nil
@@ -93,6 +101,14 @@ func (g gauges) expiries(ctx context.Context, state link.State) (kube.GaugeValue
 		}
 	}
 	return counts, err
+}
+
+func (g gauges) renewal(ctx context.Context, state link.State) (kube.GaugeValues, error) {
+	credentials, err := join.LoadCredentials(ctx, g.Local, state.Set)
+	if due, expires := credentials.RenewalDue(); expires {
+		return kube.GaugeValues{"": float64(due.Unix())}, err
+	}
+	return nil, err
 }
 
 func (gauges) peers(_ context.Context, state link.State) (kube.GaugeValues, error) {

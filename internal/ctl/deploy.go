@@ -65,7 +65,7 @@ func (c *cli) deployDNS() *cobra.Command {
 	cmd.Flags().StringVar(&o.ClusterIP, "cluster-ip", "",
 		"a fixed address for its Service, so that the stanza which forwards to it can be written beforehand")
 	patch := cmd.Flags().Bool("patch-corefile", false,
-		"add that stanza to the ConfigMap kube-system/coredns; undeploy takes it out again")
+		"add that stanza where the cluster's DNS and its caches read it; undeploy takes it out again")
 	return c.changing(cmd, o.Role, func(ctx context.Context, a admin.Admin, _ []string) error {
 		return a.DeployDNS(ctx, *o, *patch)
 	})

@@ -14,7 +14,6 @@ import (
 
 	"atoll.dev/atoll/internal/ctl/diagnose"
 	"atoll.dev/atoll/internal/ctl/manifests"
-	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -121,11 +120,8 @@ func (c *cli) checkOptions(role manifests.Role, contexts []string, joinFile stri
 		return o, errors.New("a join file is for one cluster: give -f with one context")
 	}
 	file, err := c.readJoinFile(joinFile)
-	o.Join = &join.Credentials{
-		ClusterSet: file.ClusterSet, ClusterID: file.ClusterID,
-		Server: file.Server, Namespace: file.Namespace, Proxy: c.proxies()[file.Server],
-		Token: file.Token, CA: file.CA,
-	}
+	o.Join = new(file.Credentials())
+	o.Join.ProxyURL = cmp.Or(c.proxies()[file.Server], file.ProxyURL)
 	return o, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -39,12 +38,12 @@ func (c *cli) client() (client.Client, error) {
 }
 
 // proxies returns the kubeconfig's proxies by server, so that a member's commands reach the leader as kubectl does.
-func (c *cli) proxies() map[string]*url.URL {
-	proxies := map[string]*url.URL{}
+func (c *cli) proxies() map[string]string {
+	proxies := map[string]string{}
 	kubeconfig, _ := c.flags.ToRawKubeConfigLoader().RawConfig() // Making the client says what is wrong with it.
 	for _, cluster := range kubeconfig.Clusters {
-		if proxy, err := url.Parse(cluster.ProxyURL); err == nil && cluster.ProxyURL != "" {
-			proxies[cluster.Server] = proxy
+		if cluster.ProxyURL != "" {
+			proxies[cluster.Server] = cluster.ProxyURL
 		}
 	}
 	return proxies

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -25,6 +27,10 @@ func (c *cli) createToken() *cobra.Command {
 		"a PEM file with the CA that members should trust; the default is the kubeconfig's")
 	server := cmd.Flags().String("server", "",
 		"the URL at which members reach the leader; the default is the kubeconfig's")
+	serverName := cmd.Flags().String("tls-server-name", "",
+		"the name that members expect in its certificate; without --server, the default is the kubeconfig's")
+	proxyURL := cmd.Flags().String("proxy-url", "", "the proxy through which members reach it, or '' for none; "+
+		"without --server, the default is the kubeconfig's, unless that is on this machine")
 	ttl := cmd.Flags().Duration("ttl", join.TokenLife,
 		"how long the token lives; a member that has joined renews its own")
 	return c.inRole(cmd, manifests.Leader, func(ctx context.Context, a admin.Admin, args []string) error {
@@ -38,7 +44,14 @@ func (c *cli) createToken() *cobra.Command {
 		}
 		in := admin.Invitation{
 			ClusterID: args[0], Server: cmp.Or(*server, config.Host), CA: ca, TTL: *ttl,
+			TLSServerName: strings.TrimSpace(*serverName), ProxyURL: strings.TrimSpace(*proxyURL),
 			FromKubeconfig: *server == "",
+		}
+		if in.FromKubeconfig {
+			in.TLSServerName = cmp.Or(in.TLSServerName, config.ServerName)
+		}
+		if own := a.Proxies[config.Host]; in.FromKubeconfig && !cmd.Flags().Changed("proxy-url") && !isOnLoopback(own) {
+			in.ProxyURL = own
 		}
 		if a.DryRun {
 			_, err := a.CreateToken(ctx, in)
@@ -46,6 +59,12 @@ func (c *cli) createToken() *cobra.Command {
 		}
 		return c.writeJoinFile(ctx, a, in, *path)
 	})
+}
+
+// isOnLoopback is true of a proxy that only this machine has, such as a tunnel of ssh or tsh.
+func isOnLoopback(proxyURL string) bool {
+	proxy, err := join.ParseProxyURL(proxyURL)
+	return err == nil && (strings.EqualFold(proxy.Hostname(), "localhost") || net.ParseIP(proxy.Hostname()).IsLoopback())
 }
 
 // readCA returns the CA in a file or, without one, the kubeconfig's, which may be none.
@@ -73,5 +92,8 @@ func (c *cli) writeJoinFile(ctx context.Context, a admin.Admin, in admin.Invitat
 	}
 	fmt.Fprintf(c.Out, "Wrote %s, which is good until %s and points at %s.\n"+
 		"On the member, run: atollctl join -f %[1]s\n", path, file.ExpiresAt, file.Server)
+	if proxy, err := join.ParseProxyURL(file.ProxyURL); err == nil {
+		fmt.Fprintf(c.Out, "The member will go through the proxy %s. If it should not, give --proxy-url ''.\n", proxy.Host)
+	}
 	return nil
 }

@@ -76,6 +76,7 @@ var OfAtoll = []string{
 	v1alpha1.AnnotationSource,
 	v1alpha1.AnnotationSplit,
 	v1alpha1.AnnotationStale,
+	v1alpha1.AnnotationStubDomain,
 	v1alpha1.AnnotationTokenExpiresAt,
 	v1alpha1.AnnotationUnreadable,
 	v1alpha1.AnnotationVouch,

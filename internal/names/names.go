@@ -25,6 +25,8 @@ const (
 	ConsulElection = "consul-sync.atoll.dev"
 	// JoinSecret is where `atollctl join` puts the credential.
 	JoinSecret = "atoll-join"
+	// RenewedToken is the Secret in which a controller keeps the successor of a token that someone else manages.
+	RenewedToken = "atoll-renewed-token"
 	// MemberAccessRole is what members may do on the leader.
 	MemberAccessRole = "atoll-member-access"
 	// Agent names the agent's DaemonSet and ServiceAccount.

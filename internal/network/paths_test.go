@@ -41,7 +41,7 @@ func TestAPairGetsTheBestPathThatBothOffer(t *testing.T) {
 		{"outbound only", "outbound only", v1alpha1.PathNone, "both are outbound only"},
 		{"tunnel", "overlapping", v1alpha1.PathNone, "a offers no proxy"},
 	} {
-		NewWithT(t).Expect(ChoosePath(Side{"a", kinds[c.a]}, Side{"b", kinds[c.b]})).
+		NewWithT(t).Expect(ChoosePath(Side{ClusterID: "a", ClusterInfo: kinds[c.a]}, Side{ClusterID: "b", ClusterInfo: kinds[c.b]})).
 			To(And(HaveField("Path", c.path), HaveField("Reason", MatchRegexp(c.reason))), "%s and %s", c.a, c.b)
 	}
 }
@@ -50,7 +50,7 @@ func TestBothSidesAgreeAndFindThePathAgainInTheirImports(t *testing.T) {
 	g := NewWithT(t)
 	for _, own := range kinds {
 		for _, peer := range kinds {
-			a, b := Side{"a", own}, Side{"b", peer}
+			a, b := Side{ClusterID: "a", ClusterInfo: own}, Side{ClusterID: "b", ClusterInfo: peer}
 			choice := ChoosePath(a, b)
 			g.Expect(ChoosePath(b, a)).To(Equal(choice))
 			set := &v1alpha1.ClusterSet{Spec: v1alpha1.ClusterSetSpec{Network: own.Network}}

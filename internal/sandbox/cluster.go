@@ -77,14 +77,14 @@ func (s *Sandbox) newCluster(name string, role manifests.Role, index int) *Clust
 		Etcd: &Process{
 			name:    name + "-etcd",
 			dir:     s.Dir,
-			command: []string{s.etcd},
+			command: []string{s.planes[index].etcd},
 			env:     s.ServerEnv,
 			client:  plainClient,
 		},
 		APIServer: &Process{
 			name:     name + "-apiserver",
 			dir:      s.Dir,
-			command:  []string{s.apiServer},
+			command:  []string{s.planes[index].apiServer},
 			env:      s.ServerEnv,
 			readyURL: "https://" + address + "/readyz",
 		},

@@ -10,7 +10,7 @@ import (
 
 // NewControllerManager describes a kube-controller-manager that runs only some controllers. It does not start it.
 func (s *Sandbox) NewControllerManager(c *Cluster, controllers ...string) (*Process, error) {
-	apiServer, err := filepath.EvalSymlinks(s.apiServer)
+	apiServer, err := filepath.EvalSymlinks(s.planes[c.Index].apiServer)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,14 +13,32 @@ const getAssets = "set KUBEBUILDER_ASSETS to a directory that has etcd and kube-
 
 // findPrograms locates atoll, etcd and kube-apiserver. Its error names every one that is missing.
 func (s *Sandbox) findPrograms() error {
-	var noAtoll, noEtcd, noAPIServer error
+	var noAtoll error
 	if s.Atoll == "" {
 		s.Atoll, noAtoll = findProgram("atoll", "", "put it beside atollctl, or on the PATH")
 	}
-	s.Assets = cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), s.Assets)
-	s.etcd, noEtcd = findProgram("etcd", s.Assets, getAssets)
-	s.apiServer, noAPIServer = findProgram("kube-apiserver", s.Assets, getAssets)
-	return errors.Join(noAtoll, noEtcd, noAPIServer)
+	for index := range 1 + len(s.Members) + len(s.Outsiders) {
+		dir := AssetsOf(index, s.Assets)
+		etcd, noEtcd := findProgram("etcd", dir, getAssets)
+		apiServer, noAPIServer := findProgram("kube-apiserver", dir, getAssets)
+		if noEtcd != nil || noAPIServer != nil {
+			return errors.Join(noAtoll, noEtcd, noAPIServer)
+		}
+		s.planes = append(s.planes, plane{etcd: etcd, apiServer: apiServer})
+	}
+	return noAtoll
+}
+
+// plane has the paths of the programs of one cluster's control plane.
+type plane struct{ etcd, apiServer string }
+
+// AssetsOf returns the directory of those programs for the cluster with some Index.
+// KUBEBUILDER_ASSETS may list several, as PATH does. The clusters then take them in turn, so a set can mix versions.
+func AssetsOf(index int, otherwise string) string {
+	if dirs := filepath.SplitList(os.Getenv("KUBEBUILDER_ASSETS")); len(dirs) > 0 {
+		return dirs[index%len(dirs)]
+	}
+	return otherwise
 }
 
 // findProgram returns the path of a program in dir or, with no dir, beside this executable or on the PATH.

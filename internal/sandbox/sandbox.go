@@ -75,8 +75,9 @@ type Sandbox struct {
 	// Catalog is nil unless Options.Consul is set.
 	Catalog *Consul
 
-	etcd, apiServer string
-	closeControl    func()
+	// planes are by the Index of their cluster.
+	planes       []plane
+	closeControl func()
 	// stopFinishing is nil unless Namespaces are being finished.
 	stopFinishing func()
 }

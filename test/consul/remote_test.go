@@ -2,6 +2,7 @@ package consul
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -99,3 +100,29 @@ var _ = DescribeTable("A watch does not spin", func(index func(request int64) in
 },
 	Entry("on an index of zero", func(int64) int64 { return 0 }),
 	Entry("on one that falls", func(request int64) int64 { return max(1000-request, 0) }))
+
+// Only Consul Enterprise has namespaces, so this looks at what it would be sent.
+var _ = Describe("A transaction", func() {
+	It("names the namespace and the partition in each operation", func() {
+		sent := make(chan api.TxnOps, 1)
+		enterprise := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var ops api.TxnOps
+			_ = json.NewDecoder(r.Body).Decode(&ops) // The spec sees what is missing.
+			sent <- ops
+			http.Error(w, "enough", http.StatusInternalServerError)
+		}))
+		defer enterprise.Close()
+		wanted, existing := catalog.New("set"), catalog.New("set")
+		wanted.Add(&catalog.Instance{ID: "cart", Meta: map[string]string{catalog.MetaCluster: "east"}})
+		changes, _ := existing.Plan(wanted)
+		client := must(remote.New(&api.Config{Address: enterprise.URL, Namespace: "shop", Partition: "retail"}))
+		Expect(client.Apply(ctx, existing, changes)).Error().To(HaveOccurred())
+
+		ops := <-sent
+		Expect(ops).To(HaveLen(3))
+		inShop := And(HaveField("Namespace", "shop"), HaveField("Partition", "retail"))
+		Expect(ops[0].Node.Node.Partition).To(Equal("retail"))
+		Expect(ops[1].Service.Service).To(inShop)
+		Expect(ops[2].Check.Check).To(inShop)
+	})
+})

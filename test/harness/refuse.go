@@ -21,6 +21,8 @@ type Refusal struct {
 	Operation admissionv1.OperationType
 	// When is a CEL condition on the request.
 	When string
+	// OfAnyone has it refuse an administrator's writes too.
+	OfAnyone bool
 }
 
 // Impose returns once the API server refuses.
@@ -35,7 +37,7 @@ func (r Refusal) Impose(ctx context.Context) error {
 	}
 	// It also refuses a ConfigMap of its own name, which shows when it is in force.
 	refused := fmt.Sprintf("request.resource.resource == 'configmaps' ? request.name == %q : "+
-		"request.userInfo.username.startsWith('system:serviceaccount:') && (%s)", r.Name, r.When)
+		"(%t || request.userInfo.username.startsWith('system:serviceaccount:')) && (%s)", r.Name, r.OfAnyone, r.When)
 	policy := &admissionv1.ValidatingAdmissionPolicy{Spec: admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{
 			rule(r.Resource, r.Operation), rule("configmaps", admissionv1.Create),

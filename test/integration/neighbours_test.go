@@ -110,6 +110,7 @@ var _ = Describe("One member's export", func() {
 	})
 
 	It("works where its name and its trafficDistribution are too new", func() {
+		needsKubernetes(east, 34)
 		cart.Name = "1" + cart.Name
 		writes := set.Writes()
 		cart.offer(east, 1, func(s *corev1.Service) { s.Spec.TrafficDistribution = new("PreferSameZone") })

@@ -1,16 +1,12 @@
 package integration
 
 import (
-	"io"
-	"net"
 	"path/filepath"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/membership/join"
@@ -56,44 +52,17 @@ var _ = Describe("A member that is admitted again", func() {
 	})
 })
 
-var _ = DescribeTable("create membertoken names the flag to give", func(change func(*clientcmdapi.Cluster)) {
-	kubeconfig, err := clientcmd.LoadFromFile(leader.Kubeconfig)
-	Expect(err).NotTo(HaveOccurred())
-	for _, cluster := range kubeconfig.Clusters {
-		change(cluster)
-	}
-	dir := GinkgoT().TempDir()
-	Expect(clientcmd.WriteToFile(*kubeconfig, filepath.Join(dir, "kubeconfig"))).To(Succeed())
-	Expect(ctlFails(leader, "create", "membertoken", "south", "--kubeconfig", filepath.Join(dir, "kubeconfig"),
-		"--output-file", filepath.Join(dir, "south"))).To(say("--server", "--certificate-authority"))
-	Expect(member("south").read()).To(BeNil())
-},
-	Entry("when the kubeconfig checks no certificate", func(c *clientcmdapi.Cluster) {
-		c.CertificateAuthority, c.CertificateAuthorityData, c.InsecureSkipTLSVerify = "", nil, true
-	}),
-	Entry("when it has a tls-server-name", func(c *clientcmdapi.Cluster) {
-		c.Server, c.TLSServerName = relayAt("127.0.0.2", c.Server), "localhost"
-	}),
-)
-
-// relayAt passes connections on to a server for the rest of the spec, and returns its own URL.
-func relayAt(host, server string) string {
-	GinkgoHelper()
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(listener.Close)
-	target := strings.Trim(strings.TrimPrefix(server, "https://"), "/")
-	pass := func(to, from net.Conn) {
-		defer to.Close()
-		_, _ = io.Copy(to, from) // Either end may close.
-	}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := net.Dial("tcp", target); err == nil {
-				go pass(near, far)
-				go pass(far, near)
-			}
+var _ = Describe("create membertoken", func() {
+	It("names the flag to give when the kubeconfig checks no certificate", func() {
+		kubeconfig, err := clientcmd.LoadFromFile(leader.Kubeconfig)
+		Expect(err).NotTo(HaveOccurred())
+		for _, c := range kubeconfig.Clusters {
+			c.CertificateAuthority, c.CertificateAuthorityData, c.InsecureSkipTLSVerify = "", nil, true
 		}
-	}()
-	return "https://" + listener.Addr().String()
-}
+		dir := GinkgoT().TempDir()
+		Expect(clientcmd.WriteToFile(*kubeconfig, filepath.Join(dir, "kubeconfig"))).To(Succeed())
+		Expect(ctlFails(leader, "create", "membertoken", "south", "--kubeconfig", filepath.Join(dir, "kubeconfig"),
+			"--output-file", filepath.Join(dir, "south"))).To(say("--server", "--certificate-authority"))
+		Expect(member("south").read()).To(BeNil())
+	})
+})

@@ -5,6 +5,7 @@ package integration
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -50,19 +51,19 @@ func TestIntegration(t *testing.T) {
 }
 
 var _ = BeforeSuite(func() {
+	flags := map[string]map[string]string{"east": {"service-cluster-ip-range": "10.96.0.0/16,fd00:96::/112"}}
+	const eastIndex, westIndex = 1, 2
+	if minorOf(eastIndex) >= 34 {
+		flags["east"]["feature-gates"] = "RelaxedServiceNameValidation=true"
+	}
+	if minorOf(westIndex) >= 34 {
+		flags["west"] = map[string]string{"feature-gates": "PreferSameTrafficDistribution=false"}
+	}
 	var err error
 	set, err = harness.Start(ctx, harness.Observed, sandbox.Options{
 		Members: []string{"east", "west"}, Outsiders: []string{"north"},
-		Settings: v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
-		APIServerFlags: func(cluster string) map[string]string {
-			return map[string]map[string]string{
-				"east": {
-					"service-cluster-ip-range": "10.96.0.0/16,fd00:96::/112",
-					"feature-gates":            "RelaxedServiceNameValidation=true",
-				},
-				"west": {"feature-gates": "PreferSameTrafficDistribution=false"},
-			}[cluster]
-		},
+		Settings:       v1alpha1.Settings{LeaseDuration: &metav1.Duration{Duration: lease}},
+		APIServerFlags: func(cluster string) map[string]string { return flags[cluster] },
 	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() error { return set.Close(keep) })
@@ -81,6 +82,21 @@ var _ = BeforeEach(func() {
 })
 
 var _ = ReportAfterEach(func(report SpecReport) { keep = keep || report.Failed() })
+
+func minorOf(index int) uint {
+	GinkgoHelper()
+	minor, err := harness.Minor(index)
+	Expect(err).NotTo(HaveOccurred())
+	return minor
+}
+
+// needsKubernetes is for a spec of a feature that Kubernetes itself lacks before some minor version.
+func needsKubernetes(c *sandbox.Cluster, minor uint) {
+	GinkgoHelper()
+	if minorOf(c.Index) < minor {
+		Skip(fmt.Sprintf("%s runs a Kubernetes before 1.%d", c.Name, minor))
+	}
+}
 
 // object asserts where harness.Object returns errors.
 type object[T any, P kube.Object[T]] struct{ harness.Object[T, P] }

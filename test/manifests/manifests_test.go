@@ -4,6 +4,7 @@ package manifests
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -158,6 +159,19 @@ var _ = Describe("The chart", func() {
 		Entry("a leader", manifests.Leader, "atoll-leader"), Entry("a leader elsewhere", manifests.Leader, "007"),
 		Entry("a member", manifests.Member, "atoll-system"), Entry("a member elsewhere", manifests.Member, "true"))
 
+	It("has no symbolic link, which Flux would leave out", func() {
+		Expect(filepath.WalkDir(config, func(path string, entry fs.DirEntry, err error) error {
+			Expect(entry.Type()&fs.ModeSymlink).To(BeZero(), path)
+			return err
+		})).To(Succeed())
+	})
+
+	It("brings a quota for a priority class of Kubernetes' own", func() {
+		objects := must(helm("atoll-leader", "{role: leader, priorityClassName: system-cluster-critical}"))
+		Expect(find[*corev1.ResourceQuota](objects, "atoll-leader").Spec.ScopeSelector.MatchExpressions).
+			To(ConsistOf(HaveField("Values", ConsistOf("system-cluster-critical"))))
+	})
+
 	It("adds a registry as atollctl and kustomize do", func() {
 		registry := part(manifests.Registry, "atoll-system", image)
 		expectSame(must(helm("atoll-system",
@@ -244,6 +258,9 @@ var _ = Describe("The chart", func() {
 		Entry("a mistyped key", "{role: member, replica: 3}", "replica"),
 		Entry("a bad cluster ID", "{role: leader, members: {East: {}}}", "East"),
 		Entry("members on a member", "{role: member, members: {east: {}}}", "role=leader"),
+		Entry("a user of no member", "{role: leader, memberUsers: {east: someone}}", "not in members"),
+		Entry("one user for two members",
+			"{role: leader, members: {a: {}, b: {}}, memberUsers: {a: same, b: ' same'}}", "the same user"),
 		Entry("a proxy on the leader", "{role: leader, proxy: {enabled: true}}", "role=member"),
 		Entry("a Service that no peer could dial", "{role: member, proxy: {service: {type: ExternalName}}}", "type"),
 		Entry("the Proxy path with no proxy",

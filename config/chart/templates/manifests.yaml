@@ -2,6 +2,7 @@
 {{- $v := .Values }}
 {{- $member := eq $v.role "member" }}
 {{- if and $member $v.members }}{{ fail "members belongs in the release with role=leader" }}{{ end }}
+{{- if and $member $v.memberUsers }}{{ fail "memberUsers belongs in the release with role=leader" }}{{ end }}
 {{- if and (not $member) (or $v.dns.enabled $v.registry.enabled) }}{{ fail "dns.enabled and registry.enabled belong in a release with role=member" }}{{ end }}
 {{- if and $member $v.consulSync.enabled }}{{ fail "consulSync.enabled belongs in the release with role=leader" }}{{ end }}
 {{- if and $v.consulSync.enabled (not $v.consulSync.env.CONSUL_HTTP_ADDR) }}{{ fail "consulSync.env must have CONSUL_HTTP_ADDR" }}{{ end }}
@@ -27,7 +28,13 @@
   {{- $name := replace (print "." (ternary "atoll-system" "atoll-leader" $member) ".") (print "." $.Release.Namespace ".") (dig "metadata" "name" "" $o) }}
   {{- if $wanted }}{{ $_ := set $o.metadata "name" $name }}{{ end }}
   {{- if eq $kind "CustomResourceDefinition" }}
-    {{- $wanted = not (lookup $o.apiVersion $kind "" $o.metadata.name) }}
+    {{- $existing := lookup $o.apiVersion $kind "" $o.metadata.name }}
+    {{- $wanted = not $existing }}
+    {{- $served := list }}
+    {{- range (dig "spec" "versions" list $existing) }}{{ if .served }}{{ $served = append $served .name }}{{ end }}{{ end }}
+    {{- if and $existing (not (has "v1beta1" $served)) }}
+      {{- fail (printf "the CRD %s does not serve v1beta1, and Helm does not upgrade CRDs: first run `kubectl apply --server-side --force-conflicts -k config/mcs`, which keeps serving v1alpha1" $o.metadata.name) }}
+    {{- end }}
     {{- $_ := merge $o.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
   {{- else if eq $kind "ValidatingAdmissionPolicy" }}
     {{- with $o.spec.matchConstraints.namespaceSelector }}{{ $_ := set .matchLabels "kubernetes.io/metadata.name" $.Release.Namespace }}{{ end }}

@@ -36,6 +36,9 @@ metadata:
   namespace: {{ $namespace }}
 rules:
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, delete]}
+{{- if dig "spec" "leader" "projectedToken" false (.Values.clusterSet | default dict) }}
+- {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [atoll-member], verbs: [create]}
+{{- end }}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [atoll-exclusions], verbs: [get, update, delete]}
 - {apiGroups: [apps], resources: [deployments], resourceNames: [atoll-member], verbs: [get]}

@@ -37,9 +37,9 @@ type publisher struct {
 	*link.Link
 	// hasServiceCIDRs tells whether the cluster serves that API, as from Kubernetes 1.33.
 	hasServiceCIDRs bool
+	// toldRanges stand in for it, once the API server has been asked.
+	toldRanges []networkingv1.ServiceCIDR
 }
-
-var serviceCIDRKind = networkingv1.SchemeGroupVersion.WithKind("ServiceCIDR")
 
 func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	b := newController(mgr, l, "gateway-export").
@@ -170,15 +170,13 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFact
 	if err != nil {
 		return localFacts{}, err
 	}
-	var ranges networkingv1.ServiceCIDRList
-	if p.hasServiceCIDRs {
-		if err := reader.List(ctx, &ranges); err != nil {
-			return localFacts{}, err
-		}
+	ranges, err := p.serviceRanges(ctx, reader)
+	if err != nil {
+		return localFacts{}, err
 	}
 
 	podCIDRs, podProblem := network.PodCIDRs(set.Spec.PodCIDRs, nodes)
-	serviceCIDRs, serviceProblem := network.ServiceCIDRs(set.Spec.ServiceCIDRs, ranges.Items)
+	serviceCIDRs, serviceProblem := network.ServiceCIDRs(set.Spec.ServiceCIDRs, ranges)
 	return localFacts{
 		set:           set,
 		gateway:       gateway,

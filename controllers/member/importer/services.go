@@ -67,9 +67,7 @@ func (s *services) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 
 // write makes the derived Service before the slices, which must not attach to someone else's.
 func (s *services) write(ctx context.Context, f *facts, p plan.Plan) (reconcile.Result, error) {
-	if f.derived != nil {
-		p.DerivedName = f.derived.Name
-	}
+	p.AttachTo(f.derived)
 	if first, renames := p.PortRenaming(); renames {
 		if _, err := s.writeSlices(ctx, f, first); err != nil {
 			return reconcile.Result{}, err
@@ -79,9 +77,7 @@ func (s *services) write(ctx context.Context, f *facts, p plan.Plan) (reconcile.
 	// A failure stops none of the later steps: endpoints must flow, and the status tells what failed.
 	derived, omitted, err := s.writeDerived(ctx, f, p.Agreement)
 	derivedProblem, derivedErr := problem.Split(err)
-	if derived != nil {
-		p.DerivedName = derived.Name
-	}
+	p.AttachTo(derived)
 	slices, slicesErr := s.writeSlices(ctx, f, p)
 	failure := errors.Join(derivedErr, slicesErr)
 	var requeue enqueue.Soonest

@@ -13,14 +13,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/kube/report"
 	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 )
 
-// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,verbs=update
+// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,verbs=create;update
 
 const (
 	// renewalPause is the least time between two attempts to renew one token, so
@@ -52,7 +54,7 @@ func (c *credential) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if state.Set == nil {
 		return reconcile.Result{}, err
 	}
-	credentials, err := join.LoadCredentials(ctx, c.Local, state.Set)
+	credentials, err := c.loadCredentials(ctx, state.Set)
 	if err != nil {
 		_, err = problem.Split(err) // The Connected condition tells of a bad Secret.
 		return reconcile.Result{}, err
@@ -99,6 +101,9 @@ func (c *credential) renew(ctx context.Context, state State, old join.Credential
 		return err
 	}
 	key := client.ObjectKey{Namespace: c.Namespace, Name: state.Set.Spec.Leader.SecretName}
+	if err := c.keepApart(ctx, key, old, renewed.Token); err != nil {
+		return err
+	}
 	_, err = converge.For[corev1.Secret](c.Local, nil).Converge(ctx, key, func(secret *corev1.Secret) *corev1.Secret {
 		// A Secret that was replaced meanwhile wins.
 		if secret != nil && join.CredentialsFor(state.Set, secret).Token == old.Token {
@@ -109,5 +114,21 @@ func (c *credential) renew(ctx context.Context, state State, old join.Credential
 	if err == nil {
 		log.FromContext(ctx).Info("Renewed the token", "expires", renewed.ExpirationTimestamp)
 	}
+	return err
+}
+
+// keepApart also stores a renewed token where no other tool puts the old one back, unless atollctl made the Secret.
+func (c *credential) keepApart(ctx context.Context, key client.ObjectKey, old join.Credentials, token string) error {
+	given, err := kube.Peek[corev1.Secret](ctx, c.Local, key)
+	if given == nil || given.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByCLI {
+		return err
+	}
+	key.Name = names.RenewedToken
+	_, err = converge.For[corev1.Secret](c.Local, converge.OwnedBy(v1alpha1.ManagedByMember)).Converge(ctx, key,
+		func(current *corev1.Secret) *corev1.Secret {
+			current = kube.OrNew(current)
+			old.KeepRenewed(current, token)
+			return current
+		})
 	return err
 }

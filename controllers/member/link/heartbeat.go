@@ -104,7 +104,7 @@ func (h *heartbeat) send(ctx context.Context, set *v1alpha1.ClusterSet) (_ time.
 
 // connect makes sure that h.conn is open, and made from the current credentials.
 func (h *heartbeat) connect(ctx context.Context, set *v1alpha1.ClusterSet) error {
-	credentials, err := join.LoadCredentials(ctx, h.Local, set)
+	credentials, err := h.loadCredentials(ctx, set)
 	if h.conn.established() && !h.conn.serves(set.UID, credentials) {
 		if h.conn.phase.Load() == synced { // A list that fails has a line of its own.
 			log.FromContext(ctx).Info("Reconnecting to the leader", "cause", h.conn.Err())

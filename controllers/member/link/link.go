@@ -40,6 +40,8 @@ type Link struct {
 	Reporter report.Reporter
 	// Namespace is Atoll's own, in the member.
 	Namespace string
+	// tokenFile has the Pod's projected token for the leader.
+	tokenFile string
 	// Ledger has the exports that the heartbeat confirms.
 	Ledger *withdrawal.Ledger[reconcile.Request]
 	// Updates has the Services whose exports exist, and cannot be updated.
@@ -74,12 +76,13 @@ type State struct {
 }
 
 // Setup adds the link's controllers to mgr.
-func Setup(mgr manager.Manager, namespace string) (*Link, error) {
+func Setup(mgr manager.Manager, namespace, tokenFile string) (*Link, error) {
 	local := converge.NewCluster(mgr.GetClient(), mgr.GetAPIReader())
 	l := &Link{
 		Local:     local,
 		Reporter:  report.Reporter{Cluster: local, Events: mgr.GetEventRecorder("atoll-member"), Namespace: namespace},
 		Namespace: namespace,
+		tokenFile: tokenFile,
 		Ledger:    withdrawal.NewLedger[reconcile.Request](),
 		changes:   make(chan event.TypedGenericEvent[struct{}], 1),
 	}
@@ -98,6 +101,15 @@ func (l *Link) State(ctx context.Context) (State, error) {
 		}
 	}
 	return state, err
+}
+
+// loadCredentials returns what the member of set presents to the leader.
+func (l *Link) loadCredentials(ctx context.Context, set *v1alpha1.ClusterSet) (join.Credentials, error) {
+	credentials, err := join.LoadCredentials(ctx, l.Local, set)
+	if credentials.Projected {
+		credentials.TokenFile = l.tokenFile
+	}
+	return credentials, err
 }
 
 // TellFollowed has the heartbeats carry a membership.Followed, and sends one at once if that is news.

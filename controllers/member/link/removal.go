@@ -70,10 +70,13 @@ func (r *removal) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	if set == nil || set.UID != noticed.set {
 		return reconcile.Result{}, err
 	}
-	secretKey := client.ObjectKey{Namespace: r.Namespace, Name: set.Spec.Leader.SecretName}
-	secret, err := kube.Get[corev1.Secret](ctx, r.Local.Live, secretKey)
-	if err != nil {
-		return reconcile.Result{}, err
+	var secret *corev1.Secret
+	if set.Spec.Leader.SecretName == names.JoinSecret {
+		key := client.ObjectKey{Namespace: r.Namespace, Name: names.JoinSecret}
+		secret, err = kube.Get[corev1.Secret](ctx, r.Local.Live, key)
+		if err != nil {
+			return reconcile.Result{}, err
+		}
 	}
 
 	if err := join.SaveExclusions(ctx, r.uncached, set); err != nil { // The dead do not wait for that.
@@ -91,10 +94,7 @@ func (r *removal) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 
 // deleteJoinSecret deletes the Secret, which may be nil, if `atollctl join` made it.
 func (r *removal) deleteJoinSecret(ctx context.Context, secret *corev1.Secret) error {
-	if secret == nil || secret.Name != names.JoinSecret {
-		return nil
-	}
-	if secret.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedByCLI {
+	if secret == nil || secret.Labels[v1alpha1.LabelManagedBy] != v1alpha1.ManagedByCLI {
 		return nil
 	}
 	return deleteExactly(ctx, r.Local, secret)

@@ -50,7 +50,7 @@ type run struct {
 func (c *Client) Apply(ctx context.Context, existing *catalog.Catalog, changes []catalog.Change) (Outcome, error) {
 	r := &run{Client: c, existing: existing, unregistered: map[endpoint]bool{}}
 	for len(changes) > 0 {
-		var t txn
+		t := txn{tenancy: c.tenancy}
 		for len(changes) > 0 && t.add(changes[0]) {
 			changes = changes[1:]
 		}
@@ -63,7 +63,7 @@ func (c *Client) Apply(ctx context.Context, existing *catalog.Catalog, changes [
 
 // commit makes changes that fit one transaction.
 func (r *run) commit(ctx context.Context, changes []catalog.Change) error {
-	var t txn
+	t := txn{tenancy: r.tenancy}
 	for _, change := range changes {
 		if !r.premature(change) {
 			t.add(change)

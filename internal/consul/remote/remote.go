@@ -38,6 +38,7 @@ const (
 type Client struct {
 	api                *api.Client
 	address, tokenFile string
+	tenancy            tenancy
 }
 
 // New returns a Client. api.DefaultConfig gives the config that the CONSUL_ variables describe.
@@ -56,7 +57,9 @@ func New(config *api.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the CONSUL_ variables cannot be used: %w", err)
 	}
-	return &Client{api: client, address: address, tokenFile: tokenFile}, nil
+	return &Client{
+		api: client, address: address, tokenFile: tokenFile, tenancy: tenancy{config.Namespace, config.Partition},
+	}, nil
 }
 
 // token reads the file for each request, so a new token counts at once.

@@ -23,11 +23,16 @@ type (
 	}
 	node struct {
 		*catalog.Node
-		Address string
+		Address   string
+		Partition string `json:",omitempty"`
 	}
 	serviceOp struct {
 		Verb, Node string
-		Service    *catalog.Instance
+		Service    service
+	}
+	service struct {
+		*catalog.Instance
+		tenancy
 	}
 	checkOp struct {
 		Verb  string
@@ -36,11 +41,19 @@ type (
 	check struct {
 		Node, CheckID, Name, ServiceID, ServiceName string
 		catalog.Check
+		tenancy
 	}
 )
 
+// tenancy is where entries go in Consul Enterprise. A transaction takes it from each operation, and not from the query.
+type tenancy struct {
+	Namespace string `json:",omitempty"`
+	Partition string `json:",omitempty"`
+}
+
 // txn is one transaction.
 type txn struct {
+	tenancy tenancy
 	changes []catalog.Change
 	ops     []json.RawMessage
 	// owners has the index in changes of each of ops.
@@ -78,8 +91,10 @@ func (t *txn) add(c catalog.Change) bool {
 // Its check comes with it, since without one it would pass.
 func (t *txn) opsOf(c catalog.Change) []op {
 	// A node needs an address. Each instance has its own, so this one is never served.
-	onNode := func(verb string) op { return op{Node: &nodeOp{verb, node{c.Node, "127.0.0.1"}}} }
-	onService := func(verb string) op { return op{Service: &serviceOp{verb, c.Node.Name, c.Instance}} }
+	onNode := func(verb string) op { return op{Node: &nodeOp{verb, node{c.Node, "127.0.0.1", t.tenancy.Partition}}} }
+	onService := func(verb string) op {
+		return op{Service: &serviceOp{verb, c.Node.Name, service{c.Instance, t.tenancy}}}
+	}
 	switch c.Verb {
 	case catalog.SetNode:
 		return []op{onNode("set")}
@@ -95,6 +110,7 @@ func (t *txn) opsOf(c catalog.Change) []op {
 		ServiceID:   c.Instance.ID,
 		ServiceName: c.Instance.Name,
 		Check:       c.Instance.Check,
+		tenancy:     t.tenancy,
 	}}}
 	switch {
 	case c.Verb == catalog.SetCheck:

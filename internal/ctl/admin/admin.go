@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +25,7 @@ type Admin struct {
 	Client    client.Client
 	Namespace string
 	// Proxies gives, by an API server's URL, the proxy through which this machine reaches it.
-	Proxies map[string]*url.URL
+	Proxies map[string]string
 	// Out gets the progress or, in a dry run, the manifests.
 	Out    io.Writer
 	DryRun bool

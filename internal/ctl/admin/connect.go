@@ -1,18 +1,24 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/membership/join"
+	"atoll.dev/atoll/internal/problem"
 )
 
 // leaderTimeout is how long the leader is given to answer.
@@ -29,13 +35,35 @@ type leaderConnection struct {
 	clusterUID string
 }
 
+// projectedTokenLife is the shortest that an API server grants.
+const projectedTokenLife = int64(minTokenLife / time.Second)
+
+// credentialsOf returns what the controller of a member presents. If that is a projected token, it asks for one like it.
+func (a Admin) credentialsOf(ctx context.Context, set *v1alpha1.ClusterSet) (join.Credentials, error) {
+	credentials, err := join.LoadCredentials(ctx, a.Client, set)
+	if err != nil || !credentials.Projected {
+		return credentials, err
+	}
+	account := &corev1.ServiceAccount{
+		ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: manifests.Member.Account()},
+	}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences: []string{v1alpha1.LeaderAudience}, ExpirationSeconds: new(projectedTokenLife),
+	}}
+	if err := a.Client.SubResource("token").Create(ctx, account, request); err != nil {
+		return credentials, problem.New(v1alpha1.ReasonAccessDenied, "cannot get the controller's token: %v", err)
+	}
+	credentials.Token = request.Status.Token
+	return credentials, nil
+}
+
 // connect reaches the leader as the member's controller does. The caller closes the connection.
 func (a Admin) connect(ctx context.Context, credentials join.Credentials) (*leaderConnection, error) {
 	clusterUID, err := join.ClusterUID(ctx, a.Client)
 	if err != nil {
 		return nil, err
 	}
-	credentials.Proxy = a.Proxies[credentials.Server]
+	credentials.ProxyURL = cmp.Or(a.Proxies[credentials.Server], credentials.ProxyURL)
 	leader, err := credentials.Dial(ctx)
 	if err != nil {
 		return nil, err

@@ -5,17 +5,21 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/ctl/clusterdns"
 	"atoll.dev/atoll/internal/ctl/corefile"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
 )
 
 // DeployDNS installs the CoreDNS for clusterset.local. With patch the cluster's own
-// Corefile is made to forward to it. One that was patched before is kept up to date.
+// DNS is made to forward to it. One that was patched before is kept up to date.
 func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) error {
 	o.ClusterIP = strings.TrimSpace(o.ClusterIP)
 	if _, err := netip.ParseAddr(o.ClusterIP); o.ClusterIP != "" && err != nil {
@@ -31,18 +35,13 @@ func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) e
 		return err
 	}
 	// Someone who does not ask for the patch need not be allowed to read the Corefile.
-	configMap, err := kube.Get[corev1.ConfigMap](ctx, a.Client, corefile.ConfigMap)
+	setup, err := clusterdns.Read(ctx, a.Client)
 	if err != nil && patch {
 		return err
 	}
-	text := kube.OrNew(configMap).Data[corefile.Key]
-	patch = patch || corefile.Patched(text)
-	if patch && text == "" {
-		return fmt.Errorf("this cluster has no Corefile in the ConfigMap %s: "+
-			"leave out --patch-corefile, and give the printed stanza to its DNS", corefile.ConfigMap)
-	}
-	if _, err := corefile.Patch(text, o.ClusterIP); patch && err != nil {
-		return fmt.Errorf(corefileRefused, corefile.ConfigMap, err)
+	patch = patch || setup.IsPatched()
+	if err := setup.CheckPatch(); patch && err != nil {
+		return err
 	}
 
 	if err := a.Deploy(ctx, o); err != nil {
@@ -53,25 +52,46 @@ func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) e
 		return err
 	}
 	if patch {
-		return a.patchCorefile(ctx, service.Spec.ClusterIP, corefile.Reloads(text))
+		return a.patchClusterDNS(ctx, setup, service.Spec.ClusterIP)
 	}
-	a.printStanza(text, service.Spec.ClusterIP)
+	a.printStanza(setup.Text(clusterdns.Corefile), service.Spec.ClusterIP)
+	for _, place := range setup.Needed {
+		if place != clusterdns.Corefile {
+			a.sayf("In this cluster, the zone belongs in the %s.", place)
+		}
+	}
 	return nil
 }
 
-const corefileRefused = "cannot change the Corefile in %s, since %w"
-
-func (a Admin) patchCorefile(ctx context.Context, address string, reloads bool) error {
-	if err := a.editCorefile(ctx, func(text string) (string, error) {
-		return corefile.Patch(text, address)
-	}); err != nil {
+func (a Admin) patchClusterDNS(ctx context.Context, setup clusterdns.Setup, address string) error {
+	// These go first: a zone that is both in the Corefile and in a file that it imports would stop CoreDNS.
+	if err := a.revertClusterDNS(ctx, setup.Needed...); err != nil {
 		return err
 	}
-	a.sayf("The Corefile in %s forwards clusterset.local to %s.", corefile.ConfigMap, address)
-	if reloads {
-		a.sayf("The cluster's CoreDNS reloads it by itself, usually within two minutes.")
+	for _, place := range setup.Needed {
+		patch := func(configMap *corev1.ConfigMap) error { return place.Patch(configMap, address) }
+		if err := a.editClusterDNS(ctx, place, patch); err != nil {
+			return err
+		}
+		a.sayf("The %s forwards clusterset.local to %s.", place, address)
+	}
+	if text := setup.Text(clusterdns.Corefile); text == "" || corefile.Reloads(text) {
+		a.sayf("The cluster's DNS reloads that by itself, usually within two minutes.")
 	} else {
-		a.sayf("It has no reload plugin: run `kubectl -n kube-system rollout restart deployment coredns`.")
+		a.sayf("The Corefile has no reload plugin: run `kubectl -n kube-system rollout restart deployment coredns`.")
+	}
+	return nil
+}
+
+// revertClusterDNS takes the zone out of every place that was patched, but for those that stay.
+func (a Admin) revertClusterDNS(ctx context.Context, stay ...clusterdns.Place) error {
+	for _, place := range clusterdns.Places {
+		if slices.Contains(stay, place) {
+			continue
+		}
+		if err := a.editClusterDNS(ctx, place, place.Revert); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -83,27 +103,26 @@ func (a Admin) printStanza(text, address string) {
 	}
 }
 
-// editCorefile changes the cluster's Corefile, if it has one.
-func (a Admin) editCorefile(ctx context.Context, change func(string) (string, error)) error {
+// editClusterDNS makes the place's ConfigMap if there is none. One that it has made goes again once it is empty.
+func (a Admin) editClusterDNS(ctx context.Context, place clusterdns.Place, change func(*corev1.ConfigMap) error) error {
 	var refusal error
-	_, err := writer[corev1.ConfigMap](a.Client, nil).Converge(ctx, corefile.ConfigMap,
+	_, err := writer[corev1.ConfigMap](a.Client, nil).Converge(ctx, place.ObjectKey(),
 		func(current *corev1.ConfigMap) *corev1.ConfigMap {
-			text := kube.OrNew(current).Data[corefile.Key]
-			if text == "" {
+			changed := current.DeepCopy()
+			if changed == nil {
+				changed = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Labels: managedBy(v1alpha1.ManagedByCLI)}}
+			}
+			refusal = change(changed)
+			switch {
+			case refusal != nil, changed.Data[place.Key] == kube.OrNew(current).Data[place.Key]:
 				return current
+			case a.DryRun:
+				a.sayf("would change the %s", place)
+				return current
+			case len(changed.Data) == 0 && changed.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedByCLI:
+				return nil
 			}
-			switch changed, err := change(text); {
-			case err != nil:
-				refusal = err
-			case changed != text && a.DryRun:
-				a.sayf("would change the Corefile in %s", corefile.ConfigMap)
-			default:
-				current.Data[corefile.Key] = changed
-			}
-			return current
+			return changed
 		})
-	if refusal != nil {
-		return fmt.Errorf(corefileRefused, corefile.ConfigMap, refusal)
-	}
-	return err
+	return cmp.Or(refusal, err)
 }

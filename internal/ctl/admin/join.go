@@ -43,6 +43,10 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	if err != nil {
 		return err
 	}
+	if existing != nil && existing.Spec.Leader.ProjectedToken {
+		return errors.New("this member presents a projected token, and needs no join file: " +
+			"to use one, first take projectedToken out of its ClusterSet")
+	}
 	set, secret, err := a.memberObjects(file, networks, existing)
 	if err != nil {
 		return err
@@ -158,6 +162,7 @@ func (a Admin) memberObjects(
 			ClusterID: file.ClusterID,
 			Leader: &v1alpha1.LeaderReference{
 				Server: file.Server, Namespace: file.Namespace, SecretName: secretName,
+				TLSServerName: file.TLSServerName,
 			},
 			PodCIDRs:     podCIDRs,
 			ServiceCIDRs: serviceCIDRs,
@@ -177,6 +182,9 @@ func (a Admin) memberObjects(
 			v1alpha1.SecretKeyToken: []byte(file.Token),
 			v1alpha1.SecretKeyCA:    []byte(file.CA),
 		},
+	}
+	if file.ProxyURL != "" {
+		secret.Data[v1alpha1.SecretKeyProxyURL] = []byte(file.ProxyURL)
 	}
 	return set, secret, errors.Join(podErr, serviceErr, addressErr, networkErr)
 }

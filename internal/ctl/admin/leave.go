@@ -37,7 +37,7 @@ func (a Admin) Leave(ctx context.Context) error {
 	if err := a.beforeLeaving(ctx, set); err != nil {
 		return err
 	}
-	credentials, leaderErr := join.LoadCredentials(ctx, a.Client, set)
+	credentials, leaderErr := a.credentialsOf(ctx, set)
 	// The ClusterSet goes first: that stops the heartbeat, which would take the Lease again.
 	if err := a.remove(ctx, set); err != nil {
 		return err
@@ -72,6 +72,12 @@ func (a Admin) tellLeader(ctx context.Context, credentials join.Credentials) (vo
 	defer leader.Close()
 	if err := a.releaseOwnLease(ctx, leader); err != nil {
 		return time.Time{}, err
+	}
+
+	if credentials.Projected {
+		a.sayf("The leader still trusts this cluster. To end that, take %s out of the values of its chart.",
+			credentials.ClusterID)
+		return time.Time{}, nil
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
@@ -128,6 +134,7 @@ func (a Admin) removeDerived(ctx context.Context) error {
 		a.removeAll(ctx, &v1alpha1.ClusterInfoImportList{}, here, managedBy(v1alpha1.ManagedByMember)),
 		a.removeAll(ctx, &coordinationv1.LeaseList{}, here, managedBy(v1alpha1.ManagedByAgent)),
 		a.removeAll(ctx, &corev1.SecretList{}, here, managedBy(v1alpha1.ManagedByCLI)),
+		a.removeAll(ctx, &corev1.SecretList{}, here, client.MatchingFields{"metadata.name": names.RenewedToken}),
 		a.removeProxyState(ctx),
 	)
 }

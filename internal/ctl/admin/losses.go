@@ -10,7 +10,6 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/ctl/status"
-	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/typo"
 )
 
@@ -86,7 +85,7 @@ func (a Admin) sayLossesOfLeaving(ctx context.Context, set *v1alpha1.ClusterSet)
 }
 
 func (a Admin) askLeaderForLosses(ctx context.Context, set *v1alpha1.ClusterSet) ([]status.Loss, error) {
-	credentials, err := join.LoadCredentials(ctx, a.Client, set)
+	credentials, err := a.credentialsOf(ctx, set)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,6 @@ import (
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/membership/clusterset"
-	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
@@ -96,12 +95,12 @@ func (m *move) gather(ctx context.Context) (err error) {
 
 // connect reaches the leader as the target's controller does.
 func (m *move) connect(ctx context.Context) error {
-	credentials, err := join.LoadCredentials(ctx, m.to, m.to.set)
+	asTarget := m.Admin
+	asTarget.Client = m.to
+	credentials, err := asTarget.credentialsOf(ctx, m.to.set)
 	if err != nil {
 		return err
 	}
-	asTarget := m.Admin
-	asTarget.Client = m.to
 	m.leader, err = asTarget.connect(ctx, credentials)
 	return err
 }

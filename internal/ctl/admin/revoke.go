@@ -50,6 +50,7 @@ func (a Admin) accessOf(ctx context.Context, clusterID string) ([]client.Object,
 		return nil, err
 	}
 	account, rights := manifests.Access(a.Namespace, clusterID)
+	rights = append(manifests.UserAccess(a.Namespace, clusterID), rights...)
 	return a.claim(ctx, append(rights, manifests.Invitation(a.Namespace, clusterID), account)...)
 }
 

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -25,9 +26,18 @@ type Invitation struct {
 	ClusterID string
 	// Server and CA are the leader's API server, as members know it.
 	Server, CA string
-	TTL        time.Duration
+	// TLSServerName and ProxyURL are as in a kubeconfig.
+	TLSServerName, ProxyURL string
+	TTL                     time.Duration
 	// FromKubeconfig is set if no user has vouched for Server. It is then tried as a member would use it.
 	FromKubeconfig bool
+}
+
+func (in Invitation) file(namespace string) join.File {
+	return join.File{
+		ClusterID: in.ClusterID, Server: in.Server, Namespace: namespace,
+		CA: in.CA, TLSServerName: in.TLSServerName, ProxyURL: in.ProxyURL,
+	}
 }
 
 // CreateToken admits a member and returns its join file, which is empty in a
@@ -39,8 +49,8 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (join.File, error
 	if err := names.ValidateClusterID(in.ClusterID); err != nil {
 		return join.File{}, err
 	}
-	if err := join.ValidateLeader(in.Server, in.CA); err != nil {
-		return join.File{}, fmt.Errorf("%w: see --server and --certificate-authority", err)
+	if err := in.file(a.Namespace).Credentials().ValidateLeader(); err != nil {
+		return join.File{}, fmt.Errorf("%w: see --server and --certificate-authority, and the flags beside them", err)
 	}
 	set, err := a.leaderSet(ctx)
 	if err != nil {
@@ -86,22 +96,19 @@ func (a Admin) CreateToken(ctx context.Context, in Invitation) (join.File, error
 		a.annotate(ctx, account, v1alpha1.AnnotationTokenExpiresAt, expiresAt),
 		a.annotate(ctx, member, v1alpha1.AnnotationAdmittedAt, admittedAt),
 	)
-	return join.File{
-		ClusterSet: set.Name, ClusterID: in.ClusterID, Server: in.Server, Namespace: a.Namespace,
-		CA: in.CA, Token: request.Status.Token, ExpiresAt: expiresAt,
-	}, err
+	file := in.file(a.Namespace)
+	file.ClusterSet, file.Token, file.ExpiresAt = set.Name, request.Status.Token, expiresAt
+	return file, err
 }
 
-// tryAsMember refuses a server that works only with more of the kubeconfig than a join file has: a tls-server-name,
-// no check of the certificate, or a login that a ServiceAccount's token is not. Without a token it tries only TLS.
+// tryAsMember refuses a server that works only with more of the kubeconfig than a join file has: no check
+// of the certificate, or a login that a ServiceAccount's token is not. Without a token it tries only TLS.
 func (a Admin) tryAsMember(ctx context.Context, in Invitation, token string) error {
 	if !in.FromKubeconfig {
 		return nil
 	}
-	credentials := join.Credentials{
-		ClusterID: in.ClusterID, Server: in.Server, Namespace: a.Namespace,
-		CA: in.CA, Token: token, Proxy: a.Proxies[in.Server],
-	}
+	credentials := in.file(a.Namespace).Credentials()
+	credentials.Token, credentials.ProxyURL = token, cmp.Or(a.Proxies[in.Server], in.ProxyURL)
 	leader, err := credentials.Dial(ctx)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +18,7 @@ import (
 // traded that token already, it puts what it got into secret, and reports true.
 func (a Admin) keepTradedToken(ctx context.Context, ofFile join.Credentials, secret *corev1.Secret) (bool, error) {
 	stored, err := kube.Get[corev1.Secret](ctx, a.Client, a.key(secret.Name))
-	if stored == nil || stored.Annotations[v1alpha1.AnnotationJoinFile] != fingerprint(ofFile) {
+	if stored == nil || stored.Annotations[v1alpha1.AnnotationJoinFile] != ofFile.Fingerprint() {
 		return false, err
 	}
 	setTradedToken(secret, ofFile, stored.Data[v1alpha1.SecretKeyToken])
@@ -42,10 +41,8 @@ func (l *leaderConnection) tradeToken(ctx context.Context, secret *corev1.Secret
 
 func setTradedToken(secret *corev1.Secret, ofFile join.Credentials, token []byte) {
 	secret.Data[v1alpha1.SecretKeyToken] = token
-	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, v1alpha1.AnnotationJoinFile, fingerprint(ofFile))
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, v1alpha1.AnnotationJoinFile, ofFile.Fingerprint())
 }
-
-func fingerprint(c join.Credentials) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(c.Token))) }
 
 // endFileToken ends the token of a join file, or says why that stays valid.
 func (a Admin) endFileToken(ctx context.Context, leader *leaderConnection, ofFile join.Credentials) error {

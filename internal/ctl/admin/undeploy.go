@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/ctl/corefile"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/membership/join"
 	"atoll.dev/atoll/internal/names"
@@ -80,7 +79,7 @@ func (a Admin) beforeUninstall(ctx context.Context, role manifests.Role) error {
 	case manifests.Agent:
 		return a.removeAgents(ctx)
 	case manifests.DNS:
-		return a.editCorefile(ctx, corefile.Revert)
+		return a.revertClusterDNS(ctx)
 	}
 	return nil
 }

@@ -9,15 +9,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/types"
 )
 
-// ConfigMap has the Corefile of a cluster that runs CoreDNS in the usual way, under Key.
-var ConfigMap = types.NamespacedName{Namespace: "kube-system", Name: "coredns"}
-
-// Key is the Corefile's key in ConfigMap.
-const Key = "Corefile"
+// ErrServed is why a configuration that someone else has given the zone is not patched.
+var ErrServed = errors.New("it names clusterset.local already: take that out, if Atoll is to answer for the zone")
 
 // Patch puts its stanza between two marker lines.
 const (
@@ -32,20 +27,27 @@ var (
 	// ours finds a stanza with its two marker lines.
 	ours = regexp.MustCompile(`(?ms)^[ \t]*` + begin + restOfLine + `.*?` + end + restOfLine + `\n?`)
 	// served finds the zone outside comments.
-	served  = regexp.MustCompile(`(?im)^[^#\n]*\bclusterset\.local\b`)
-	reloads = regexp.MustCompile(`(?m)^[ \t]*reload\b`)
-	imports = regexp.MustCompile(`(?m)^import\b`)
+	served         = regexp.MustCompile(`(?im)^[^#\n]*\bclusterset\.local\b`)
+	reloads        = regexp.MustCompile(`(?m)^[ \t]*reload\b`)
+	imports        = regexp.MustCompile(`(?m)^import\b`)
+	importsServers = regexp.MustCompile(`(?m)^[ \t]*import[ \t]+\S*\*\.server\b`)
+	// bind is the first line that limits the addresses on which a block listens.
+	bind = regexp.MustCompile(`(?m)^[ \t]*(bind[ \t][^#{}\r\n]*[^#{}\s])[ \t]*(?:#.*|\r)?$`)
 	// rootPort is the port of the block that serves all other names.
 	rootPort = regexp.MustCompile(`(?m)^[ \t\x{FEFF}]*(?:dns://)?\.:(\d+)`)
 )
 
-// Stanza returns the server block that forwards clusterset.local to address, on the port that corefile serves.
+// Stanza returns the server block that forwards clusterset.local to address. It listens where corefile does.
 func Stanza(corefile, address string) string {
 	port := "53"
 	if match := rootPort.FindStringSubmatch(corefile); match != nil {
 		port = match[1]
 	}
-	return fmt.Sprintf("clusterset.local:%s {\n    errors\n    cache 5\n    forward . %s\n}\n", port, address)
+	plugins := []string{"errors", "cache 5", "forward . " + address}
+	if match := bind.FindStringSubmatch(corefile); match != nil {
+		plugins = append(plugins, match[1])
+	}
+	return fmt.Sprintf("clusterset.local:%s {\n    %s\n}\n", port, strings.Join(plugins, "\n    "))
 }
 
 // Patched reports whether Patch has been applied.
@@ -56,6 +58,9 @@ func Serves(corefile string) bool { return served.MatchString(corefile) }
 
 // Imports reports whether other files may add server blocks.
 func Imports(corefile string) bool { return imports.MatchString(corefile) }
+
+// ImportsServers reports whether it takes server blocks from files named *.server.
+func ImportsServers(corefile string) bool { return importsServers.MatchString(corefile) }
 
 // Forwards reports whether the stanza that Patch added leads to address.
 func Forwards(corefile, address string) bool {
@@ -72,7 +77,7 @@ func Patch(corefile, address string) (string, error) {
 		return "", err
 	}
 	if Serves(rest) {
-		return "", errors.New("it names clusterset.local already: take that out, if Atoll is to answer for the zone")
+		return "", ErrServed
 	}
 	// A block may be anywhere, but at the start it does not depend on how the file ends.
 	mark, rest := splitByteOrderMark(rest)

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"atoll.dev/atoll/internal/ctl/corefile"
+	"atoll.dev/atoll/internal/ctl/clusterdns"
 	"atoll.dev/atoll/internal/ctl/manifests"
 	"atoll.dev/atoll/internal/kube"
 )
@@ -24,25 +24,32 @@ func (c *cluster) dns(ctx context.Context) Finding {
 	key := client.ObjectKey{Namespace: c.member.Namespace, Name: manifests.DNS.Account()}
 	server, serverErr := kube.Get[appsv1.Deployment](ctx, c, key)
 	service, serviceErr := kube.Get[corev1.Service](ctx, c, key)
-	config, configErr := kube.Get[corev1.ConfigMap](ctx, c, corefile.ConfigMap)
-	text := kube.OrNew(config).Data[corefile.Key]
-	forwardsToServer := server != nil && service != nil && corefile.Forwards(text, service.Spec.ClusterIP)
-	switch err := errors.Join(serverErr, serviceErr, configErr); {
-	case err != nil:
+	setup, setupErr := clusterdns.Read(ctx, c)
+	if err := errors.Join(serverErr, serviceErr, setupErr); err != nil {
 		return failed(err)
-	case server != nil && server.Status.AvailableReplicas == 0:
-		return broken("the Deployment %s has no available Pod: see `kubectl -n %s describe pods`", key, key.Namespace)
-	case text == "":
-		return notVisible("there is no Corefile in the ConfigMap %s: `atollctl verify` tries a real query",
-			corefile.ConfigMap)
-	case !corefile.Serves(text) && corefile.Imports(text):
-		return notVisible("the Corefile does not name clusterset.local, but imports other files: " +
-			"`atollctl verify` tries a real query")
-	case !corefile.Serves(text):
-		return broken("the cluster's Corefile does not name clusterset.local: "+deployDNS, c.context)
-	case corefile.Patched(text) && !forwardsToServer:
-		return broken("the cluster's Corefile forwards clusterset.local to a server that is gone: "+deployDNS,
-			c.context)
 	}
-	return fine("the cluster's Corefile has clusterset.local")
+	if server != nil && server.Status.AvailableReplicas == 0 {
+		return broken("the Deployment %s has no available Pod: see `kubectl -n %s describe pods`", key, key.Namespace)
+	}
+	var each []Finding
+	for _, place := range setup.Needed {
+		forwards := server != nil && service != nil && place.Forwards(setup.ConfigMap(place), service.Spec.ClusterIP)
+		each = append(each, c.dnsPlace(setup, place, forwards))
+	}
+	return worst(each, notVisible("there is no Corefile in the ConfigMap %s: `atollctl verify` tries a real query",
+		clusterdns.Corefile.ObjectKey()))
+}
+
+// dnsPlace checks one place that must have the zone. forwards is set if that leads to Atoll's running server.
+func (c *cluster) dnsPlace(setup clusterdns.Setup, place clusterdns.Place, forwards bool) Finding {
+	switch configMap := setup.ConfigMap(place); {
+	case place.Patched(configMap) && !forwards:
+		return broken("the %s forwards clusterset.local to a server that is gone: "+deployDNS, place, c.context)
+	case place.Serves(configMap):
+		return fine("the %s has clusterset.local", place)
+	case setup.MayServeOtherwise(place):
+		return notVisible("the %s does not name clusterset.local, but other files may: "+
+			"`atollctl verify` tries a real query", place)
+	}
+	return broken("the %s does not name clusterset.local: "+deployDNS, place, c.context)
 }

@@ -49,6 +49,14 @@ func TokenRole(namespace, clusterID string) *rbacv1.Role {
 	}
 }
 
+// UserAccess names what the chart makes for a member with a projected token: the right to act as its account.
+func UserAccess(namespace, clusterID string) []client.Object {
+	meta := func() metav1.ObjectMeta {
+		return memberMeta(namespace, clusterID, names.MemberAccount(clusterID)+".user")
+	}
+	return []client.Object{&rbacv1.RoleBinding{ObjectMeta: meta()}, &rbacv1.Role{ObjectMeta: meta()}}
+}
+
 // Invitation returns the empty Secret to which the tokens of a member's join files are bound. They end with it.
 func Invitation(namespace, clusterID string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: memberMeta(namespace, clusterID, names.MemberInvitation(clusterID))}

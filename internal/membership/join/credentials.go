@@ -1,12 +1,12 @@
 package join
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -23,6 +23,7 @@ import (
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/membership/clusterset"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -31,34 +32,62 @@ type Credentials struct {
 	ClusterSet, ClusterID string
 	Server, Namespace     string
 	Token, CA             string
-	// Proxy is the way to Server. The default is what the environment says.
-	Proxy *url.URL
+	TLSServerName         string
+	// ProxyURL is the way to Server. The default is what the environment says.
+	ProxyURL string
+
+	// Projected is set if the token is one of the member's own cluster. Its
+	// holder then acts as the member's account, so all else on the leader is the same.
+	Projected bool
+	// TokenFile has that token, in a Pod. It is read again as the kubelet replaces it.
+	TokenFile string
 }
 
 // CredentialsFor returns the credentials in a member's ClusterSet and its Secret.
 func CredentialsFor(set *v1alpha1.ClusterSet, secret *corev1.Secret) Credentials {
-	return Credentials{
-		ClusterSet: set.Name, ClusterID: set.Spec.ClusterID,
-		Server: set.Spec.Leader.Server, Namespace: set.Spec.Leader.Namespace,
-		// A token pasted into a Secret often ends in a newline, which no header may hold.
-		Token: strings.TrimSpace(string(secret.Data[v1alpha1.SecretKeyToken])),
-		CA:    string(secret.Data[v1alpha1.SecretKeyCA]),
+	// What is pasted into a Secret often ends in a newline, which no header or URL may hold.
+	line := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
+	leader := set.Spec.Leader
+	c := Credentials{
+		ClusterSet:    set.Name,
+		ClusterID:     set.Spec.ClusterID,
+		Server:        leader.Server,
+		Namespace:     leader.Namespace,
+		CA:            cmp.Or(string(secret.Data[v1alpha1.SecretKeyCA]), leader.CA),
+		TLSServerName: strings.TrimSpace(leader.TLSServerName),
+		ProxyURL:      line(v1alpha1.SecretKeyProxyURL),
+		Projected:     leader.ProjectedToken,
 	}
+	if !c.Projected {
+		c.Token = line(v1alpha1.SecretKeyToken)
+	}
+	return c
 }
 
-// LoadCredentials reads the credentials of a member's ClusterSet.
+// LoadCredentials reads the credentials of a member's ClusterSet. A projected token is left to the caller.
 func LoadCredentials(ctx context.Context, local client.Reader, set *v1alpha1.ClusterSet) (Credentials, error) {
 	key := client.ObjectKey{Namespace: set.Namespace, Name: set.Spec.Leader.SecretName}
+	if key.Name == "" {
+		return CredentialsFor(set, &corev1.Secret{}), nil
+	}
 	secret, err := kube.Get[corev1.Secret](ctx, local, key)
 	if err != nil {
 		return Credentials{}, err
 	}
 	c := CredentialsFor(set, kube.OrNew(secret))
-	if c.Token == "" {
+	switch {
+	case c.Projected && secret != nil:
+		return c, nil
+	case c.Projected:
+		return c, problem.New(v1alpha1.ReasonInvalidSecret,
+			"the Secret %s is missing: make it, or take secretName out of the ClusterSet", key)
+	case c.Token == "":
 		return c, problem.New(v1alpha1.ReasonInvalidSecret,
 			"the Secret %s is missing or has no key %q: %s", key, v1alpha1.SecretKeyToken, c.rejoin())
 	}
-	return c, nil
+	key.Name = names.RenewedToken
+	renewed, err := kube.Get[corev1.Secret](ctx, local, key)
+	return c.withRenewed(kube.OrNew(renewed)), err
 }
 
 // ClusterUID identifies a cluster for as long as it exists.
@@ -77,13 +106,27 @@ func (c Credentials) Dial(ctx context.Context) (*leadercache.Cache, error) {
 	config := &rest.Config{
 		Host:            c.Server,
 		BearerToken:     c.Token,
+		BearerTokenFile: c.TokenFile,
 		UserAgent:       "atoll/" + c.ClusterID,
-		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(c.CA)},
+		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(c.CA), ServerName: c.TLSServerName},
 	}
-	if c.Proxy != nil {
-		config.Proxy = http.ProxyURL(c.Proxy)
+	if c.Projected {
+		config.Impersonate.UserName = c.user()
+	}
+	if c.ProxyURL != "" {
+		proxy, err := ParseProxyURL(c.ProxyURL)
+		if err != nil {
+			return nil, problem.New(v1alpha1.ReasonInvalidSecret, "%v: correct the key %s of the Secret",
+				err, v1alpha1.SecretKeyProxyURL)
+		}
+		config.Proxy = http.ProxyURL(proxy)
 	}
 	return leadercache.Dial(ctx, config, c.Namespace)
+}
+
+// user is the name under which the leader knows the member.
+func (c Credentials) user() string {
+	return "system:serviceaccount:" + c.Namespace + ":" + names.MemberAccount(c.ClusterID)
 }
 
 // Check is CheckSet and CheckHolder. It returns our Lease, if there is one.
@@ -136,12 +179,23 @@ func (c Credentials) Explain(err error) *problem.Problem {
 		return p
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		advice := c.rejoin() + ", with --server and --certificate-authority if members know the leader by another address"
+		if c.Projected {
+			advice = c.rejoin()
+		}
 		return problem.New(v1alpha1.ReasonUntrustedLeader,
-			"the certificate of %s does not match the CA or the address that this member was given (%v): %s, "+
-				"with --server and --certificate-authority if members know the leader by another address",
-			c.Server, untrusted.Err, c.rejoin())
+			"the certificate of %s does not match the CA or the address that this member was given (%v): %s",
+			c.Server, untrusted.Err, advice)
 	}
 	switch expiry := c.Expiry(); {
+	case c.Projected && apierrors.IsUnauthorized(err):
+		return problem.New(v1alpha1.ReasonAccessDenied,
+			"the leader does not accept the projected token: see that its API server trusts this cluster's issuer "+
+				"for the audience %s, and can fetch that issuer's keys", v1alpha1.LeaderAudience)
+	case c.Projected && apierrors.IsForbidden(err):
+		return problem.New(v1alpha1.ReasonAccessDenied,
+			"the leader denies access (%v): in the values of its chart, list %s under members, "+
+				"and this user under memberUsers", err, c.ClusterID)
 	case apierrors.IsUnauthorized(err) && !expiry.IsZero() && time.Now().After(expiry):
 		return c.Expired(expiry)
 	case apierrors.IsUnauthorized(err):
@@ -154,11 +208,22 @@ func (c Credentials) Explain(err error) *problem.Problem {
 	return problem.New(v1alpha1.ReasonLeaderUnreachable,
 		"cannot reach the leader at %s (%s): check that it is up and that this address is open from here; "+
 			"if members know it by another address, make the join file with --server",
-		c.Server, cause(err))
+		c.way(), cause(err))
+}
+
+// way names the leader's address, and the proxy before it without its password.
+func (c Credentials) way() string {
+	if proxy, err := ParseProxyURL(c.ProxyURL); err == nil {
+		return c.Server + " through the proxy " + proxy.Host
+	}
+	return c.Server
 }
 
 // rejoin is the advice that ends most messages.
 func (c Credentials) rejoin() string {
+	if c.Projected {
+		return "correct spec.leader of the ClusterSet"
+	}
 	return fmt.Sprintf("make a new join file with `atollctl create membertoken %s --output-file FILE` on the leader, "+
 		"and run `atollctl join` with it", c.ClusterID)
 }

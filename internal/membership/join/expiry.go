@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -62,8 +61,7 @@ func (c Credentials) RenewalDue() (time.Time, bool) {
 
 // Foreign is the Problem of a token that was made for another member, or nil.
 func (c Credentials) Foreign() *problem.Problem {
-	own := "system:serviceaccount:" + c.Namespace + ":" + names.MemberAccount(c.ClusterID)
-	if subject := c.claims().Subject; subject != "" && subject != own {
+	if subject := c.claims().Subject; subject != "" && subject != c.user() {
 		return problem.New(v1alpha1.ReasonAccessDenied,
 			"the token is that of %.200s, not of the member %s: %s", subject, c.ClusterID, c.rejoin())
 	}

@@ -4,15 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/util/cert"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/names"
@@ -34,6 +31,9 @@ type File struct {
 	ClusterID  string `yaml:"clusterID"`
 	Server     string `yaml:"server"`
 	Namespace  string `yaml:"namespace"`
+	// TLSServerName and ProxyURL are as in a kubeconfig.
+	TLSServerName string `yaml:"tlsServerName,omitempty"`
+	ProxyURL      string `yaml:"proxyURL,omitempty"`
 	// CA is PEM. Without it the system's roots are trusted.
 	CA    string `yaml:"ca,omitempty"`
 	Token string `yaml:"token"`
@@ -51,6 +51,14 @@ func (f File) Marshal() ([]byte, error) {
 // Expiry is when the token runs out.
 func (f File) Expiry() time.Time {
 	return parseTimestamp(f.ExpiresAt) // The zero time fails validation.
+}
+
+// Credentials returns what the file has.
+func (f File) Credentials() Credentials {
+	return Credentials{
+		ClusterSet: f.ClusterSet, ClusterID: f.ClusterID, Server: f.Server, Namespace: f.Namespace,
+		Token: f.Token, CA: f.CA, TLSServerName: f.TLSServerName, ProxyURL: f.ProxyURL,
+	}
 }
 
 // ReadFile parses and validates a join file. Its errors never quote the token, in whichever field it was put.
@@ -81,11 +89,15 @@ func (f *File) fields() []field {
 		{"clusterID", &f.ClusterID},
 		{"server", &f.Server},
 		{"namespace", &f.Namespace},
+		{"tlsServerName", &f.TLSServerName},
+		{"proxyURL", &f.ProxyURL},
 		{"ca", &f.CA},
 		{"token", &f.Token},
 		{"expiresAt", &f.ExpiresAt},
 	}
 }
+
+var optionalFields = []string{"tlsServerName", "proxyURL", "ca"}
 
 // parse takes keys in any letter case, and values as they are spelt: the ID 007 is not the number 7.
 func parse(r io.Reader) (f File, err error) {
@@ -164,7 +176,7 @@ func onlyDocument(text string) (*yaml.Node, error) {
 
 func (f File) validate() error {
 	for _, field := range f.fields() {
-		if *field.value == "" && field.key != "ca" {
+		if *field.value == "" && !slices.Contains(optionalFields, field.key) {
 			return fmt.Errorf("it is truncated, or is not a join file: %s is missing", field.key)
 		}
 	}
@@ -180,30 +192,6 @@ func (f File) validate() error {
 		names.ValidateLabel("name of the set", f.ClusterSet),
 		names.ValidateClusterID(f.ClusterID),
 		names.ValidateLabel("Namespace", f.Namespace),
-		ValidateLeader(f.Server, f.CA),
+		f.Credentials().ValidateLeader(),
 	)
-}
-
-// ValidateLeader says why members could not use this address or CA.
-func ValidateLeader(server, ca string) error {
-	if !isServerURL(server) {
-		return fmt.Errorf("the server %.200q is not a URL such as https://hub.example.com:6443", server)
-	}
-	if len(ca) > textfile.MaxPEM {
-		return fmt.Errorf("the CA is larger than %d KiB: give only the certificates that the leader needs",
-			textfile.MaxPEM>>10)
-	}
-	if _, err := cert.ParseCertsPEM([]byte(ca)); ca != "" && err != nil {
-		return errors.New("the CA is not a PEM certificate")
-	}
-	return nil
-}
-
-// isServerURL refuses a host that no DNS could have, such as a token: every failure to connect would quote it.
-func isServerURL(server string) bool {
-	u, err := url.Parse(server)
-	if err != nil {
-		return false
-	}
-	return u.Scheme == "https" && u.Hostname() != "" && len(u.Hostname()) <= validation.DNS1123SubdomainMaxLength
 }

@@ -8,8 +8,10 @@ package plan
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -63,9 +65,11 @@ type Plan struct {
 	// InvalidPreference and InvalidWeights tell of those that are ignored, whole or in part.
 	InvalidPreference *problem.Problem
 	InvalidWeights    *problem.Problem
-	// DerivedName is the Service that slices attach to. The caller sets it if that has not its usual name.
+	// DerivedName is the Service that slices attach to. See AttachTo.
 	DerivedName string
 
+	// sameNode is set if that Service has PreferSameNode. An API server that refuses that would drop its hints too.
+	sameNode   bool
 	facts      *Facts
 	offers     withdrawal.Offers
 	preference routing.Preference
@@ -106,6 +110,14 @@ func Decide(f *Facts) Plan {
 		p.weights, p.InvalidWeights = weightsOf(f, p.Agreement)
 	}
 	return p
+}
+
+// AttachTo tells the Plan of the derived Service as it is, if there is one.
+func (p *Plan) AttachTo(derived *corev1.Service) {
+	if derived != nil {
+		p.DerivedName = derived.Name
+		p.sameNode = ptr.Deref(derived.Spec.TrafficDistribution, "") == corev1.ServiceTrafficDistributionPreferSameNode
+	}
 }
 
 // PortRenaming returns a Plan whose slices have each renamed port under both its

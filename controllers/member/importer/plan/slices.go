@@ -69,11 +69,14 @@ type Inputs struct {
 	agreement  string
 	networks   *serviceimport.Networks
 	renaming   bool
+	sameNode   bool
 }
 
 // Inputs tells when what an earlier reconcile settled no longer counts.
 func (p Plan) Inputs() Inputs {
-	inputs := Inputs{connection: p.facts.Connection, networks: p.facts.Networks, renaming: p.renaming}
+	inputs := Inputs{
+		connection: p.facts.Connection, networks: p.facts.Networks, renaming: p.renaming, sameNode: p.sameNode,
+	}
 	if p.Agreement != nil {
 		inputs.agreement = p.Agreement.String()
 	}
@@ -149,6 +152,9 @@ func (p Plan) fillAndRoute(all, splitters []*Slice, result *Slices) {
 	p.route(all, p.canSplit(splitters, &result.Needs))
 	if !p.Agreement.Headless() {
 		p.listProxies(all)
+	}
+	if p.sameNode && !p.Agreement.Headless() {
+		hintNodes(all)
 	}
 }
 

@@ -92,7 +92,8 @@ func (p Plan) fillSplitter(splitter *Slice, all []*Slice) {
 
 	splitter.Verdict = withdrawal.Use
 	splitter.content = serviceimport.SliceContent{AddressType: splitter.family}
-	splitter.give(routing.Access{Routed: true}, 0, p.DerivedName, false)
+	// It is Named for the gateways that find a ServiceImport's slices by that label, and would find no port.
+	splitter.give(routing.Access{Named: true, Routed: true}, 0, p.DerivedName, false)
 	var behind export.Counts
 	for _, s := range weighted {
 		counts := serviceimport.Behind(s.meta, s.content.Endpoints)

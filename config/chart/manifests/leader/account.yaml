@@ -1,0 +1,40 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: atoll-leader
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: atoll-leader
+  namespace: atoll-leader
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: atoll-leader
+  namespace: atoll-leader
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: atoll-leader
+subjects:
+- kind: ServiceAccount
+  name: atoll-leader
+  namespace: atoll-leader
+---
+# To ask who may read its metrics. The name has the Namespace, since a cluster may lead several sets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: leader.atoll-leader.atoll.dev
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:auth-delegator
+subjects:
+- kind: ServiceAccount
+  name: atoll-leader
+  namespace: atoll-leader
