@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,7 @@ type options struct {
 	metrics       metrics.Options
 	electionLease time.Duration
 	log           zap.Options
+	logSetUp      sync.Once
 }
 
 // addFlags adds the flags of every role. A role with no default Namespace gets no --namespace.
@@ -69,8 +71,10 @@ func (o *options) addElectedFlags(cmd *cobra.Command, namespace string) {
 
 // loadConfig sets up the log, and returns the way to the role's own cluster.
 func (o *options) loadConfig() (*rest.Config, error) {
-	log.SetLogger(errorlog.Once(zap.New(zap.UseFlagOptions(&o.log))))
-	klog.SetLogger(log.Log)
+	o.logSetUp.Do(func() {
+		log.SetLogger(errorlog.Once(zap.New(zap.UseFlagOptions(&o.log))))
+		klog.SetLogger(log.Log)
+	})
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return nil, err

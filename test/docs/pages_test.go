@@ -85,6 +85,9 @@ var runElsewhere = map[string]byBlock[test]{
 		"-k config/overlays":       inTheLab("Kustomize"),
 		"create token member-east": inTheLab("The join Secret"),
 	},
+	"docs/gitops.md": {
+		"issuer-discovery": {"test/e2e/git_test.go", `commandsOf("gitops.md", "With a projected token")`},
+	},
 	// The tests below have their own copy of the commands. They do not read the page.
 	"docs/move.md":    {"atollctl move": {"test/e2e/move_test.go", "move service cart"}},
 	"docs/network.md": {"atollctl verify": {"test/e2e/tunnel_test.go", "atollctl verify --contexts east,west"}},

@@ -17,7 +17,7 @@ func Minor(index int) (uint, error) {
 	if err != nil {
 		return 0, err
 	}
-	parsed, err := version.ParseGeneric(strings.TrimPrefix(string(printed), "Kubernetes "))
+	parsed, err := version.ParseGeneric(strings.TrimSpace(strings.TrimPrefix(string(printed), "Kubernetes")))
 	if err != nil {
 		return 0, err
 	}

@@ -43,7 +43,7 @@ var _ = Describe("A gateway that selects slices by the ServiceImport's name", fu
 				i.Annotations[key] = value
 			})
 		}
-		annotate(v1alpha1.AnnotationPrefer, "east")
+		annotate(v1alpha1.AnnotationPrefer, "east,west")
 		Eventually(cart.forGateways(west)).Should(ConsistOf(east.PodIP(1)))
 
 		ctl(leader, "drain", "east", noWait)
