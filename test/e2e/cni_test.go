@@ -9,13 +9,6 @@ import (
 	"atoll.dev/atoll/test/e2e/lab"
 )
 
-func expectPath(path string) {
-	GinkgoHelper()
-	Eventually(pathTo(l.East, l.West)).Should(Equal(path))
-	Eventually(pathTo(l.West, l.East)).Should(Equal(path))
-	expectAllPairs()
-}
-
 // bypassRouting takes what each Pod of a node sends out of the cluster straight to the uplink, as a CNI's BPF programs do.
 const bypassRouting = `for veth in $(ls /sys/class/net | grep ^veth); do
 	tc qdisc add dev $veth ingress
