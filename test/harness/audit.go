@@ -43,7 +43,7 @@ func (s *Set) auditFlags(cluster string) map[string]string {
 
 // Writes starts to count. The result returns every write that a controller has
 // attempted since, as the API servers logged it: "leader update resourceexports east.clusterinfo".
-// Leases and tokens are left out.
+// Leases, tokens and dry runs are left out.
 func (s *Set) Writes() func() ([]string, error) {
 	start := map[string]int64{}
 	for _, c := range s.Clusters {
@@ -61,6 +61,9 @@ func (s *Set) Writes() func() ([]string, error) {
 				var event auditv1.Event
 				if json.Unmarshal(line, &event) != nil {
 					continue // It is being written.
+				}
+				if strings.Contains(event.RequestURI, "dryRun=All") {
+					continue
 				}
 				resource := path.Join(event.ObjectRef.Resource, event.ObjectRef.Subresource)
 				writes = append(writes, strings.Join([]string{c.Name, event.Verb, resource, event.ObjectRef.Name}, " "))

@@ -65,14 +65,21 @@ func (l *Ledger[K]) Roster(ctx context.Context, connection uint64) (names []stri
 	defer l.mu.Unlock()
 	current := l.follow(connection)
 	if current && l.untried == nil {
-		expected := sets.New[K]()
-		for _, requests := range l.publishers {
-			expected.Insert(requests(ctx)...)
-		}
-		l.untried = expected.Difference(l.tried)
+		l.untried = l.expected(ctx).Difference(l.tried)
 		l.tried = nil
+	} else if current && len(l.untried) > 0 {
+		// A request that has gone meanwhile, as while the owner could not publish, would never be tried.
+		l.untried = l.untried.Intersection(l.expected(ctx))
 	}
 	return slices.Concat(slices.Collect(maps.Values(l.wanted))...), current && len(l.untried) == 0
+}
+
+func (l *Ledger[K]) expected(ctx context.Context) sets.Set[K] {
+	all := sets.New[K]()
+	for _, requests := range l.publishers {
+		all.Insert(requests(ctx)...)
+	}
+	return all
 }
 
 // follow starts afresh for a newer connection. It reports whether connection is the newest.

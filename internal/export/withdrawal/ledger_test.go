@@ -51,6 +51,18 @@ func TestChurnDoesNotDelayTheFirstConfirmation(t *testing.T) {
 	g.Expect(mayConfirm(l, 1)).To(BeTrue())
 }
 
+func TestARequestThatHasGoneIsNotWaitedFor(t *testing.T) {
+	g := NewWithT(t)
+	requests := []string{"cart", "till"}
+	l := ledgerOf(&requests)
+	g.Expect(mayConfirm(l, 1)).To(BeFalse())
+
+	requests = []string{"cart"}
+	g.Expect(mayConfirm(l, 1)).To(BeFalse())
+	l.Tried(1, "cart")
+	g.Expect(mayConfirm(l, 1)).To(BeTrue())
+}
+
 func TestEveryRequestIsTriedAgainThroughANewConnection(t *testing.T) {
 	g := NewWithT(t)
 	l := ledgerOf(&[]string{"cart"})
