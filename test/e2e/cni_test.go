@@ -66,7 +66,7 @@ var _ = Describe("Members whose CNI has pools of its own", Ordered, Label("cni",
 				kubectl(c, `-n atoll-system patch clusterset prod --type merge -p '{"spec": {"paths": ["Tunnel", "Proxy"]}}'`)
 			}
 			for _, c := range l.Members() {
-				Eventually(complaint("atollctl status --context " + c.Name)).
+				Eventually(complaint("status --context " + c.Name)).
 					Should(say("UnsuitableCNI", "outside spec.podCIDRs"))
 			}
 			expectPath("Proxy")
@@ -84,7 +84,7 @@ var _ = Describe("A member whose CNI comes to pass by the kernel's routing", Ord
 		for _, n := range l.West.Nodes {
 			on(n, bypassRouting)
 		}
-		Eventually(complaint("atollctl status --context west")).Should(say("UnsuitableCNI", "past the kernel's routing"))
+		Eventually(complaint("status --context west")).Should(say("UnsuitableCNI", "past the kernel's routing"))
 		expectPath("Proxy")
 
 		for _, n := range l.West.Nodes {
