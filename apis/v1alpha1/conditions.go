@@ -124,6 +124,7 @@ const ConditionFullyExported = "FullyExported"
 const (
 	ReasonKeyNotExported     = "KeyNotExported"
 	ReasonLocalTrafficPolicy = "LocalTrafficPolicy"
+	ReasonMisrouted          = "Misrouted"
 	ReasonNoPorts            = "NoPorts"
 )
 

@@ -83,7 +83,7 @@ func (n ServiceName) Key() types.NamespacedName { return types.NamespacedName(n)
 
 // ClusterInfo is how to reach a member's Pods.
 type ClusterInfo struct {
-	// Gateways are the gateway, and then its standbys. A member that offers the Proxy path may have none.
+	// Gateways are the gateway, and then its standbys. A member that offers no Tunnel has none.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=8

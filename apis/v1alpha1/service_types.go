@@ -191,6 +191,10 @@ func (g *EndpointGroup) State() EndpointState {
 type Unopened struct {
 	Node NodeName `json:"node"`
 
+	// Misrouted is set if none ever will, since their addresses are in the Pod CIDRs of another Node.
+	// +optional
+	Misrouted bool `json:"misrouted,omitempty"`
+
 	// Ready and Serving are for those who need no tunnel.
 	// +optional
 	Ready bool `json:"ready,omitempty"`

@@ -85,7 +85,7 @@ spec:
                   rule: self != 'local'
               gateways:
                 description: Gateways are the gateway, and then its standbys. A member
-                  that offers the Proxy path may have none.
+                  that offers no Tunnel has none.
                 items:
                   description: Gateway is where peers reach a member.
                   properties:

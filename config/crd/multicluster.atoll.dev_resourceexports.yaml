@@ -75,7 +75,7 @@ spec:
                 properties:
                   gateways:
                     description: Gateways are the gateway, and then its standbys.
-                      A member that offers the Proxy path may have none.
+                      A member that offers no Tunnel has none.
                     items:
                       description: Gateway is where peers reach a member.
                       properties:
@@ -276,6 +276,10 @@ spec:
                             Unopened is set while the endpoints' Node has yet to let peers in. The group
                             itself is then neither ready nor serving, so no reader can miss that.
                           properties:
+                            misrouted:
+                              description: Misrouted is set if none ever will, since
+                                their addresses are in the Pod CIDRs of another Node.
+                              type: boolean
                             node:
                               description: NodeName is the name of a Node, as another
                                 member states it.

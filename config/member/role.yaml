@@ -193,6 +193,7 @@ rules:
   - ""
   resourceNames:
   - atoll-join
+  - atoll-renewed-token
   resources:
   - secrets
   verbs:

@@ -14,7 +14,8 @@ import (
 )
 
 var errChecksFailed = errors.New("some checks failed: if all did, see the paths in `atollctl status`; " +
-	"if only DNS, run `atollctl deploy dns`; if only Bulk through a tunnel, lower --tunnel-mtu")
+	"if only DNS, run `atollctl deploy dns`; " +
+	"if only Bulk, lower --tunnel-mtu or, on another path, the MTU of the CNI")
 
 func (c *cli) verify() *cobra.Command {
 	cmd := &cobra.Command{

@@ -11,7 +11,7 @@ import (
 // SetEndpoints gives a shard its endpoints. Those that hides is true of, by their first address, are only counted.
 // No reader of any release can take those for addresses that it could route to.
 func SetEndpoints(
-	shard *v1alpha1.Shard, endpoints []discoveryv1.Endpoint, unopened map[string]string,
+	shard *v1alpha1.Shard, endpoints []discoveryv1.Endpoint, unopened map[string]v1alpha1.Unopened,
 	hides func(address string) bool,
 ) {
 	var shown, hidden []discoveryv1.Endpoint

@@ -60,8 +60,8 @@ func FitPorts(ports, published []discoveryv1.EndpointPort) []discoveryv1.Endpoin
 
 // EncodeEndpoints returns the groups of a shard. Node names and target references mean
 // nothing in another cluster, and are left behind, as are addresses of no use there.
-// unopened has the Nodes that have yet to open an endpoint, by its first address.
-func EncodeEndpoints(endpoints []discoveryv1.Endpoint, unopened map[string]string) []v1alpha1.EndpointGroup {
+// unopened says why no tunnel leads to an endpoint, by its first address.
+func EncodeEndpoints(endpoints []discoveryv1.Endpoint, unopened map[string]v1alpha1.Unopened) []v1alpha1.EndpointGroup {
 	var groups []v1alpha1.EndpointGroup
 	indexOf := map[groupKey]int{}
 	for i := range endpoints {
@@ -75,7 +75,7 @@ func EncodeEndpoints(endpoints []discoveryv1.Endpoint, unopened map[string]strin
 			key.state.Zone = ""
 		}
 		if key.state.Ready || key.state.Serving { // The others get no traffic anyway, and are not worth a write.
-			key.unopenedOn = unopened[e.Addresses[0]]
+			key.unopened = unopened[e.Addresses[0]]
 		}
 		if _, ok := indexOf[key]; !ok {
 			indexOf[key] = len(groups)
@@ -95,14 +95,15 @@ func EncodeEndpoints(endpoints []discoveryv1.Endpoint, unopened map[string]strin
 
 // groupKey is what the endpoints of one group have in common.
 type groupKey struct {
-	state      v1alpha1.EndpointState
-	unopenedOn string
+	state    v1alpha1.EndpointState
+	unopened v1alpha1.Unopened
 }
 
 func (k groupKey) emptyGroup() v1alpha1.EndpointGroup {
 	group := v1alpha1.EndpointGroup{EndpointState: k.state}
-	if k.unopenedOn != "" {
-		group.Unopened = &v1alpha1.Unopened{Node: k.unopenedOn, Ready: k.state.Ready, Serving: k.state.Serving}
+	if k.unopened.Node != "" {
+		group.Unopened = &k.unopened
+		group.Unopened.Ready, group.Unopened.Serving = k.state.Ready, k.state.Serving
 		group.Ready, group.Serving = false, false
 	}
 	return group

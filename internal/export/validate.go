@@ -65,9 +65,6 @@ func validate(export *v1alpha1.ResourceExport) error {
 }
 
 func validateClusterInfo(info *v1alpha1.ClusterInfo) error {
-	if len(info.Gateways) == 0 && info.Proxy == nil {
-		return errors.New("it has neither a gateway nor a proxy")
-	}
 	for _, gateway := range info.Gateways {
 		if !Routable(gateway.GatewayIP) {
 			return fmt.Errorf("the gateway %s is not an address that another cluster could reach", gateway.GatewayIP)

@@ -11,7 +11,7 @@ import (
 type Side struct {
 	ClusterID string
 	v1alpha1.ClusterInfo
-	// NoPaths is set if its CNI rules out tunnels, and it has no proxy. It then publishes nothing.
+	// NoPaths is set if its CNI rules out tunnels, and it has no proxy. It then publishes neither.
 	NoPaths bool
 }
 

@@ -115,7 +115,7 @@ func (n *Networks) leaveOut(
 		return routing.NodeUnreached, node
 	}
 	if unopened != nil && !n.direct.Has(clusterID) {
-		return routing.NotOpen, unopened.Node
+		return routing.WhyUnopened(unopened), unopened.Node
 	}
 	return "", ""
 }

@@ -81,7 +81,7 @@ func (r Remote) goesByProxy(reason routing.Reason) bool {
 		// Every new Pod is so for a moment, which is not worth a slice. But one that has traffic must keep it.
 		return r.WasProxied
 	}
-	return reason == routing.NoRoute || reason == routing.ForeignAddress
+	return reason == routing.NoRoute || reason == routing.Misrouted || reason == routing.ForeignAddress
 }
 
 // needed leaves out the hostnames behind a ClusterSet IP, where they mean nothing. It changes groups.

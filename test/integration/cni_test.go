@@ -34,22 +34,40 @@ func runPod(c *sandbox.Cluster, address string) {
 	Expect(c.Client.Status().Update(ctx, stored)).To(Succeed())
 }
 
+// setNetwork names a member's network, for the rest of the spec.
+func setNetwork(c *sandbox.Cluster, name string) {
+	GinkgoHelper()
+	clusterSet(c).edit(func(set *v1alpha1.ClusterSet) { set.Spec.Network = name })
+	DeferCleanup(func() { clusterSet(c).edit(func(set *v1alpha1.ClusterSet) { set.Spec.Network = "" }) })
+}
+
 var _ = Describe("A member whose agents find that no tunnel can work", func() {
 	It("offers none, gets and sends no traffic, says why, and stays so until they find otherwise", func() {
 		cart := newService()
 		cart.serve(east, 1)
+		cart.serve(west, 1)
+		setNetwork(east, "flat")
 		first := west.Node(1).Name
 		runAgents(west)
 		reportAs(west, election.AgentReport{Node: first, Obstacle: new(network.BypassedRouting(first))})
 
 		ruledOut := haveReason(v1alpha1.ConditionTunnelPossible, v1alpha1.ReasonUnsuitableCNI, first, "routing", "Proxy")
 		Eventually(clusterSet(west).read).Should(And(ruledOut, HaveField("OfferedPaths()", BeEmpty())))
-		Eventually(gatewayImport(east, "west").read).Should(BeNil())
-		Eventually(cart.copies(west)).Should(ConsistOf(beWithheldFor(routing.NoPath)))
-		Eventually(gatewayImport(west, "east").read).Should(HaveField("Status.PathReason", say("CNI of west")))
+		for _, pair := range [][2]*sandbox.Cluster{{east, west}, {west, east}} {
+			Eventually(gatewayImport(pair[0], pair[1].Name).read).
+				Should(HaveField("Status.PathReason", say("CNI of west")))
+			Eventually(cart.copies(pair[0])).Should(ContainElement(beWithheldFor(routing.NoPath)))
+			Eventually(cart.routed(pair[0])).Should(ConsistOf(pair[0].PodIP(1)))
+		}
 		Expect(ctlFails(west, "status")).To(say("UnsuitableCNI"))
 		Eventually(findings(west, "check")).Should(ContainElement(finding("paths", "west", diagnose.Broken, "routing")))
 		Expect(metric(west, "tunnel_ruled_out")()).To(Equal(1.0))
+
+		By("a peer on its own network")
+		setNetwork(west, "flat")
+		Eventually(gatewayImport(east, "west").read).Should(HaveField("Status.Path", v1alpha1.PathDirect))
+		Eventually(cart.routed(east)).Should(HaveLen(2))
+		Eventually(cart.routed(west)).Should(HaveLen(2))
 
 		By("an agent that restarts, and has not looked yet")
 		lease := own[coordinationv1.Lease](west, names.AgentLease(first))
@@ -65,14 +83,21 @@ var _ = Describe("A member whose agents find that no tunnel can work", func() {
 
 var _ = Describe("An endpoint whose address is in the Pod CIDR of another Node", func() {
 	It("is withheld from peers that would tunnel to the wrong one", func() {
-		runAgents(east)
 		cart := newService()
 		cart.serve(east, 2)
 		cart.slice(east, "a").edit(func(slice *discoveryv1.EndpointSlice) {
 			slice.Endpoints[0].NodeName, slice.Endpoints[1].NodeName = new(east.Node(1).Name), new(east.Node(2).Name)
 		})
+		Eventually(cart.routed(west)).Should(HaveLen(2))
+		follows(east, west)
+
+		runAgents(east) // Its shard is settled by now.
 		Eventually(cart.routed(west)).Should(ConsistOf(east.PodIP(1)))
 		Expect(cart.routed(east)()).To(HaveLen(2))
+		Eventually(cart.imported(west).read).
+			Should(haveReason(v1alpha1.ConditionFullyImported, v1alpha1.ReasonMisrouted, east.Node(2).Name))
+		Eventually(cart.export(east).read).
+			Should(haveReason(v1alpha1.ConditionFullyExported, v1alpha1.ReasonMisrouted, east.Node(2).Name))
 	})
 })
 
@@ -82,6 +107,7 @@ var _ = Describe("atollctl check --pre", func() {
 	}
 
 	It("names the paths that will work, and changes nothing", func() {
+		Eventually(pre()).Should(ContainElement(finding("Tunnel path", "north", diagnose.NotVisible, "no Pod runs")))
 		runPod(north, north.PodIP(1))
 		objects := func() ([]byte, error) {
 			return exec.Command("../../bin/kubectl", "--kubeconfig", north.Kubeconfig,
@@ -90,7 +116,7 @@ var _ = Describe("atollctl check --pre", func() {
 		before, err := objects()
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(pre("--contexts", "north,east")).Should(And(beWhole, ContainElements(
-			finding("Tunnel path", "north", diagnose.Fine, "1 looked at", "spec.podCIDRs", "1 other cluster"),
+			finding("Tunnel path", "north", diagnose.Fine, "1 of 1", "spec.podCIDRs", "1 other cluster"),
 			finding("Proxy path", "north", diagnose.Fine, "nothing of the CNI", "dial out"),
 			finding("Direct path", "north", diagnose.NotVisible, "--network"),
 		)))

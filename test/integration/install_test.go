@@ -76,21 +76,29 @@ var _ = Describe("deploy dns", func() {
 		Expect(ctlFails(north, patch...)).To(say("a.server", "names clusterset.local already"))
 	})
 
+	It("is still upgraded where the platform has since marked a patched Corefile as its own", func() {
+		clusterDNS.create(&corev1.ConfigMap{Data: map[string]string{"Corefile": original}})
+		ctl(north, patch...)
+		clusterDNS.edit(func(c *corev1.ConfigMap) { c.Labels = rewritten.Labels })
+		Expect(ctl(north, "deploy", "dns", "--wait=false", "--image", "next")).To(say("forward . 10.96.0.55"))
+		Expect(own[appsv1.Deployment](north, "atoll-dns").get().Spec.Template.Spec.Containers[0].Image).To(Equal("next"))
+	})
+
 	It("also tells a cache on each Node, by its stub domains or else by its Corefile", func() {
-		const cached, stubs = ".:53 {\n  bind 169.254.25.10 # The link's own.\n}\n", `{"corp":["10.0.0.1"]}`
+		const cached, stubs = ".:53 {\n  bind 169.254.25.10 # The link's own.\n}\n", `{"clusterset.local.corp":["10.0.0.1"]}`
 		clusterDNS.create(&corev1.ConfigMap{Data: map[string]string{"Corefile": original}})
 		system("kube-dns").create(&corev1.ConfigMap{Data: map[string]string{"stubDomains": stubs}})
 		for _, name := range []string{"node-local-dns", "nodelocaldns"} {
-			system(name).create(&corev1.ConfigMap{Data: map[string]string{"Corefile": cached}})
+			system(name).create(&corev1.ConfigMap{ObjectMeta: rewritten, Data: map[string]string{"Corefile": cached}})
 		}
 		mount("as-shipped", "node-local-dns", "kube-dns")
 		mount("as-kubespray-has-it", "nodelocaldns")
 		for range 2 {
-			ctl(north, patch...)
+			Expect(ctl(north, patch...)).To(say("may put it back"))
 		}
 		Expect(corefile()).To(say("10.96.0.55"))
 		Expect(system("kube-dns").get().Data["stubDomains"]).
-			To(MatchJSON(`{"corp": ["10.0.0.1"], "clusterset.local": ["10.96.0.55"]}`))
+			To(MatchJSON(`{"clusterset.local.corp": ["10.0.0.1"], "clusterset.local": ["10.96.0.55"]}`))
 		Expect(system("node-local-dns").get().Data["Corefile"]).To(Equal(cached))
 		Expect(system("nodelocaldns").get().Data["Corefile"]).To(say("10.96.0.55\n    bind 169.254.25.10\n}"))
 

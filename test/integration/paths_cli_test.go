@@ -134,7 +134,7 @@ var _ = Describe("deploy member", func() {
 	It("leaves the agent out where no Node has spec.podCIDRs, and check raises no alarm", func() {
 		node(leader, "bare").create(&corev1.Node{})
 		Eventually(findings(leader, "check", "-f", invite("north"))).Should(beWhole)
-		Expect(ctl(leader, deploying()...)).To(say("No Node has spec.podCIDRs"))
+		Expect(ctl(leader, deploying()...)).To(say("no Node has spec.podCIDRs", "the agent is left out"))
 		ctl(leader, deploying()...)
 		Expect(agent.read()).To(BeNil())
 		Expect(proxy.read()).NotTo(BeNil())

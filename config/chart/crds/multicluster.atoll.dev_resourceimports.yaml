@@ -57,7 +57,7 @@ spec:
                 properties:
                   gateways:
                     description: Gateways are the gateway, and then its standbys.
-                      A member that offers the Proxy path may have none.
+                      A member that offers no Tunnel has none.
                     items:
                       description: Gateway is where peers reach a member.
                       properties:
@@ -437,7 +437,7 @@ spec:
                 properties:
                   gateways:
                     description: Gateways are the gateway, and then its standbys.
-                      A member that offers the Proxy path may have none.
+                      A member that offers no Tunnel has none.
                     items:
                       description: Gateway is where peers reach a member.
                       properties:

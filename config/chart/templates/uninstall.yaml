@@ -78,7 +78,10 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson (merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector) }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- /* Some platforms admit the system's classes only with the quota, which has gone by now. */}}
+      {{- if not (hasPrefix "system-" .Values.priorityClassName) }}
       priorityClassName: {{ quote .Values.priorityClassName }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -43,6 +44,8 @@ type exporter struct {
 	memo     export.Memo[shardInputs]
 	granted  granted
 	pending  pending
+	// renumberings counts the changes to the Pod CIDRs of Nodes that have an exported endpoint.
+	renumberings atomic.Uint64
 }
 
 // Setup adds the exporter to mgr.
@@ -82,6 +85,7 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		Watches(&v1alpha1.ClusterInfoImport{}, restricted,
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&coordinationv1.Lease{}, enqueue.By(e.behindLease), builder.WithPredicates(receiptsChanged)).
+		Watches(&corev1.Node{}, enqueue.By(e.afterPodCIDRs), builder.WithPredicates(podCIDRsChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceExport{}, enqueue.ExportedService, own)).
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
@@ -123,6 +127,7 @@ var setChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 		before.ProxyOnly() != after.ProxyOnly() ||
 		before.Offers(v1alpha1.PathProxy) != after.Offers(v1alpha1.PathProxy) ||
 		before.HasAgents() != after.HasAgents() || before.Spec.Ingress != after.Spec.Ingress ||
+		after.HasAgents() && !slices.Equal(before.Status.PodCIDRs, after.Status.PodCIDRs) ||
 		!slices.Equal(before.Status.ExportNamespaces, after.Status.ExportNamespaces) ||
 		!slices.EqualFunc(before.Status.Peers, after.Status.Peers, sameID)
 })

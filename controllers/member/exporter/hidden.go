@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -21,6 +22,10 @@ type shardInputs struct {
 	// connection is the serial number of the connection to the leader.
 	connection uint64
 	proxyOnly  bool
+	// tunnelled are the Pod CIDRs that the agents route, with commas between them.
+	tunnelled string
+	// renumberings is the exporter's count.
+	renumberings uint64
 	// granted is nil unless the member offers both its proxy and its addresses.
 	granted *network.Ranges
 }
@@ -44,6 +49,9 @@ func (e *exporter) inputsOf(state link.State) shardInputs {
 		return shardInputs{}
 	}
 	inputs := shardInputs{connection: state.Leader.Serial, proxyOnly: state.Set.ProxyOnly()}
+	if state.Set.HasAgents() {
+		inputs.tunnelled, inputs.renumberings = strings.Join(state.Set.Status.PodCIDRs, ","), e.renumberings.Load()
+	}
 	if inputs.proxyOnly || !state.Set.Offers(v1alpha1.PathProxy) {
 		return inputs
 	}

@@ -47,8 +47,12 @@ func nodesOf(slice *discoveryv1.EndpointSlice) sets.Set[string] {
 }
 
 // behindLease returns the exported Services that have an endpoint on the Node whose agent has a Lease.
-func (e *exporter) behindLease(lease *coordinationv1.Lease) (requests []reconcile.Request) {
-	for _, slice := range e.onNode.Get(lease.Name) {
+func (e *exporter) behindLease(lease *coordinationv1.Lease) []reconcile.Request {
+	return e.behindAgent(lease.Name)
+}
+
+func (e *exporter) behindAgent(lease string) (requests []reconcile.Request) {
+	for _, slice := range e.onNode.Get(lease) {
 		if service, _ := origin.ServiceOf(slice); len(e.exported.Get(service.String())) > 0 {
 			requests = append(requests, enqueue.Service(service)...)
 		}
@@ -65,7 +69,7 @@ var receiptsChanged = enqueue.When(func(before, after *coordinationv1.Lease) boo
 // unopened returns the endpoints of a slice, which may be nil, that wait for a receipt, or would be misrouted.
 func (p publication) unopened(
 	ctx context.Context, slice *discoveryv1.EndpointSlice, offered func(address string) bool,
-) (map[string]string, error) {
+) (map[string]v1alpha1.Unopened, error) {
 	if slice == nil || !p.Set.HasAgents() {
 		return nil, nil
 	}

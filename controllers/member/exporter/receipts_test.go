@@ -17,7 +17,7 @@ func TestOnlyAnOpenedEndpointStaysWhenItsMoveFails(t *testing.T) {
 	slice := &discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{opened, waiting}}
 	slice.ResourceVersion = "1"
 	old := export.ShardSpec("east", slice)
-	old.Endpoints.Groups = export.EncodeEndpoints(slice.Endpoints, map[string]string{"10.0.0.2": "node"})
+	old.Endpoints.Groups = export.EncodeEndpoints(slice.Endpoints, map[string]v1alpha1.Unopened{"10.0.0.2": {Node: "node"}})
 	var p publication
 	p.origin.Slices = map[string]*discoveryv1.EndpointSlice{"new": slice}
 

@@ -46,7 +46,8 @@ func (e *exporter) report(ctx context.Context, p publication, result outcome) er
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionWeightsValid, mistyped))
 	}
 	agreed := &kube.OrNew(p.agreement).Service
-	if shortfall := export.Shortfall(p.Set, serviceExport, p.origin.Service, agreed); shortfall != nil {
+	shortfall := problem.Join(export.Shortfall(p.Set, serviceExport, p.origin.Service, agreed), p.misrouted())
+	if shortfall != nil {
 		conditions = append(conditions, problem.Condition(v1alpha1.ConditionFullyExported, shortfall))
 	}
 	return e.setConditions(ctx, serviceExport, conditions...)

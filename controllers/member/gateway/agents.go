@@ -53,9 +53,12 @@ func (a agents) whyNoTunnel(set *v1alpha1.ClusterSet) *problem.Problem {
 	case obstacle == "":
 		return nil
 	}
-	advice := "run `atollctl deploy member --paths tunnel,proxy`, and then set spec.paths of the ClusterSet to [Proxy]"
+	advice := "deploy the proxy, with the chart or `atollctl deploy member --paths tunnel,proxy`, " +
+		"and then set spec.paths of the ClusterSet to [Proxy]"
 	if slices.Contains(wanted, v1alpha1.PathProxy) {
 		advice = "the Proxy path serves, so take Tunnel out of spec.paths of the ClusterSet"
+	} else if set.Spec.Network != "" {
+		advice = "if all its peers are on its network, remove the agent; otherwise " + advice
 	}
 	return problem.New(v1alpha1.ReasonUnsuitableCNI, "this member offers no Tunnel, since %s: %s", obstacle, advice)
 }

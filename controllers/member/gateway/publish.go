@@ -213,7 +213,7 @@ func (f localFacts) wantedExport(
 		return current // The status is about to say what the proxy is.
 	case f.offersNothing():
 		return withdrawal.Withdraw(current, linked.Status.Lease(), time.Now())
-	case f.gateway != nil || f.hasProxy():
+	case f.gateway != nil || f.needsNoGateway():
 		return export.Publish(current, f.exportSpec(current))
 	}
 	return current // The election is about to restore the ClusterGateway.
@@ -248,7 +248,13 @@ func (f localFacts) mayHaveGateway() bool {
 	return f.set != nil && f.set.Offers(v1alpha1.PathTunnel) && (f.gateway != nil || f.hasCandidates)
 }
 
-func (f localFacts) offersNothing() bool { return !f.mayHaveGateway() && !f.hasProxy() }
+func (f localFacts) offersNothing() bool { return !f.mayHaveGateway() && !f.needsNoGateway() }
+
+// needsNoGateway reports whether there is a ClusterInfo without one. A member whose
+// tunnel is ruled out must say so: of a peer that says nothing, some assume that it can be reached.
+func (f localFacts) needsNoGateway() bool {
+	return f.hasProxy() || f.set != nil && f.set.TunnelRuledOut()
+}
 
 func (f localFacts) hasProxy() bool { return f.set != nil && f.set.Status.Proxy != nil }
 

@@ -57,6 +57,7 @@ func (g *gateways) write(ctx context.Context, own network.Side, id string, peer 
 	}
 
 	other := network.Side{ClusterID: id, ClusterInfo: *peer.info}
+	other.NoPaths = len(other.Gateways) == 0 && other.Proxy == nil
 	choice := network.ChoosePath(own, other)
 	written, err := g.writer().Converge(ctx, g.key(id),
 		func(current *v1alpha1.ClusterInfoImport) *v1alpha1.ClusterInfoImport {

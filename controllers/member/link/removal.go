@@ -25,7 +25,7 @@ import (
 )
 
 // +kubebuilder:rbac:namespace=atoll-system,groups=multicluster.atoll.dev,resources=clustersets,verbs=delete
-// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,resourceNames=atoll-join,verbs=delete
+// +kubebuilder:rbac:namespace=atoll-system,groups="",resources=secrets,resourceNames=atoll-join;atoll-renewed-token,verbs=delete
 // +kubebuilder:rbac:namespace=atoll-system,groups="",resources=configmaps,verbs=create
 // +kubebuilder:rbac:namespace=atoll-system,groups="",resources=configmaps,resourceNames=atoll-exclusions,verbs=get;update;delete
 
@@ -89,7 +89,14 @@ func (r *removal) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	log.FromContext(ctx).Info("Left the set, since the leader's administrator removed this member", "set", set.Name)
 	r.Reporter.Events.Eventf(set, nil, corev1.EventTypeWarning, "Removed", "Leave",
 		"The leader's administrator removed %s from the set, so its imports are removed", set.Spec.ClusterID)
-	return reconcile.Result{}, errors.Join(r.deleteJoinSecret(ctx, secret), r.acknowledge(ctx, noticed.credentials))
+	return reconcile.Result{}, errors.Join(
+		r.deleteJoinSecret(ctx, secret), r.deleteRenewedToken(ctx), r.acknowledge(ctx, noticed.credentials))
+}
+
+func (r *removal) deleteRenewedToken(ctx context.Context) error {
+	_, err := converge.For[corev1.Secret](r.Local, converge.OwnedBy(v1alpha1.ManagedByMember)).
+		Converge(ctx, client.ObjectKey{Namespace: r.Namespace, Name: names.RenewedToken}, converge.Remove)
+	return err
 }
 
 // deleteJoinSecret deletes the Secret, which may be nil, if `atollctl join` made it.

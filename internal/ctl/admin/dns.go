@@ -39,9 +39,11 @@ func (a Admin) DeployDNS(ctx context.Context, o manifests.Options, patch bool) e
 	if err != nil && patch {
 		return err
 	}
-	patch = patch || setup.IsPatched()
-	if err := setup.CheckPatch(); patch && err != nil {
-		return err
+	switch refusal := setup.CheckPatch(); {
+	case patch && refusal != nil:
+		return refusal
+	case refusal == nil && setup.IsPatched():
+		patch = true
 	}
 
 	if err := a.Deploy(ctx, o); err != nil {
@@ -74,6 +76,9 @@ func (a Admin) patchClusterDNS(ctx context.Context, setup clusterdns.Setup, addr
 			return err
 		}
 		a.sayf("The %s forwards clusterset.local to %s.", place, address)
+		if clusterdns.IsRewritten(setup.ConfigMap(place)) {
+			a.sayf("But it is marked as the platform's, which may put it back: if so, use the platform's own setting.")
+		}
 	}
 	if text := setup.Text(clusterdns.Corefile); text == "" || corefile.Reloads(text) {
 		a.sayf("The cluster's DNS reloads that by itself, usually within two minutes.")

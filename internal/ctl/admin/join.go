@@ -45,7 +45,7 @@ func (a Admin) Join(ctx context.Context, file join.File, networks Networks) erro
 	}
 	if existing != nil && existing.Spec.Leader.ProjectedToken {
 		return errors.New("this member presents a projected token, and needs no join file: " +
-			"to use one, first take projectedToken out of its ClusterSet")
+			"to use one, first replace projectedToken in its ClusterSet with secretName: " + names.JoinSecret)
 	}
 	set, secret, err := a.memberObjects(file, networks, existing)
 	if err != nil {

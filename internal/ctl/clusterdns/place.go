@@ -54,7 +54,7 @@ func (p Place) Forwards(configMap *corev1.ConfigMap, address string) bool {
 
 // Patch makes the place forward the zone to address.
 func (p Place) Patch(configMap *corev1.ConfigMap, address string) error {
-	if p == Corefile && isRewritten(configMap) {
+	if p == Corefile && IsRewritten(configMap) {
 		return p.refusal(errors.New("the platform would put it back: " +
 			"leave out --patch-corefile, and enter the printed address in the platform's setting for stub domains"))
 	}
@@ -64,8 +64,8 @@ func (p Place) Patch(configMap *corev1.ConfigMap, address string) error {
 	return p.edit(configMap, func(text string) (string, error) { return corefile.Patch(text, address) })
 }
 
-// isRewritten goes by the marks of Kubernetes' addon manager, and of the one of k3s and RKE2.
-func isRewritten(configMap *corev1.ConfigMap) bool {
+// IsRewritten reports whether a ConfigMap has the mark of Kubernetes' addon manager, or of the one of k3s and RKE2.
+func IsRewritten(configMap *corev1.ConfigMap) bool {
 	return configMap.Labels["addonmanager.kubernetes.io/mode"] == "Reconcile" ||
 		configMap.Labels["objectset.rio.cattle.io/hash"] != ""
 }

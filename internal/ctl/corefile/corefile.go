@@ -27,7 +27,7 @@ var (
 	// ours finds a stanza with its two marker lines.
 	ours = regexp.MustCompile(`(?ms)^[ \t]*` + begin + restOfLine + `.*?` + end + restOfLine + `\n?`)
 	// served finds the zone outside comments.
-	served         = regexp.MustCompile(`(?im)^[^#\n]*\bclusterset\.local\b`)
+	served         = regexp.MustCompile(`(?im)^[^#\n]*\bclusterset\.local\.?($|[^-.\w])`)
 	reloads        = regexp.MustCompile(`(?m)^[ \t]*reload\b`)
 	imports        = regexp.MustCompile(`(?m)^import\b`)
 	importsServers = regexp.MustCompile(`(?m)^[ \t]*import[ \t]+\S*\*\.server\b`)

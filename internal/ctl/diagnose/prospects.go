@@ -56,8 +56,15 @@ func (in *installation) tunnelProspect(ctx context.Context, facts paths.Facts) F
 	case refusal != nil:
 		return ruledOut("the cluster does not admit the privileged agent: %v", refusal)
 	}
-	why := fmt.Sprintf("each Pod (%d looked at) has its addresses from its Node's spec.podCIDRs, "+
-		"which overlap none of %s, and the agent is admitted", len(facts.Pods), count(len(facts.Held), "other cluster"))
+	misplaced, judged := facts.MisplacedPods()
+	if judged == 0 {
+		return notVisible("no Pod runs yet, so nothing shows where the CNI takes its addresses from")
+	}
+	why := fmt.Sprintf("%d of %d Pods have their addresses from their Node's spec.podCIDRs, which overlap none of %s, "+
+		"and the agent is admitted", judged-len(misplaced), judged, count(len(facts.Held), "other cluster"))
+	if len(misplaced) > 0 {
+		why += "; but " + misplaced[0] + ", so no tunnel leads to it"
+	}
 	if len(election.Candidates(facts.Nodes, "")) == 0 {
 		why += "; label two Nodes " + v1alpha1.GatewayCandidate + "=true"
 	}

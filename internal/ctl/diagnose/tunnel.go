@@ -20,7 +20,7 @@ import (
 // The reasons that belong to the last two.
 var (
 	ofTunnel    = []routing.Reason{routing.NoGateway, routing.TunnelPending, routing.TunnelDown, routing.NoRoute}
-	ofPeerNodes = []routing.Reason{routing.NodeUnreached, routing.NotOpen}
+	ofPeerNodes = []routing.Reason{routing.NodeUnreached, routing.NotOpen, routing.Misrouted}
 )
 
 func isOfTheNetwork(l routing.LeftOut) bool {

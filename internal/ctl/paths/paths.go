@@ -3,7 +3,6 @@
 package paths
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -65,7 +64,10 @@ func (f Facts) CNIObstacle() string {
 		return noPodCIDRs
 	}
 	ofAgents, _ := network.CNIObstacle(f.Leases)
-	return cmp.Or(f.misplacedPod(), ofAgents)
+	if misplaced, judged := f.MisplacedPods(); 2*len(misplaced) > judged {
+		return misplaced[0]
+	}
+	return ofAgents
 }
 
 // CIDRObstacle says why the cluster's Pod addresses cannot be routed from other members, or returns "".
@@ -85,7 +87,8 @@ func (f Facts) CIDRObstacle() string {
 
 func hasPodCIDRs(node corev1.Node) bool { return len(node.Spec.PodCIDRs) > 0 }
 
-func (f Facts) misplacedPod() string {
+// MisplacedPods has a sentence on each Pod that is network.Misplaced, and counts the Pods that could be judged.
+func (f Facts) MisplacedPods() (misplaced []string, judged int) {
 	byName := map[string]*corev1.Node{}
 	for i := range f.Nodes {
 		byName[f.Nodes[i].Name] = &f.Nodes[i]
@@ -96,11 +99,14 @@ func (f Facts) misplacedPod() string {
 		if node == nil || pod.Spec.HostNetwork {
 			continue
 		}
+		judged++
 		for _, address := range pod.Status.PodIPs {
 			if network.Misplaced(node, address.IP) {
-				return network.MisplacedPod("the Pod "+pod.Namespace+"/"+pod.Name, address.IP, node.Name)
+				name := "the Pod " + pod.Namespace + "/" + pod.Name
+				misplaced = append(misplaced, network.MisplacedPod(name, address.IP, node.Name))
+				break
 			}
 		}
 	}
-	return ""
+	return misplaced, judged
 }

@@ -38,10 +38,14 @@ func TestChoose(t *testing.T) {
 			proxy, "no Node has spec.podCIDRs",
 		},
 		"no tunnel where the CNI has a pool of its own": {
-			func(f *Facts) { f.Pods = append(f.Pods, pod("b", "192.168.0.9")) }, proxy, "192.168.0.9",
+			func(f *Facts) { f.Pods[0] = pod("b", "192.168.0.9") }, proxy, "192.168.0.9",
 		},
-		"no tunnel where a Pod has an address of another Node's": {
-			func(f *Facts) { f.Pods = append(f.Pods, pod("b", "10.1.0.9")) }, proxy, "of its Node b",
+		"no tunnel where most Pods have an address of another Node's": {
+			func(f *Facts) { f.Pods = append(f.Pods, pod("b", "10.1.0.8"), pod("b", "10.1.0.9")) },
+			proxy, "of its Node b",
+		},
+		"a stray Pod does not cost the others their tunnel": {
+			func(f *Facts) { f.Pods = append(f.Pods, pod("b", "10.1.0.9")) }, both, "Offering the Tunnel path",
 		},
 		"no tunnel where the agents have found an obstacle": {
 			func(f *Facts) {

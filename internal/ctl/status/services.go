@@ -244,7 +244,7 @@ func (t tally) countShard(shard *v1alpha1.ResourceExportSpec, unreachable bool) 
 		if unreachable {
 			doubted.Reason = routing.Unreachable
 		} else if group.Unopened != nil {
-			doubted.Reason, doubted.Examples = routing.NotOpen, []string{group.Unopened.Node}
+			doubted.Reason, doubted.Examples = routing.WhyUnopened(group.Unopened), []string{group.Unopened.Node}
 		}
 		if row != nil && doubted.Reason != "" {
 			row.LeftOut.Add(doubted)

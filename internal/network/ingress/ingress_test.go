@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"atoll.dev/atoll/apis/v1alpha1"
 )
 
 var a, b = types.NamespacedName{Name: "a"}, types.NamespacedName{Name: "b"}
@@ -45,12 +47,12 @@ func TestAnEndpointWaitsForItsNodesReceipt(t *testing.T) {
 	table.Set(a, sliceOf("n", "10.0.0.1"), nil, time.Now())
 	grown := sliceOf("n", "10.0.0.2", "10.0.0.1")
 	grown.Endpoints = append(grown.Endpoints, sliceOf("does-not-filter", "10.0.1.1").Endpoints...)
-	unopened := func() map[string]string {
+	unopened := func() map[string]v1alpha1.Unopened {
 		offered := func(address string) bool { return address == "10.0.0.1" }
 		return Unopened(grown, map[string]string{"n": table.Receipts()}, offered)
 	}
 
-	g.Expect(unopened()).To(Equal(map[string]string{"10.0.0.2": "n"}))
+	g.Expect(unopened()).To(Equal(map[string]v1alpha1.Unopened{"10.0.0.2": {Node: "n"}}))
 	table.Set(a, sliceOf("n", "10.0.0.1", "10.0.0.2"), nil, time.Now())
 	g.Expect(unopened()).To(BeEmpty(), "neither the order matters, nor other Nodes")
 }

@@ -51,8 +51,10 @@ const (
 	NoRoute Reason = "NoRoute"
 	// NodeUnreached: the endpoint's Node does not answer its cluster's gateway.
 	NodeUnreached Reason = v1alpha1.ReasonNodeUnreached
-	// NotOpen: the endpoint's Node has yet to let peers in, or no tunnel leads to its address there.
+	// NotOpen: the endpoint's Node has yet to let peers in.
 	NotOpen Reason = "NotOpen"
+	// Misrouted: the endpoint's address is in the Pod CIDRs of another Node, where a tunnel would take it.
+	Misrouted Reason = v1alpha1.ReasonMisrouted
 	// ForeignAddress: the endpoint is not its cluster's to export.
 	ForeignAddress Reason = v1alpha1.ReasonForeignAddress
 )
@@ -68,6 +70,14 @@ const (
 	// AwaitingConfirmation: the slice keeps its traffic until a better cluster has confirmed its endpoints.
 	AwaitingConfirmation Reason = "AwaitingConfirmation"
 )
+
+// WhyUnopened returns the Reason of endpoints that their own cluster says no tunnel leads to.
+func WhyUnopened(unopened *v1alpha1.Unopened) Reason {
+	if unopened.Misrouted {
+		return Misrouted
+	}
+	return NotOpen
+}
 
 // IsFault reports whether something is broken or not yet working, as opposed to chosen.
 func (r Reason) IsFault() bool {
@@ -149,7 +159,10 @@ func (l LeftOut) Explain() *problem.Problem {
 			id, examples, v1alpha1.NodeTunnelPort)
 	case NotOpen:
 		why = fmt.Sprintf("the Node %s of %s has yet to let peers in, so its new endpoints are withheld: "+
-			"if that lasts, see that the agent runs there, and that their addresses are in its spec.podCIDRs", examples, id)
+			"if that lasts, see that the agent runs there", examples, id)
+	case Misrouted:
+		why = fmt.Sprintf("some endpoints on the Node %s of %s have addresses from another Node's spec.podCIDRs, "+
+			"so they are withheld: restart those Pods, or offer the Proxy path in both clusters", examples, id)
 	case ForeignAddress:
 		why = fmt.Sprintf("%s exports %s, which is left out, since it lies in this cluster's networks "+
 			"or in another member's Pod CIDRs", id, examples)
