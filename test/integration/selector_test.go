@@ -38,6 +38,7 @@ var _ = Describe("Beside Kubernetes' own controller", Ordered, func() {
 	})
 
 	It("a Pod selector gives the slices that a selector does, field by field", func() {
+		needsKubernetes(east, 34) // That of 1.31 finds fewer named ports, and hints at a zone with no name.
 		random := rand.New(rand.NewPCG(1, 0))
 		ours, theirs := inNewNamespace(east).Namespace, inNewNamespace(east).Namespace
 		for n := 1; n <= 16; n++ {
