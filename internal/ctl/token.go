@@ -64,7 +64,10 @@ func (c *cli) createToken() *cobra.Command {
 // isOnLoopback is true of a proxy that only this machine has, such as a tunnel of ssh or tsh.
 func isOnLoopback(proxyURL string) bool {
 	proxy, err := join.ParseProxyURL(proxyURL)
-	return err == nil && (strings.EqualFold(proxy.Hostname(), "localhost") || net.ParseIP(proxy.Hostname()).IsLoopback())
+	if err != nil {
+		return false
+	}
+	return strings.EqualFold(proxy.Hostname(), "localhost") || net.ParseIP(proxy.Hostname()).IsLoopback()
 }
 
 // readCA returns the CA in a file or, without one, the kubeconfig's, which may be none.
@@ -93,7 +96,8 @@ func (c *cli) writeJoinFile(ctx context.Context, a admin.Admin, in admin.Invitat
 	fmt.Fprintf(c.Out, "Wrote %s, which is good until %s and points at %s.\n"+
 		"On the member, run: atollctl join -f %[1]s\n", path, file.ExpiresAt, file.Server)
 	if proxy, err := join.ParseProxyURL(file.ProxyURL); err == nil {
-		fmt.Fprintf(c.Out, "The member will go through the proxy %s. If it should not, give --proxy-url ''.\n", proxy.Host)
+		fmt.Fprintf(c.Out, "The member will go through the proxy %s. If it should not, give --proxy-url ''.\n",
+			proxy.Host)
 	}
 	return nil
 }

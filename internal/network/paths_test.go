@@ -41,7 +41,8 @@ func TestAPairGetsTheBestPathThatBothOffer(t *testing.T) {
 		{"outbound only", "outbound only", v1alpha1.PathNone, "both are outbound only"},
 		{"tunnel", "overlapping", v1alpha1.PathNone, "a offers no proxy"},
 	} {
-		NewWithT(t).Expect(ChoosePath(Side{ClusterID: "a", ClusterInfo: kinds[c.a]}, Side{ClusterID: "b", ClusterInfo: kinds[c.b]})).
+		a, b := Side{ClusterID: "a", ClusterInfo: kinds[c.a]}, Side{ClusterID: "b", ClusterInfo: kinds[c.b]}
+		NewWithT(t).Expect(ChoosePath(a, b)).
 			To(And(HaveField("Path", c.path), HaveField("Reason", MatchRegexp(c.reason))), "%s and %s", c.a, c.b)
 	}
 }

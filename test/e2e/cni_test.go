@@ -9,7 +9,8 @@ import (
 	"atoll.dev/atoll/test/e2e/lab"
 )
 
-// bypassRouting takes what each Pod of a node sends out of the cluster straight to the uplink, as a CNI's BPF programs do.
+// bypassRouting takes what each Pod of a node sends out of the cluster straight
+// to the uplink, as a CNI's BPF programs do.
 const bypassRouting = `for veth in $(ls /sys/class/net | grep ^veth); do
 	tc qdisc add dev $veth ingress
 	for own in 10.0.0.0/8 172.30.0.0/16 198.51.100.0/24; do
@@ -63,7 +64,8 @@ var _ = Describe("Members whose CNI has pools of its own", Ordered, Label("cni",
 		startTraffic(l.West, l.East).expectNoFailureDuring("tunnels are asked for", func() {
 			for _, c := range l.Members() {
 				sh("atollctl --context " + c.Name + " deploy member --paths tunnel,proxy --timeout 3m")
-				kubectl(c, `-n atoll-system patch clusterset prod --type merge -p '{"spec": {"paths": ["Tunnel", "Proxy"]}}'`)
+				kubectl(c, `-n atoll-system patch clusterset prod --type merge `+
+					`-p '{"spec": {"paths": ["Tunnel", "Proxy"]}}'`)
 			}
 			for _, c := range l.Members() {
 				Eventually(complaint("status --context " + c.Name)).

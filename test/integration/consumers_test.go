@@ -20,7 +20,8 @@ import (
 func (s service) forGateways(c *sandbox.Cluster) func() ([]string, error) {
 	return func() (addresses []string, _ error) {
 		all, err := harness.Slices(ctx, c, s.Namespace, mcs.LabelServiceName, s.Name)
-		for _, slice := range slices.DeleteFunc(all, func(s discoveryv1.EndpointSlice) bool { return len(s.Ports) == 0 }) {
+		hasNoPorts := func(s discoveryv1.EndpointSlice) bool { return len(s.Ports) == 0 }
+		for _, slice := range slices.DeleteFunc(all, hasNoPorts) {
 			for _, e := range slice.Endpoints {
 				if ptr.Deref(e.Conditions.Ready, true) {
 					addresses = append(addresses, e.Addresses...)

@@ -85,7 +85,8 @@ var _ = Describe("deploy dns", func() {
 	})
 
 	It("also tells a cache on each Node, by its stub domains or else by its Corefile", func() {
-		const cached, stubs = ".:53 {\n  bind 169.254.25.10 # The link's own.\n}\n", `{"clusterset.local.corp":["10.0.0.1"]}`
+		const cached = ".:53 {\n  bind 169.254.25.10 # The link's own.\n}\n"
+		const stubs = `{"clusterset.local.corp":["10.0.0.1"]}`
 		clusterDNS.create(&corev1.ConfigMap{Data: map[string]string{"Corefile": original}})
 		system("kube-dns").create(&corev1.ConfigMap{Data: map[string]string{"stubDomains": stubs}})
 		for _, name := range []string{"node-local-dns", "nodelocaldns"} {

@@ -63,7 +63,8 @@ var _ = Describe("With MCS CRDs that lack v1beta1", func() {
 		Eventually(metrics).Should(Succeed(), "it serves its probes and its metrics meanwhile")
 
 		must(run(north, "kubectl", "apply", "--server-side", "--force-conflicts", "-k", "config/mcs"))
-		Eventually(harness.Metric).WithArguments(ctx, controller, `leader_election_master_status{name="member.atoll.dev"}`).
+		const elected = `leader_election_master_status{name="member.atoll.dev"}`
+		Eventually(harness.Metric).WithArguments(ctx, controller, elected).
 			Should(Equal(1.0))
 		Expect(controller.Start(ctx)).To(Succeed())
 	})

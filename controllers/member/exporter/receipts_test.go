@@ -17,7 +17,8 @@ func TestOnlyAnOpenedEndpointStaysWhenItsMoveFails(t *testing.T) {
 	slice := &discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{opened, waiting}}
 	slice.ResourceVersion = "1"
 	old := export.ShardSpec("east", slice)
-	old.Endpoints.Groups = export.EncodeEndpoints(slice.Endpoints, map[string]v1alpha1.Unopened{"10.0.0.2": {Node: "node"}})
+	unopened := map[string]v1alpha1.Unopened{"10.0.0.2": {Node: "node"}}
+	old.Endpoints.Groups = export.EncodeEndpoints(slice.Endpoints, unopened)
 	var p publication
 	p.origin.Slices = map[string]*discoveryv1.EndpointSlice{"new": slice}
 

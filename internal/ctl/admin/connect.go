@@ -38,7 +38,7 @@ type leaderConnection struct {
 // projectedTokenLife is the shortest that an API server grants.
 const projectedTokenLife = int64(minTokenLife / time.Second)
 
-// credentialsOf returns what the controller of a member presents. If that is a projected token, it asks for one like it.
+// credentialsOf returns what a member's controller presents. If that is a projected token, it asks for one like it.
 func (a Admin) credentialsOf(ctx context.Context, set *v1alpha1.ClusterSet) (join.Credentials, error) {
 	credentials, err := join.LoadCredentials(ctx, a.Client, set)
 	if err != nil || !credentials.Projected {

@@ -116,7 +116,9 @@ func (in *installation) cidrs(ctx context.Context, others podCIDRsByCluster) Fin
 }
 
 // rivals returns the Pod CIDRs that are published, and those of the other contexts.
-func (in *installation) rivals(ctx context.Context, all []*installation, published podCIDRsByCluster) podCIDRsByCluster {
+func (in *installation) rivals(
+	ctx context.Context, all []*installation, published podCIDRsByCluster,
+) podCIDRsByCluster {
 	others := podCIDRsByCluster{}
 	maps.Copy(others, published)
 	for _, other := range all {

@@ -179,7 +179,8 @@ func (c Credentials) Explain(err error) *problem.Problem {
 		return p
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		advice := c.rejoin() + ", with --server and --certificate-authority if members know the leader by another address"
+		advice := c.rejoin() +
+			", with --server and --certificate-authority if members know the leader by another address"
 		if c.Projected {
 			advice = c.rejoin()
 		}

@@ -37,11 +37,13 @@ func (c Credentials) ValidateLeader() error {
 	return nil
 }
 
-// ParseProxyURL takes what a kubeconfig's proxy-url may be. Its error does not quote the text, which may hold a password.
+// ParseProxyURL takes what a kubeconfig's proxy-url may be. Its error does not
+// quote the text, which may hold a password.
 func ParseProxyURL(text string) (*url.URL, error) {
 	proxy, err := url.Parse(text)
 	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) || !hasHostAndPort(proxy) {
-		return nil, errors.New("the proxy is not a URL such as http://proxy.example.com:3128, with http, https or socks5")
+		return nil, errors.New(
+			"the proxy is not a URL such as http://proxy.example.com:3128, with http, https or socks5")
 	}
 	return proxy, nil
 }

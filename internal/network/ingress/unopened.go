@@ -34,7 +34,9 @@ func Unopened(
 
 // Misrouted returns, as Unopened does, the endpoints that a tunnel would take to another Node than their own. They are
 // in the member's Pod CIDRs, and not in their Node's. nodes are by name, and nil if they are not known.
-func Misrouted(slice *discoveryv1.EndpointSlice, nodes map[string]*corev1.Node, podCIDRs []string) map[string]v1alpha1.Unopened {
+func Misrouted(
+	slice *discoveryv1.EndpointSlice, nodes map[string]*corev1.Node, podCIDRs []string,
+) map[string]v1alpha1.Unopened {
 	misrouted := map[string]v1alpha1.Unopened{}
 	tunnelled := sync.OnceValue(func() *netipx.IPSet { return network.AddressSet(podCIDRs) })
 	for _, e := range slice.Endpoints {
