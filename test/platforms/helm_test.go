@@ -64,8 +64,7 @@ var _ = Describe("With MCS CRDs that lack v1beta1", func() {
 
 		must(run(north, "kubectl", "apply", "--server-side", "--force-conflicts", "-k", "config/mcs"))
 		const elected = `leader_election_master_status{name="member.atoll.dev"}`
-		Eventually(harness.Metric).WithArguments(ctx, controller, elected).
-			Should(Equal(1.0))
+		Eventually(harness.Metric).WithArguments(ctx, controller, elected).Should(Equal(1.0))
 		Expect(controller.Start(ctx)).To(Succeed())
 	})
 })

@@ -29,7 +29,14 @@
   {{- if $wanted }}{{ $_ := set $o.metadata "name" $name }}{{ end }}
   {{- if eq $kind "CustomResourceDefinition" }}
     {{- $existing := lookup $o.apiVersion $kind "" $o.metadata.name }}
-    {{- $wanted = not $existing }}
+    {{- /* One that this release made stays in it, just as it now is. Helm 3 cannot roll back past one that has left. */}}
+    {{- $marks := dig "metadata" "annotations" dict $existing }}
+    {{- $ours := and (eq (get $marks "meta.helm.sh/release-name") $.Release.Name) (eq (get $marks "meta.helm.sh/release-namespace") $.Release.Namespace) (eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" $existing) "Helm") }}
+    {{- $wanted = or (not $existing) $ours }}
+    {{- if $ours }}
+      {{- $_ := set $o "spec" $existing.spec }}
+      {{- $_ := mergeOverwrite $o.metadata (pick $existing.metadata "labels" "annotations") }}
+    {{- end }}
     {{- $served := list }}
     {{- range (dig "spec" "versions" list $existing) }}{{ if .served }}{{ $served = append $served .name }}{{ end }}{{ end }}
     {{- if and $existing (not (has "v1beta1" $served)) }}
