@@ -33,6 +33,11 @@ func expectPath(path string) {
 		if path == "Proxy" {
 			callers = proxyIPs(to)
 		}
+		if path == "Proxy" && to.CNI() == lab.PTP { // It masquerades a proxy that calls a Pod on another Node.
+			for _, node := range to.Nodes {
+				callers = append(callers, node.IP(), node.IP6())
+			}
+		}
 		Eventually(fetch(from, addressOf(from, "echo-"+to.Name, "80"))).
 			Should(WithTransform(strings.Fields, HaveExactElements(to.Name, BeElementOf(callers))))
 	}

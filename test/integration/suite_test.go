@@ -190,7 +190,7 @@ func follows(importer, exporter *sandbox.Cluster) {
 // useGateway matches a ClusterInfoImport by its first gateway. The rest are standbys.
 func useGateway(matcher types.GomegaMatcher) types.GomegaMatcher {
 	first := func(all []v1alpha1.Gateway) v1alpha1.Gateway { return all[0] }
-	return HaveField("Spec.Gateways", WithTransform(first, matcher))
+	return HaveField("Spec.Gateways", And(Not(BeEmpty()), WithTransform(first, matcher)))
 }
 
 // ctl runs atollctl, which must succeed.
