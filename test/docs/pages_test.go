@@ -61,7 +61,7 @@ var walks = map[string]walk{
 	"docs/troubleshooting.md": {
 		sandbox: plain,
 		fails:   byBlock[string]{"trace service": "The first broken hop is routing in west"},
-		before:  byBlock[func(*reader)]{"atollctl check": typing("atollctl --context west include east")},
+		before:  byBlock[func(*reader)]{"atollctl check --contexts": typing("atollctl --context west include east")},
 	},
 	"docs/upgrade.md": {sandbox: plain, before: byBlock[func(*reader)]{"restore -f": (*reader).loseLeader}},
 }
