@@ -5,6 +5,7 @@ package compat
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -36,6 +37,14 @@ var _ = Describe("An install", Label("slow"), func() {
 	}
 })
 
+// takeOutLeaderToken takes out the one volume that the manifest has gained.
+func takeOutLeaderToken(pod *corev1.PodSpec) {
+	const name = "leader-token"
+	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == name })
+	pod.Containers[0].VolumeMounts = slices.DeleteFunc(pod.Containers[0].VolumeMounts,
+		func(m corev1.VolumeMount) bool { return m.Name == name })
+}
+
 func expectChoicesKept(s *set) {
 	ctx := context.Background()
 	wanted := map[string]*appsv1.Deployment{}
@@ -61,6 +70,9 @@ func expectChoicesKept(s *set) {
 		}
 		var after appsv1.Deployment
 		Expect(s.clients[install.cluster].Get(ctx, client.ObjectKeyFromObject(before), &after)).To(Succeed())
+		if install.role == "member" {
+			takeOutLeaderToken(&after.Spec.Template.Spec)
+		}
 		Expect(after.Spec).To(BeComparableTo(before.Spec), install.role)
 	}
 

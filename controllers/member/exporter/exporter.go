@@ -124,6 +124,8 @@ func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 var setChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	sameID := func(a, b v1alpha1.Peer) bool { return a.ClusterID == b.ClusterID }
 	return before.Status.Lease() != after.Status.Lease() ||
+		before.HasDeclared() != after.HasDeclared() ||
+		!slices.Equal(before.Status.ServiceCIDRs, after.Status.ServiceCIDRs) ||
 		before.ProxyOnly() != after.ProxyOnly() ||
 		before.Offers(v1alpha1.PathProxy) != after.Offers(v1alpha1.PathProxy) ||
 		before.HasAgents() != after.HasAgents() || before.Spec.Ingress != after.Spec.Ingress ||
@@ -168,7 +170,7 @@ func (e *exporter) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 
 	mayPublish, err := state.MayPublish(ctx)
 	result := outcome{failure: err}
-	if mayPublish {
+	if mayPublish && state.Set.HasDeclared() { // Until then, a headless Service's IP families would be a guess.
 		result = p.publish(ctx, &e.memo)
 		e.Ledger.Tried(state.Leader.Serial, req)
 	}
