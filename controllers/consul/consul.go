@@ -52,7 +52,7 @@ func (o Options) allows(namespace string) bool {
 	return (len(o.Allow) == 0 || has(o.Allow)) && !has(o.Deny)
 }
 
-// syncer plans for the whole set at once: names are shared across Services, and so are transactions.
+// syncer plans for the whole set at once, since names are shared across Services. followup.go has the exception.
 type syncer struct {
 	*planner
 	events events.EventRecorder
@@ -65,8 +65,9 @@ type syncer struct {
 	// changedAt is when the first change came that no plan has seen.
 	changedAt atomic.Pointer[time.Time]
 	// logged are the problems of the last round.
-	logged problemSet
-	stale  staleChanges
+	logged   problemSet
+	stale    staleChanges
+	baseline baseline
 }
 
 // problemSet has each Problem once, under its own value.
@@ -95,6 +96,10 @@ func Setup(mgr manager.Manager, o Options) error {
 }
 
 func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if req == followUpRequest {
+		return s.followUp(ctx), nil
+	}
+	s.baseline = baseline{}
 	cache := s.caches.Current()
 	leader, err := leaderOf(ctx, cache)
 	if leader == nil {
@@ -102,10 +107,10 @@ func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		return reconcile.Result{}, err
 	}
 	requeue := s.later.For(req)
-	s.watch(ctx, leader.Name, requeue)
+	s.watch(ctx, leader.Name)
 	problems, converged, err := s.round(ctx, cache, leader, requeue)
 	if err != nil {
-		s.mirror.Catalog = nil // A write may have gone through without our knowing.
+		s.mirror.forget()
 		s.gauges.errors.WithLabelValues("request").Inc()
 		cause, err := problem.Split(err)
 		if err != nil {
@@ -114,7 +119,6 @@ func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		problems = append(problems, cause)
 	}
 	var again enqueue.Soonest
-	again.Within(s.mirror.due())
 	if !converged {
 		s.gauges.diverge()
 		again.Within(retry)
@@ -123,6 +127,7 @@ func (s *syncer) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		again.Within(time.Until(kube.OrNew(peer.HeldUntil).Time))
 	}
 	if err := s.report(ctx, cache, leader, problems); err != nil {
+		s.baseline = baseline{}
 		return reconcile.Result{}, cache.UnlessEnded(err)
 	}
 	return reconcile.Result{RequeueAfter: again.After()}, nil
@@ -133,31 +138,25 @@ func (s *syncer) round(
 	ctx context.Context, cache *leadercache.Cache, leader *v1alpha1.ClusterSet, requeue enqueue.Callback,
 ) (_ []*problem.Problem, converged bool, _ error) {
 	changedAt := s.changedAt.Swap(nil)
+	s.changed.take()
+	s.mirror.takeReread()
 	first := s.members == nil // Its changes may be as old as the standby that we were, so they tell nothing of the lag.
 	p, err := s.plan(ctx, cache, leader, requeue)
 	var outcome remote.Outcome
 	if err == nil {
-		outcome, err = s.Consul.Apply(ctx, s.mirror.Catalog, p.changes)
-		s.gauges.count(p, outcome, s.mirror.Catalog)
+		existing := s.mirror.Catalog
+		outcome, err = s.apply(ctx, p)
+		s.gauges.countInstances(p, existing)
 	}
-	if len(outcome.Done) > 0 {
-		log.FromContext(ctx).V(1).Info("Changed the catalog", "changes", len(outcome.Done))
-	}
-	converged = err == nil && len(outcome.Done) == len(p.changes)
-	switch {
-	case converged:
-		s.gauges.diverged.Store(nil)
-	case len(outcome.Stale) > 0:
-		s.mirror.markStale()
-	}
-	switch {
-	case changedAt == nil:
-	case err != nil:
-		s.changedAt.Store(changedAt) // The lag runs on until a round succeeds.
-	case len(outcome.Done) > 0 && !first:
-		s.gauges.lag.Observe(time.Since(*changedAt).Seconds())
-	}
+	s.observeLag(changedAt, err == nil, len(outcome.Done) > 0 && !first)
 	problems := slices.Concat(p.Problems, outcome.Refusals, s.stale.update(outcome.Stale, time.Now()))
+	converged = err == nil && len(outcome.Done) == len(p.changes)
+	if converged {
+		s.gauges.diverged.Store(nil)
+	}
+	if converged && !purging(leader) {
+		s.baseline = baseline{cache: cache, flawless: len(problems) == 0 && p.Retained == 0}
+	}
 	if converged && purging(leader) {
 		problems = append(problems, problem.New(v1alpha1.ReasonPurged,
 			"the set's entries were removed from Consul, as asked: to register them again, "+
@@ -166,18 +165,48 @@ func (s *syncer) round(
 	return problems, converged, err
 }
 
-// watch requeues whenever a set's nodes change in Consul. ctx is the controller's, and outlasts the reconcile.
-func (s *syncer) watch(ctx context.Context, set string, requeue enqueue.Callback) {
+func (s *syncer) apply(ctx context.Context, p plan) (remote.Outcome, error) {
+	outcome, err := s.Consul.Apply(ctx, s.mirror.Catalog, p.changes)
+	s.mirror.wrote(outcome.Done)
+	s.gauges.countOperations(outcome)
+	if len(outcome.Done) > 0 {
+		log.FromContext(ctx).V(1).Info("Changed the catalog", "changes", len(outcome.Done))
+	}
+	if len(outcome.Stale) > 0 {
+		s.markStale()
+	}
+	if err != nil {
+		s.mirror.forget() // A write may have gone through without our knowing.
+	}
+	return outcome, err
+}
+
+// observeLag takes what a round has taken from changedAt. The lag runs on until one is done with the change.
+func (s *syncer) observeLag(changedAt *time.Time, done, wrote bool) {
+	switch {
+	case changedAt == nil:
+	case !done:
+		s.changedAt.Store(changedAt)
+	case wrote:
+		s.gauges.lag.Observe(time.Since(*changedAt).Seconds())
+	}
+}
+
+// markStale has the catalog read again.
+func (s *syncer) markStale() {
+	s.mirror.markStale()
+	s.later.For(followUpRequest).Enqueue()
+}
+
+// watch follows the changes to a set's nodes in Consul. ctx is the controller's, and outlasts the reconcile.
+func (s *syncer) watch(ctx context.Context, set string) {
 	if s.watched == set {
 		return
 	}
 	s.unwatch()
 	s.watched = set
 	ctx, s.unwatch = context.WithCancel(ctx)
-	go s.Consul.Watch(ctx, set, func() {
-		s.mirror.markStale()
-		requeue.Enqueue()
-	})
+	go s.Consul.Watch(ctx, set, s.markStale)
 }
 
 // report logs each problem once, since the condition has room for only a few.

@@ -72,10 +72,13 @@ func (g *gauges) secondsDiverged() float64 {
 // diverge notes that the catalog is not known to be right, unless that has been noted already.
 func (g *gauges) diverge() { g.diverged.CompareAndSwap(nil, new(time.Now())) }
 
-func (g *gauges) count(p plan, outcome remote.Outcome, existing *catalog.Catalog) {
+func (g *gauges) countInstances(p plan, existing *catalog.Catalog) {
 	g.wanted.Set(float64(len(p.Own())))
 	g.registered.Set(float64(len(existing.Own())))
 	g.retained.Set(float64(p.Retained))
+}
+
+func (g *gauges) countOperations(outcome remote.Outcome) {
 	g.errors.WithLabelValues("operation").Add(float64(len(outcome.Refusals)))
 	for _, change := range outcome.Done {
 		g.operations.WithLabelValues(string(change.Verb)).Inc()

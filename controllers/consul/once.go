@@ -33,7 +33,7 @@ func DryRun(ctx context.Context, config *rest.Config, o Options, out, progress i
 		fmt.Fprintf(progress, "Waiting up to %s for the members to confirm their exports...\n", timeout)
 		// To time out is no failure: what is still retained then is counted below.
 		_ = wait.PollUntilContextTimeout(ctx, time.Second, timeout, false, func(context.Context) (bool, error) {
-			p.mirror.markStale()
+			p.mirror.forget()
 			next, err = p.plan(ctx, cache, leader, enqueue.Callback{})
 			return next.Retained == 0, err
 		})

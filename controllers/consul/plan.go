@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -23,6 +24,7 @@ type planner struct {
 	caches   leadercache.InCluster
 	removals leadercache.Removals
 	mirror   mirror
+	changed  changedServices
 	// members is what a member keeps in its ClusterSet's status. The first plan takes it from the catalog.
 	members *v1alpha1.ClusterSetStatus
 }
@@ -42,12 +44,14 @@ func newPlanner(config *rest.Config, o Options) *planner {
 
 // sources also tells the cache which kinds to list.
 func (p *planner) sources(predicates ...predicate.Predicate) []source.Source {
-	kinds := enqueue.OfKind(v1alpha1.KindService, v1alpha1.KindEndpoints)
-	ofServices := append([]predicate.Predicate{kinds}, predicates...)
+	only := func(kind v1alpha1.ResourceKind) []predicate.Predicate {
+		return append([]predicate.Predicate{enqueue.OfKind(kind)}, predicates...)
+	}
 	return []source.Source{
 		p.caches.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton),
 		p.caches.Watch(&v1alpha1.MemberCluster{}, p.removals.Handler(p.caches.Latest), predicates...),
-		p.caches.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, ofServices...),
+		p.caches.Watch(&v1alpha1.ResourceExport{}, enqueue.Singleton, only(v1alpha1.KindService)...),
+		p.caches.Watch(&v1alpha1.ResourceExport{}, enqueue.Later(p.changed.note), only(v1alpha1.KindEndpoints)...),
 		// That of a gateway counts too, for its Pod CIDRs.
 		p.caches.Watch(&v1alpha1.ResourceImport{}, enqueue.Singleton, predicates...),
 	}
@@ -68,7 +72,7 @@ func (p *planner) plan(
 	if p.mirror.set != leader.Name {
 		p.members = nil
 	}
-	if err := p.mirror.refresh(ctx, p.Consul, leader.Name, clusterIDs); err != nil {
+	if err := p.mirror.load(ctx, p.Consul, leader.Name, clusterIDs); err != nil {
 		return plan{}, err
 	}
 	if p.members == nil {
@@ -76,13 +80,9 @@ func (p *planner) plan(
 	}
 	membership.UpdatePeers(p.members, facts)
 
-	var services []*catalog.Service
-	for key, registered := range p.services(cache) {
-		published, err := cache.Published(ctx, key)
-		if err != nil {
-			return plan{}, err
-		}
-		services = append(services, catalog.NewService(published, registered, p.members, cache.Judge(again)))
+	services, err := p.judge(ctx, cache, p.services(cache), again)
+	if err != nil {
+		return plan{}, err
 	}
 	wish, err := p.want(ctx, leader, network.NewRanges(cache.GrantedPodCIDRs()), services)
 	if err != nil {
@@ -91,6 +91,47 @@ func (p *planner) plan(
 	changes, taken := p.mirror.Plan(wish.Catalog)
 	wish.Problems = append(wish.Problems, taken...)
 	return plan{wish, changes}, nil
+}
+
+// planSome is plan for some Services, with the members as plan last saw them.
+func (p *planner) planSome(
+	ctx context.Context, cache *leadercache.Cache, keys sets.Set[types.NamespacedName], again enqueue.Callback,
+) (plan, error) {
+	registered := map[types.NamespacedName][]*catalog.Instance{}
+	for key := range keys {
+		if p.allows(key.Namespace) {
+			registered[key] = nil
+		}
+	}
+	for _, instance := range p.mirror.Own() {
+		key := instance.Service()
+		if others, ok := registered[key]; ok {
+			registered[key] = append(others, instance)
+		}
+	}
+	services, err := p.judge(ctx, cache, registered, again)
+	if err != nil {
+		return plan{}, err
+	}
+	wish := catalog.Want(p.mirror.set, p.members, network.NewRanges(cache.GrantedPodCIDRs()), services, nil)
+	changes, taken := p.mirror.PlanFor(keys, wish.Catalog)
+	wish.Problems = append(wish.Problems, taken...)
+	return plan{wish, changes}, nil
+}
+
+// judge sets the exports of some Services beside their instances.
+func (p *planner) judge(
+	ctx context.Context, cache *leadercache.Cache,
+	registered map[types.NamespacedName][]*catalog.Instance, again enqueue.Callback,
+) (services []*catalog.Service, _ error) {
+	for key, instances := range registered {
+		published, err := cache.Published(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		services = append(services, catalog.NewService(published, instances, p.members, cache.Judge(again)))
+	}
+	return services, nil
 }
 
 // want asks Consul for the names in use only when a Service is about to take a new one.

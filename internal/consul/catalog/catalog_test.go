@@ -9,23 +9,28 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/problem"
 )
 
-// randomCatalog returns a catalog of the set "prod", with instances of randomCatalog owners.
+// randomCatalog returns a catalog of the set "prod", with instances of some owners.
 func randomCatalog(random *rand.Rand, owners ...string) *Catalog {
 	c := New("prod")
 	for range random.IntN(12) {
+		id := random.IntN(8)
 		c.Add(&Instance{
-			ID:    fmt.Sprint(random.IntN(8)),
+			ID:    fmt.Sprint(id),
 			Port:  random.Int32N(2),
 			Check: Check{Status: []string{Passing, Warning, Critical}[random.IntN(3)]},
 			Meta: map[string]string{
 				MetaSet:     owners[random.IntN(len(owners))],
 				MetaCluster: fmt.Sprint(random.IntN(2)),
 				metaSource:  fmt.Sprint(random.Int()),
+				metaService: fmt.Sprint(id % 3),
 			},
 		})
 	}
@@ -54,7 +59,7 @@ func TestAPlanArrivesInOneGoAddsBeforeItRemovesAndSparesOthers(t *testing.T) {
 		passing := []int{count(existing, passes)}
 		changes, problems := existing.Plan(wanted)
 		for _, change := range changes {
-			existing.Note(change, 1)
+			existing.Note(change)
 			passing = append(passing, count(existing, passes))
 		}
 		g.Expect(slices.Min(passing)).To(Equal(min(passing[0], passing[len(passing)-1])))
@@ -62,6 +67,33 @@ func TestAPlanArrivesInOneGoAddsBeforeItRemovesAndSparesOthers(t *testing.T) {
 		g.Expect(existing.Own()).To(HaveLen(len(wanted.Own()) - len(problems)))
 		again, _ := existing.Plan(wanted)
 		g.Expect(again).To(BeEmpty())
+	}
+}
+
+func TestAPlanForOneServiceIsItsPartOfTheWholePlan(t *testing.T) {
+	g := NewWithT(t)
+	random := rand.New(rand.NewPCG(9, 9))
+	service := types.NamespacedName{Name: "0"}
+	ofService := func(changes []Change, _ []*problem.Problem) (all []string) {
+		for _, change := range changes {
+			if change.Instance != nil && change.Instance.Service() == service {
+				all = append(all, change.String())
+			}
+		}
+		return all
+	}
+	for range 500 {
+		existing, wanted, part := randomCatalog(random, "prod", "other"), randomCatalog(random, "prod"), New("prod")
+		for _, instance := range wanted.Own() {
+			if instance.Service() == service {
+				part.Add(instance)
+			}
+		}
+		changes, _ := existing.PlanFor(sets.New(service), part)
+		g.Expect(ofService(changes, nil)).To(Equal(ofService(existing.Plan(wanted))))
+		for _, change := range changes {
+			g.Expect(change.Instance == nil || change.Instance.Service() == service).To(BeTrue(), "%s", change)
+		}
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
@@ -60,7 +62,18 @@ func (c Change) phase() int {
 }
 
 // Plan returns the changes that make c hold what wanted does, in order. It leaves alone all that is not the set's.
-func (c *Catalog) Plan(wanted *Catalog) (changes []Change, problems []*problem.Problem) {
+func (c *Catalog) Plan(wanted *Catalog) ([]Change, []*problem.Problem) {
+	return c.plan(wanted, c.Owns)
+}
+
+// PlanFor is Plan where wanted has only some Services. It leaves alone the instances of all others.
+func (c *Catalog) PlanFor(services sets.Set[types.NamespacedName], wanted *Catalog) ([]Change, []*problem.Problem) {
+	return c.plan(wanted, func(i *Instance) bool { return services.Has(i.Service()) && c.Owns(i) })
+}
+
+func (c *Catalog) plan(
+	wanted *Catalog, mayRemove func(*Instance) bool,
+) (changes []Change, problems []*problem.Problem) {
 	for name, node := range wanted.Nodes {
 		existing := c.Nodes[name]
 		if existing != nil && !c.ownsNode(existing) {
@@ -90,7 +103,7 @@ func (c *Catalog) Plan(wanted *Catalog) (changes []Change, problems []*problem.P
 	}
 	for name, existing := range c.Nodes {
 		if c.ownsNode(existing) {
-			changes = append(changes, c.removals(existing, wanted.Nodes[name])...)
+			changes = append(changes, c.removals(existing, wanted.Nodes[name], mayRemove)...)
 		}
 	}
 	slices.SortFunc(changes, compareChanges)
@@ -106,9 +119,9 @@ func compareChanges(a, b Change) int {
 }
 
 // removals spares a node that has others' instances: they would go with it.
-func (c *Catalog) removals(existing, wanted *Node) (changes []Change) {
+func (c *Catalog) removals(existing, wanted *Node, mayRemove func(*Instance) bool) (changes []Change) {
 	for id, instance := range existing.Instances {
-		if c.Owns(instance) && (wanted == nil || wanted.Instances[id] == nil) {
+		if mayRemove(instance) && (wanted == nil || wanted.Instances[id] == nil) {
 			changes = append(changes, Change{Deregister, existing, instance})
 		}
 	}
@@ -124,8 +137,8 @@ func (c *Catalog) taken(what string) *problem.Problem {
 		what, MetaSet, c.Set)
 }
 
-// Note makes c show a Change that Consul has taken. index is then that of a registered instance.
-func (c *Catalog) Note(change Change, index uint64) {
+// Note makes c show a Change that Consul has taken. A registered instance has its new ModifyIndex.
+func (c *Catalog) Note(change Change) {
 	name := change.Node.Name
 	if c.Nodes[name] == nil {
 		c.Nodes[name] = &Node{Name: name, Instances: map[string]*Instance{}}
@@ -134,13 +147,25 @@ func (c *Catalog) Note(change Change, index uint64) {
 	case SetNode:
 		node.Meta = maps.Clone(change.Node.Meta)
 	case Register:
-		change.Instance.ModifyIndex = index
 		node.Instances[change.Instance.Key()] = change.Instance
 	case SetCheck:
-		node.Instances[change.Instance.Key()].Check = change.Instance.Check
+		if instance := node.Instances[change.Instance.Key()]; instance != nil { // Someone may have removed it since.
+			instance.Check = change.Instance.Check
+		}
 	case Deregister:
 		delete(node.Instances, change.Instance.Key())
 	case DeleteNode:
 		c.Nodes[name] = nil
 	}
+}
+
+// Same reports whether two catalogs have the same nodes, and the same versions of the same instances.
+func (c *Catalog) Same(other *Catalog) bool {
+	sameVersion := func(a, b *Instance) bool { return a.ModifyIndex == b.ModifyIndex && a.Check == b.Check }
+	return maps.EqualFunc(c.Nodes, other.Nodes, func(a, b *Node) bool {
+		if a == nil || b == nil {
+			return a == b
+		}
+		return maps.Equal(a.Meta, b.Meta) && maps.EqualFunc(a.Instances, b.Instances, sameVersion)
+	})
 }

@@ -21,6 +21,9 @@ type Wish struct {
 	// NewNames is set if a Service gets its first instance, under a name that no user chose.
 	// The Wish then holds only if Want was told of the others' names.
 	NewNames bool
+	// AsksForNames is set if a Service wants a name that it has no instance under.
+	// The Wish then holds only if Want was given every Service.
+	AsksForNames bool
 }
 
 // Want returns the Wish of a set. A member that status does not list must have the verdict Drop.
@@ -32,6 +35,7 @@ func Want(
 	w.AddMembers(status)
 	for _, s := range services {
 		w.Problems = append(w.Problems, s.chooseProfile()...)
+		w.AsksForNames = w.AsksForNames || s.profile != nil && !s.keepsName()
 	}
 	w.Problems = slices.Concat(w.Problems, avoidNames(services, others), shareNames(services))
 	for _, s := range services {

@@ -133,11 +133,10 @@ func (r *run) record(t *txn, results api.TxnResults) error {
 	}
 	results = slices.DeleteFunc(results, func(result *api.TxnResult) bool { return result.Service == nil })
 	for _, change := range t.changes {
-		var index uint64
 		if change.Verb == catalog.Register && len(results) > 0 {
-			index, results = results[0].Service.ModifyIndex, results[1:]
+			change.Instance.ModifyIndex, results = results[0].Service.ModifyIndex, results[1:]
 		}
-		r.existing.Note(change, index)
+		r.existing.Note(change)
 	}
 	r.Done = append(r.Done, t.changes...)
 	return nil

@@ -20,6 +20,8 @@ import (
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
 // SingletonRequest is the one request of a controller that has one thing to look after.
 func SingletonRequest(context.Context) []reconcile.Request { return Named("only") }
 
@@ -43,6 +45,37 @@ func By[T client.Object](requests func(T) []reconcile.Request) handler.EventHand
 	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
 		return requests(obj.(T))
 	})
+}
+
+// ByChange queues the requests that a change to an object maps to. before is nil for a creation, and after for a
+// deletion. The initial list is no change.
+func ByChange[T client.Object](requests func(before, after T) []reconcile.Request) handler.EventHandler {
+	add := func(q queue, before, after client.Object) {
+		was, _ := before.(T)
+		is, _ := after.(T)
+		for _, req := range requests(was, is) {
+			q.Add(req)
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			if !e.IsInInitialList {
+				add(q, nil, e.Object)
+			}
+		},
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(q, e.ObjectOld, e.ObjectNew) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(q, e.Object, nil) },
+	}
+}
+
+// Later is By at low priority.
+func Later[T client.Object](requests func(T) []reconcile.Request) handler.EventHandler {
+	add := func(q queue, obj client.Object) { AtLowPriority(q, requests(obj.(T))...) }
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, e.Object) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(q, e.ObjectNew) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(q, e.Object) },
+	}
 }
 
 // ElectedOptions returns the options of a controller that runs on the elected replica.

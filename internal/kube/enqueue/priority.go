@@ -24,13 +24,37 @@ const newPriority = 2 * handler.LowPriority
 // whereas a new one only adds, and thousands of those can come at once.
 func ServiceOptions(published func(reconcile.Request) bool) controller.Options {
 	options := ElectedOptions(serviceWorkers)
-	options.NewQueue = func(
-		name string, limiter workqueue.TypedRateLimiter[reconcile.Request],
-	) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-		queue := priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
-		return publishedFirst{queue, published}
+	options.NewQueue = func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) queue {
+		q := priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
+		return publishedFirst{q, published}
 	}
 	return options
+}
+
+// BehindFirst adds to ServiceOptions. After a start every Service is queued at low priority, and nearly all turn out
+// to need no write. Those that behind can tell have changed meanwhile do not wait for the rest. It must be quick.
+func BehindFirst(options controller.Options, behind func(reconcile.Request) bool) controller.Options {
+	newQueue := options.NewQueue
+	options.NewQueue = func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) queue {
+		return behindFirst{newQueue(name, limiter).(publishedFirst), behind}
+	}
+	return options
+}
+
+type behindFirst struct {
+	publishedFirst
+	behind func(reconcile.Request) bool
+}
+
+func (q behindFirst) AddWithOpts(o priorityqueue.AddOpts, requests ...reconcile.Request) {
+	asked := o.Priority
+	for _, req := range requests {
+		o.Priority = asked
+		if ptr.Deref(asked, 0) < 0 && q.behind(req) {
+			o.Priority = nil
+		}
+		q.publishedFirst.AddWithOpts(o, req)
+	}
 }
 
 // urgentPriority goes before that of any ordinary event.
@@ -41,7 +65,6 @@ const urgentPriority = 100
 func UrgentFirst(
 	requests func(context.Context) []reconcile.Request, urgency func(context.Context) func(reconcile.Request) bool,
 ) handler.EventHandler {
-	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	add := func(ctx context.Context, q queue) {
 		isUrgent := urgency(ctx)
 		var rest []reconcile.Request
