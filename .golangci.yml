@@ -76,6 +76,7 @@ linters:
           - atoll.dev/atoll/internal/access$
           - atoll.dev/atoll/internal/consul/catalog$
           - atoll.dev/atoll/internal/endpoints$
+          - atoll.dev/atoll/internal/kube/encoded$
           - atoll.dev/atoll/internal/export$
           - atoll.dev/atoll/internal/export/withdrawal$
           - atoll.dev/atoll/internal/keys$

@@ -84,7 +84,7 @@ func (o *options) loadConfig() (*rest.Config, error) {
 
 // managerOptions adds, to a role's own options, those that all roles share.
 func (o *options) managerOptions(role manager.Options) manager.Options {
-	role.Scheme = kube.Scheme
+	role.Scheme, role.MapperProvider = kube.Scheme, kube.NewMapper
 	role.HealthProbeBindAddress = o.probeAddress
 	role.PprofBindAddress = o.pprofAddress
 	role.Metrics = o.metrics

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"atoll.dev/atoll/internal/export"
+	"atoll.dev/atoll/internal/kube/encoded"
 )
 
 // capacity is the most endpoints in one slice.
@@ -24,6 +24,11 @@ type Slice struct {
 
 	// changed says that one of its endpoints has left or changed.
 	changed bool
+}
+
+// Keeps reports whether it has just the endpoints of the existing slice, which is nil for a new one.
+func (s *Slice) Keeps(existing *discoveryv1.EndpointSlice) bool {
+	return existing != nil && !s.changed && len(s.Endpoints) == len(existing.Endpoints)
 }
 
 // Write returns the step from the existing slice, which is nil for a new one, to this.
@@ -63,13 +68,16 @@ func (w *Wanted) Pack(existing map[string]*discoveryv1.EndpointSlice) []*Slice {
 // keepWanted returns old with those of its endpoints that are still wanted, and takes them out of unplaced.
 func keepWanted(name string, old *discoveryv1.EndpointSlice, unplaced map[string]discoveryv1.Endpoint) *Slice {
 	s := &Slice{Name: name, AddressType: old.AddressType, Ports: old.Ports}
+	s.Endpoints = slices.Grow(s.Endpoints, len(old.Endpoints))
 	for _, current := range old.Endpoints {
-		if wanted, ok := unplaced[endpointKey(current)]; ok && len(s.Endpoints) < capacity {
+		key := endpointKey(current)
+		if wanted, ok := unplaced[key]; ok && len(s.Endpoints) < capacity {
 			s.Endpoints = append(s.Endpoints, wanted)
-			delete(unplaced, endpointKey(current))
+			delete(unplaced, key)
 		}
 	}
-	s.changed = !equality.Semantic.DeepEqual(old.Endpoints, s.Endpoints)
+	s.changed = !encoded.Alike(
+		&discoveryv1.EndpointSlice{Endpoints: old.Endpoints}, &discoveryv1.EndpointSlice{Endpoints: s.Endpoints})
 	return s
 }
 

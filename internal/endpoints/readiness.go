@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/kube/encoded"
 	"atoll.dev/atoll/internal/network"
 	"atoll.dev/atoll/internal/problem"
 )
@@ -136,6 +137,13 @@ func hints(distribution string, e *discoveryv1.Endpoint) *discoveryv1.EndpointHi
 func NodeChanged(before, after *corev1.Node) bool {
 	return network.NodeReady(before) != network.NodeReady(after) ||
 		before.Labels[corev1.LabelTopologyZone] != after.Labels[corev1.LabelTopologyZone]
+}
+
+// PodChanged reports whether two versions of a trimmed Pod differ in more than their resourceVersion.
+func PodChanged(before, after *corev1.Pod) bool {
+	old := *before
+	old.ResourceVersion = after.ResourceVersion
+	return !encoded.Alike(&old, after)
 }
 
 // TrimPod returns all of a Pod that AddPod reads. Its size does not depend on images, commands, environment or

@@ -37,6 +37,21 @@ func AddIndex[T client.Object](
 	return NewIndex(informer.(toolscache.SharedIndexInformer), name, keys)
 }
 
+// NewStore is AddIndex for one who needs only Has and All. It costs no memory.
+func NewStore[T client.Object](informers cache.Informers, kind T) (Index[T], error) {
+	informer, err := informers.GetInformer(context.Background(), kind, cache.BlockUntilSynced(false))
+	if err != nil {
+		return Index[T]{}, err
+	}
+	return Index[T]{indexer: informer.(toolscache.SharedIndexInformer).GetIndexer()}, nil
+}
+
+// Has reports whether there is an object with a Namespace and a name.
+func (i Index[T]) Has(name client.ObjectKey) bool {
+	_, exists, _ := i.indexer.GetByKey(name.String()) // It never fails.
+	return exists
+}
+
 // Get returns the objects with a key, in no order.
 func (i Index[T]) Get(key string) []T {
 	found, _ := i.indexer.ByIndex(i.name, key) // It fails only for an index that does not exist.

@@ -120,5 +120,5 @@ var mapper = func() meta.RESTMapper {
 			m.Add(version.WithKind(kind+"List"), meta.RESTScopeNamespace)
 		}
 	}
-	return m
+	return kube.Remembering(m)
 }()

@@ -34,6 +34,23 @@ func Intersect(a, b *netipx.IPSet) *netipx.IPSet {
 	return set
 }
 
+// InOnlyOne returns the addresses that are in one of two sets, and not in the other. A nil set is empty.
+func InOnlyOne(a, b *netipx.IPSet) *netipx.IPSet {
+	var builder netipx.IPSetBuilder
+	builder.AddSet(without(a, b))
+	builder.AddSet(without(b, a))
+	set, _ := builder.IPSet() // A set has no invalid prefix.
+	return set
+}
+
+// HasAny reports whether a set has one of some addresses.
+func HasAny(set *netipx.IPSet, addresses []string) bool {
+	return slices.ContainsFunc(addresses, func(address string) bool {
+		ip, err := netip.ParseAddr(address)
+		return err == nil && set.Contains(ip)
+	})
+}
+
 // without returns the addresses of a that are not in b.
 func without(a, b *netipx.IPSet) *netipx.IPSet {
 	var builder netipx.IPSetBuilder

@@ -25,7 +25,7 @@ type Networks struct {
 	unreached map[string]map[netip.Prefix]string
 }
 
-// NetworkFacts are all that Networks depend on. Equal ones print alike.
+// NetworkFacts are all that Networks depend on.
 type NetworkFacts struct {
 	// OwnCIDRs and OwnNodes are the importer's Pod and Service CIDRs, and the addresses of its Nodes.
 	OwnCIDRs, OwnNodes []string

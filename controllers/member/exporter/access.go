@@ -56,7 +56,7 @@ func accessConditions(
 
 // restricted returns the Services that have a rule.
 func (e *exporter) restricted(context.Context) (requests []reconcile.Request) {
-	for _, export := range e.exported.All() {
+	for _, export := range e.origins.Exports() {
 		if rule, _ := access.Of(export); rule != nil {
 			requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(export))...)
 		}

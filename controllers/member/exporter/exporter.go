@@ -38,33 +38,26 @@ import (
 
 type exporter struct {
 	*link.Link
-	origins  *origin.Finder
-	exported kube.Index[*mcs.ServiceExport]
-	onNode   kube.Index[*discoveryv1.EndpointSlice]
-	memo     export.Memo[shardInputs]
-	granted  granted
-	pending  pending
+	origins *origin.Finder
+	onNode  kube.Index[*discoveryv1.EndpointSlice]
+	memo    export.Memo[shardInputs]
+	granted granted
+	pending pending
 	// renumberings counts the changes to the Pod CIDRs of Nodes that have an exported endpoint.
 	renumberings atomic.Uint64
 }
 
 // Setup adds the exporter to mgr.
 func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
-	byName := func(export *mcs.ServiceExport) []string { return []string{client.ObjectKeyFromObject(export).String()} }
-	exported, err := kube.AddIndex(mgr.GetCache(), &mcs.ServiceExport{}, "exporter", byName)
-	if err != nil {
-		return err
-	}
 	onNode, err := kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "exporter", byAgentLease)
 	if err != nil {
 		return err
 	}
 	e := &exporter{
-		Link:     l,
-		origins:  origins,
-		exported: exported,
-		onNode:   onNode,
-		pending:  pending{since: map[types.NamespacedName]time.Time{}},
+		Link:    l,
+		origins: origins,
+		onNode:  onNode,
+		pending: pending{since: map[types.NamespacedName]time.Time{}},
 	}
 	l.Ledger.Expect(e.all)
 
@@ -75,12 +68,13 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	self := predicate.NewPredicateFuncs(func(obj client.Object) bool { return l.IsSelf(obj.GetName()) })
 	all, restricted := enqueue.Always(e.all), enqueue.Always(e.restricted)
 	return builder.ControllerManagedBy(mgr).Named("exporter").
-		WithOptions(enqueue.ServiceOptions(e.isPublished)).
+		WithOptions(enqueue.BehindFirst(enqueue.ServiceOptions(e.isPublished), e.isBehind)).
 		For(&mcs.ServiceExport{}).
 		Watches(&corev1.Service{}, &handler.EnqueueRequestForObject{}).
 		Watches(&mcs.ServiceImport{}, enqueue.By(e.ifExported), builder.WithPredicates(agreementChanged)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
 		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(setChanged)).
+		Watches(&v1alpha1.ClusterSet{}, enqueue.ByChange(e.afterTunnelled)).
 		Watches(&v1alpha1.ClusterSet{}, restricted, builder.WithPredicates(accessChanged)).
 		Watches(&v1alpha1.ClusterInfoImport{}, restricted,
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -90,7 +84,7 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 		WatchesRawSource(
 			l.Watch(&v1alpha1.ResourceImport{}, enqueue.ImportedService, enqueue.OfKind(v1alpha1.KindService))).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, all, self, admissionChanged)).
-		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.Always(e.afterGrant), podGrantChanged)).
+		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, enqueue.ByChange(e.afterGrant))).
 		WatchesRawSource(l.Changes(e.all)).
 		Complete(converge.RetryingRejections(e))
 }
@@ -101,8 +95,14 @@ func (e *exporter) isPublished(req reconcile.Request) bool {
 		func(export *v1alpha1.ResourceExport) bool { return export.Spec.ClusterID == state.Set.Spec.ClusterID })
 }
 
+func (e *exporter) isBehind(req reconcile.Request) bool {
+	state, _ := e.State(context.Background()) // Without a state there is no leader to ask.
+	return state.Leader != nil && e.origins.Outdated(state.Set, req.NamespacedName,
+		state.Leader.Exports(leadercache.OfService(req.NamespacedName)))
+}
+
 func (e *exporter) ifExported(imported *mcs.ServiceImport) []reconcile.Request {
-	if key := client.ObjectKeyFromObject(imported); len(e.exported.Get(key.String())) > 0 {
+	if key := client.ObjectKeyFromObject(imported); e.origins.IsExported(key) {
 		return enqueue.Service(key)
 	}
 	return nil
@@ -129,7 +129,6 @@ var setChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 		before.ProxyOnly() != after.ProxyOnly() ||
 		before.Offers(v1alpha1.PathProxy) != after.Offers(v1alpha1.PathProxy) ||
 		before.HasAgents() != after.HasAgents() || before.Spec.Ingress != after.Spec.Ingress ||
-		after.HasAgents() && !slices.Equal(before.Status.PodCIDRs, after.Status.PodCIDRs) ||
 		!slices.Equal(before.Status.ExportNamespaces, after.Status.ExportNamespaces) ||
 		!slices.EqualFunc(before.Status.Peers, after.Status.Peers, sameID)
 })
@@ -141,7 +140,7 @@ var admissionChanged = enqueue.When(func(before, after *v1alpha1.MemberCluster) 
 
 // all returns every Service that is exported, here or on the leader.
 func (e *exporter) all(ctx context.Context) (requests []reconcile.Request) {
-	for _, export := range e.exported.All() {
+	for _, export := range e.origins.Exports() {
 		requests = append(requests, enqueue.Service(client.ObjectKeyFromObject(export))...)
 	}
 	if state, _ := e.State(ctx); state.Leader != nil { // Without a state there is no leader to ask.

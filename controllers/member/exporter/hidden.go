@@ -1,16 +1,18 @@
 package exporter
 
 import (
-	"context"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/export/origin"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/network"
 )
@@ -65,18 +67,31 @@ func (e *exporter) inputsOf(state link.State) shardInputs {
 	return inputs
 }
 
-// afterGrant returns the Services whose shards may change with another member's Pod CIDRs.
-func (e *exporter) afterGrant(ctx context.Context) []reconcile.Request {
+// afterGrant returns the Services whose shards may change with a member's Pod CIDRs.
+func (e *exporter) afterGrant(before, after *v1alpha1.MemberCluster) []reconcile.Request {
+	was, is := kube.OrNew(before).Status.Grant.PodCIDRs, kube.OrNew(after).Status.Grant.PodCIDRs
+	if slices.Equal(was, is) {
+		return nil
+	}
 	e.granted.mu.Lock()
-	wereUsed := e.granted.connection != 0
+	wereUsed := e.granted.ranges != nil
 	e.granted.connection = 0
 	e.granted.mu.Unlock()
 	if !wereUsed {
 		return nil
 	}
-	return e.all(ctx)
+	return e.touchedBy(was, is)
 }
 
-var podGrantChanged = enqueue.When(func(before, after *v1alpha1.MemberCluster) bool {
-	return !slices.Equal(before.Status.Grant.PodCIDRs, after.Status.Grant.PodCIDRs)
-})
+// touchedBy returns the exported Services that have an address in only one of two lists of CIDRs.
+func (e *exporter) touchedBy(before, after []string) (requests []reconcile.Request) {
+	changed := network.InOnlyOne(network.AddressSet(before), network.AddressSet(after))
+	for _, slice := range e.onNode.All() {
+		service, exportable := origin.ServiceOf(slice)
+		touched := func(endpoint discoveryv1.Endpoint) bool { return network.HasAny(changed, endpoint.Addresses) }
+		if exportable && slices.ContainsFunc(slice.Endpoints, touched) && e.origins.IsExported(service) {
+			requests = append(requests, enqueue.Service(service)...)
+		}
+	}
+	return requests
+}

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/names"
@@ -29,6 +30,15 @@ func (e *exporter) afterPodCIDRs(node *corev1.Node) []reconcile.Request {
 		e.renumberings.Add(1)
 	}
 	return requests
+}
+
+// afterTunnelled returns the Services with an endpoint that the agents now route, or no longer do.
+func (e *exporter) afterTunnelled(before, after *v1alpha1.ClusterSet) []reconcile.Request {
+	was, is := kube.OrNew(before).Status.PodCIDRs, kube.OrNew(after).Status.PodCIDRs
+	if slices.Equal(was, is) || !kube.OrNew(after).HasAgents() {
+		return nil
+	}
+	return e.touchedBy(was, is)
 }
 
 // misrouted tells of such endpoints in the Service's shards. While the leader is away, what was said stands.

@@ -53,7 +53,7 @@ func (e *exporter) behindLease(lease *coordinationv1.Lease) []reconcile.Request 
 
 func (e *exporter) behindAgent(lease string) (requests []reconcile.Request) {
 	for _, slice := range e.onNode.Get(lease) {
-		if service, _ := origin.ServiceOf(slice); len(e.exported.Get(service.String())) > 0 {
+		if service, _ := origin.ServiceOf(slice); e.origins.IsExported(service) {
 			requests = append(requests, enqueue.Service(service)...)
 		}
 	}

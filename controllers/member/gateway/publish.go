@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -12,10 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
@@ -39,10 +41,14 @@ type publisher struct {
 	hasServiceCIDRs bool
 	// toldRanges stand in for it, once the API server has been asked.
 	toldRanges []networkingv1.ServiceCIDR
+	// elected is set once this replica is.
+	elected atomic.Bool
 }
 
 func setupPublisher(mgr manager.Manager, l *link.Link) error {
+	p := &publisher{Link: l}
 	b := newController(mgr, l, "gateway-export").
+		WatchesRawSource(p.election(mgr.Elected())).
 		Watches(&corev1.Service{}, enqueue.Singleton, named(l, names.Proxy)).
 		Watches(&corev1.Secret{}, enqueue.Singleton, named(l, names.ProxySecret)).
 		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(obstacleChanged)).
@@ -57,13 +63,31 @@ func setupPublisher(mgr manager.Manager, l *link.Link) error {
 	} else if !meta.IsNoMatchError(err) {
 		return err
 	}
-	return b.Complete(converge.RetryingRejections(&publisher{Link: l, hasServiceCIDRs: err == nil}))
+	p.hasServiceCIDRs = err == nil
+	return b.Complete(converge.RetryingRejections(p))
+}
+
+// election is a source with one event: that this replica is elected.
+func (p *publisher) election(elected <-chan struct{}) source.Source {
+	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		go func() {
+			select {
+			case <-ctx.Done():
+			case <-elected:
+				p.elected.Store(true)
+				queue.Add(enqueue.SingletonRequest(ctx)[0])
+			}
+		}()
+		return nil
+	})
 }
 
 // localFacts are what the member's ClusterInfo is made from.
 type localFacts struct {
 	// set is nil in a cluster that is no member.
 	set *v1alpha1.ClusterSet
+	// elected is set on the one replica that may change Pod CIDRs. They come from a cache, and another's may be stale.
+	elected bool
 	// gateway is nil if there is none, or it is being deleted.
 	gateway       *v1alpha1.ClusterGateway
 	hasCandidates bool
@@ -79,7 +103,7 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	if state.Set == nil {
 		return reconcile.Result{}, err
 	}
-	facts, err := p.gather(ctx, p.Local)
+	facts, err := p.gather(ctx, false)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -105,7 +129,7 @@ func (p *publisher) publish(ctx context.Context, state link.State, req reconcile
 	var facts localFacts
 	name := names.ClusterInfoExport(state.Set.Spec.ClusterID)
 	decide := func(live bool) (_ converge.Decide[v1alpha1.ResourceExport], err error) {
-		facts, err = p.gather(ctx, p.Local.Reader(live))
+		facts, err = p.gather(ctx, live)
 		if err == nil && facts.offersNothing() {
 			p.Ledger.Want(req, nil)
 		} else {
@@ -154,7 +178,10 @@ func (p *publisher) reportAnswer(
 	})
 }
 
-func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFacts, error) {
+// gather reads from the cache or, before a write, from the API server. To list all Nodes there is costly, and is
+// needed only to see that none can be the gateway.
+func (p *publisher) gather(ctx context.Context, live bool) (localFacts, error) {
+	reader := p.Local.Reader(live)
 	set, err := clusterset.Member(ctx, reader, p.Namespace)
 	if set == nil {
 		return localFacts{}, err
@@ -166,7 +193,7 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFact
 	if gateway != nil && gateway.DeletionTimestamp != nil {
 		gateway = nil
 	}
-	nodes, err := kube.ListNodes(ctx, reader)
+	nodes, err := kube.ListNodes(ctx, p.Local.Reader(live && gateway == nil && set.Offers(v1alpha1.PathTunnel)))
 	if err != nil {
 		return localFacts{}, err
 	}
@@ -179,6 +206,7 @@ func (p *publisher) gather(ctx context.Context, reader client.Reader) (localFact
 	serviceCIDRs, serviceProblem := network.ServiceCIDRs(set.Spec.ServiceCIDRs, ranges)
 	return localFacts{
 		set:           set,
+		elected:       p.elected.Load(),
 		gateway:       gateway,
 		hasCandidates: len(election.Candidates(nodes, set.Spec.GatewayIPPrecedence)) > 0,
 		nodes:         nodes,
@@ -223,7 +251,7 @@ func (f localFacts) exportSpec(current *v1alpha1.ResourceExport) v1alpha1.Resour
 	info := kube.OrNew(kube.OrNew(current).Spec.ClusterInfo.DeepCopy())
 	info.Network, info.Proxy = f.set.Spec.Network, f.set.Status.Proxy.DeepCopy()
 	f.copyKnownCIDRs(&info.PodCIDRs, &info.ServiceCIDRs)
-	var source metav1.Object = f.set
+	var origin metav1.Object = f.set
 	switch {
 	case !f.mayHaveGateway():
 		info.Gateways, info.UnreachedNodes = nil, nil
@@ -232,14 +260,14 @@ func (f localFacts) exportSpec(current *v1alpha1.ResourceExport) v1alpha1.Resour
 		for _, standby := range f.gateway.Spec.Standbys {
 			info.Gateways = append(info.Gateways, standby.Gateway)
 		}
-		source = f.gateway
+		origin = f.gateway
 	}
 	return v1alpha1.ResourceExportSpec{
 		Kind:             v1alpha1.KindClusterInfo,
 		ClusterID:        f.set.Spec.ClusterID,
 		ClusterInfo:      info,
-		SourceUID:        source.GetUID(),
-		SourceGeneration: source.GetGeneration(),
+		SourceUID:        origin.GetUID(),
+		SourceGeneration: origin.GetGeneration(),
 	}
 }
 
@@ -260,7 +288,7 @@ func (f localFacts) hasProxy() bool { return f.set != nil && f.set.Status.Proxy 
 
 // copyKnownCIDRs leaves a list as it is where the cluster tells none: unknown is not empty.
 func (f localFacts) copyKnownCIDRs(pods, services *[]string) {
-	if f.podCIDRs != nil {
+	if f.podCIDRs != nil && (f.elected || len(*pods) == 0) {
 		*pods = slices.Clone(f.podCIDRs)
 	}
 	if f.serviceCIDRs != nil {

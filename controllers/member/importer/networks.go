@@ -2,7 +2,7 @@ package importer
 
 import (
 	"context"
-	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -14,6 +14,7 @@ import (
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/serviceimport"
 )
 
@@ -24,7 +25,7 @@ type networks struct {
 	// checked is the connection for which current was last compared with the caches. An event resets it.
 	checked uint64
 	// madeFrom is all that went into current.
-	madeFrom string
+	madeFrom serviceimport.NetworkFacts
 }
 
 // invalidate is for an event that may change the Networks. Its request has them checked.
@@ -35,7 +36,7 @@ func (n *networks) invalidate(ctx context.Context) []reconcile.Request {
 	return enqueue.SingletonRequest(ctx)
 }
 
-// gatherNetworks returns the same Networks until they change. It then enqueues every Service.
+// gatherNetworks returns the same Networks until they change. It then enqueues the Services that this touches.
 // While the leader is away no peer's endpoints are copied, so it returns the last, or nil.
 func (s *services) gatherNetworks(ctx context.Context, state link.State) (*serviceimport.Networks, error) {
 	n := &s.networks
@@ -64,14 +65,22 @@ func (s *services) gatherNetworks(ctx context.Context, state link.State) (*servi
 		Granted:  state.Leader.GrantedPodCIDRs(),
 	}
 	facts.AddPaths(latest.Set, peers.Items)
-	if madeFrom := fmt.Sprint(facts); madeFrom != n.madeFrom {
-		n.current, n.madeFrom = serviceimport.NewNetworks(facts), madeFrom
-		for _, req := range s.all(ctx) {
-			s.callbacks.For(req).Enqueue()
+	if n.current == nil { // No Service has been decided on without them, while the leader was there.
+		n.current = serviceimport.NewNetworks(facts)
+	} else if !reflect.DeepEqual(facts, n.madeFrom) {
+		n.current = serviceimport.NewNetworks(facts)
+		s.enqueueTouched(state.Leader, n.madeFrom.ChangeTo(&facts))
+	}
+	n.madeFrom, n.checked = facts, state.Leader.Serial
+	return n.current, nil
+}
+
+func (s *services) enqueueTouched(leader *leadercache.Cache, change serviceimport.NetworkChange) {
+	for _, export := range leader.AllExports() {
+		if !s.IsSelf(export.Spec.ClusterID) && change.Touches(&export.Spec) {
+			s.callbacks.For(reconcile.Request{NamespacedName: export.Spec.Key()}).Enqueue()
 		}
 	}
-	n.checked = state.Leader.Serial
-	return n.current, nil
 }
 
 func nodeAddresses(nodes []corev1.Node) (addresses []string) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +27,7 @@ import (
 	"atoll.dev/atoll/controllers/member/link"
 	"atoll.dev/atoll/controllers/member/proxies"
 	"atoll.dev/atoll/internal/export/origin"
+	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
 	"atoll.dev/atoll/internal/kube/enqueue"
@@ -65,14 +67,14 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 	networks := enqueue.Always(s.networks.invalidate)
 	only := builder.WithPredicates
 	return builder.ControllerManagedBy(mgr).Named("importer").
-		WithOptions(enqueue.ServiceOptions(s.hasCopies)).
+		WithOptions(enqueue.BehindFirst(enqueue.ServiceOptions(s.hasCopies), s.isBehind)).
 		For(&mcs.ServiceImport{}).
 		Watches(&mcs.ServiceExport{}, &handler.EnqueueRequestForObject{}, only(origin.ExportChanged)).
 		Watches(&corev1.Service{}, enqueue.By(s.ofService)).
 		Watches(&discoveryv1.EndpointSlice{}, enqueue.By(ofSlice)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), only(startsTerminating)).
 		Watches(&v1alpha1.ClusterSet{}, all, only(membershipChanged)).
-		Watches(&v1alpha1.ClusterSet{}, networks, only(membershipChanged)).
+		Watches(&v1alpha1.ClusterSet{}, networks).
 		Watches(&corev1.Node{}, networks, only(addressesChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, networks)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, networks, enqueue.OfKind(v1alpha1.KindClusterInfo))).
@@ -139,6 +141,27 @@ func derivedKeys[T client.Object](obj T) []string {
 }
 
 func (s *services) hasCopies(req reconcile.Request) bool { return len(s.slices.Get(req.String())) > 0 }
+
+// isBehind reports whether a Service's copies were made from other versions than its sources now have.
+func (s *services) isBehind(req reconcile.Request) bool {
+	state, _ := s.State(context.Background()) // Without a state there is no leader to ask.
+	if state.Leader == nil {
+		return false
+	}
+	exports := state.Leader.Exports(leadercache.OfService(req.NamespacedName))
+	offered, copied := sets.New[string](), sets.New[string]()
+	for _, e := range exports {
+		if e.Spec.Kind == v1alpha1.KindEndpoints && !e.Spec.Withdrawn && !s.IsSelf(e.Spec.ClusterID) {
+			offered.Insert(withdrawal.SourceVersion(e))
+		}
+	}
+	for _, slice := range s.slices.Get(req.String()) {
+		if source := slice.Annotations[v1alpha1.AnnotationSource]; source != "" { // Only a peer's has one.
+			copied.Insert(source)
+		}
+	}
+	return !offered.Equal(copied) || s.origins.Outdated(state.Set, req.NamespacedName, exports)
+}
 
 func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {
 	if service, ok := importOf(slice); ok {
@@ -211,10 +234,11 @@ var startsTerminating = enqueue.When(func(before, after *corev1.Namespace) bool 
 	return before.DeletionTimestamp == nil && after.DeletionTimestamp != nil
 })
 
-// membershipChanged leaves out the conditions on which no import depends.
+// membershipChanged leaves out the conditions on which no import depends, and the Pod CIDRs: see gatherNetworks.
 var membershipChanged = enqueue.When(func(before, after *v1alpha1.ClusterSet) bool {
 	was, is := before.Status, after.Status
 	was.Conditions, is.Conditions = nil, nil
+	was.PodCIDRs, is.PodCIDRs = nil, nil
 	differs := func(condition string) bool {
 		return kube.OrNew(meta.FindStatusCondition(before.Status.Conditions, condition)).Reason !=
 			kube.OrNew(meta.FindStatusCondition(after.Status.Conditions, condition)).Reason

@@ -16,6 +16,8 @@ import (
 	"atoll.dev/atoll/internal/kube"
 )
 
+const byNode = "node"
+
 // podCache caches the Pods of a Namespace for as long as a Service there has the annotation.
 type podCache struct {
 	client rest.Interface
@@ -66,7 +68,9 @@ func (c *podCache) startInformer(namespace string) *podInformer {
 		}
 	}
 	source := cache.NewListWatchFromClient(c.client, "pods", namespace, fields.Everything())
-	informer := kube.NewInformer(source, &corev1.Pod{}, 0, nil)
+	informer := kube.NewInformer(source, &corev1.Pod{}, 0, cache.Indexers{
+		byNode: func(obj any) ([]string, error) { return []string{obj.(*corev1.Pod).Spec.NodeName}, nil },
+	})
 	// Neither call fails on an informer that has not started.
 	utilruntime.Must(informer.SetTransform(func(obj any) (any, error) {
 		return endpoints.TrimPod(obj.(*corev1.Pod)), nil
@@ -74,8 +78,10 @@ func (c *podCache) startInformer(namespace string) *podInformer {
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: enqueueServices,
 		UpdateFunc: func(before, after any) {
-			enqueueServices(before)
-			enqueueServices(after)
+			if endpoints.PodChanged(before.(*corev1.Pod), after.(*corev1.Pod)) {
+				enqueueServices(before)
+				enqueueServices(after)
+			}
 		},
 		DeleteFunc: enqueueServices,
 	})
@@ -89,6 +95,19 @@ func (c *podCache) startInformer(namespace string) *podInformer {
 		}
 	}()
 	return &podInformer{informer, stop}
+}
+
+// servicesOn returns the Services that select a Pod on a Node.
+func (c *podCache) servicesOn(node *corev1.Node) (requests []reconcile.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for namespace, informer := range c.byNamespace {
+		pods, _ := informer.GetIndexer().ByIndex(byNode, node.Name) // It fails only for an index that does not exist.
+		for _, pod := range pods {
+			requests = append(requests, c.servicesSelecting(namespace, pod.(*corev1.Pod))...)
+		}
+	}
+	return requests
 }
 
 // list returns the cache's own Pods of a Namespace. If they are not synced, its Services are enqueued once they are.

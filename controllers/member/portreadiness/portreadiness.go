@@ -30,7 +30,7 @@ import (
 // finder finds the endpoints of annotated Services among the Pods.
 type finder struct {
 	local client.Reader
-	// annotated has each annotated Service under its Namespace, and under metav1.NamespaceAll.
+	// annotated has each annotated Service under its Namespace.
 	annotated kube.Index[*corev1.Service]
 	pods      *podCache
 }
@@ -70,7 +70,7 @@ func indexKeys(service *corev1.Service) []string {
 	if !isAnnotated(service) {
 		return nil
 	}
-	return []string{service.Namespace, metav1.NamespaceAll}
+	return []string{service.Namespace}
 }
 
 func (f *finder) watch(b *builder.Builder) {
@@ -79,8 +79,7 @@ func (f *finder) watch(b *builder.Builder) {
 			f.pods.setNeeded(service.Namespace, len(f.annotated.Get(service.Namespace)) > 0)
 			return nil // slicewriter enqueues the Service itself.
 		})).
-		Watches(&corev1.Node{},
-			enqueue.By(func(*corev1.Node) []reconcile.Request { return f.servicesSelecting(metav1.NamespaceAll, nil) }),
+		Watches(&corev1.Node{}, enqueue.By(f.pods.servicesOn),
 			builder.WithPredicates(enqueue.When(endpoints.NodeChanged)))
 }
 
@@ -103,15 +102,20 @@ func (f *finder) find(ctx context.Context, service *corev1.Service) (*endpoints.
 	selector, mistyped := endpoints.PodSelector(service)
 	wanted := endpoints.For(service)
 	wanted.Placeholders = len(service.Spec.Selector) == 0
+	nodes := map[string]*corev1.Node{}
 	for _, pod := range pods {
 		if !selector.Matches(labels.Set(pod.Labels)) {
 			continue
 		}
-		node, err := kube.Peek[corev1.Node](ctx, f.local, client.ObjectKey{Name: pod.Spec.NodeName})
-		if err != nil {
-			return nil, err
+		name := pod.Spec.NodeName
+		if _, known := nodes[name]; !known {
+			node, err := kube.Peek[corev1.Node](ctx, f.local, client.ObjectKey{Name: name})
+			if err != nil {
+				return nil, err
+			}
+			nodes[name] = node
 		}
-		wanted.AddPod(pod, node)
+		wanted.AddPod(pod, nodes[name])
 	}
 	wanted.NoAdditions = mistyped != nil
 	return wanted, mistyped

@@ -15,14 +15,16 @@ import (
 type existingSlices struct {
 	*reconciler
 	service types.NamespacedName
-	byName  map[string]*discoveryv1.EndpointSlice
+	// byName has them with all their ports, and stored as they are.
+	byName, stored map[string]*discoveryv1.EndpointSlice
 	// next is the lowest number that may be free.
 	next int
 }
 
 // listSlices returns a Service's slices, with those that we have made and the cache has yet to show.
 func (r *reconciler) listSlices(ctx context.Context, service types.NamespacedName) (*existingSlices, error) {
-	e := &existingSlices{reconciler: r, service: service, byName: map[string]*discoveryv1.EndpointSlice{}}
+	e := &existingSlices{reconciler: r, service: service}
+	e.byName, e.stored = map[string]*discoveryv1.EndpointSlice{}, map[string]*discoveryv1.EndpointSlice{}
 	for _, cached := range r.byService.Get(service.String()) {
 		slice, err := r.writer.Fresh(ctx, client.ObjectKeyFromObject(cached), cached)
 		if err != nil {
@@ -38,7 +40,7 @@ func (r *reconciler) listSlices(ctx context.Context, service types.NamespacedNam
 
 func (e *existingSlices) add(slice *discoveryv1.EndpointSlice) {
 	if slice != nil && e.writer.Obstacle(slice) == nil && e.byName[slice.Name] == nil {
-		e.byName[slice.Name] = endpoints.WithAllPorts(slice)
+		e.byName[slice.Name], e.stored[slice.Name] = endpoints.WithAllPorts(slice), slice
 	}
 }
 

@@ -28,6 +28,7 @@ import (
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/converge"
+	"atoll.dev/atoll/internal/kube/encoded"
 	"atoll.dev/atoll/internal/kube/enqueue"
 	"atoll.dev/atoll/internal/problem"
 )
@@ -191,6 +192,9 @@ func (r *reconciler) write(
 				return nil, err
 			}
 		}
+		if r.isSettled(existing.stored[slice.Name], service, slice) {
+			continue
+		}
 		planned[slice.Name] = slice
 		writes = append(writes, slice.Write(existing.byName[slice.Name]))
 	}
@@ -208,6 +212,20 @@ func (r *reconciler) write(
 		return kube.Version(written), err
 	}).Split()
 	return cmp.Or(problems...), err
+}
+
+// isSettled reports whether a stored slice, which may be nil, needs no write. It copies none of the endpoints.
+func (r *reconciler) isSettled(
+	stored *discoveryv1.EndpointSlice, service *corev1.Service, planned *endpoints.Slice,
+) bool {
+	if !planned.Keeps(stored) || len(stored.Endpoints) == 0 {
+		return false
+	}
+	sample, plannedSample := *stored, *planned
+	sample.Endpoints, plannedSample.Endpoints = stored.Endpoints[:1], planned.Endpoints[:1]
+	wanted := r.wantedSlice(sample.DeepCopy(), service, &plannedSample)
+	wanted.Labels = labels.Merge(wanted.Labels, converge.OwnedBy(r.source.Name))
+	return encoded.Alike(&sample, wanted)
 }
 
 // wantedSlice returns current with the planned content, or nil if it is to be deleted.

@@ -55,8 +55,9 @@ var ExportChanged = enqueue.When(func(before, after *mcs.ServiceExport) bool {
 
 // Finder reads the manager's cache.
 type Finder struct {
-	reader client.Reader
-	slices kube.Index[*discoveryv1.EndpointSlice]
+	reader  client.Reader
+	slices  kube.Index[*discoveryv1.EndpointSlice]
+	exports kube.Index[*mcs.ServiceExport]
 }
 
 // NewFinder prepares the manager's cache.
@@ -68,8 +69,18 @@ func NewFinder(mgr manager.Manager) (*Finder, error) {
 		return nil
 	}
 	index, err := kube.AddIndex(mgr.GetCache(), &discoveryv1.EndpointSlice{}, "origin", byService)
-	return &Finder{reader: mgr.GetClient(), slices: index}, err
+	if err != nil {
+		return nil, err
+	}
+	exports, err := kube.NewStore(mgr.GetCache(), &mcs.ServiceExport{})
+	return &Finder{reader: mgr.GetClient(), slices: index, exports: exports}, err
 }
+
+// IsExported reports whether a Service has a ServiceExport, valid or not.
+func (f *Finder) IsExported(service types.NamespacedName) bool { return f.exports.Has(service) }
+
+// Exports returns every ServiceExport, in no order.
+func (f *Finder) Exports() []*mcs.ServiceExport { return f.exports.All() }
 
 // ServiceOf returns the Service that a slice would be exported with. One that
 // came from another cluster, through Atoll or anything else, has none.
@@ -116,6 +127,25 @@ func (f *Finder) Slices(service types.NamespacedName) []*discoveryv1.EndpointSli
 		all[i] = endpoints.WithAllPorts(all[i]) // What is exported is never what is routed.
 	}
 	return all
+}
+
+// Outdated reports whether the member's shards among a Service's exports were made from other slices than it now
+// offers. It compares only versions, so it is quick.
+func (f *Finder) Outdated(
+	set *v1alpha1.ClusterSet, key types.NamespacedName, exports []*v1alpha1.ResourceExport,
+) bool {
+	published, offered := map[types.UID]int64{}, map[types.UID]int64{}
+	for _, e := range exports {
+		if e.Spec.Kind == v1alpha1.KindEndpoints && e.Spec.ClusterID == set.Spec.ClusterID && !e.Spec.Withdrawn {
+			published[e.Spec.SourceUID] = e.Spec.SourceGeneration
+		}
+	}
+	if f.IsExported(key) {
+		for _, slice := range f.slices.Get(key.String()) {
+			offered[slice.UID] = slice.Generation
+		}
+	}
+	return !maps.Equal(published, offered)
 }
 
 // ExportOf returns the ServiceExport by which the member of set exports a slice, if it does. Both may be nil.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,7 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/kube"
+	"atoll.dev/atoll/internal/kube/encoded"
 	"atoll.dev/atoll/internal/problem"
 )
 
@@ -200,7 +202,14 @@ func (w *Writer[T, P]) plan(key client.ObjectKey, stored *T, decide Decide[T]) (
 	obj.GetObjectKind().SetGroupVersionKind(P(stored).GetObjectKind().GroupVersionKind())
 	obj.SetUID(P(stored).GetUID())
 	obj.SetResourceVersion(P(stored).GetResourceVersion())
-	return wanted, !equality.Semantic.DeepEqual(stored, wanted), nil
+	return wanted, !same(P(stored), obj), nil
+}
+
+func same(a, b client.Object) bool {
+	if slice, ok := a.(*discoveryv1.EndpointSlice); ok { // These are the largest, and change the most.
+		return encoded.Alike(slice, b.(*discoveryv1.EndpointSlice))
+	}
+	return equality.Semantic.DeepEqual(a, b)
 }
 
 // Obstacle returns the Problem that keeps the Writer from writing to stored, or nil.
