@@ -126,7 +126,7 @@ func (s *Sandbox) newReplica(c *Cluster, role manifests.Role, name string, exist
 // newAtollProcess describes a process of Atoll's, which runs under the role's own ServiceAccount.
 func (s *Sandbox) newAtollProcess(c *Cluster, role manifests.Role, name string, flags []string) *Process {
 	probes, metrics := freeAddress(), freeAddress()
-	return &Process{
+	p := &Process{
 		name:       name,
 		dir:        s.Dir,
 		client:     plainClient,
@@ -140,6 +140,11 @@ func (s *Sandbox) newAtollProcess(c *Cluster, role manifests.Role, name string, 
 			"--metrics-secure=false",
 		}, flags...),
 	}
+	if s.Profiles {
+		address := freeAddress()
+		p.command, p.ProfileURL = append(p.command, "--pprof-bind-address", address), "http://"+address+"/debug/pprof/"
+	}
+	return p
 }
 
 // build starts the cluster from nothing, installs Atoll, and runs its controller under the shipped RBAC.

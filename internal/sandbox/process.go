@@ -38,6 +38,8 @@ var plainClient = &http.Client{Timeout: probeTimeout}
 type Process struct {
 	// MetricsURL is set for Atoll's own processes.
 	MetricsURL string
+	// ProfileURL is set for them too, with Options.Profiles.
+	ProfileURL string
 
 	name, dir    string
 	command, env []string

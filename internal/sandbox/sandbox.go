@@ -58,6 +58,8 @@ type Options struct {
 	// Atoll and Assets are the controller's binary and the directory of etcd and
 	// kube-apiserver. Those not given are looked for beside this executable and on the PATH.
 	Atoll, Assets string
+	// Profiles has Atoll's processes serve pprof.
+	Profiles bool
 	// APIServerFlags returns more flags for a cluster's API server.
 	APIServerFlags func(cluster string) map[string]string
 	// ServerEnv has more variables for every etcd and API server.

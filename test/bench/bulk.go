@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -59,17 +60,25 @@ func timeBareRelay(ctx context.Context, count int) (took time.Duration, err erro
 }
 
 func (b bench) bulk(ctx context.Context, count int, relay time.Duration) error {
-	var took time.Duration
+	var (
+		took time.Duration
+		own  cost
+	)
 	writes, err := b.writesDuring(ctx, func() (err error) {
-		took, err = b.exportMany(ctx, count)
+		own, err = b.costDuring(ctx, func() (err error) {
+			took, err = b.exportMany(ctx, count)
+			return err
+		})
 		return err
 	})
+	own = own.over(float64(count))
 	if err != nil {
 		return err
 	}
 	// Three of the writes are ours: the Service, its slice and its ServiceExport.
-	fmt.Printf("  Atoll      %7.1f s   %.1f ms and %.1f writes a Service",
-		took.Seconds(), took.Seconds()*1000/float64(count), writes.total()/float64(count)-3)
+	fmt.Printf("  Atoll      %7.1f s   a Service: %.1f ms, %.1f writes, %.1f requests, %.1f ms of its own CPU",
+		took.Seconds(), took.Seconds()*1000/float64(count), writes.total()/float64(count)-3,
+		own.requests, own.cpuSeconds*1000)
 	if relay > 0 {
 		fmt.Printf("   %.2f times the relay", took.Seconds()/relay.Seconds())
 	}
@@ -78,7 +87,8 @@ func (b bench) bulk(ctx context.Context, count int, relay time.Duration) error {
 	leader, leaderErr := rss(ctx, b.Leader)
 	fmt.Printf("\n  RSS: west %d MiB, east (which exports too) %d MiB, leader %d MiB\n", west, east, leader)
 	// Each figure is printed even if another cannot be measured.
-	return errors.Join(westErr, eastErr, leaderErr, b.measureRestart(ctx), b.measureStatus(ctx))
+	return errors.Join(westErr, eastErr, leaderErr, b.saveProfiles(ctx, fmt.Sprint("heap-", count), "heap?gc=1"),
+		b.measureRestart(ctx, count), b.measureTakeover(ctx), b.measureStatus(ctx))
 }
 
 func bulkName(i int) string { return fmt.Sprint("service-", i) }
@@ -138,7 +148,7 @@ func untilReady(ctx context.Context, imports <-chan watch.Event, count int) erro
 }
 
 // measureRestart kills every controller, and keeps changing one endpoint while they resync.
-func (b bench) measureRestart(ctx context.Context) error {
+func (b bench) measureRestart(ctx context.Context, count int) error {
 	const resync = 10 * time.Second
 	p, err := b.exportedProbe(ctx, "probe", bulkEndpoints)
 	if err != nil {
@@ -152,10 +162,12 @@ func (b bench) measureRestart(ctx context.Context) error {
 			c.Controllers[0].Kill()
 			c.Controllers[0].Launch()
 		}
-		if err := p.change(ctx); err != nil {
-			return err
-		}
-		return p.keepChanging(ctx, resync)
+		var profiling errgroup.Group
+		profiling.Go(func() error {
+			sleep(ctx, time.Second) // They serve nothing before.
+			return b.saveProfiles(ctx, fmt.Sprint("restart-", count), "profile?seconds=10")
+		})
+		return errors.Join(p.change(ctx), p.keepChanging(ctx, resync), profiling.Wait())
 	})
 	if err != nil {
 		return err
@@ -166,4 +178,34 @@ func (b bench) measureRestart(ctx context.Context) error {
 		"the slowest change in the next %s took %.0f ms\n",
 		otherWrites, p.times[0].Seconds(), resync, slices.Max(p.times[1:]).Seconds()*1000)
 	return nil
+}
+
+// measureTakeover gives each cluster a standby, stops the elected controllers cleanly, and times one change.
+// It leaves the standbys as the first controllers.
+func (b bench) measureTakeover(ctx context.Context) error {
+	p, err := b.exportedProbe(ctx, "takeover", bulkEndpoints)
+	if err != nil {
+		return err
+	}
+	all := b.controllers()
+	for _, c := range b.Clusters {
+		standby := b.AddReplica(c)
+		if err := standby.Start(ctx); err != nil {
+			return err
+		}
+		all = append(all, standby)
+	}
+	if err := awaitQuiet(ctx, all...); err != nil {
+		return err
+	}
+	var stops sync.WaitGroup
+	began := time.Now()
+	for _, c := range b.Clusters {
+		stops.Go(c.Controllers[0].Stop)
+		slices.Reverse(c.Controllers)
+	}
+	stops.Wait()
+	err = p.change(ctx)
+	fmt.Printf("  clean stop of all elected controllers: endpoints flow after %.1f s\n", time.Since(began).Seconds())
+	return err
 }

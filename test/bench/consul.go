@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	consulServices  = 50
 	consulEndpoints = 100
-	consulInstances = consulServices * consulEndpoints
+	// filledInstances is the one size at which fills are compared.
+	filledInstances = 5000
 )
 
 // meter is a proxy to Consul that counts requests, and times the writes among them.
@@ -50,39 +50,50 @@ func newMeter(consul *sandbox.Consul) *meter {
 // took is from the first request until the last write was answered.
 func (m *meter) took() time.Duration { return m.last.Load().Sub(*m.first.Load()) }
 
-// measureConsul fills an empty Consul with the sync,
-// and then another with one register call for each of the same instances.
+// measureConsul times one change in a full catalog. It then fills an empty Consul with
+// the sync, and another with one register call for each of the same instances.
 func measureConsul(ctx context.Context) error {
-	fmt.Printf("\nFilling Consul with %d instances of %d Services\n", consulInstances, consulServices)
-	return inSandbox(ctx, sandbox.Options{Consul: true}, func(ctx context.Context, b bench) error {
-		p, err := b.exportToConsul(ctx)
-		if err != nil {
+	for _, count := range *instances {
+		fmt.Printf("\nConsul, with %d instances of %d Services\n", count, count/consulEndpoints)
+		if err := inSandbox(ctx, sandbox.Options{Consul: true}, func(ctx context.Context, b bench) error {
+			return b.syncConsul(ctx, count)
+		}); err != nil {
 			return err
 		}
-		consul, err := api.NewClient(harness.ConsulConfig(b.Catalog, ""))
-		if err != nil {
-			return err
-		}
-		lag, err := timeLag(ctx, consul, p)
-		if err != nil {
-			return err
-		}
-		calls, err := registrations(consul)
-		if err != nil {
-			return err
-		}
-		b.Leader.ConsulSyncs[0].Stop()
-		if err := b.compareFills(ctx, calls); err != nil {
-			return err
-		}
-		fmt.Printf("  one change among them, from the write in east to a watcher of Consul: "+
-			"p50 %.0f ms   p99 %.0f ms\n", percentile(lag, 50), percentile(lag, 99))
+	}
+	return nil
+}
+
+func (b bench) syncConsul(ctx context.Context, count int) error {
+	p, err := b.exportToConsul(ctx, count)
+	if err != nil {
+		return err
+	}
+	consul, err := api.NewClient(harness.ConsulConfig(b.Catalog, ""))
+	if err != nil {
+		return err
+	}
+	lag, err := timeLag(ctx, consul, p)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  one change, to a watcher in west      p50 %4.0f ms   p99 %4.0f ms\n",
+		percentile(p.times, 50), percentile(p.times, 99))
+	fmt.Printf("  the same change, to one of Consul     p50 %4.0f ms   p99 %4.0f ms\n",
+		percentile(lag, 50), percentile(lag, 99))
+	if count != filledInstances {
 		return nil
-	})
+	}
+	calls, err := registrations(consul)
+	if err != nil {
+		return err
+	}
+	b.Leader.ConsulSyncs[0].Stop()
+	return b.compareFills(ctx, calls)
 }
 
 // exportToConsul exports the Services, one of them a probe's, and waits until the sync has registered them all.
-func (b bench) exportToConsul(ctx context.Context) (*probe, error) {
+func (b bench) exportToConsul(ctx context.Context, count int) (*probe, error) {
 	p, err := b.exportedProbe(ctx, "probe", consulEndpoints)
 	if err != nil {
 		return nil, err
@@ -90,7 +101,7 @@ func (b bench) exportToConsul(ctx context.Context) (*probe, error) {
 	if err := b.makeNamespace(ctx, "bulk"); err != nil {
 		return nil, err
 	}
-	if err := each(consulServices-1, func(i int) error {
+	if err := each(count/consulEndpoints-1, func(i int) error {
 		if err := b.createBulkService(ctx, bulkName(i), 1000+i*consulEndpoints, consulEndpoints); err != nil {
 			return err
 		}
@@ -98,16 +109,16 @@ func (b bench) exportToConsul(ctx context.Context) (*probe, error) {
 	}); err != nil {
 		return nil, err
 	}
-	return p, awaitFilled(ctx, b.Leader.ConsulSyncs[0])
+	return p, awaitFilled(ctx, b.Leader.ConsulSyncs[0], count)
 }
 
 // awaitFilled waits until a replica of the sync has registered every instance.
-func awaitFilled(ctx context.Context, sync *sandbox.Process) error {
+func awaitFilled(ctx context.Context, sync *sandbox.Process, count int) error {
 	filled := func(ctx context.Context) (bool, error) {
 		registered, _ := harness.Metric(ctx, sync, "atoll_consul_instances_registered") // It may not serve yet.
-		return registered == consulInstances, nil
+		return int(registered) == count, nil
 	}
-	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 2*time.Minute, false, filled)
+	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 10*time.Minute, false, filled)
 }
 
 func (b bench) compareFills(ctx context.Context, calls []registration) error {
@@ -137,7 +148,7 @@ func (b bench) fillWithSync(ctx context.Context, through *meter) error {
 	if err := sync.Start(ctx); err != nil {
 		return err
 	}
-	return awaitFilled(ctx, sync)
+	return awaitFilled(ctx, sync, filledInstances)
 }
 
 func (b bench) fillWithCalls(ctx context.Context, through *meter, calls []registration) error {

@@ -19,11 +19,13 @@ import (
 )
 
 var (
-	samples  = pflag.Int("samples", 200, "changes behind each latency")
-	services = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
-	crowds   = pflag.IntSlice("crowds", []int{200, 2000}, "numbers of new Services beside a published one")
-	parts    = pflag.StringSlice("only",
-		[]string{"change", "members", "bulk", "crowd", "distance", "registry", "consul"},
+	samples   = pflag.Int("samples", 200, "changes behind each latency")
+	services  = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
+	crowds    = pflag.IntSlice("crowds", []int{200, 2000}, "numbers of new Services beside a published one")
+	instances = pflag.IntSlice("instances", []int{5000, 50000}, "numbers of instances in Consul")
+	profiles  = pflag.String("profiles", "", "directory that gets the profiles of the part bulk")
+	parts     = pflag.StringSlice("only",
+		[]string{"change", "members", "bulk", "crowd", "distance", "nodes", "pods", "registry", "consul"},
 		"which parts to run")
 )
 
@@ -49,6 +51,8 @@ func run(ctx context.Context) error {
 		{"bulk", measureBulk},
 		{"crowd", measureCrowd},
 		{"distance", measureDistance},
+		{"nodes", measureNodes},
+		{"pods", measurePods},
 		{"registry", measureRegistry},
 		{"consul", measureConsul},
 	} {
@@ -69,7 +73,7 @@ type bench struct {
 
 // inSandbox runs measure on a sandbox of its own, so that no part inherits another's objects.
 func inSandbox(ctx context.Context, o sandbox.Options, measure func(context.Context, bench) error) error {
-	o.Members = []string{"east", "west"}
+	o.Members, o.Profiles = []string{"east", "west"}, *profiles != ""
 	set, err := harness.Start(ctx, harness.Plain, o)
 	if err != nil {
 		return err

@@ -9,11 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
 	"atoll.dev/atoll/internal/sandbox"
-	"atoll.dev/atoll/test/harness"
 )
 
 var writeCounter = regexp.MustCompile(
@@ -75,22 +73,6 @@ func (b bench) awaitNoWrites(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-var queuedWork = regexp.MustCompile(`(?m)^workqueue_depth\{.*\} [1-9]`)
-
-// awaitIdle waits until no controller has work queued.
-// A resync of thousands of Services writes nothing, but takes every core.
-func (b bench) awaitIdle(ctx context.Context) error {
-	for _, c := range b.Clusters {
-		if err := wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
-			metrics, err := harness.Scrape(ctx, c.Controllers[0])
-			return !queuedWork.Match(metrics), err
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // rss returns the resident memory of a cluster's controller, in MiB.

@@ -18,7 +18,7 @@ func (b bench) measureStatus(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := b.awaitIdle(ctx); err != nil {
+	if err := awaitQuiet(ctx, b.controllers()...); err != nil {
 		return err
 	}
 	var results []string
