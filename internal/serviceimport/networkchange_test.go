@@ -34,7 +34,8 @@ func changeOne(random *rand.Rand, f NetworkFacts) NetworkFacts {
 	case 6:
 		f.ReachableCIDRs = cidrs()
 	case 7:
-		f.Unreached = map[string][]v1alpha1.UnreachedNode{"east": {{Name: fmt.Sprint(random.IntN(2)), PodCIDRs: cidrs()}}}
+		lost := v1alpha1.UnreachedNode{Name: fmt.Sprint(random.IntN(2)), PodCIDRs: cidrs()}
+		f.Unreached = map[string][]v1alpha1.UnreachedNode{"east": {lost}}
 	}
 	return f
 }

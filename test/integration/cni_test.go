@@ -51,7 +51,8 @@ var _ = Describe("A member whose agents find that no tunnel can work", func() {
 		runAgents(west)
 		reportAs(west, election.AgentReport{Node: first, Obstacle: new(network.BypassedRouting(first))})
 
-		ruledOut := haveReason(v1alpha1.ConditionTunnelPossible, v1alpha1.ReasonUnsuitableCNI, first, "routing", "Proxy")
+		ruledOut := haveReason(v1alpha1.ConditionTunnelPossible, v1alpha1.ReasonUnsuitableCNI,
+			first, "routing", "Proxy")
 		Eventually(clusterSet(west).read).Should(And(ruledOut, HaveField("OfferedPaths()", BeEmpty())))
 		for _, pair := range [][2]*sandbox.Cluster{{east, west}, {west, east}} {
 			Eventually(gatewayImport(pair[0], pair[1].Name).read).

@@ -81,7 +81,8 @@ var _ = Describe("deploy dns", func() {
 		ctl(north, patch...)
 		clusterDNS.edit(func(c *corev1.ConfigMap) { c.Labels = rewritten.Labels })
 		Expect(ctl(north, "deploy", "dns", "--wait=false", "--image", "next")).To(say("forward . 10.96.0.55"))
-		Expect(own[appsv1.Deployment](north, "atoll-dns").get().Spec.Template.Spec.Containers[0].Image).To(Equal("next"))
+		Expect(own[appsv1.Deployment](north, "atoll-dns").get().Spec.Template.Spec.Containers[0].Image).
+			To(Equal("next"))
 	})
 
 	It("also tells a cache on each Node, by its stub domains or else by its Corefile", func() {

@@ -76,7 +76,8 @@ var _ = Describe("A member that is declared in Git", func() {
 		secret := harness.Own[corev1.Secret](north, "from-git")
 		create(secret, &corev1.Secret{Data: map[string][]byte{"token": first, "ca.crt": leader.Config.CAData}})
 		declareSet(v1alpha1.LeaderReference{SecretName: "from-git"})
-		Eventually(secret.Get).WithArguments(ctx).Should(HaveField("Data", HaveKeyWithValue("token", Not(Equal(first)))))
+		Eventually(secret.Get).WithArguments(ctx).
+			Should(HaveField("Data", HaveKeyWithValue("token", Not(Equal(first)))))
 		renewed := harness.Own[corev1.Secret](north, names.RenewedToken)
 		kept := must(renewed.Get(ctx))
 
