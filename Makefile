@@ -56,7 +56,8 @@ sandbox: build assets ## Start the same set in .sandbox, and leave it running un
 # The suites on API servers mostly wait, so they run side by side, and the unit tests take the time that is left over.
 # Each process of the integration suite has a sandbox of its own.
 PROCS ?= 3
-SUITES := ./test/integration ./test/consul ./test/registry ./test/platforms
+# The proxy's data plane is among them, since its tests have real timeouts, and can fail on what is left over.
+SUITES := ./test/integration ./test/consul ./test/registry ./test/platforms ./controllers/proxy/dataplane
 GO_TEST := go test -race -vet=off -count=1 -timeout 30m
 GINKGO := go run github.com/onsi/ginkgo/v2/ginkgo --race --vet=off --timeout 30m
 RACE_BINARIES := ATOLL_TEST_BINARIES=$(BIN)/race
@@ -66,7 +67,7 @@ test: assets bin/helm bin/consul bin/promtool ## Test every feature, on real API
 	@$(MAKE) --no-print-directory --keep-going --jobs 3 test-integration test-sources test-unit
 
 .PHONY: test-unit
-test-unit: bin/helm bin/promtool race-binaries ## The part of `make test` that starts no API server.
+test-unit: bin/helm bin/promtool race-binaries ## The rest of `make test`, which starts no API server.
 	nice -n 19 $(GO_TEST) $$(go list ./... | grep -v $(SUITES:.%=-e '%$$'))
 
 .PHONY: test-integration
@@ -74,8 +75,8 @@ test-integration: assets race-binaries ## The part that tests the controllers an
 	$(RACE_BINARIES) $(GINKGO) --procs $(PROCS) $(ARGS) ./test/integration
 
 .PHONY: test-sources
-test-sources: assets bin/consul bin/helm race-binaries ## The part that tests the Consul sync, the leased registry and the platforms' rules.
-	$(RACE_BINARIES) $(GO_TEST) -p 1 ./test/consul ./test/registry ./test/platforms
+test-sources: assets bin/consul bin/helm race-binaries ## The part that tests the Consul sync, the leased registry, the platforms' rules and the proxy's data plane.
+	$(RACE_BINARIES) $(GO_TEST) -p 1 ./test/consul ./test/registry ./test/platforms ./controllers/proxy/dataplane
 
 # Linked once for all suites. A suite that is not told of them builds its own.
 .PHONY: race-binaries
