@@ -63,6 +63,7 @@ linters:
           - "**/internal/names/*.go"
           - "**/internal/network/*.go"
           - "**/internal/network/datapath/*.go"
+          - "**/internal/network/datapath/probes/*.go"
           - "**/internal/network/election/*.go"
           - "**/internal/network/ingress/*.go"
           - "**/internal/network/proxy/listeners/*.go"

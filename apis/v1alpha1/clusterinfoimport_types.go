@@ -47,11 +47,26 @@ type ClusterInfoImportStatus struct {
 	// +kubebuilder:validation:MaxLength=1024
 	PathReason string `json:"pathReason,omitempty"`
 
+	// GatewayMove is set while one of the peer's standbys has taken over, and the leader has yet to tell of that.
+	// +optional
+	GatewayMove *GatewayMove `json:"gatewayMove,omitempty"`
+
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=32
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// GatewayMove is a failover that a peer's new gateway has announced through the tunnel.
+type GatewayMove struct {
+	// From is the address and port of the first of spec.gateways. The move ends when that changes.
+	// +kubebuilder:validation:MaxLength=64
+	From string `json:"from"`
+
+	// To is the address and port of the standby to which the tunnel now leads.
+	// +kubebuilder:validation:MaxLength=64
+	To string `json:"to"`
 }
 
 // Conditions returns the conditions, for reading and writing.

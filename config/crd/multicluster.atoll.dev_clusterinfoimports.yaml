@@ -269,6 +269,24 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              gatewayMove:
+                description: GatewayMove is set while one of the peer's standbys has
+                  taken over, and the leader has yet to tell of that.
+                properties:
+                  from:
+                    description: From is the address and port of the first of spec.gateways.
+                      The move ends when that changes.
+                    maxLength: 64
+                    type: string
+                  to:
+                    description: To is the address and port of the standby to which
+                      the tunnel now leads.
+                    maxLength: 64
+                    type: string
+                required:
+                - from
+                - to
+                type: object
               path:
                 description: 'Path is the best that both members offer: Direct, Tunnel,
                   Proxy or None.'

@@ -66,9 +66,9 @@ func Run(ctx context.Context, config *rest.Config, base manager.Options, o Optio
 			Namespace: o.Namespace,
 		},
 		kernel: kernel.Kernel{StateDir: o.StateDir},
-		prober: newProber(),
 		news:   make(chan struct{}, 1),
 	}
+	a.prober = newProber(a.tellNews)
 	registerMetrics()
 	lease, err := newLeaseRenewer(mgr, a)
 	if err != nil {
@@ -150,12 +150,7 @@ func (a *agent) ready(*http.Request) error {
 }
 
 // tellNews has the Lease written before its time.
-func (a *agent) tellNews() {
-	select {
-	case a.news <- struct{}{}:
-	default:
-	}
-}
+func (a *agent) tellNews() { signal(a.news) }
 
 func (a *agent) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: a.Namespace, Name: name}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -44,7 +45,12 @@ type outcome struct {
 	failingSince time.Time
 }
 
-var specChanged = builder.WithPredicates(predicate.GenerationChangedPredicate{})
+var (
+	specChanged = builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	peerChanged = builder.WithPredicates(enqueue.When(func(before, after *v1alpha1.ClusterInfoImport) bool {
+		return before.Generation != after.Generation || !ptr.Equal(before.Status.GatewayMove, after.Status.GatewayMove)
+	}))
+)
 
 func (a *agent) setupDatapath(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
@@ -53,7 +59,7 @@ func (a *agent) setupDatapath(mgr manager.Manager) error {
 		Watches(&corev1.Node{}, enqueue.Singleton, builder.WithPredicates(enqueue.When(kube.NodeChanged))).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton, specChanged).
-		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton, specChanged).
+		Watches(&v1alpha1.ClusterInfoImport{}, enqueue.Singleton, peerChanged).
 		Complete(a)
 }
 
@@ -74,7 +80,7 @@ func (a *agent) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.R
 	a.prober.setTargets(latest.probes)
 	a.noteReceipts(latest)
 	a.applied.Store(latest)
-	a.prober.notify()
+	signal(a.prober.changes)
 	if latest.err != nil {
 		return reconcile.Result{}, latest.err
 	}

@@ -2,7 +2,7 @@
 //
 //   - datapath_linux.go keeps the kernel as package datapath plans it.
 //   - openings_linux.go opens the exported endpoints to peers, and metrics_linux.go counts what is refused.
-//   - prober_linux.go probes peers and Nodes, and conditions_linux.go reports the gateway's tunnels as TunnelReady.
+//   - prober_linux.go probes peers and Nodes, and conditions_linux.go reports what the gateway finds of each peer.
 //   - cni_linux.go finds out whether a tunnel can work with the cluster's CNI.
 //   - lease_linux.go keeps the agent Lease, which tells the member's controller of all that.
 //   - uninstall_linux.go cleans up when Atoll is uninstalled.

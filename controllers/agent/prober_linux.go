@@ -3,142 +3,133 @@ package agent
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"atoll.dev/atoll/internal/network/datapath"
 	"atoll.dev/atoll/internal/network/datapath/echo"
+	"atoll.dev/atoll/internal/network/datapath/probes"
 	"atoll.dev/atoll/internal/network/election"
 )
 
-// prober sends the probes of the plan, and keeps their histories.
+// prober sends the probes of the plan, and guards their Tracker for concurrent use.
 type prober struct {
 	// changes has a message when a tunnel or its state may have changed.
 	changes chan event.TypedGenericEvent[struct{}]
+	// planned has a message when there may be new probes, which go out at once.
+	planned chan struct{}
+	// reachChanged is called when the election should not wait for the next renewal.
+	reachChanged func()
 
-	mu sync.Mutex
-	// targets are by what an answer tells of its probe.
-	targets map[echo.Key]*target
-	// named are the same, by what they are about.
-	named map[subject]*target
+	mu      sync.Mutex
+	tracker probes.Tracker
 }
 
-type target struct {
-	datapath.Probe
-	history
+func newProber(reachChanged func()) *prober {
+	return &prober{
+		changes:      make(chan event.TypedGenericEvent[struct{}], 1),
+		planned:      make(chan struct{}, 1),
+		reachChanged: reachChanged,
+	}
 }
 
-type subject struct {
-	kind datapath.ProbeKind
-	name string
-}
-
-func newProber() *prober { return &prober{changes: make(chan event.TypedGenericEvent[struct{}], 1)} }
-
-func (p *prober) notify() {
+// signal leaves a message in a channel, unless one is waiting there.
+func signal[T any](channel chan T) {
+	var message T
 	select {
-	case p.changes <- event.TypedGenericEvent[struct{}]{}:
+	case channel <- message:
 	default:
 	}
 }
 
-// setTargets keeps the history of each probe that is still the same. So a peer's new gateway starts with none.
-func (p *prober) setTargets(probes []datapath.Probe) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	before := p.named
-	p.targets, p.named = map[echo.Key]*target{}, map[subject]*target{}
-	for _, probe := range probes {
-		about := subject{probe.Kind, probe.Name}
-		t := before[about]
-		if t == nil || t.Probe != probe {
-			t = &target{Probe: probe}
+// Start implements manager.Runnable.
+func (p *prober) Start(ctx context.Context) error {
+	sockets, err := echo.Listen(p)
+	if err != nil {
+		return fmt.Errorf("cannot send probes, which takes the capabilities NET_RAW and NET_ADMIN: %w", err)
+	}
+	defer sockets.Close()
+	// A Ticker would make up for a stall with two rounds at once.
+	timer := time.NewTimer(probes.Tick)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.planned:
+		case <-timer.C:
+			p.update(p.tracker.Tick)
+			timer.Reset(probes.Tick)
 		}
-		p.named[about], p.targets[echo.KeyOf(probe)] = t, t
+		sockets.Send(p.due())
 	}
 }
 
-func (p *prober) historyOf(about subject) history {
+// Answered implements echo.Listener.
+func (p *prober) Answered(key datapath.ProbeKey, roundTrip time.Duration) {
+	p.update(func() probes.News { return p.tracker.Answer(key, roundTrip) })
+}
+
+// Claimed implements echo.Listener.
+func (p *prober) Claimed(key datapath.ProbeKey, term datapath.Term) {
+	p.update(func() probes.News { return p.tracker.Claim(key, term) })
+}
+
+// update changes the Tracker, and passes on its news.
+func (p *prober) update(change func() probes.News) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t := p.named[about]; t != nil {
-		return t.history
+	news := change()
+	if news.Tunnels {
+		signal(p.changes)
 	}
-	return history{}
+	if news.Reach {
+		p.reachChanged()
+	}
 }
 
-func (p *prober) tunnel(id string) history { return p.historyOf(subject{datapath.ProbeTunnel, id}) }
+func (p *prober) setTargets(planned []datapath.Probe) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tracker.Set(planned)
+	signal(p.planned)
+}
+
+func (p *prober) due() []datapath.Probe {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tracker.Due()
+}
+
+func (p *prober) tunnel(clusterID string) probes.History {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tracker.Tunnel(clusterID)
+}
+
+func (p *prober) gateway(clusterID string) netip.AddrPort {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tracker.Gateway(clusterID)
+}
 
 func (p *prober) hasGivenUp(node string) bool {
-	return p.historyOf(subject{datapath.ProbeNode, node}).missed > giveUpAfter
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tracker.Node(node).GivenUp()
 }
 
 func (p *prober) roundTrips() map[string]time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	trips := map[string]time.Duration{}
-	for _, t := range p.named {
-		if t.Kind == datapath.ProbeTunnel && t.answers > 0 && t.missed <= tunnelDownAfter {
-			trips[t.Name] = t.roundTrip
-		}
-	}
-	return trips
+	return p.tracker.RoundTrips()
 }
 
 func (p *prober) reach() election.Reach {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	reach := election.Reach{}
-	for _, t := range p.named {
-		switch answer := t.answer(); {
-		case answer == election.Steady:
-		case t.Kind == datapath.ProbePeer:
-			reach[election.PeerTarget(t.Name)] = answer
-		case t.Kind == datapath.ProbeNode:
-			reach[election.NodeTarget(t.Name)] = answer
-		}
-	}
-	return reach
-}
-
-// Start implements manager.Runnable.
-func (p *prober) Start(ctx context.Context) error {
-	sockets, err := echo.Listen(p.receive)
-	if err != nil {
-		return fmt.Errorf("cannot send probes, which takes the capabilities NET_RAW and NET_ADMIN: %w", err)
-	}
-	defer sockets.Close()
-	wait.UntilWithContext(ctx, func(context.Context) { sockets.Send(p.nextRound()) }, probeInterval)
-	return nil
-}
-
-// nextRound counts one more probe for each target, and returns them.
-func (p *prober) nextRound() (probes []datapath.Probe) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, t := range p.named {
-		t.noteProbe()
-		if t.Kind == datapath.ProbeTunnel && t.missed == tunnelDownAfter+1 {
-			p.notify()
-		}
-		probes = append(probes, t.Probe)
-	}
-	return probes
-}
-
-func (p *prober) receive(key echo.Key, roundTrip time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	t := p.targets[key]
-	if t == nil {
-		return
-	}
-	if t.Kind == datapath.ProbeTunnel && (t.answers < firstUpAfter || t.missed > tunnelDownAfter) {
-		p.notify()
-	}
-	t.noteAnswer()
-	t.roundTrip = roundTrip
+	return p.tracker.Reach()
 }

@@ -226,7 +226,38 @@ func TestProbesGrowWithTheNodesAndNotWithTheirSquare(t *testing.T) {
 	var probes int
 	for n := range f.Nodes {
 		f.Node = &f.Nodes[n]
-		probes += len(datapath.Make(f).Probes)
+		for _, probe := range datapath.Make(f).Probes {
+			if probe.Kind.IsNode() {
+				probes++
+			}
+		}
 	}
-	NewWithT(t).Expect(probes).To(BeNumerically("~", 3*nodes, 2))
+	NewWithT(t).Expect(probes).To(Equal(2*(nodes-1) + nodes - 2))
+}
+
+func TestATunnelFollowsAPeersStandby(t *testing.T) {
+	const published, standbyAt = "198.51.100.1:4871", "198.51.100.3:4871"
+	for sentence, c := range map[string]struct {
+		move v1alpha1.GatewayMove
+		want string
+	}{
+		"that has taken over":                     {v1alpha1.GatewayMove{From: published, To: standbyAt}, standbyAt},
+		"until the peer publishes a new gateway":  {v1alpha1.GatewayMove{From: "198.51.100.9:4871", To: standbyAt}, published},
+		"but no Node that it has never published": {v1alpha1.GatewayMove{From: published, To: "198.51.100.9:4871"}, published},
+	} {
+		t.Run(sentence, func(t *testing.T) {
+			for _, node := range []int{gateway, standby} {
+				f := west(node, v1alpha1.TunnelWireGuard)
+				east := &f.Imports[0]
+				east.Spec.Gateways = append(east.Spec.Gateways, peer("", "198.51.100.3").Spec.Gateways[0])
+				east.Status.GatewayMove = &c.move
+				NewWithT(t).Expect(datapath.Make(f).Devices[1].Remotes).To(HaveExactElements(
+					And(
+						HaveField("Endpoint", netip.MustParseAddrPort(c.want)),
+						HaveField("Prefixes", ContainElement(netip.MustParsePrefix("10.101.0.0/16")))),
+					HaveField("Prefixes", HaveLen(1)),
+				))
+			}
+		})
+	}
 }

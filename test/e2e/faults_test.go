@@ -5,8 +5,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -58,6 +61,20 @@ func freezeAgent(n *lab.Node) (mend func()) {
 	return untilMended(func() { on(n, fmt.Sprintf(signal, "CONT")) })
 }
 
+// starveCPUs keeps four busy loops on each processor for the rest of the spec.
+func starveCPUs() {
+	GinkgoHelper()
+	for range 4 * runtime.NumCPU() {
+		busy := exec.CommandContext(ctx, "sh", "-c", "while :; do :; done")
+		busy.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		Expect(busy.Start()).To(Succeed())
+		DeferCleanup(func() {
+			Expect(busy.Process.Kill()).To(Succeed())
+			Expect(busy.Wait()).To(MatchError(ContainSubstring("killed")))
+		})
+	}
+}
+
 // noCandidates takes the gateway label off some nodes.
 func noCandidates(nodes ...*lab.Node) (mend func()) {
 	GinkgoHelper()
@@ -79,11 +96,16 @@ func standbyOf(c *lab.Cluster) *lab.Node {
 // expectSteady waits until nothing is wrong, and each member has a standby that steadily reaches all.
 func expectSteady() {
 	GinkgoHelper()
+	expectStandbys()
+	expectHealthy("east", "west")
+}
+
+func expectStandbys() {
+	GinkgoHelper()
 	for _, c := range l.Members() {
 		Eventually(try("kubectl --context " + c.Name + " -n atoll-system get leases -l atoll.dev/gateway=true " +
 			`-o jsonpath='{.items[*].metadata.annotations.atoll\.dev/reach}'`)).Should(Equal("{} {}"))
 	}
-	expectHealthy("east", "west")
 }
 
 // serve runs a Pod on a node for the rest of the spec. It answers with its name, and is selected by app.

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"time"
@@ -13,8 +12,6 @@ import (
 
 	"atoll.dev/atoll/test/e2e/lab"
 )
-
-var kills = flag.Int("kills", 10, "how often to kill a gateway")
 
 // leftovers prints what a node has of Atoll's.
 // A number counts only after its keyword, since random names and addresses could hold it too.
@@ -105,22 +102,9 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		Consistently(try(versions), 5*time.Second).Should(Equal(sh(versions)))
 	})
 
-	It("fail over when the gateway is killed", Label("quick"), func() {
-		var outages []time.Duration
-		for i := range *kills {
-			c := l.Members()[i%2]
-			old := gatewayOf(c)
-			killed := time.Now()
-			Expect(old.PowerOff()).To(Succeed())
-			Eventually(gatewayName(c)).ShouldNot(Equal(old.Name))
-			client.settle()
-			outages = append(outages, client.recovery(killed))
-			Expect(old.PowerOn()).To(Succeed())
-			Eventually(old.Run).WithArguments(ctx, "ip link show atoll-wan").Should(ContainSubstring("UP"))
-			expectTunnels()
-		}
-		AddReportEntry("time until calls succeeded again", fmt.Sprint(outages, ", at worst ", slices.Max(outages)))
-	})
+	It("fail over when the gateway is killed", Label("quick"), func() { killGateways(client) })
+
+	It("fail over with the leader off", Label("quick"), func() { failOverWithoutLeader(client) })
 
 	It("hand over when the gateway is drained, and keep connections", Label("quick"), drainGateways)
 
@@ -186,6 +170,8 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 
 	It("hand over with VXLAN too", drainGateways)
 
+	It("fail over with the leader off with VXLAN too", func() { failOverWithoutLeader(client) })
+
 	It("carry traffic with no tunnel, where the network routes Pods to gateways", func() {
 		useTunnel("none", "does not exist")
 		routes := func(verb string) {
@@ -239,9 +225,10 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 			Expect(n.PowerOff()).To(Succeed())
 		}
 		const fromEast = "multicluster.kubernetes.io/source-cluster=east,kubernetes.io/service-name=cart-clusterset"
-		Eventually(try("kubectl --context west -n shop get endpointslices -o name -l " + fromEast)).
-			WithPolling(50 * time.Millisecond).Should(BeEmpty())
-		AddReportEntry("withheld after", time.Since(died).Round(10*time.Millisecond))
+		const slicesOfEast = "kubectl --context west -n shop get endpointslices -l " + fromEast
+		const ports = " -o jsonpath={.items[*].ports[*].port}"
+		AddReportEntry("withheld after", took(died, try(slicesOfEast+ports), BeEmpty()))
+		Eventually(try(slicesOfEast + " -o name")).Should(BeEmpty())
 		Expect(client.settledSources()).To(ConsistOf("west"))
 		Expect(try("atollctl --context west status")()).
 			Error().To(MatchError(And(ContainSubstring("ProbeFailed"), ContainSubstring("Down"))))

@@ -100,10 +100,6 @@ func (e *elector) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 func (e *elector) gather(
 	ctx context.Context, set *v1alpha1.ClusterSet, state link.State, live bool,
 ) (facts election.Facts, err error) {
-	nodes, err := kube.ListNodes(ctx, e.Local.Reader(live))
-	if err != nil {
-		return facts, err
-	}
 	var leases coordinationv1.LeaseList
 	if live {
 		ofCandidates := client.MatchingLabelsSelector{Selector: election.OfCandidates}
@@ -111,8 +107,27 @@ func (e *elector) gather(
 			return facts, err
 		}
 	}
-	facts.Candidates = election.Candidates(nodes, set.Spec.GatewayIPPrecedence)
-	e.agents.setStates(facts.Candidates, leases.Items)
+	candidatesIn := func(reader client.Reader) ([]election.Candidate, error) {
+		nodes, err := kube.ListNodes(ctx, reader)
+		candidates := election.Candidates(nodes, set.Spec.GatewayIPPrecedence)
+		e.agents.setStates(candidates, leases.Items)
+		return candidates, err
+	}
+	facts.Candidates, err = candidatesIn(e.Local)
+	if err != nil {
+		return facts, err
+	}
+	if live {
+		// A list of all Nodes, or a leader that does not answer, takes longer than such a failover may.
+		current, err := kube.Peek[v1alpha1.ClusterGateway](ctx, e.Local, activeKey(e.Link))
+		if err != nil || election.CanFailOverAlone(current, facts.Candidates) {
+			return facts, err
+		}
+		facts.Candidates, err = candidatesIn(e.Local.Live)
+		if err != nil {
+			return facts, err
+		}
+	}
 	if state.Leader == nil {
 		return facts, nil
 	}

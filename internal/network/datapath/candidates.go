@@ -59,3 +59,16 @@ func (c candidate) sharesAddress(other candidate) bool { return c.address == oth
 func (c candidate) clashes(other candidate) bool {
 	return c.endpoint == other.endpoint || c.publicKey != "" && network.SameKey(c.publicKey, other.publicKey)
 }
+
+// followMove leads the tunnel to the standby that has taken over, until the peer publishes another gateway.
+// Only a candidate is followed, so a move too takes nothing that is someone else's.
+func (p *peer) followMove() {
+	if p.move == nil || p.move.From != p.Published.String() {
+		return
+	}
+	for _, c := range p.candidates {
+		if c.endpoint.String() == p.move.To {
+			p.Endpoint, p.publicKey = c.endpoint, c.publicKey
+		}
+	}
+}

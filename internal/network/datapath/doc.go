@@ -3,5 +3,5 @@
 //
 // A packet goes from its Node to the member's gateway (local.go), from there to the peer's gateway (wan.go), and from
 // there to the other Node (local.go again). peers.go decides which addresses belong to which peer, candidates.go which
-// of a peer's standbys get answers, and addresses.go derives the addresses of the tunnels themselves.
+// of a peer's standbys get answers and may take over, and addresses.go derives the addresses of the tunnels themselves.
 package datapath

@@ -32,9 +32,11 @@ func (f Facts) IsGateway() bool { return f.isGateway(f.Node) }
 func (f Facts) MayBeGateway() bool { return f.Set != nil && f.mayBeGateway(f.Node) }
 
 // ReportsReach reports whether the Node is the gateway or a standby. Those probe every peer and every other Node.
-func (f Facts) ReportsReach() bool {
-	isThisNode := func(s v1alpha1.Standby) bool { return s.NodeName == f.Node.Name }
-	return f.IsGateway() || f.Gateway != nil && slices.ContainsFunc(f.Gateway.Spec.Standbys, isThisNode)
+func (f Facts) ReportsReach() bool { return f.IsGateway() || f.isStandby(f.Node.Name) }
+
+func (f Facts) isStandby(node string) bool {
+	isThatNode := func(s v1alpha1.Standby) bool { return s.NodeName == node }
+	return f.Gateway != nil && slices.ContainsFunc(f.Gateway.Spec.Standbys, isThatNode)
 }
 
 func (f Facts) isGateway(node *corev1.Node) bool {

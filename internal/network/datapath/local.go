@@ -63,6 +63,16 @@ func (p *planner) probeNodes(macs map[string]MAC) {
 		}
 	}
 	for _, name := range sets.List(targets.Delete(p.Node.Name)) {
-		p.Probes = append(p.Probes, Probe{Kind: ProbeNode, Name: name, To: p.self, MAC: macs[name]})
+		p.Probes = append(p.Probes, Probe{Kind: p.probeKind(name), Name: name, To: p.self, MAC: macs[name]})
 	}
+}
+
+func (p *planner) probeKind(node string) ProbeKind {
+	switch {
+	case p.IsGateway() && p.isStandby(node):
+		return ProbeStandby
+	case p.isStandby(p.Node.Name) && node == p.Gateway.Spec.NodeName:
+		return ProbeGateway
+	}
+	return ProbeNode
 }

@@ -17,8 +17,10 @@ type peer struct {
 	Tunnel
 	id, publicKey string
 	podCIDRs      []netip.Prefix
-	// gateways are all that it has published: the one in use, and then its standbys.
+	// gateways are all that it has published: its gateway, and then the standbys.
 	gateways []v1alpha1.Gateway
+	// move may be nil.
+	move *v1alpha1.GatewayMove
 	// candidates are those of them whose probes are answered.
 	candidates []candidate
 }
@@ -51,20 +53,26 @@ func (p *planner) peers() (peers []peer, unclaimed *netipx.IPSet) {
 		if p.Set.SharesNetwork(info) || len(info.Gateways) == 0 {
 			continue
 		}
+		published := network.Endpoint(info.Gateways[0], p.tunnel.Port)
 		next := peer{
 			Tunnel: Tunnel{
-				Address:  TunnelAddress(imported.Name),
-				Endpoint: network.Endpoint(info.Gateways[0], p.tunnel.Port),
+				Address:   TunnelAddress(imported.Name),
+				Published: published,
+				Endpoint:  published,
 			},
 			id:        imported.Name,
 			publicKey: info.Gateways[0].PublicKey,
 			podCIDRs:  claimed.Prefixes(),
 			gateways:  info.Gateways,
+			move:      imported.Status.GatewayMove,
 		}
 		next.Problem = p.tunnelProblem(next, peers)
 		peers = append(peers, next)
 	}
 	p.addCandidates(peers)
+	for i := range peers {
+		peers[i].followMove()
+	}
 	return peers, built(&free)
 }
 

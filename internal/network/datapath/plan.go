@@ -47,36 +47,12 @@ type Plan struct {
 	PodCIDRs map[string][]netip.Prefix
 }
 
-// Probe is a question that the Node asks again and again. The other end's kernel answers, so its agent may restart.
-type Probe struct {
-	Kind ProbeKind
-	// Name is a cluster ID or a Node's name.
-	Name string
-	// A peer gets a ping. A Node gets an ARP request for To, through Local, which needs no route either way.
-	From, To netip.Addr
-	// Endpoint is a peer's, and MAC a Node's. Without it there is no way to ask.
-	Endpoint netip.AddrPort
-	MAC      MAC
-}
-
-// ProbeKind is what a Probe finds out.
-type ProbeKind int
-
-// The values of ProbeKind.
-const (
-	// ProbeTunnel finds whether the tunnel to a peer carries the member's traffic.
-	ProbeTunnel ProbeKind = iota
-	// ProbePeer finds whether this candidate reaches a peer. Peers answer it whichever Node they take for the gateway.
-	ProbePeer
-	// ProbeNode finds whether this Node reaches another.
-	ProbeNode
-)
-
 // Tunnel is the way to one peer.
 type Tunnel struct {
 	// Address is where the peer's gateway answers probes.
-	Address  netip.Addr
-	Endpoint netip.AddrPort
+	Address netip.Addr
+	// Published is the gateway in the peer's import. Endpoint is that, or the standby which has since taken over.
+	Published, Endpoint netip.AddrPort
 	// Problem is set if there can be no tunnel.
 	Problem *problem.Problem
 }
@@ -160,8 +136,8 @@ type Firewall struct {
 	// Gateways may send to the port of a VXLAN WAN. Each has the addresses whose packets it may bring.
 	Gateways map[netip.Addr]*netipx.IPSet
 
-	// Self may be pinged by Probers, who may do nothing else.
-	Self    netip.Addr
+	// Probed may be pinged by Probers, who may do nothing else.
+	Probed  []netip.Addr
 	Probers *netipx.IPSet
 	// Nodes are the addresses in Own that are Nodes' own.
 	Nodes *netipx.IPSet

@@ -78,7 +78,7 @@ func Make(f Facts) Plan {
 		Own:     setOf(append(p.own.Prefixes(), single(p.self), single(p.asCandidate))),
 		Peers:   setOf(theirs),
 		Transit: &netipx.IPSet{},
-		Self:    p.self,
+		Probed:  []netip.Addr{p.self, p.asCandidate},
 		Probers: setOf(probers),
 		Nodes:   network.Intersect(nodeAddresses(p.Nodes), p.own),
 		AllPods: f.Set.Spec.Ingress == v1alpha1.IngressAll,

@@ -106,7 +106,18 @@ func (p *planner) probePeers(peers []peer) {
 			probe.Kind, probe.From = ProbeTunnel, p.self
 			p.Probes = append(p.Probes, probe)
 			p.Tunnels[peer.id] = peer.Tunnel
+			p.claimGateway(peer)
 		}
+	}
+}
+
+// claimGateway tells all of a peer's candidates, since its gateway may have died together with ours.
+func (p *planner) claimGateway(to peer) {
+	for _, c := range to.candidates {
+		p.Probes = append(p.Probes, Probe{
+			Kind: ProbeCandidate, Name: to.id, From: p.asCandidate, To: c.address, Endpoint: c.endpoint,
+			Term: termOf(p.Gateway),
+		})
 	}
 }
 

@@ -28,8 +28,8 @@ type Candidate struct {
 
 	// lacksExternal is set if peers should get an external address, and the Node has none.
 	lacksExternal bool
-	// cutOff is set by markCutOff.
-	cutOff bool
+	// dead is set by markDead, and cutOff by markCutOff.
+	dead, cutOff bool
 }
 
 // Candidates returns the candidates among nodes, sorted by name.

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"atoll.dev/atoll/apis/v1alpha1"
 )
 
@@ -14,7 +11,7 @@ import (
 type Facts struct {
 	// Candidates are sorted by name.
 	Candidates []Candidate
-	// LeaderInReach tells whether peers could learn of a new gateway.
+	// LeaderInReach tells whether peers could learn of any new gateway. Otherwise they follow only to a standby.
 	LeaderInReach bool
 	// Published are the gateway and the standbys that peers know of. They say who
 	// the incumbent was when somebody deletes the ClusterGateway.
@@ -24,23 +21,14 @@ type Facts struct {
 // Choose returns the gateway, or nil for none. It changes current in place, so
 // that a failover is one update and peers never see a gap.
 func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGateway {
-	if current != nil && isPublished(current) && !facts.LeaderInReach {
-		return current // Peers could not learn of another.
+	if current != nil && wasPublished(current) && !facts.LeaderInReach {
+		return chooseWithoutLeader(current, facts)
 	}
 	if len(facts.Candidates) == 0 {
 		return nil
 	}
 
-	winner := incumbent(current, facts)
-	contenders := nextInLine(facts.Candidates, winner)
-	if winner != nil {
-		contenders = append(contenders, *winner)
-		winner = &contenders[len(contenders)-1]
-	}
-	markCutOff(contenders, winner)
-	if best := challenger(contenders); best.fitness() > winner.fitness() {
-		winner = best
-	}
+	winner := elect(incumbent(current, facts), facts.Candidates)
 	if winner == nil || winner.Problem != nil {
 		return current
 	}
@@ -60,6 +48,21 @@ func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGate
 		}
 	}
 	return current
+}
+
+// elect returns the gateway, unless one of the candidates that are next in line is strictly fitter. Both may be nil.
+func elect(gateway *Candidate, candidates []Candidate) *Candidate {
+	contenders := nextInLine(candidates, gateway)
+	if gateway != nil {
+		contenders = append(contenders, *gateway)
+		gateway = &contenders[len(contenders)-1]
+	}
+	markDead(contenders, gateway)
+	markCutOff(contenders, gateway)
+	if best := challenger(contenders); best.fitness() > gateway.fitness() {
+		return best
+	}
+	return gateway
 }
 
 // maxStandbys bounds the probes, even where every Node is a candidate.
@@ -94,7 +97,7 @@ const (
 // fitness takes nil, for no candidate, as down.
 func (c *Candidate) fitness() fitness {
 	switch {
-	case c == nil || !c.Ready || c.Agent.Silent:
+	case c == nil || !c.Ready || c.Agent.Silent || c.dead:
 		return down
 	case c.cutOff:
 		return cutOff
@@ -140,10 +143,4 @@ func incumbent(current *v1alpha1.ClusterGateway, facts Facts) *Candidate {
 
 func (c *Candidate) hasAddressOf(gateway v1alpha1.Gateway) bool {
 	return c.Spec.GatewayIP == gateway.GatewayIP && c.Spec.Port == gateway.Port
-}
-
-// isPublished reports whether peers know of this generation of gateway. So an edit since then is still repaired.
-func isPublished(gateway *v1alpha1.ClusterGateway) bool {
-	c := meta.FindStatusCondition(gateway.Status.Conditions, v1alpha1.ConditionPublished)
-	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == gateway.Generation
 }

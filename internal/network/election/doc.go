@@ -8,13 +8,15 @@
 //  3. The agent on each candidate renews a Lease twice a second: [AgentReport.Write], in agentlease.go. An agent that
 //     misses five renewals of another is silent: [AgentMonitor.State], in agentmonitor.go.
 //  4. The three fittest besides the gateway are its standbys: nextInLine, in choose.go. They and the gateway probe the
-//     peers and the other Nodes. One that reaches less than another is cut off: markCutOff, in reach.go.
+//     peers and the other Nodes. One that another has lost unnoticed is dead, and one that reaches less than another
+//     is cut off: markDead and markCutOff, in reach.go.
 //  5. Each candidate is fit, leaving (cordoned, or its agent has resigned), unwanted (it lacks an external address),
-//     cut off, or down (not Ready, or its agent is silent): Candidate.fitness, in choose.go.
+//     cut off, or down (dead, not Ready, or its agent is silent): Candidate.fitness, in choose.go.
 //  6. The challenger is the fittest standby. Ties go to the agent that has missed the fewest renewals, and then to the
 //     first name: Candidate.outranks, in choose.go.
-//  7. The current gateway stays unless the challenger is strictly fitter. One that peers know of also stays while the
-//     leader is out of reach, since they could not learn of another: [Choose], in choose.go.
+//  7. The current gateway stays unless the challenger is strictly fitter: [Choose], in choose.go.
+//  8. While the leader is out of reach, only a gateway that is dead or has resigned moves, and only to a standby that
+//     peers know of: chooseWithoutLeader, in noleader.go.
 //
 // To prefer other Nodes, change step 6. To make the gateway move for another reason, change step 5.
 //

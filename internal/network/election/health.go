@@ -18,7 +18,7 @@ func Health(gateway *v1alpha1.ClusterGateway, candidates []Candidate) *problem.P
 	case incumbent(gateway, Facts{Candidates: candidates}).fitness() == down:
 		return problem.New(v1alpha1.ReasonNodeNotReady,
 			"the gateway Node %s is not a ready candidate or has a silent agent, "+
-				"and stays until another is ready and the leader is in reach: repair it, or label another Node %s=true",
+				"and no other can take over now: repair it, or label another Node %s=true",
 			gateway.Spec.NodeName, v1alpha1.GatewayCandidate)
 	}
 	return nil

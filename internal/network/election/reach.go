@@ -23,7 +23,7 @@ type Answer string
 const (
 	// Steady has answered every probe for a while.
 	Steady Answer = ""
-	// Shaky answers, but has only just begun to, or has missed a probe.
+	// Shaky answers, but has only just begun to, or has lately missed a probe or a few.
 	Shaky Answer = "shaky"
 	// Lost has missed several probes in a row.
 	Lost Answer = "lost"
@@ -69,6 +69,26 @@ func (c *Candidate) reach() Reach {
 		return nil
 	}
 	return ParseReach(c.Agent.Reach)
+}
+
+// isDead reports whether another candidate has lost c, and c has not noticed. One that
+// lives finds the other shaky first. So a broken link between the two kills neither.
+func (c *Candidate) isDead(others []Candidate) bool {
+	own := ParseReach(c.Agent.Reach)
+	return slices.ContainsFunc(others, func(other Candidate) bool {
+		hasNoticed := own[NodeTarget(other.Spec.NodeName)] != Steady && !c.Agent.Silent
+		return other.reach()[NodeTarget(c.Spec.NodeName)] == Lost && !hasNoticed
+	})
+}
+
+// markDead leaves out the standbys that do not probe yet, since those could not notice. gateway may be nil.
+func markDead(candidates []Candidate, gateway *Candidate) {
+	before := slices.Clone(candidates)
+	for i := range candidates {
+		if c := &candidates[i]; c == gateway || c.Agent.Reach != "" {
+			c.dead = c.isDead(before)
+		}
+	}
 }
 
 // markCutOff marks each candidate that reaches less than another, and each that lacks

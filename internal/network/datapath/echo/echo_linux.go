@@ -16,14 +16,13 @@ import (
 	"atoll.dev/atoll/internal/network/datapath"
 )
 
-// Key is what an answer tells of its probe.
-type Key struct {
-	from, to netip.Addr
-	mac      datapath.MAC
+// Listener is told of the packets that come in.
+type Listener interface {
+	// Answered is for an answer to a probe. Only a ping has a round trip.
+	Answered(key datapath.ProbeKey, roundTrip time.Duration)
+	// Claimed is for a peer's ProbeCandidate. The key is that of our own probe of its sender.
+	Claimed(key datapath.ProbeKey, term datapath.Term)
 }
-
-// KeyOf returns the Key of a probe's answers.
-func KeyOf(p datapath.Probe) Key { return Key{p.From, p.To, p.MAC} }
 
 // Sockets are one for pings and one for ARP.
 type Sockets struct {
@@ -42,8 +41,8 @@ func inNetworkOrder(etherType uint16) uint16 {
 	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, etherType))
 }
 
-// Listen passes each answer to heard, until Close. Only a ping has a round trip.
-func Listen(heard func(key Key, roundTrip time.Duration)) (*Sockets, error) {
+// Listen tells listener of what comes in, until Close.
+func Listen(listener Listener) (*Sockets, error) {
 	ping, err := open(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_ICMP)
 	if err != nil {
 		return nil, err
@@ -53,8 +52,8 @@ func Listen(heard func(key Key, roundTrip time.Duration)) (*Sockets, error) {
 		return nil, errors.Join(err, ping.Close())
 	}
 	s := &Sockets{ping: ping, arp: arp, epoch: time.Now()}
-	go readAll(ping, func(packet []byte) { s.parsePing(packet, heard) })
-	go readAll(arp, func(packet []byte) { parseARP(packet, heard) })
+	go readAll(ping, func(packet []byte) { s.parsePing(packet, listener) })
+	go readAll(arp, func(packet []byte) { parseARP(packet, listener) })
 	return s, nil
 }
 
@@ -93,29 +92,49 @@ func (s *Sockets) Send(probes []datapath.Probe) {
 	}
 }
 
-const pingID = 4871
+// The IDs of pings. Each has one number as its data.
+const (
+	// timeID has the time, which the answer brings back.
+	timeID = 4871
+	// termID has the sender's Term. Members of different releases must agree on it.
+	termID = 4872
+)
 
-// sendPing sends the time, which the answer brings back.
 func (s *Sockets) sendPing(ctx context.Context, p datapath.Probe) error {
-	echo := &icmp.Echo{ID: pingID, Data: binary.BigEndian.AppendUint64(nil, uint64(time.Since(s.epoch)))}
+	id, number := timeID, uint64(time.Since(s.epoch))
+	if p.Kind == datapath.ProbeCandidate {
+		id, number = termID, uint64(p.Term)
+	}
+	echo := &icmp.Echo{ID: id, Data: binary.BigEndian.AppendUint64(nil, number)}
 	packet, _ := (&icmp.Message{Type: ipv4.ICMPTypeEcho, Body: echo}).Marshal(nil)
 	source := unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: p.From.As4()})
 	_, err := s.ping.Sendmsg(ctx, packet, source, &unix.SockaddrInet4{Addr: p.To.As4()}, 0)
 	return err
 }
 
-func (s *Sockets) parsePing(packet []byte, heard func(Key, time.Duration)) {
+func (s *Sockets) parsePing(packet []byte, listener Listener) {
 	header, err := ipv4.ParseHeader(packet)
 	if err != nil {
 		return
 	}
 	message, err := icmp.ParseMessage(unix.IPPROTO_ICMP, packet[header.Len:])
-	if err != nil || message.Type != ipv4.ICMPTypeEchoReply {
+	if err != nil {
 		return
 	}
-	if echo := message.Body.(*icmp.Echo); echo.ID == pingID && len(echo.Data) == 8 {
-		key := Key{from: netip.AddrFrom4([4]byte(header.Dst.To4())), to: netip.AddrFrom4([4]byte(header.Src.To4()))}
-		heard(key, time.Since(s.epoch)-time.Duration(binary.BigEndian.Uint64(echo.Data)))
+	echo, isEcho := message.Body.(*icmp.Echo)
+	if !isEcho || len(echo.Data) != 8 {
+		return
+	}
+	number := binary.BigEndian.Uint64(echo.Data)
+	key := datapath.ProbeKey{
+		From: netip.AddrFrom4([4]byte(header.Dst.To4())),
+		To:   netip.AddrFrom4([4]byte(header.Src.To4())),
+	}
+	switch {
+	case message.Type == ipv4.ICMPTypeEchoReply && echo.ID == timeID:
+		listener.Answered(key, time.Since(s.epoch)-time.Duration(number))
+	case message.Type == ipv4.ICMPTypeEcho && echo.ID == termID:
+		listener.Claimed(key, datapath.Term(number))
 	}
 }
 
@@ -145,9 +164,9 @@ func (s *Sockets) sendARP(ctx context.Context, p datapath.Probe, device *net.Int
 	return s.arp.Sendto(ctx, packet, 0, to)
 }
 
-func parseARP(packet []byte, heard func(Key, time.Duration)) {
+func parseARP(packet []byte, listener Listener) {
 	var reply arp
 	if _, err := binary.Decode(packet, binary.BigEndian, &reply); err == nil && reply.Operation == arpReply {
-		heard(Key{to: netip.AddrFrom4(reply.Sender), mac: reply.SenderMAC}, 0)
+		listener.Answered(datapath.ProbeKey{To: netip.AddrFrom4(reply.Sender), MAC: reply.SenderMAC}, 0)
 	}
 }

@@ -70,9 +70,11 @@ func (t *ruleset) addIngressRules(f family, firewall *datapath.Firewall) {
 	t.addRule(f, enter, "judge what comes from a peer", f.in(f.saddr, peers), f.in(f.daddr, own), goTo(admit))
 	t.addRule(f, enter, "or through the gateway", fromLocal, f.notIn(f.daddr, peers), goTo(admit))
 
-	if f.has(firewall.Self) {
-		t.addRule(f, admit, "answer probes to "+firewall.Self.String(),
-			f.in(f.saddr, probers), f.is(f.daddr, firewall.Self), ping, accept)
+	for _, probed := range firewall.Probed {
+		if f.has(probed) {
+			t.addRule(f, admit, "answer probes to "+probed.String(),
+				f.in(f.saddr, probers), f.is(f.daddr, probed), ping, accept)
+		}
 	}
 	t.addRule(f, admit, "nothing else is for this Node", notForwarded, refuse(ToNode))
 	t.addRule(f, admit, "or for another Node", f.in(f.daddr, nodes), refuse(ToNode))
