@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/errorlog"
+	"atoll.dev/atoll/internal/kube/review"
 	"atoll.dev/atoll/internal/kube/tolerant"
 )
 
@@ -90,7 +90,7 @@ func (o *options) managerOptions(role manager.Options) manager.Options {
 	role.Metrics = o.metrics
 	role.Metrics.BindAddress = cmp.Or(o.metrics.BindAddress, "0") // "0" turns the server off.
 	if o.metrics.SecureServing {
-		role.Metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+		role.Metrics.FilterProvider = review.MetricsFilter
 	}
 	return role
 }

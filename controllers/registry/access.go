@@ -4,25 +4,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"net"
-	"strings"
 	"time"
 
 	"connectrpc.com/connect"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apiserver/pkg/authentication/authenticator"
-	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-	tokenreview "k8s.io/apiserver/plugin/pkg/authenticator/token/webhook"
-	accessreview "k8s.io/apiserver/plugin/pkg/authorizer/webhook"
-	"k8s.io/apiserver/plugin/pkg/authorizer/webhook/metrics"
-	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
-	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
 	rpc "atoll.dev/atoll/apis/registry/v1alpha1"
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/kube/review"
 	"atoll.dev/atoll/internal/names"
 )
 
@@ -39,13 +31,7 @@ const (
 	// refusalRate is how many reviews a second may end in a refusal, for one
 	// address or one user, so that nobody floods the API server through us.
 	refusalRate = 100
-	// noCache is the TTL that turns off the cache of k8s.io/apiserver's authorizer. It
-	// does not tell a miss from a hit, and only a miss may be held up by refusalRate.
-	noCache = 0
 )
-
-// noRetry leaves retries to the caller, who can try another replica before its record expires.
-var noRetry = wait.Backoff{Steps: 1}
 
 // apiServerHealth is the part of records.Store that reviews need.
 type apiServerHealth interface {
@@ -55,8 +41,7 @@ type apiServerHealth interface {
 
 // accessControl delegates authentication and authorization to the API server, and limits the rate of calls.
 type accessControl struct {
-	tokens    authenticationclient.AuthenticationV1Interface
-	rights    *accessreview.WebhookAuthorizer
+	reviews   review.Client
 	apiServer apiServerHealth
 	userRate  int
 
@@ -71,7 +56,7 @@ type tokenHash [sha256.Size]byte
 
 // reviewedToken has no user if the token was refused.
 type reviewedToken struct {
-	user user.Info
+	user *review.User
 	at   time.Time
 }
 
@@ -81,21 +66,10 @@ type permission struct {
 	verb, namespace string
 }
 
-// newAccessControl makes just the two clients that it needs: a whole clientset would add 12 MB to the binary.
 func newAccessControl(config *rest.Config, userRate int, apiServer apiServerHealth) (*accessControl, error) {
-	authentication, err := authenticationclient.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	authorization, err := authorizationclient.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	rights, err := accessreview.NewFromInterface(authorization, noCache, noCache,
-		noRetry, authorizer.DecisionNoOpinion, metrics.NoopAuthorizerMetrics{}, nil)
+	reviews, err := review.NewClient(config)
 	return &accessControl{
-		tokens:    authentication,
-		rights:    rights,
+		reviews:   reviews,
 		apiServer: apiServer,
 		userRate:  userRate,
 		reviewed:  lru.New(cacheSize),
@@ -107,9 +81,8 @@ func newAccessControl(config *rest.Config, userRate int, apiServer apiServerHeal
 // allow returns the caller's user name, if it may do verb to the LeasedEndpoints of a Namespace.
 func (a *accessControl) allow(ctx context.Context, verb, namespace string) (string, error) {
 	call, _ := connect.CallInfoForHandlerContext(ctx)
-	scheme, token, _ := strings.Cut(call.RequestHeader().Get("Authorization"), " ")
-	token = strings.TrimSpace(token)
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+	token := review.BearerToken(call.RequestHeader())
+	if token == "" {
 		return "", refusef(connect.CodeUnauthenticated,
 			"send a Kubernetes token, as the header Authorization: Bearer TOKEN")
 	}
@@ -128,7 +101,7 @@ func (a *accessControl) review(ctx context.Context, host, token, verb, namespace
 	if err != nil {
 		return "", err
 	}
-	name := caller.GetName()
+	name := caller.Username
 	if !a.limiters.of(callsBy(name), a.userRate).Allow() {
 		return "", refusef(connect.CodeResourceExhausted, "%s has made more than %d calls a second", name, a.userRate)
 	}
@@ -140,7 +113,7 @@ func (a *accessControl) review(ctx context.Context, host, token, verb, namespace
 
 // authenticate returns the user of a token. Many callers may share an
 // address, so only bad tokens count against it, and it holds up only new ones.
-func (a *accessControl) authenticate(ctx context.Context, host, token string, hash tokenHash) (user.Info, error) {
+func (a *accessControl) authenticate(ctx context.Context, host, token string, hash tokenHash) (*review.User, error) {
 	cached, _ := a.reviewed.Get(hash)
 	known, _ := cached.(reviewedToken)
 	if time.Since(known.at) > reviewTTL {
@@ -150,9 +123,9 @@ func (a *accessControl) authenticate(ctx context.Context, host, token string, ha
 				"%s has sent more than %d bad tokens a second", host, refusalRate)
 		}
 		asked := time.Now()
-		caller, err := a.reviewToken(authenticator.WithAudiences(ctx, []string{rpc.Audience}), token)
+		caller, err := a.reviews.Token(ctx, token, rpc.Audience)
 		if caller == nil && err == nil {
-			caller, err = a.reviewToken(ctx, token) // For the API server's own audience.
+			caller, err = a.reviews.Token(ctx, token) // For the API server's own audience.
 		}
 		if err := a.unlessAnswered(caller != nil, err); err != nil {
 			return nil, err
@@ -171,50 +144,22 @@ func (a *accessControl) authenticate(ctx context.Context, host, token string, ha
 	return known.user, nil
 }
 
-// reviewToken returns nil for a token that is refused.
-//
-// The authenticator returns an untyped error both for a bad token and for an outage, and a client gives up on the
-// one but not on the other. Only its metrics hook says whether the API server reviewed the token, so each call has
-// an authenticator of its own.
-func (a *accessControl) reviewToken(ctx context.Context, token string) (user.Info, error) {
-	reviewed := false
-	hooks := tokenreview.AuthenticatorMetrics{
-		RecordRequestTotal:   func(_ context.Context, status string) { reviewed = strings.HasPrefix(status, "2") },
-		RecordRequestLatency: func(context.Context, string, float64) {},
-	}
-	delegate, err := tokenreview.NewFromInterface(a.tokens, nil, noRetry, 0, hooks)
-	if err != nil {
-		return nil, err
-	}
-	response, accepted, err := delegate.AuthenticateToken(ctx, token)
-	if !reviewed {
-		return nil, err
-	}
-	if !accepted {
-		return nil, nil
-	}
-	return response.User, nil
-}
-
 // authorize does not remember a refusal, so a new RoleBinding counts at once.
-func (a *accessControl) authorize(ctx context.Context, caller user.Info, p permission) error {
+func (a *accessControl) authorize(ctx context.Context, caller *review.User, p permission) error {
 	if _, ok := a.allowed.Get(p); ok {
 		return nil
 	}
-	refusals := a.limiters.of(refusalsOf(caller.GetName()), refusalRate)
+	refusals := a.limiters.of(refusalsOf(caller.Username), refusalRate)
 	if refusals.Tokens() < 1 {
 		return refusef(connect.CodeResourceExhausted,
-			"%s has been refused more than %d times a second", caller.GetName(), refusalRate)
+			"%s has been refused more than %d times a second", caller.Username, refusalRate)
 	}
-	decision, _, err := a.rights.Authorize(ctx, authorizer.AttributesRecord{
-		User:            caller,
-		Verb:            p.verb,
-		Namespace:       p.namespace,
-		APIGroup:        v1alpha1.GroupVersion.Group,
-		Resource:        "leasedendpoints",
-		ResourceRequest: true,
+	allowed, err := a.reviews.MayUse(ctx, caller, authorizationv1.ResourceAttributes{
+		Verb:      p.verb,
+		Namespace: p.namespace,
+		Group:     v1alpha1.GroupVersion.Group,
+		Resource:  "leasedendpoints",
 	})
-	allowed := decision == authorizer.DecisionAllow
 	if err := a.unlessAnswered(allowed, err); err != nil {
 		return err
 	}
@@ -222,7 +167,7 @@ func (a *accessControl) authorize(ctx context.Context, caller user.Info, p permi
 		refusals.Reserve()
 		return refusef(connect.CodePermissionDenied,
 			"%s may not %s leasedendpoints in Namespace %s: bind it to the ClusterRole atoll-registrant there",
-			caller.GetName(), p.verb, p.namespace)
+			caller.Username, p.verb, p.namespace)
 	}
 	a.allowed.Add(p, struct{}{}, reviewTTL)
 	return nil

@@ -13,8 +13,8 @@ import (
 
 	"connectrpc.com/connect"
 	. "github.com/onsi/gomega"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
 )
 
@@ -172,7 +172,7 @@ func TestCallersBehindOneAddressHaveTheirOwnLimits(t *testing.T) {
 	after, _ := server.seen()
 	g.Expect(after).To(Equal(before))
 
-	known := reviewedToken{user: &user.DefaultInfo{}} // Its review is long past.
+	known := reviewedToken{user: &authenticationv1.UserInfo{}} // Its review is long past.
 	access.reviewed.Add(tokenHash(sha256.Sum256([]byte("known"))), known)
 	g.Expect(review("known")).To(Equal("vm"))
 }

@@ -77,7 +77,7 @@ func (p publication) publish(ctx context.Context, memo *export.Memo[shardInputs]
 func (p publication) serviceSpec() v1alpha1.ResourceExportSpec {
 	spec := export.ServiceSpec(p.Set, p.origin.Export, p.origin.Service)
 	spec.Service.OlderExporters = p.agreement.OlderThan(p.Set.Spec.ClusterID)
-	spec.Service.ProxyOnly = p.inputs.proxyOnly
+	spec.Service.ProxyOnly = p.inputs.hiding.All
 	// A headless Service without a selector is given both families, whatever the cluster has.
 	own := network.IPFamilies(p.Set.Status.ServiceCIDRs)
 	if spec.Service.Type == mcs.Headless && len(own) == 1 && len(spec.Service.IPFamilies) > 1 {
@@ -121,7 +121,7 @@ func (p publication) writeShard(
 	}
 	if slice != nil {
 		spec := export.ShardSpec(p.Set.Spec.ClusterID, slice)
-		export.SetEndpoints(spec.Endpoints, w.After, unopened, p.hides)
+		export.SetEndpoints(spec.Endpoints, w.After, unopened, p.inputs.hiding.Hides)
 		spec.Endpoints.Ports = export.FitPorts(slice.Ports, kube.OrNew(kube.OrNew(existing).Spec.Endpoints).Ports)
 		return p.write(ctx, w.Name, spec)
 	}
@@ -130,7 +130,7 @@ func (p publication) writeShard(
 	}
 	// Its slice is gone, and it stays for the endpoints that cannot move out yet.
 	spec := existing.Spec.DeepCopy()
-	export.SetEndpoints(spec.Endpoints, w.After, nil, p.hides)
+	export.SetEndpoints(spec.Endpoints, w.After, nil, p.inputs.hiding.Hides)
 	return p.write(ctx, w.Name, *spec)
 }
 

@@ -1,7 +1,6 @@
 package exporter
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -11,31 +10,25 @@ import (
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/controllers/member/link"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
+	"atoll.dev/atoll/internal/leadercache"
 	"atoll.dev/atoll/internal/network"
 )
 
-// This file decides which addresses a member with a proxy keeps to itself, since a peer would misroute them.
+// This file follows what a shard depends on besides its slice, such as the addresses that it must hide.
 
 // shardInputs are all that a shard depends on, besides its slice.
 type shardInputs struct {
 	// connection is the serial number of the connection to the leader.
 	connection uint64
-	proxyOnly  bool
+	hiding     export.Hiding
 	// tunnelled are the Pod CIDRs that the agents route, with commas between them.
 	tunnelled string
 	// renumberings is the exporter's count.
 	renumberings uint64
-	// granted is nil unless the member offers both its proxy and its addresses.
-	granted *network.Ranges
-}
-
-// hides reports whether an address is left out of its shard.
-func (p publication) hides(address string) bool {
-	ip, _ := netip.ParseAddr(address) // No range contains the zero address.
-	return p.inputs.proxyOnly || p.inputs.granted.Foreign(p.Set.Spec.ClusterID, ip)
 }
 
 // granted keeps every member's Pod CIDRs, which seldom change.
@@ -50,21 +43,23 @@ func (e *exporter) inputsOf(state link.State) shardInputs {
 	if state.Leader == nil {
 		return shardInputs{}
 	}
-	inputs := shardInputs{connection: state.Leader.Serial, proxyOnly: state.Set.ProxyOnly()}
+	inputs := shardInputs{
+		connection: state.Leader.Serial,
+		hiding:     export.HidingIn(state.Set, func() *network.Ranges { return e.granted.in(state.Leader) }),
+	}
 	if state.Set.HasAgents() {
 		inputs.tunnelled, inputs.renumberings = strings.Join(state.Set.Status.PodCIDRs, ","), e.renumberings.Load()
 	}
-	if inputs.proxyOnly || !state.Set.Offers(v1alpha1.PathProxy) {
-		return inputs
-	}
-	g := &e.granted
+	return inputs
+}
+
+func (g *granted) in(leader *leadercache.Cache) *network.Ranges {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.connection != state.Leader.Serial {
-		g.ranges, g.connection = network.NewRanges(state.Leader.GrantedPodCIDRs()), state.Leader.Serial
+	if g.connection != leader.Serial {
+		g.ranges, g.connection = network.NewRanges(leader.GrantedPodCIDRs()), leader.Serial
 	}
-	inputs.granted = g.ranges
-	return inputs
+	return g.ranges
 }
 
 // afterGrant returns the Services whose shards may change with a member's Pod CIDRs.
