@@ -85,7 +85,7 @@ race-binaries:
 
 .PHONY: test-all
 test-all: ## Run every tier, and go on after one fails. The last two need Linux and root.
-	@failed=; for part in test test-slow explore test-chaos fuzz compat e2e test-kernel; do \
+	@failed=; for part in test test-slow explore simulate test-chaos fuzz compat e2e test-kernel; do \
 		began=$$SECONDS; $(MAKE) --no-print-directory $$part || failed+=" $$part"; \
 		echo "make $$part took $$((SECONDS - began)) s."; \
 	done; [[ -z $$failed ]] || { echo "These failed, or could not run:$$failed"; exit 1; }
@@ -173,6 +173,13 @@ PATHS ?= tunnel
 chaos: assets bin/consul ## Mix user actions with faults, and check the promise: make chaos PATHS=proxy SEED=n STEPS=n.
 	go test -tags slow -count=1 -timeout 0 -v ./test/chaos -paths $(PATHS) -seed $(SEED) -steps $(STEPS)
 
+FAULTS ?= 100000
+
+# Each run is one goroutine at a time, which the race detector would only slow down.
+.PHONY: simulate
+simulate: ## Check the promise through many faults, in memory: make simulate SEED=n FAULTS=n.
+	go test -count=1 -timeout 0 ./test/simulate -run TestSimulate -seed $(SEED) -faults $(FAULTS)
+
 COMPAT := go test -tags compat -count=1 -timeout 0
 
 .PHONY: compat
@@ -184,8 +191,9 @@ compat-quick: assets bin/consul bin/buf ## Check that all that each release offe
 	$(COMPAT) ./test/compat/... -ginkgo.label-filter '!slow' $(ARGS)
 
 .PHONY: mutants
-mutants: assets bin/consul ## Take out one guard at a time, and see the chaos suite fail.
-	hack/mutants
+mutants: assets bin/consul ## Take out one guard at a time, and see the simulation and the chaos suite fail.
+	hack/mutants simulate
+	hack/mutants chaos
 
 .PHONY: bench
 bench: assets bin/consul ## Measure speed and memory beside two baselines. ARGS=--help lists the options.

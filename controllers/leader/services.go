@@ -78,7 +78,7 @@ func reconcileService(ctx context.Context, l leading, req reconcile.Request) (ti
 		if err != nil {
 			return 0, err
 		}
-		if verdictOn(published, member, existing.Contributor(published.Spec.ClusterID) != nil) != withdrawal.Use {
+		if withdrawal.OnLeader(published, member, existing.Contributor(published.Spec.ClusterID) != nil) != withdrawal.Use {
 			continue
 		}
 		refusal := export.Validate(published)

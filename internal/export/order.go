@@ -31,6 +31,23 @@ type Write struct {
 	Interim bool
 }
 
+// ShardWrite returns the Write that makes a shard equal to its slice. Either may be nil.
+func ShardWrite(name string, existing *v1alpha1.ResourceExport, slice *discoveryv1.EndpointSlice) Write {
+	shard := cmp.Or(cmp.Or(existing, &v1alpha1.ResourceExport{}).Spec.Endpoints, &v1alpha1.Shard{})
+	w := Write{Name: name, After: cmp.Or(slice, &discoveryv1.EndpointSlice{}).Endpoints}
+	for _, group := range shard.Groups {
+		// One that waits for a receipt gets no traffic, so when it moves to another shard, this one need not keep it.
+		if group.Unopened == nil {
+			w.Before = append(w.Before, DecodeGroup(&group)...)
+		}
+	}
+	// Nobody can tell where a counted endpoint has moved to. So a shard that loses any goes last.
+	counted := CountedIn(shard)
+	losesCounted := counted.Total > len(w.After) || counted.Ready > CountReady(w.After)
+	w.EndsTraffic = losesCounted || CountReady(w.Before) > 0 && CountReady(w.After) == 0
+	return w
+}
+
 // Outcome is how some writes went, by their names.
 type Outcome struct {
 	// Done has the resourceVersion that each complete write left.

@@ -168,16 +168,7 @@ func (p publication) planShards(
 			settled[name] = versions
 			continue
 		}
-		before, after := openedIn(shard), kube.OrNew(slice).Endpoints
-		// Nobody can tell where a counted endpoint has moved to. So a shard that loses any goes last.
-		counted := export.CountedIn(kube.OrNew(shard).Spec.Endpoints)
-		losesCounted := counted.Total > len(after) || counted.Ready > export.CountReady(after)
-		writes = append(writes, export.Write{
-			Name:        name,
-			Before:      before,
-			After:       after,
-			EndsTraffic: losesCounted || export.CountReady(before) > 0 && export.CountReady(after) == 0,
-		})
+		writes = append(writes, export.ShardWrite(name, shard, slice))
 	}
 	return writes, settled
 }

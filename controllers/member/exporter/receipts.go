@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
-	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/origin"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/kube/enqueue"
@@ -109,17 +108,6 @@ func offeredIn(shards map[string]*v1alpha1.ResourceExport) func(address string) 
 		return all
 	})
 	return func(address string) bool { return offered().Has(address) }
-}
-
-// openedIn returns the endpoints of a shard that wait for no receipt. The others
-// get no traffic, so when they move to another shard, this one need not keep them.
-func openedIn(shard *v1alpha1.ResourceExport) (endpoints []discoveryv1.Endpoint) {
-	for _, group := range groupsOf(shard) {
-		if group.Unopened == nil {
-			endpoints = append(endpoints, export.DecodeGroup(&group)...)
-		}
-	}
-	return endpoints
 }
 
 func groupsOf(shard *v1alpha1.ResourceExport) []v1alpha1.EndpointGroup {

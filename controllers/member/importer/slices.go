@@ -10,7 +10,6 @@ import (
 
 	"atoll.dev/atoll/controllers/member/importer/plan"
 	"atoll.dev/atoll/internal/export"
-	"atoll.dev/atoll/internal/export/withdrawal"
 	"atoll.dev/atoll/internal/kube"
 	"atoll.dev/atoll/internal/problem"
 )
@@ -39,6 +38,7 @@ func (s *services) writeSlices(ctx context.Context, f *facts, p plan.Plan) (outc
 		}
 		outcome.Slices = p.Slices(slots, s.memo.Recall(f.key, inputs))
 		written := s.writePlanned(ctx, f, outcome.Slices)
+		p.NoteWritten(outcome.Slices, written)
 		s.memo.Keep(f.key, inputs, outcome.Settled)
 		s.retained.set(f.key, outcome.Retained)
 
@@ -68,7 +68,6 @@ func (s *services) readSlots(
 	return slots, nil
 }
 
-// writePlanned makes the writes. It adds each slice that is then right to planned.Settled.
 func (s *services) writePlanned(ctx context.Context, f *facts, planned plan.Slices) export.Outcome {
 	w := writer[discoveryv1.EndpointSlice](s.Link, f.key)
 	outcome := export.WriteInOrder(planned.Writes, func(write export.Write) (string, error) {
@@ -79,16 +78,10 @@ func (s *services) writePlanned(ctx context.Context, f *facts, planned plan.Slic
 		return kube.Version(written), err
 	})
 
-	for name, version := range outcome.Done {
+	for name := range outcome.Done {
 		slice := planned.ByName[name]
-		if version == "" {
-			s.unconfirmed.Forget(slice.Key)
-		}
 		if slice.Closes() && slice.WasAttached() {
 			s.justClosed.Set(slice.Key, true, closedFor)
-		}
-		if slice.Verdict == withdrawal.Use {
-			planned.Settled[name] = slice.Versions(version)
 		}
 		if slice.Propagates() {
 			s.lag.observe(slice.Shard)

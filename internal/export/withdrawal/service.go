@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"atoll.dev/atoll/apis/v1alpha1"
+	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/membership"
 	"atoll.dev/atoll/internal/names"
 )
@@ -22,6 +23,30 @@ type Published struct {
 	Services map[string]*v1alpha1.ResourceExport
 	// Shards are the exports of its endpoints, by name.
 	Shards map[string]*v1alpha1.ResourceExport
+}
+
+// NewPublished leaves out a proposal that is invalid, and exports under a wrong name. proposal may be nil.
+func NewPublished(
+	key types.NamespacedName, proposal *v1alpha1.ResourceImport, exports []*v1alpha1.ResourceExport,
+) Published {
+	published := Published{
+		Key:      key,
+		Services: map[string]*v1alpha1.ResourceExport{},
+		Shards:   map[string]*v1alpha1.ResourceExport{},
+	}
+	if proposal != nil && proposal.Spec.Service != nil && export.ValidateService(proposal.Spec.Service) == nil {
+		published.Proposal = proposal
+	}
+	for _, e := range exports {
+		switch {
+		case !export.WellNamed(e):
+		case e.Spec.Kind == v1alpha1.KindService:
+			published.Services[e.Spec.ClusterID] = e
+		default:
+			published.Shards[e.Name] = e
+		}
+	}
+	return published
 }
 
 // Local is what a reader knows of one Service without the leader.

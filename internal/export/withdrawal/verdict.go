@@ -80,6 +80,21 @@ func Decide(f Facts, ask func() OwnerState) Verdict {
 	return Use
 }
 
+// OnLeader says whether an export goes into its ResourceImport. Either object may be nil.
+// listed tells whether the existing ResourceImport names the member.
+func OnLeader(export *v1alpha1.ResourceExport, member *v1alpha1.MemberCluster, listed bool) Verdict {
+	if export != nil {
+		// The status is left out: a refusal there is our own, and is about to be decided anew.
+		export = &v1alpha1.ResourceExport{ObjectMeta: export.ObjectMeta, Spec: export.Spec}
+	}
+	// Without a MemberCluster nothing new is admitted, and what is imported lasts as long as its export.
+	facts := Facts{Export: export, Listed: listed, OwnerGone: export == nil}
+	if member != nil {
+		facts.Listed, facts.OwnerGone = listed || member.Status.JoinedAt != nil, member.Status.State.Gone()
+	}
+	return Decide(facts, NoAnswer)
+}
+
 // NoAnswer is the ask of a reader that polls no Leases.
 func NoAnswer() OwnerState { return OwnerState{} }
 

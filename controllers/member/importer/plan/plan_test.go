@@ -8,11 +8,13 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/export/withdrawal"
+	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/serviceimport"
 	"atoll.dev/atoll/internal/serviceimport/routing"
 )
@@ -143,4 +145,49 @@ func TestALostAgreementProvesNothingWhileTheLeaderIsAway(t *testing.T) {
 	p := Decide(f)
 	g.Expect(p.Undecided).To(BeTrue())
 	g.Expect(p.Slices(Decide(f).Slots(f.Copies), nil).Writes).To(BeEmpty())
+}
+
+func TestAnEndpointStaysUntilTheSliceThatItMovedToIsConfirmed(t *testing.T) {
+	const moved = "10.1.0.1"
+	g, f := NewWithT(t), withProxy(mcs.ClusterSetIP, corev1.IPv4Protocol)
+	template := f.exports("east")
+	f.Ways["east"] = routing.Way{}
+	publish := func(slice string, source types.UID, addresses ...string) *v1alpha1.ResourceExport {
+		shard := &v1alpha1.ResourceExport{Spec: v1alpha1.ResourceExportSpec{
+			Kind: v1alpha1.KindEndpoints, ClusterID: "east", SourceUID: source, Endpoints: template.DeepCopy(),
+			ServiceName: v1alpha1.ServiceName{Namespace: cart.Namespace, Name: cart.Name},
+		}}
+		shard.Name, shard.UID = names.Shard("east", cart, slice, template.AddressType), source
+		shard.Spec.Endpoints.Slice = slice
+		shard.Spec.Endpoints.Groups = []v1alpha1.EndpointGroup{{EndpointState: ready, Addresses: addresses}}
+		f.Published.Shards[shard.Name] = shard
+		return shard
+	}
+	reconcile := func() (addresses []string) {
+		p := Decide(f)
+		planned := p.Slices(p.Slots(f.Copies), nil)
+		export.WriteInOrder(planned.Writes, func(w export.Write) (string, error) {
+			slice := planned.ByName[w.Name]
+			slice.Existing = slice.Apply(w, slice.Existing)
+			slice.Existing.Name = w.Name
+			return "", nil
+		})
+		f.Copies = nil
+		for _, slice := range planned.ByName {
+			f.Copies = append(f.Copies, slice.Existing)
+			for _, e := range slice.Existing.Endpoints {
+				addresses = append(addresses, e.Addresses...)
+			}
+		}
+		return addresses
+	}
+	clear(f.Published.Shards)
+	publish("a", "a", moved, "10.1.0.2")
+	publish("b", "b", "10.1.0.3")
+	g.Expect(reconcile()).To(HaveLen(3))
+
+	// While we were away, b was made anew. That could also be a backup's b.
+	listed := []*v1alpha1.ResourceExport{publish("a", "a", "10.1.0.4"), publish("b", "new", moved)}
+	f.Judge = withdrawal.Judge{Reader: withdrawal.NewReader(clock.RealClock{}, listed, nil)}
+	g.Expect(reconcile()).To(ConsistOf(moved, "10.1.0.3", "10.1.0.4"))
 }

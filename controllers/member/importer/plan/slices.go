@@ -126,12 +126,26 @@ func (p Plan) Slices(slots map[string]*Slot, settled export.Settled) Slices {
 		}
 		if _, isSettled := result.Settled[name]; s.Verdict == withdrawal.Retain && !isSettled {
 			result.Retained++
+			result.Writes = append(result.Writes, s.awaitedWrite()...)
 		}
 		if s.mayChange() {
 			result.Writes = append(result.Writes, s.write())
 		}
 	}
 	return result
+}
+
+// NoteWritten adds each slice that is right after its write to planned.Settled, and forgets those that are gone.
+func (p Plan) NoteWritten(planned Slices, written export.Outcome) {
+	for name, version := range written.Done {
+		s := planned.ByName[name]
+		if version == "" {
+			p.facts.Unconfirmed.Forget(s.Key)
+		}
+		if s.Verdict == withdrawal.Use {
+			planned.Settled[name] = s.Versions(version)
+		}
+	}
 }
 
 func version(slice *discoveryv1.EndpointSlice) string {
@@ -256,6 +270,20 @@ func (s *Slice) write() export.Write {
 		w.Before, w.After = had.Endpoints, s.content.Endpoints
 	}
 	return w
+}
+
+// awaitedWrite returns the write that a retained slice will get once its owner has confirmed the shard, if any.
+// It is not made yet, so an endpoint that has moved to this slice stays in the one where it is.
+func (s *Slice) awaitedWrite() []export.Write {
+	if s.proxied || s.Shard == nil || s.Shard.Spec.Endpoints == nil || !withdrawal.Regresses(s.Shard, s.was.Source) {
+		return nil
+	}
+	return []export.Write{{
+		Name:    s.Key.Name + "/awaited",
+		Before:  s.content.Endpoints,
+		After:   export.DecodeEndpoints(s.Shard.Spec.Endpoints),
+		Refused: true,
+	}}
 }
 
 // Apply returns current, which may be nil, as one of the Slice's writes leaves it. Nil is no slice.
