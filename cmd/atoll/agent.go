@@ -46,6 +46,7 @@ func (o *agentOptions) runAgent(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	keepHeapSmall()
 	o.agent.Namespace = o.namespace
 	return agent.Run(cmd.Context(), restConfig, o.managerOptions(manager.Options{}), o.agent)
 }

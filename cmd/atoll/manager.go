@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -95,6 +97,14 @@ func (o *options) managerOptions(role manager.Options) manager.Options {
 	return role
 }
 
+// keepHeapSmall is for a role whose heap is mostly caches, and which mostly waits.
+// Go would let that heap grow to twice its live size.
+func keepHeapSmall() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+}
+
 // retryPeriod is how often the elected replica renews the election Lease, and a standby polls it.
 func (o *options) retryPeriod() time.Duration { return o.electionLease / 15 }
 
@@ -105,6 +115,7 @@ func (o *options) runElected(
 	if o.electionLease < time.Second {
 		return errors.New("--leader-elect-lease-duration must be at least 1s")
 	}
+	keepHeapSmall()
 	restConfig, err := o.loadConfig()
 	if err != nil {
 		return err

@@ -81,7 +81,7 @@ func (s *syncer) settle(ctx context.Context, changed sets.Set[types.NamespacedNa
 		s.baseline = baseline{}
 		return false
 	}
-	registered := len(s.mirror.Own())
+	registered := s.mirror.CountOwn()
 	s.gauges.wanted.Set(float64(registered))
 	s.gauges.registered.Set(float64(registered))
 	return s.baseline.flawless && len(p.Problems) == 0 && p.Retained == 0 && registered > 0

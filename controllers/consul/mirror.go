@@ -82,6 +82,9 @@ func (m *mirror) rereadIfDue(ctx context.Context, consul *remote.Client, done en
 	go func() {
 		began := time.Now()
 		r.found, r.err = consul.Read(ctx, set, clusterIDs...)
+		if r.err == nil {
+			r.found.CountOwn() // That makes its index, which no change should have to wait for.
+		}
 		r.next = nextRead(began)
 		close(r.done)
 		done.Enqueue()

@@ -100,13 +100,7 @@ func (p *planner) planSome(
 	registered := map[types.NamespacedName][]*catalog.Instance{}
 	for key := range keys {
 		if p.allows(key.Namespace) {
-			registered[key] = nil
-		}
-	}
-	for _, instance := range p.mirror.Own() {
-		key := instance.Service()
-		if others, ok := registered[key]; ok {
-			registered[key] = append(others, instance)
+			registered[key] = p.mirror.OwnOf(key)
 		}
 	}
 	services, err := p.judge(ctx, cache, registered, again)

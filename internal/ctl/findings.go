@@ -77,7 +77,8 @@ func (c *cli) check() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if o.Pre = *pre; o.Pre {
+		o.Pre = *pre
+		if o.Pre {
 			*format = cmp.Or(*format, "wide")
 		}
 		return c.printFindings(diagnose.Check(cmd.Context(), o), *format, "Check", func(broken []diagnose.Finding) {

@@ -7,7 +7,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"atoll.dev/atoll/internal/export"
-	"atoll.dev/atoll/internal/kube/encoded"
 )
 
 // capacity is the most endpoints in one slice.
@@ -66,18 +65,17 @@ func (w *Wanted) Pack(existing map[string]*discoveryv1.EndpointSlice) []*Slice {
 }
 
 // keepWanted returns old with those of its endpoints that are still wanted, and takes them out of unplaced.
-func keepWanted(name string, old *discoveryv1.EndpointSlice, unplaced map[string]discoveryv1.Endpoint) *Slice {
+func keepWanted(name string, old *discoveryv1.EndpointSlice, unplaced map[endpointKey]discoveryv1.Endpoint) *Slice {
 	s := &Slice{Name: name, AddressType: old.AddressType, Ports: old.Ports}
 	s.Endpoints = slices.Grow(s.Endpoints, len(old.Endpoints))
 	for _, current := range old.Endpoints {
-		key := endpointKey(current)
+		key := keyOf(current)
 		if wanted, ok := unplaced[key]; ok && len(s.Endpoints) < capacity {
 			s.Endpoints = append(s.Endpoints, wanted)
 			delete(unplaced, key)
 		}
 	}
-	s.changed = !encoded.Alike(
-		&discoveryv1.EndpointSlice{Endpoints: old.Endpoints}, &discoveryv1.EndpointSlice{Endpoints: s.Endpoints})
+	s.changed = !slices.EqualFunc(old.Endpoints, s.Endpoints, same)
 	return s
 }
 
@@ -93,7 +91,7 @@ type packing struct {
 // place finds slices for the endpoints that are left in a group. siblings are the group's slices that are in use.
 func (p *packing) place(g group, siblings []*Slice) {
 	var rest []discoveryv1.Endpoint
-	for _, key := range slices.Sorted(maps.Keys(g.endpoints)) {
+	for _, key := range slices.SortedFunc(maps.Keys(g.endpoints), endpointKey.compare) {
 		rest = append(rest, g.endpoints[key])
 	}
 	// To fill a slice that is written anyway costs nothing.

@@ -1,9 +1,11 @@
 package endpoints
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,8 +32,7 @@ type Wanted struct {
 type group struct {
 	addressType discoveryv1.AddressType
 	ports       []discoveryv1.EndpointPort
-	// endpoints are by endpointKey.
-	endpoints map[string]discoveryv1.Endpoint
+	endpoints   map[endpointKey]discoveryv1.Endpoint
 }
 
 // For returns a Wanted for a Service, with no endpoints yet.
@@ -48,22 +49,22 @@ func (w *Wanted) add(address string, ports []discoveryv1.EndpointPort, endpoint 
 	}
 	key := groupKey(addressType, ports)
 	if w.groups[key].endpoints == nil {
-		w.groups[key] = group{addressType, ports, map[string]discoveryv1.Endpoint{}}
+		w.groups[key] = group{addressType, ports, map[endpointKey]discoveryv1.Endpoint{}}
 	}
 	endpoint.Addresses = []string{ip.String()}
-	w.groups[key].endpoints[endpointKey(endpoint)] = endpoint
+	w.groups[key].endpoints[keyOf(endpoint)] = endpoint
 }
 
 // KeepOnly drops the endpoints that are in none of some slices.
 func (w *Wanted) KeepOnly(standing []*discoveryv1.EndpointSlice) {
-	keys := sets.New[string]()
+	keys := sets.New[endpointKey]()
 	for _, slice := range standing {
 		for _, e := range slice.Endpoints {
-			keys.Insert(endpointKey(e))
+			keys.Insert(keyOf(e))
 		}
 	}
 	for _, g := range w.groups {
-		maps.DeleteFunc(g.endpoints, func(key string, _ discoveryv1.Endpoint) bool { return !keys.Has(key) })
+		maps.DeleteFunc(g.endpoints, func(key endpointKey, _ discoveryv1.Endpoint) bool { return !keys.Has(key) })
 	}
 }
 
@@ -72,16 +73,37 @@ func slicePort(of corev1.ServicePort, number int32) discoveryv1.EndpointPort {
 	return discoveryv1.EndpointPort{Name: &of.Name, Protocol: &of.Protocol, AppProtocol: of.AppProtocol, Port: &number}
 }
 
+// groupKey is worked out for every endpoint at every change, so it does without package fmt.
 func groupKey(addressType discoveryv1.AddressType, ports []discoveryv1.EndpointPort) string {
-	parts := []string{string(addressType)}
+	parts := append(make([]string, 0, 8), string(addressType))
 	for _, p := range ports {
-		parts = append(parts, fmt.Sprintf("%s/%d/%s/%s",
-			ptr.Deref(p.Name, ""), ptr.Deref(p.Port, 0), ptr.Deref(p.Protocol, ""), ptr.Deref(p.AppProtocol, "")))
+		parts = append(parts, ptr.Deref(p.Name, "")+"/"+strconv.Itoa(int(ptr.Deref(p.Port, 0)))+"/"+
+			string(ptr.Deref(p.Protocol, ""))+"/"+ptr.Deref(p.AppProtocol, ""))
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, " ")
 }
 
-func endpointKey(e discoveryv1.Endpoint) string {
-	return strings.Join(e.Addresses, " ") + " " + ptr.Deref(e.TargetRef, corev1.ObjectReference{}).Name
+// endpointKey tells endpoints apart. Two Pods on the host network may have the same address.
+type endpointKey struct{ addresses, target string }
+
+func keyOf(e discoveryv1.Endpoint) endpointKey {
+	key := endpointKey{addresses: strings.Join(e.Addresses, " ")}
+	if e.TargetRef != nil {
+		key.target = e.TargetRef.Name
+	}
+	return key
+}
+
+func (k endpointKey) compare(other endpointKey) int {
+	return cmp.Or(cmp.Compare(k.addresses, other.addresses), cmp.Compare(k.target, other.target))
+}
+
+// same compares two endpoints that have the same key.
+func same(a, b discoveryv1.Endpoint) bool {
+	return ptr.Equal(a.Conditions.Ready, b.Conditions.Ready) &&
+		ptr.Equal(a.Conditions.Serving, b.Conditions.Serving) &&
+		ptr.Equal(a.Conditions.Terminating, b.Conditions.Terminating) &&
+		ptr.Equal(a.Hostname, b.Hostname) && ptr.Equal(a.NodeName, b.NodeName) && ptr.Equal(a.Zone, b.Zone) &&
+		ptr.Equal(a.TargetRef, b.TargetRef) && reflect.DeepEqual(a.Hints, b.Hints)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,81 +12,129 @@ import (
 	mcs "sigs.k8s.io/mcs-api/pkg/apis/v1beta1"
 
 	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/figures"
 )
 
 const (
 	bulkEndpoints = 5
-	// relayedCount is the one size that has a baseline, which bounds the time that it adds to a run.
-	relayedCount = 1000
+	bulkCount     = 1000
+	// bulkTurn is how many Services Atoll exports before the relay has its turn.
+	bulkTurn   = 200
+	largeCount = 10000
 )
 
-// measureBulk exports many Services at once, then restarts the controllers under them.
+// quickServiceIPs has the API servers give out Service IPs from a bitmap, as they did before Kubernetes 1.33. The
+// newer way counts all IPAddresses for each, which soon takes most of the machine.
+var quickServiceIPs = sandbox.Options{APIServerFlags: func(string) map[string]string {
+	return map[string]string{
+		"emulated-version": "1.32",
+		"feature-gates":    "MultiCIDRServiceAllocator=false",
+	}
+}}
+
+// measureBulk exports many Services with Atoll in one sandbox, and with the bare relay in another.
 func measureBulk(ctx context.Context) error {
-	for _, count := range *services {
-		fmt.Printf("\n%d Services of %d endpoints, exported at once\n", count, bulkEndpoints)
-		var relay time.Duration
-		if count == relayedCount {
-			var err error
-			relay, err = timeBareRelay(ctx, count)
+	fmt.Printf("\n%d Services of %d endpoints, exported %d at a time\n", bulkCount, bulkEndpoints, bulkTurn)
+	return inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, relay bench) error {
+		for _, p := range relay.controllers() {
+			p.Stop()
+		}
+		if err := relay.relayExports(ctx, "bulk"); err != nil {
+			return err
+		}
+		return inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) error {
+			return b.compareBulk(ctx, relay)
+		})
+	})
+}
+
+// effort is what some exports have taken.
+type effort struct {
+	seconds float64
+	servers load
+}
+
+func (e effort) String() string {
+	return fmt.Sprintf("%.1f s, and at the API servers %.0f s of CPU and %.0f requests",
+		e.seconds, e.servers.cpuSeconds, e.servers.requests)
+}
+
+func (b bench) compareBulk(ctx context.Context, relay bench) error {
+	if err := errors.Join(
+		b.createBulk(ctx, bulkCount, bulkEndpoints), relay.createBulk(ctx, bulkCount, bulkEndpoints),
+	); err != nil {
+		return err
+	}
+	var ours, theirs effort
+	for first := 0; first < bulkCount; first += bulkTurn {
+		if err := errors.Join(relay.takeTurn(ctx, first, &theirs), b.takeTurn(ctx, first, &ours)); err != nil {
+			return err
+		}
+	}
+	record(figures.AtMost("Export and import 1,000 Services", ours.seconds/theirs.seconds, 1.2, "%.2f times the relay").
+		Beside("%v, against %v", ours, theirs))
+	// One write of each is the bench's own: the ServiceExport.
+	record(figures.AtMost("Writes for each", ours.servers.writes/bulkCount-1, 9, "%.1f").
+		Beside("the relay makes %.1f", theirs.servers.writes/bulkCount-1))
+	return b.recordMemory(ctx, "1,000", 60, 45)
+}
+
+// takeTurn exports the next Services, and adds what that takes to a total.
+func (b bench) takeTurn(ctx context.Context, first int, total *effort) error {
+	servers, err := b.loadDuring(ctx, func() error {
+		took, err := b.exportMany(ctx, first, bulkTurn)
+		total.seconds += took.Seconds()
+		return err
+	})
+	total.servers = total.servers.plus(servers, 1)
+	return err
+}
+
+// measureLarge compares the first thousand Services with all of them, and then restarts the controllers under those.
+func measureLarge(ctx context.Context) error {
+	fmt.Printf("\n%d Services of %d endpoints\n", largeCount, bulkEndpoints)
+	return inSandbox(ctx, quickServiceIPs, func(ctx context.Context, b bench) error {
+		if err := b.createBulk(ctx, largeCount, bulkEndpoints); err != nil {
+			return err
+		}
+		// cpuMillis has the controllers' for one Service, in each thousand.
+		var cpuMillis []float64
+		for first := 0; first < largeCount; first += bulkCount {
+			var took time.Duration
+			own, err := b.costDuring(ctx, func() (err error) {
+				took, err = b.exportMany(ctx, first, bulkCount)
+				return err
+			})
 			if err != nil {
 				return err
 			}
+			cpuMillis = append(cpuMillis, own.over(bulkCount).cpuSeconds*1000)
+			fmt.Printf("  up to %5d   %5.1f s   %4.1f s of the controllers' CPU\n",
+				first+bulkCount, took.Seconds(), own.cpuSeconds)
 		}
-		if err := inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) error {
-			return b.bulk(ctx, count, relay)
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
+		first, last := cpuMillis[0], cpuMillis[len(cpuMillis)-1]
+		record(figures.AtMost("Atoll's own CPU for each Service, in the tenth thousand against the first",
+			last/first, 1.1, "%.2f times").Beside("%.1f ms against %.1f", last, first))
+		// Each figure is recorded even if another cannot be measured.
+		return errors.Join(b.recordMemory(ctx, "10,000", 180, 100),
+			b.measureRestart(ctx), b.measureTakeover(ctx), b.measureStatus(ctx))
+	})
 }
 
-// timeBareRelay is the baseline: it exports the Services with the bare relay in place of Atoll's controllers.
-func timeBareRelay(ctx context.Context, count int) (took time.Duration, err error) {
-	err = inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) (err error) {
-		for _, c := range b.Clusters {
-			c.Controllers[0].Stop()
-		}
-		if err := b.relayExports(ctx, "bulk"); err != nil {
+func (b bench) recordMemory(ctx context.Context, count string, memberMiB, leaderMiB float64) error {
+	for _, role := range []struct {
+		name    string
+		cluster *sandbox.Cluster
+		limit   float64
+	}{{"importer", b.west, memberMiB}, {"exporter", b.east, memberMiB}, {"leader", b.Leader, leaderMiB}} {
+		used, err := memoryOf(ctx, role.cluster.Controllers[0])
+		if err != nil {
 			return err
 		}
-		took, err = b.exportMany(ctx, count)
-		fmt.Printf("  bare relay %7.1f s\n", took.Seconds())
-		return err
-	})
-	return took, err
-}
-
-func (b bench) bulk(ctx context.Context, count int, relay time.Duration) error {
-	var (
-		took time.Duration
-		own  cost
-	)
-	writes, err := b.writesDuring(ctx, func() (err error) {
-		own, err = b.costDuring(ctx, func() (err error) {
-			took, err = b.exportMany(ctx, count)
-			return err
-		})
-		return err
-	})
-	own = own.over(float64(count))
-	if err != nil {
-		return err
+		what := fmt.Sprintf("Resident at %s Services: the %s", count, role.name)
+		record(figures.AtMost(what, used.resident, role.limit, "%.0f MiB").Beside("%.0f of it the heap", used.heap))
 	}
-	// Three of the writes are ours: the Service, its slice and its ServiceExport.
-	fmt.Printf("  Atoll      %7.1f s   a Service: %.1f ms, %.1f writes, %.1f requests, %.1f ms of its own CPU",
-		took.Seconds(), took.Seconds()*1000/float64(count), writes.total()/float64(count)-3,
-		own.requests, own.cpuSeconds*1000)
-	if relay > 0 {
-		fmt.Printf("   %.2f times the relay", took.Seconds()/relay.Seconds())
-	}
-	west, westErr := rss(ctx, b.west)
-	east, eastErr := rss(ctx, b.east)
-	leader, leaderErr := rss(ctx, b.Leader)
-	fmt.Printf("\n  RSS: west %d MiB, east (which exports too) %d MiB, leader %d MiB\n", west, east, leader)
-	// Each figure is printed even if another cannot be measured.
-	return errors.Join(westErr, eastErr, leaderErr, b.saveProfiles(ctx, fmt.Sprint("heap-", count), "heap?gc=1"),
-		b.measureRestart(ctx, count), b.measureTakeover(ctx), b.measureStatus(ctx))
+	return b.saveProfiles(ctx, "heap-"+count, "heap?gc=1")
 }
 
 func bulkName(i int) string { return fmt.Sprint("service-", i) }
@@ -102,24 +148,20 @@ func (b bench) createBulkService(ctx context.Context, name string, firstPod, end
 }
 
 // createBulk makes some Services in east, ready to be exported.
-func (b bench) createBulk(ctx context.Context, count int) error {
+func (b bench) createBulk(ctx context.Context, count, endpoints int) error {
 	if err := b.makeNamespace(ctx, "bulk"); err != nil {
 		return err
 	}
 	err := each(count, func(i int) error {
-		return b.createBulkService(ctx, bulkName(i), 1+i*bulkEndpoints, bulkEndpoints)
+		return b.createBulkService(ctx, bulkName(i), 1+i*endpoints%50000, endpoints)
 	})
 	sleep(ctx, 5*time.Second) // An API server delays the creates of a CRD that is younger than this.
 	return err
 }
 
 // exportMany returns the time from the first ServiceExport until both members' last ServiceImport is Ready.
-func (b bench) exportMany(ctx context.Context, count int) (time.Duration, error) {
-	if err := b.createBulk(ctx, count); err != nil {
-		return 0, err
-	}
-
-	group, ctx := errgroup.WithContext(ctx)
+func (b bench) exportMany(ctx context.Context, first, count int) (time.Duration, error) {
+	group, ctx := errgroup.WithContext(ctx) // Its end stops the watches.
 	for _, c := range []*sandbox.Cluster{b.east, b.west} {
 		imports, err := events(ctx, c, &mcs.ServiceImportList{}, "bulk")
 		if err != nil {
@@ -129,7 +171,7 @@ func (b bench) exportMany(ctx context.Context, count int) (time.Duration, error)
 	}
 	started := time.Now()
 	group.Go(func() error {
-		return each(count, func(i int) error { return exportService(ctx, b.east, "bulk", bulkName(i)) })
+		return each(count, func(i int) error { return exportService(ctx, b.east, "bulk", bulkName(first+i)) })
 	})
 	err := group.Wait()
 	return time.Since(started), err
@@ -145,67 +187,4 @@ func untilReady(ctx context.Context, imports <-chan watch.Event, count int) erro
 		}
 		return len(ready) == count
 	})
-}
-
-// measureRestart kills every controller, and keeps changing one endpoint while they resync.
-func (b bench) measureRestart(ctx context.Context, count int) error {
-	const resync = 10 * time.Second
-	p, err := b.exportedProbe(ctx, "probe", bulkEndpoints)
-	if err != nil {
-		return err
-	}
-	if err := b.awaitNoWrites(ctx); err != nil {
-		return err
-	}
-	writes, err := b.writesDuring(ctx, func() error {
-		for _, c := range b.Clusters {
-			c.Controllers[0].Kill()
-			c.Controllers[0].Launch()
-		}
-		var profiling errgroup.Group
-		profiling.Go(func() error {
-			sleep(ctx, time.Second) // They serve nothing before.
-			return b.saveProfiles(ctx, fmt.Sprint("restart-", count), "profile?seconds=10")
-		})
-		return errors.Join(p.change(ctx), p.keepChanging(ctx, resync), profiling.Wait())
-	})
-	if err != nil {
-		return err
-	}
-	// Each change is one write of ours, and three of Atoll's.
-	otherWrites := writes.total() - 4*float64(len(p.times))
-	fmt.Printf("  restart of all controllers: %.0f other writes; endpoints flow after %.1f s; "+
-		"the slowest change in the next %s took %.0f ms\n",
-		otherWrites, p.times[0].Seconds(), resync, slices.Max(p.times[1:]).Seconds()*1000)
-	return nil
-}
-
-// measureTakeover gives each cluster a standby, stops the elected controllers cleanly, and times one change.
-// It leaves the standbys as the first controllers.
-func (b bench) measureTakeover(ctx context.Context) error {
-	p, err := b.exportedProbe(ctx, "takeover", bulkEndpoints)
-	if err != nil {
-		return err
-	}
-	all := b.controllers()
-	for _, c := range b.Clusters {
-		standby := b.AddReplica(c)
-		if err := standby.Start(ctx); err != nil {
-			return err
-		}
-		all = append(all, standby)
-	}
-	if err := awaitQuiet(ctx, all...); err != nil {
-		return err
-	}
-	var stops sync.WaitGroup
-	began := time.Now()
-	for _, c := range b.Clusters {
-		stops.Go(c.Controllers[0].Stop)
-		slices.Reverse(c.Controllers)
-	}
-	stops.Wait()
-	err = p.change(ctx)
-	fmt.Printf("  clean stop of all elected controllers: endpoints flow after %.1f s\n", time.Since(began).Seconds())
-	return err
 }

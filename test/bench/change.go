@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/figures"
 )
 
 // largeService is how many endpoints the largest Service has.
@@ -52,6 +54,7 @@ func (b bench) compareChange(ctx context.Context, endpoints int, large *probe) e
 	if large != nil {
 		probes = append(probes, large)
 	}
+	defer b.profileCPU(ctx, fmt.Sprint("change-", endpoints), 5*time.Second)()
 	if err := sample(ctx, probes...); err != nil {
 		return err
 	}
@@ -64,11 +67,15 @@ func (b bench) compareChange(ctx context.Context, endpoints int, large *probe) e
 	printRow("hop", endpoints, hop)
 	printRow("bare relay", endpoints, relay)
 	printRow("Atoll", endpoints, atoll)
-	if large != nil {
-		printRow("Atoll", largeService, large)
-		ratio := percentile(large.times, 50) / percentile(atoll.times, 50)
-		fmt.Printf("  20,000 endpoints against 100: %.2f times\n", ratio)
+	median := func(p *probe) float64 { return percentile(p.times, 50) }
+	if large == nil {
+		record(figures.AtMost("One endpoint change, p50", median(atoll)/median(hop), 3.8, "%.1f hops").
+			Beside("%.1f ms; the bare relay takes %.1f hops", median(atoll), median(relay)/median(hop)))
+		return nil
 	}
+	printRow("Atoll", largeService, large)
+	record(figures.AtMost("That change in a Service of 20,000 endpoints, against 100",
+		median(large)/median(atoll), 1.15, "%.2f times").Beside("%.1f ms against %.1f", median(large), median(atoll)))
 	return nil
 }
 

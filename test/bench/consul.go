@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/figures"
 	"atoll.dev/atoll/test/harness"
 )
 
@@ -73,14 +74,16 @@ func (b bench) syncConsul(ctx context.Context, count int) error {
 	if err != nil {
 		return err
 	}
+	profiled := b.profileCPU(ctx, fmt.Sprint("consul-", count), 8*time.Second)
 	lag, err := timeLag(ctx, consul, p)
+	profiled()
 	if err != nil {
 		return err
 	}
-	fmt.Printf("  one change, to a watcher in west      p50 %4.0f ms   p99 %4.0f ms\n",
-		percentile(p.times, 50), percentile(p.times, 99))
-	fmt.Printf("  the same change, to one of Consul     p50 %4.0f ms   p99 %4.0f ms\n",
-		percentile(lag, 50), percentile(lag, 99))
+	record(figures.AtMost(fmt.Sprintf("One change reaches Consul, with %d instances, p99", count),
+		percentile(lag, 99), 100, "%.0f ms").
+		Beside("p50 %.0f; west has it in %.0f, p50 %.0f",
+			percentile(lag, 50), percentile(p.times, 99), percentile(p.times, 50)))
 	if count != filledInstances {
 		return nil
 	}

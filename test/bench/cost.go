@@ -22,6 +22,8 @@ type cost struct {
 
 var (
 	cpuSeries       = regexp.MustCompile(`(?m)^process_cpu_seconds_total (\S+)$`)
+	residentSeries  = regexp.MustCompile(`(?m)^process_resident_memory_bytes (\S+)$`)
+	heapSeries      = regexp.MustCompile(`(?m)^go_memstats_heap_inuse_bytes (\S+)$`)
 	requestSeries   = regexp.MustCompile(`(?m)^rest_client_requests_total\{.*\} (\S+)$`)
 	reconcileSeries = regexp.MustCompile(
 		`(?m)^controller_runtime_reconcile_total\{controller="(?:exporter|importer|services|\w+-slices)".*\} (\S+)$`)
@@ -47,6 +49,14 @@ func spent(ctx context.Context, processes ...*sandbox.Process) (c cost, _ error)
 		c.reconciles += sum(reconcileSeries, page)
 	}
 	return c, nil
+}
+
+// memory is in MiB.
+type memory struct{ resident, heap float64 }
+
+func memoryOf(ctx context.Context, p *sandbox.Process) (memory, error) {
+	page, err := harness.Scrape(ctx, p)
+	return memory{resident: sum(residentSeries, page) / (1 << 20), heap: sum(heapSeries, page) / (1 << 20)}, err
 }
 
 func (c cost) minus(other cost) cost {
@@ -76,11 +86,13 @@ func (b bench) costDuring(ctx context.Context, do func() error) (cost, error) {
 }
 
 // costOfEach returns what one call of event costs. The baseline, which it takes off, is as long a time of idling.
-func (b bench) costOfEach(ctx context.Context, event func(n int) error) (cost, error) {
-	const events, pause = 40, 150 * time.Millisecond
+// name is that of its profiles.
+func (b bench) costOfEach(ctx context.Context, name string, event func(n int) error) (cost, error) {
+	const events, pause = 80, 100 * time.Millisecond
 	if err := awaitQuiet(ctx, b.controllers()...); err != nil {
 		return cost{}, err
 	}
+	defer b.profileCPU(ctx, name, events*pause)()
 	began := time.Now()
 	busy, err := b.costDuring(ctx, func() error {
 		for n := range events {

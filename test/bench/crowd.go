@@ -40,7 +40,7 @@ func (b bench) crowd(ctx context.Context, count int) error {
 	if err != nil {
 		return err
 	}
-	if err := b.createBulk(ctx, count); err != nil {
+	if err := b.createBulk(ctx, count, bulkEndpoints); err != nil {
 		return err
 	}
 	measure := func(ctx context.Context, when string, unexport func() (time.Duration, error)) error {

@@ -15,19 +15,50 @@ import (
 	"github.com/spf13/pflag"
 
 	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/figures"
 	"atoll.dev/atoll/test/harness"
 )
 
 var (
 	samples   = pflag.Int("samples", 200, "changes behind each latency")
-	services  = pflag.IntSlice("services", []int{100, 1000, 10000}, "numbers of Services to export at once")
 	crowds    = pflag.IntSlice("crowds", []int{200, 2000}, "numbers of new Services beside a published one")
 	instances = pflag.IntSlice("instances", []int{5000, 50000}, "numbers of instances in Consul")
-	profiles  = pflag.String("profiles", "", "directory that gets the profiles of the part bulk")
-	parts     = pflag.StringSlice("only",
-		[]string{"change", "members", "bulk", "crowd", "distance", "nodes", "pods", "registry", "consul"},
-		"which parts to run")
+	profiles  = pflag.String("profiles", "", "directory that gets the controllers' profiles")
+	only      = pflag.StringSlice("only", partNames(), "which parts to run")
 )
+
+var parts = []struct {
+	name    string
+	measure func(context.Context) error
+}{
+	{"change", measureChange},
+	{"bulk", measureBulk},
+	{"large", measureLarge},
+	{"unexported", measureUnexported},
+	{"nodes", measureNodes},
+	{"pods", measurePods},
+	{"members", measureMembers},
+	{"consul", measureConsul},
+	{"network", measureNetwork},
+	{"crowd", measureCrowd},
+	{"distance", measureDistance},
+	{"registry", measureRegistry},
+}
+
+func partNames() (names []string) {
+	for _, part := range parts {
+		names = append(names, part.name)
+	}
+	return names
+}
+
+// table has the figures that have a target, in the order in which they were measured.
+var table []figures.Row
+
+func record(row figures.Row) {
+	fmt.Printf("  %s: %s\n", row.What, row.Measured)
+	table = append(table, row)
+}
 
 func main() {
 	pflag.Parse()
@@ -41,28 +72,24 @@ func main() {
 	}
 }
 
-func run(ctx context.Context) error {
-	for _, part := range []struct {
-		name    string
-		measure func(context.Context) error
-	}{
-		{"change", measureChange},
-		{"members", measureMembers},
-		{"bulk", measureBulk},
-		{"crowd", measureCrowd},
-		{"distance", measureDistance},
-		{"nodes", measureNodes},
-		{"pods", measurePods},
-		{"registry", measureRegistry},
-		{"consul", measureConsul},
-	} {
-		if slices.Contains(*parts, part.name) {
+// run goes on after a part has failed, since the others take long.
+func run(ctx context.Context) (failures error) {
+	for _, name := range *only {
+		if !slices.Contains(partNames(), name) {
+			return fmt.Errorf("there is no part %q: choose from %v", name, partNames())
+		}
+	}
+	for _, part := range parts {
+		if slices.Contains(*only, part.name) && ctx.Err() == nil {
 			if err := part.measure(ctx); err != nil {
-				return fmt.Errorf("%s: %w", part.name, err)
+				failures = errors.Join(failures, fmt.Errorf("%s: %w", part.name, err))
 			}
 		}
 	}
-	return nil
+	if len(table) > 0 {
+		fmt.Print("\n", figures.Table(table))
+	}
+	return failures
 }
 
 // bench is a fresh sandbox, in which east exports and west is watched.

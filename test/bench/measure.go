@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -14,34 +12,76 @@ import (
 	"atoll.dev/atoll/internal/sandbox"
 )
 
-var writeCounter = regexp.MustCompile(
-	`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
+var (
+	writeCounter = regexp.MustCompile(
+		`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
+	requestCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*\} (\S+)$`)
+)
+
+// load is what API servers have spent, by their own metrics.
+type load struct {
+	cpuSeconds, requests float64
+	// writes leave out Leases, and the server's own records of Service IPs.
+	writes float64
+}
+
+// plus adds another load, some number of times.
+func (l load) plus(other load, times float64) load {
+	return load{
+		l.cpuSeconds + times*other.cpuSeconds, l.requests + times*other.requests, l.writes + times*other.writes,
+	}
+}
+
+func loadOf(ctx context.Context, clusters ...*sandbox.Cluster) (total load, _ error) {
+	for _, c := range clusters {
+		clientset, err := kubernetes.NewForConfig(c.Config)
+		if err != nil {
+			return load{}, err
+		}
+		page, err := clientset.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+		if err != nil {
+			return load{}, err
+		}
+		total.cpuSeconds += sum(cpuSeries, page)
+		total.requests += sum(requestCounter, page)
+		for _, match := range writeCounter.FindAllStringSubmatch(string(page), -1) {
+			resource := match[1]
+			count, err := strconv.ParseFloat(match[2], 64)
+			if err == nil && resource != "leases" && resource != "ipaddresses" {
+				total.writes += count
+			}
+		}
+	}
+	return total, nil
+}
+
+// loadDuring returns that of all API servers while do runs.
+func (b bench) loadDuring(ctx context.Context, do func() error) (load, error) {
+	before, err := loadOf(ctx, b.Clusters...)
+	if err != nil {
+		return load{}, err
+	}
+	if err := do(); err != nil {
+		return load{}, err
+	}
+	after, err := loadOf(ctx, b.Clusters...)
+	return after.plus(before, -1), err
+}
 
 // writeCounts are numbers of writes, by the name of the cluster.
 type writeCounts map[string]float64
 
 func (w writeCounts) total() float64 { return w["leader"] + w["east"] + w["west"] }
 
-// writes returns how many writes each API server has been asked for,
-// but for Leases and for its own records of Service IPs.
+// writes returns how many writes each API server has been asked for.
 func (b bench) writes(ctx context.Context) (writeCounts, error) {
 	total := writeCounts{}
 	for _, c := range b.Clusters {
-		clientset, err := kubernetes.NewForConfig(c.Config)
+		l, err := loadOf(ctx, c)
 		if err != nil {
 			return nil, err
 		}
-		metrics, err := clientset.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, match := range writeCounter.FindAllStringSubmatch(string(metrics), -1) {
-			resource := match[1]
-			count, err := strconv.ParseFloat(match[2], 64)
-			if err == nil && resource != "leases" && resource != "ipaddresses" {
-				total[c.Name] += count
-			}
-		}
+		total[c.Name] = l.writes
 	}
 	return total, nil
 }
@@ -73,16 +113,6 @@ func (b bench) awaitNoWrites(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// rss returns the resident memory of a cluster's controller, in MiB.
-func rss(ctx context.Context, c *sandbox.Cluster) (int, error) {
-	output, err := exec.CommandContext(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(c.Controllers[0].Pid())).Output()
-	if err != nil {
-		return 0, err
-	}
-	kib, err := strconv.Atoi(strings.TrimSpace(string(output)))
-	return kib >> 10, err
 }
 
 // percentile returns milliseconds.

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"time"
 
@@ -20,51 +22,90 @@ import (
 	"atoll.dev/atoll/internal/export"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/figures"
 	"atoll.dev/atoll/test/harness"
 )
 
-// measureMembers times one change in a Service that every member exports.
+// measureMembers times one change in a Service that every member exports. The baseline is
+// the bare relay, whose write on the leader goes to as many watchers.
 func measureMembers(ctx context.Context) error {
 	fmt.Println("\nOne endpoint change in a Service that all members export; all but two are simulated")
 	return inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) error {
-		p, err := b.exportedProbe(ctx, "shared", 5)
+		p, err := b.exportedProbe(ctx, "shared", bulkEndpoints)
 		if err != nil {
 			return err
 		}
-		present := 2
-		for _, members := range []int{2, 20, 200} {
-			for n := present; n < members; n++ {
-				if err := b.simulate(ctx, n); err != nil {
-					return err
-				}
-			}
-			if err := untilAdded(ctx, p.events, members-present); err != nil {
+		relay, err := b.newProbe(ctx, "relay", bulkEndpoints, b.west)
+		if err != nil {
+			return err
+		}
+		if err := b.relayChanges(ctx, "relay"); err != nil {
+			return err
+		}
+
+		present, idleMillis := 2, map[int]float64{}
+		for _, members := range []int{200, 1000} {
+			if err := b.simulate(ctx, p, present, members); err != nil {
 				return err
 			}
 			present = members
-			sleep(ctx, 5*time.Second)
-			cost, err := b.writesPerChange(ctx, p)
+			idleMillis[members], err = b.idleLoad(ctx, members)
 			if err != nil {
 				return err
 			}
-			fmt.Printf("  %3d members   p50 %6.2f ms   p99 %6.2f ms   writes: %s\n",
-				members, percentile(p.times, 50), percentile(p.times, 99), cost)
+			profiled := b.profileCPU(ctx, fmt.Sprint("members-", members), 10*time.Second)
+			if err := sample(ctx, relay, p); err != nil {
+				return err
+			}
+			profiled()
+			fmt.Printf("  %4d members   p50 %4.0f ms   p99 %4.0f ms   the relay: p50 %4.0f ms   p99 %4.0f ms\n", members,
+				percentile(p.times, 50), percentile(p.times, 99), percentile(relay.times, 50), percentile(relay.times, 99))
 		}
+		ours, theirs := percentile(p.times, 99), percentile(relay.times, 99)
+		record(figures.AtMost("One change among 1,000 members, p99", ours/theirs, 1.5, "%.2f times a bare fan-out").
+			Beside("%.0f ms against %.0f", ours, theirs))
+		record(figures.AtMost("The idle leader's CPU for each member, at 1,000 against 200",
+			idleMillis[1000]/idleMillis[200], flat, "%.2f times").
+			Beside("%.2f ms a second against %.2f, with its API server", idleMillis[1000], idleMillis[200]))
 		return nil
 	})
 }
 
-// simulate adds a client of the leader that heartbeats, exports the Service, and
-// watches every export over a connection of its own. It imports nothing.
-func (b bench) simulate(ctx context.Context, n int) error {
-	id := fmt.Sprint("member-", n)
-	if err := b.admit(ctx, id); err != nil {
+// idleLoad returns the milliseconds of CPU that the leader and its API server spend on one member in a second.
+func (b bench) idleLoad(ctx context.Context, members int) (float64, error) {
+	idle := 2 * v1alpha1.Settings{}.Heartbeat()
+	used := func() (float64, error) {
+		controller, controllerErr := spent(ctx, b.Leader.Controllers[0])
+		server, serverErr := loadOf(ctx, b.Leader)
+		return controller.cpuSeconds + server.cpuSeconds, errors.Join(controllerErr, serverErr)
+	}
+	before, beforeErr := used()
+	sleep(ctx, idle)
+	after, afterErr := used()
+	return (after - before) * 1000 / idle.Seconds() / float64(members), errors.Join(beforeErr, afterErr)
+}
+
+// simulate adds members that heartbeat, export the probe's Service, and
+// watch every export over a connection of their own. They import nothing.
+func (b bench) simulate(ctx context.Context, p *probe, present, members int) error {
+	err := each(members-present, func(i int) error {
+		n := present + i
+		id := fmt.Sprint("member-", n)
+		if err := b.admit(ctx, id); err != nil {
+			return err
+		}
+		return b.publishShared(ctx, id, fmt.Sprintf("10.200.%d.%d", n/250, 1+n%250))
+	})
+	if err != nil {
 		return err
 	}
-	if err := b.publishShared(ctx, id, fmt.Sprintf("10.200.%d.1", n)); err != nil {
+	if err := untilAdded(ctx, p.events, members-present); err != nil {
 		return err
 	}
-	return b.watchExports(ctx)
+	if err := each(members-present, func(int) error { return b.watchExports(ctx) }); err != nil {
+		return err
+	}
+	return b.awaitNoWrites(ctx)
 }
 
 // publishShared writes the exports of a member whose shared Service has one endpoint.
@@ -89,7 +130,7 @@ func (b bench) publishShared(ctx context.Context, id, address string) error {
 	return create(names.ServiceExport(id, spec.Key()), spec)
 }
 
-// watchExports watches every export on the leader until ctx ends, and discards what it is sent.
+// watchExports watches every export on the leader, the relay's too, until ctx ends, and discards what it is sent.
 func (b bench) watchExports(ctx context.Context) error {
 	config := rest.CopyConfig(b.Leader.Config)
 	config.Dial = (&net.Dialer{}).DialContext // A dialer of its own gets it a connection of its own.
@@ -99,10 +140,10 @@ func (b bench) watchExports(ctx context.Context) error {
 	}
 	stream, err := clientset.RESTClient().Get().
 		AbsPath("/apis", v1alpha1.GroupVersion.String()).
-		Namespace(v1alpha1.DefaultLeaderNamespace).
 		Resource("resourceexports").
 		Param("watch", "true").
-		Param("resourceVersion", "0").
+		Param("sendInitialEvents", "false").
+		Param("resourceVersionMatch", string(metav1.ResourceVersionMatchNotOlderThan)).
 		Stream(ctx)
 	if err != nil {
 		return err
@@ -123,10 +164,14 @@ func (b bench) admit(ctx context.Context, id string) error {
 	}); err != nil {
 		return err
 	}
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		// A heartbeat that fails shows in the count of writes, as a change of state.
-		_ = lease.Edit(ctx, func(l *coordinationv1.Lease) { l.Spec.RenewTime = new(metav1.NowMicro()) })
-	}, v1alpha1.Settings{}.Heartbeat())
+	go func() {
+		interval := v1alpha1.Settings{}.Heartbeat()
+		sleep(ctx, rand.N(interval)) // Real members do not heartbeat in step.
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			// A heartbeat that fails shows as a write, when the member's state changes.
+			_ = lease.Edit(ctx, func(l *coordinationv1.Lease) { l.Spec.RenewTime = new(metav1.NowMicro()) })
+		}, interval)
+	}()
 	return nil
 }
 

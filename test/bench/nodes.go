@@ -7,17 +7,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"atoll.dev/atoll/internal/sandbox"
+	"atoll.dev/atoll/test/figures"
 )
 
-const servicesBesideNodes = 200
+const (
+	servicesBesideNodes = 200
+	// flat is the most that a cost may grow by, and still be within the noise.
+	flat = 1.2
+)
 
 // measureNodes has a Node come and go in east, where no exported endpoint is in its range.
 func measureNodes(ctx context.Context) error {
 	fmt.Printf("\nA Node comes or goes, beside %d exported Services\n", servicesBesideNodes)
 	return inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) error {
-		if _, err := b.exportMany(ctx, servicesBesideNodes); err != nil {
+		if err := b.createBulk(ctx, servicesBesideNodes, bulkEndpoints); err != nil {
 			return err
 		}
+		if _, err := b.exportMany(ctx, 0, servicesBesideNodes); err != nil {
+			return err
+		}
+		var cpuMillis []float64
 		present := 0
 		for _, nodes := range []int{100, 1000} {
 			add := func(i int) error { return b.east.Client.Create(ctx, worker(present+i)) }
@@ -25,7 +34,7 @@ func measureNodes(ctx context.Context) error {
 				return err
 			}
 			present = nodes
-			c, err := b.costOfEach(ctx, func(n int) error {
+			c, err := b.costOfEach(ctx, fmt.Sprint("nodes-", nodes), func(n int) error {
 				if n%2 == 0 {
 					return b.east.Client.Create(ctx, worker(nodes))
 				}
@@ -36,7 +45,10 @@ func measureNodes(ctx context.Context) error {
 			}
 			fmt.Printf("  %4d Nodes   %5.1f ms of CPU   %4.1f requests   %5.1f reconciles\n",
 				nodes, c.cpuSeconds*1000, c.requests, c.reconciles)
+			cpuMillis = append(cpuMillis, c.cpuSeconds*1000)
 		}
+		record(figures.AtMost("A Node comes or goes, among 1,000 against 100", cpuMillis[1]/cpuMillis[0], flat, "%.2f times").
+			Beside("%.0f ms of CPU against %.0f", cpuMillis[1], cpuMillis[0]))
 		return nil
 	})
 }

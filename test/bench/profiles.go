@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,11 +24,22 @@ func (b bench) saveProfiles(ctx context.Context, name, query string) error {
 		return err
 	}
 	var group errgroup.Group
-	for _, p := range b.controllers() {
+	for _, p := range append(b.controllers(), b.Leader.ConsulSyncs...) {
 		file := filepath.Join(*profiles, fmt.Sprintf("%s-%s.pprof", name, p.Name()))
 		group.Go(func() error { return saveProfile(ctx, p, query, file) })
 	}
 	return group.Wait()
+}
+
+// profileCPU saves the controllers' next while. The result waits for that.
+func (b bench) profileCPU(ctx context.Context, name string, d time.Duration) (wait func()) {
+	var saving sync.WaitGroup
+	saving.Go(func() {
+		if err := b.saveProfiles(ctx, name, fmt.Sprint("profile?seconds=", int(d.Seconds()))); err != nil {
+			fmt.Fprintln(os.Stderr, "no profile:", err)
+		}
+	})
+	return saving.Wait
 }
 
 func saveProfile(ctx context.Context, p *sandbox.Process, query, file string) error {

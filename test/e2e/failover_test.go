@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"flag"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"atoll.dev/atoll/test/e2e/lab"
+	"atoll.dev/atoll/test/figures"
 )
 
 var (
@@ -53,11 +53,13 @@ func killGateways(client caller) {
 	for i := range *kills {
 		outages = append(outages, killGateway(client, l.Members()[i%2]))
 	}
-	AddReportEntry("time until calls succeeded again", fmt.Sprint(outages, ", at worst ", slices.Max(outages)))
+	record(figures.AtMost("A gateway's Node is killed, until calls succeed", slices.Max(outages).Seconds(), 1, "%.2f s").
+		Beside("the worst of %d", len(outages)))
 	expectTunnels()
 }
 
-func failOverWithoutLeader(client caller) {
+// failOverWithoutLeader returns how long east's failover took, before anyone had missed the leader.
+func failOverWithoutLeader(client caller) time.Duration {
 	GinkgoHelper()
 	moveOfEast := try("kubectl --context west -n atoll-system get clusterinfoimport east " +
 		"-o jsonpath={.status.gatewayMove.to}")
@@ -65,7 +67,7 @@ func failOverWithoutLeader(client caller) {
 	Expect(l.Leader.Nodes[0].PowerOff()).To(Succeed())
 	leaderReturns := untilMended(func() { Expect(l.Leader.Nodes[0].PowerOn()).To(Succeed()) })
 
-	AddReportEntry("east's gateway, before anyone misses the leader", killGateway(client, l.East))
+	outage := killGateway(client, l.East)
 	Expect(moveOfEast()).To(HavePrefix(gatewayOf(l.East).IP()))
 	AddReportEntry("both gateways at once", killGateway(client, l.East, l.West))
 	Expect(moveOfEast()).To(BeEmpty(), "east is back at the gateway that it has published")
@@ -76,6 +78,7 @@ func failOverWithoutLeader(client caller) {
 	Eventually(try("kubectl --context east -n atoll-system get clusterinfoimport west " +
 		"-o jsonpath={.spec.gateways[0].gatewayIP}{.status.gatewayMove}")).Should(Equal(gatewayOf(l.West).IP()))
 	Expect(failures(client.upTo(since))).To(BeEmpty())
+	return outage
 }
 
 var _ = Describe("Tunnels in bad conditions", Ordered, ContinueOnFailure, Label("endurance"), func() {

@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,7 +17,35 @@ import (
 	. "github.com/onsi/gomega"
 
 	"atoll.dev/atoll/test/e2e/lab"
+	"atoll.dev/atoll/test/figures"
 )
+
+var figuresFile = flag.String("figures", "", "file that gets the rows of `make bench`'s table")
+
+// record reports a figure. A target that is missed fails no spec.
+func record(row figures.Row) {
+	GinkgoHelper()
+	AddReportEntry(row.What, row.Measured)
+	if *figuresFile == "" {
+		return
+	}
+	file, err := os.OpenFile(*figuresFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	Expect(err).NotTo(HaveOccurred())
+	defer file.Close()
+	Expect(json.NewEncoder(file).Encode(row)).To(Succeed())
+}
+
+// measureIdleAgent takes the agent on a Node that is no candidate.
+func measureIdleAgent() {
+	GinkgoHelper()
+	var resident, private float64
+	status := on(l.West.Nodes[0], `for p in /proc/[0-9]*; do
+		if grep -qa -- '--node-nam[e]=' $p/cmdline; then awk '/^(VmRSS|RssAnon):/ { print $2 / 1024 }' $p/status; fi
+	done`)
+	Expect(fmt.Sscan(status, &resident, &private)).To(Equal(2))
+	record(figures.AtMost("Resident: the agent on an idle Node", resident, 30, "%.0f MiB").
+		Beside("%.0f of it not pages of the binary", private))
+}
 
 func toolsIP(c *lab.Cluster) string {
 	return kubectl(c, "-n shop get pod tools -o jsonpath={.status.podIP}")

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"atoll.dev/atoll/test/e2e/lab"
+	"atoll.dev/atoll/test/figures"
 )
 
 // leftovers prints what a node has of Atoll's.
@@ -95,16 +96,20 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		Expect(capture()).NotTo(ContainSubstring("GET /"))
 	})
 
-	It("write nothing but Leases while nothing changes", func() {
+	It("write nothing but Leases while nothing changes", Label("figures"), func() {
 		const versions = `for c in east west; do
 			kubectl --context $c -n atoll-system get atoll -o jsonpath='{.items[*].metadata.resourceVersion}'
 		done`
 		Consistently(try(versions), 5*time.Second).Should(Equal(sh(versions)))
+		measureIdleAgent()
 	})
 
-	It("fail over when the gateway is killed", Label("quick"), func() { killGateways(client) })
+	It("fail over when the gateway is killed", Label("quick", "figures"), func() { killGateways(client) })
 
-	It("fail over with the leader off", Label("quick"), func() { failOverWithoutLeader(client) })
+	It("fail over with the leader off", Label("quick", "figures"), func() {
+		record(figures.AtMost("A gateway's Node is killed with the leader off, until calls succeed",
+			failOverWithoutLeader(client).Seconds(), 1, "%.2f s"))
+	})
 
 	It("hand over when the gateway is drained, and keep connections", Label("quick"), drainGateways)
 
@@ -170,7 +175,9 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 
 	It("hand over with VXLAN too", drainGateways)
 
-	It("fail over with the leader off with VXLAN too", func() { failOverWithoutLeader(client) })
+	It("fail over with the leader off with VXLAN too", func() {
+		AddReportEntry("calls succeeded again after", failOverWithoutLeader(client))
+	})
 
 	It("carry traffic with no tunnel, where the network routes Pods to gateways", func() {
 		useTunnel("none", "does not exist")
@@ -187,7 +194,7 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		expectTraffic()
 	})
 
-	It("leave nothing without the agent, and are about as fast as tunnels made by hand", Label("throughput"), func() {
+	It("leave nothing without the agent, and are about as fast as those made by hand", Label("figures"), func() {
 		rates := map[string]float64{}
 		useTunnel("vxlan", "vxlan id")
 		expectTunnels()
@@ -205,13 +212,13 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		}
 		baselines := map[string]float64{}
 		baselines["VXLAN"], baselines["WireGuard"] = byHand()
-		for mode, baseline := range baselines {
-			AddReportEntry(mode, fmt.Sprintf("%.2f Gbit/s, and by hand %.2f: %.2f of it",
-				rates[mode], baseline, rates[mode]/baseline))
+		for _, mode := range []string{"VXLAN", "WireGuard"} {
+			record(figures.AtLeast("Throughput over "+mode, rates[mode]/baselines[mode], 0.95, "%.2f of one made by hand").
+				Beside("%.2f Gbit/s against %.2f", rates[mode], baselines[mode]))
 		}
 	})
 
-	It("withhold a peer that loses power, with no help from the leader", Label("quick"), func() {
+	It("withhold a peer that loses power, with no help from the leader", Label("quick", "figures"), func() {
 		expectTunnels()
 		sh("atollctl --context west -n shop export service cart")
 		Eventually(client.settledSources).Should(ConsistOf("east", "west"))
@@ -227,7 +234,8 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		const fromEast = "multicluster.kubernetes.io/source-cluster=east,kubernetes.io/service-name=cart-clusterset"
 		const slicesOfEast = "kubectl --context west -n shop get endpointslices -l " + fromEast
 		const ports = " -o jsonpath={.items[*].ports[*].port}"
-		AddReportEntry("withheld after", took(died, try(slicesOfEast+ports), BeEmpty()))
+		record(figures.AtMost("A peer loses power, until withheld",
+			took(died, try(slicesOfEast+ports), BeEmpty()).Seconds(), 1.5, "%.2f s"))
 		Eventually(try(slicesOfEast + " -o name")).Should(BeEmpty())
 		Expect(client.settledSources()).To(ConsistOf("west"))
 		Expect(try("atollctl --context west status")()).

@@ -65,10 +65,12 @@ func (s *services) gatherNetworks(ctx context.Context, state link.State) (*servi
 		Granted:  state.Leader.GrantedPodCIDRs(),
 	}
 	facts.AddPaths(latest.Set, peers.Items)
-	if n.current == nil { // No Service has been decided on without them, while the leader was there.
+	// At first there is nothing to redo: no Service has been decided on without them, while the leader was there.
+	changed := n.current != nil && !reflect.DeepEqual(facts, n.madeFrom)
+	if changed || n.current == nil {
 		n.current = serviceimport.NewNetworks(facts)
-	} else if !reflect.DeepEqual(facts, n.madeFrom) {
-		n.current = serviceimport.NewNetworks(facts)
+	}
+	if changed {
 		s.enqueueTouched(state.Leader, n.madeFrom.ChangeTo(&facts))
 	}
 	n.madeFrom, n.checked = facts, state.Leader.Serial

@@ -54,6 +54,9 @@ type Catalog struct {
 	Set string
 	// Nodes are by name. One that is known to be absent is nil.
 	Nodes map[string]*Node
+
+	// index is nil until it is needed. From then on Nodes may change only through Note.
+	index *index
 }
 
 // Node represents a cluster. It has no agent, which would delete what it does not know.

@@ -60,6 +60,7 @@ func TestAPlanArrivesInOneGoAddsBeforeItRemovesAndSparesOthers(t *testing.T) {
 		changes, problems := existing.Plan(wanted)
 		for _, change := range changes {
 			existing.Note(change)
+			g.Expect(existing.CountOwn()).To(Equal(len(existing.Own())), "its index follows")
 			passing = append(passing, count(existing, passes))
 		}
 		g.Expect(slices.Min(passing)).To(Equal(min(passing[0], passing[len(passing)-1])))

@@ -63,17 +63,32 @@ func (c Change) phase() int {
 
 // Plan returns the changes that make c hold what wanted does, in order. It leaves alone all that is not the set's.
 func (c *Catalog) Plan(wanted *Catalog) ([]Change, []*problem.Problem) {
-	return c.plan(wanted, c.Owns)
+	changes, problems := c.additions(wanted)
+	for name, existing := range c.Nodes {
+		if c.ownsNode(existing) {
+			changes = append(changes, c.removals(existing, wanted.Nodes[name])...)
+		}
+	}
+	slices.SortFunc(changes, compareChanges)
+	return changes, problems
 }
 
-// PlanFor is Plan where wanted has only some Services. It leaves alone the instances of all others.
+// PlanFor is Plan where wanted has only some Services. It leaves alone the instances of all others, and removes no node.
 func (c *Catalog) PlanFor(services sets.Set[types.NamespacedName], wanted *Catalog) ([]Change, []*problem.Problem) {
-	return c.plan(wanted, func(i *Instance) bool { return services.Has(i.Service()) && c.Owns(i) })
+	changes, problems := c.additions(wanted)
+	for service := range services {
+		for at, instance := range c.indexed().byService[service] {
+			if ptr.Deref(wanted.Nodes[at.node], Node{}).Instances[at.key] == nil {
+				changes = append(changes, Change{Deregister, c.Nodes[at.node], instance})
+			}
+		}
+	}
+	slices.SortFunc(changes, compareChanges)
+	return changes, problems
 }
 
-func (c *Catalog) plan(
-	wanted *Catalog, mayRemove func(*Instance) bool,
-) (changes []Change, problems []*problem.Problem) {
+// additions returns the changes that add or update something.
+func (c *Catalog) additions(wanted *Catalog) (changes []Change, problems []*problem.Problem) {
 	for name, node := range wanted.Nodes {
 		existing := c.Nodes[name]
 		if existing != nil && !c.ownsNode(existing) {
@@ -101,12 +116,6 @@ func (c *Catalog) plan(
 			}
 		}
 	}
-	for name, existing := range c.Nodes {
-		if c.ownsNode(existing) {
-			changes = append(changes, c.removals(existing, wanted.Nodes[name], mayRemove)...)
-		}
-	}
-	slices.SortFunc(changes, compareChanges)
 	return changes, problems
 }
 
@@ -119,9 +128,9 @@ func compareChanges(a, b Change) int {
 }
 
 // removals spares a node that has others' instances: they would go with it.
-func (c *Catalog) removals(existing, wanted *Node, mayRemove func(*Instance) bool) (changes []Change) {
+func (c *Catalog) removals(existing, wanted *Node) (changes []Change) {
 	for id, instance := range existing.Instances {
-		if mayRemove(instance) && (wanted == nil || wanted.Instances[id] == nil) {
+		if c.Owns(instance) && (wanted == nil || wanted.Instances[id] == nil) {
 			changes = append(changes, Change{Deregister, existing, instance})
 		}
 	}
@@ -147,15 +156,19 @@ func (c *Catalog) Note(change Change) {
 	case SetNode:
 		node.Meta = maps.Clone(change.Node.Meta)
 	case Register:
-		node.Instances[change.Instance.Key()] = change.Instance
+		key := change.Instance.Key()
+		c.reindex(place{name, key}, node.Instances[key], change.Instance)
+		node.Instances[key] = change.Instance
 	case SetCheck:
 		if instance := node.Instances[change.Instance.Key()]; instance != nil { // Someone may have removed it since.
 			instance.Check = change.Instance.Check
 		}
 	case Deregister:
-		delete(node.Instances, change.Instance.Key())
+		key := change.Instance.Key()
+		c.reindex(place{name, key}, node.Instances[key], nil)
+		delete(node.Instances, key)
 	case DeleteNode:
-		c.Nodes[name] = nil
+		c.Nodes[name], c.index = nil, nil
 	}
 }
 
