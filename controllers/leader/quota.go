@@ -7,10 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,24 +21,12 @@ import (
 // countDelay lets one count cover many changes, since each count goes through all exports.
 const countDelay = time.Second
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-var countSoon = handler.Funcs{
-	CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { queueCount(ctx, q) },
-	UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q queue) { queueCount(ctx, q) },
-	DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { queueCount(ctx, q) },
-}
-
-func queueCount(ctx context.Context, q queue) {
-	q.AddAfter(enqueue.SingletonRequest(ctx)[0], countDelay)
-}
-
 // quotas marks the members that have reached their quota. The admission policy does the refusing.
 type quotas struct{ meter *export.Meter }
 
 func setupQuotas(mgr manager.Manager, s *store) error {
 	return builder.ControllerManagedBy(mgr).Named("quotas").WithOptions(enqueue.ElectedOptions(1)).
-		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, countSoon)).
+		WatchesRawSource(s.Watch(&v1alpha1.ResourceExport{}, enqueue.After(countDelay))).
 		WatchesRawSource(s.Watch(&v1alpha1.MemberCluster{}, enqueue.Singleton)).
 		WatchesRawSource(s.Watch(&v1alpha1.ClusterSet{}, enqueue.Singleton, enqueue.OnCreateOrDelete)).
 		Complete(s.whileLeading(quotas{meter: &s.meter}.reconcile))

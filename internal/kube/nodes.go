@@ -3,11 +3,14 @@ package kube
 import (
 	"context"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"atoll.dev/atoll/apis/v1alpha1"
 )
@@ -63,4 +66,36 @@ func ListNodes(ctx context.Context, reader client.Reader) ([]corev1.Node, error)
 	var nodes corev1.NodeList
 	err := reader.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
 	return nodes.Items, err
+}
+
+// FromNodes keeps what a controller works out from all the Nodes in a cache, until one of them changes.
+type FromNodes[T any] struct {
+	Derive func([]corev1.Node) T
+
+	mu    sync.Mutex
+	value *T
+}
+
+// Get returns what must not be changed.
+func (f *FromNodes[T]) Get(ctx context.Context, cached client.Reader) (value T, _ error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.value == nil {
+		nodes, err := ListNodes(ctx, cached)
+		if err != nil {
+			return value, err
+		}
+		f.value = new(f.Derive(nodes))
+	}
+	return *f.value, nil
+}
+
+// Forgetting is for the handler of the Nodes' events. It forgets the value before it returns the requests.
+func (f *FromNodes[T]) Forgetting(requests func(context.Context) []reconcile.Request) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		f.mu.Lock()
+		f.value = nil
+		f.mu.Unlock()
+		return requests(ctx)
+	})
 }

@@ -68,12 +68,17 @@ func cidrsOf(set *netipx.IPSet) (cidrs []string) {
 	return cidrs
 }
 
-// PodCIDRs returns the configured Pod CIDRs, or else those of the Nodes.
-func PodCIDRs(configured []string, nodes []corev1.Node) ([]string, *problem.Problem) {
-	var found []string
+// PodCIDRsOf returns the fewest CIDRs that hold those of some Nodes.
+func PodCIDRsOf(nodes []corev1.Node) []string {
+	var all []string
 	for i := range nodes {
-		found = append(found, nodes[i].Spec.PodCIDRs...)
+		all = append(all, nodes[i].Spec.PodCIDRs...)
 	}
+	return cidrsOf(AddressSet(all))
+}
+
+// PodCIDRs returns the configured Pod CIDRs, or else those that PodCIDRsOf has found.
+func PodCIDRs(configured, found []string) ([]string, *problem.Problem) {
 	return cover(configured, found, "no Node has spec.podCIDRs", "podCIDRs", "--pod-cidrs")
 }
 

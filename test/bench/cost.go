@@ -114,14 +114,16 @@ func (b bench) costOfEach(ctx context.Context, name string, event func(n int) er
 	return busy.minus(idle).over(events), err
 }
 
-// awaitQuiet waits for a second in which some processes use less than a tenth of a core.
-// A resync of thousands of Services writes nothing, but takes every core.
+// awaitQuiet waits for a while in which some processes use less than a tenth of a core each. A resync of thousands
+// of Services writes nothing, but takes every core. The while is long, since a scrape of that many is costly too.
 func awaitQuiet(ctx context.Context, processes ...*sandbox.Process) error {
-	last := cost{cpuSeconds: -1}
-	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+	const while = 3 * time.Second
+	limit := 0.1 * while.Seconds() * float64(len(processes))
+	last := cost{cpuSeconds: -limit}
+	return wait.PollUntilContextTimeout(ctx, while, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
 		now, err := spent(ctx, processes...)
 		used := now.minus(last).cpuSeconds
 		last = now
-		return used < 0.1, err
+		return used < limit, err
 	})
 }

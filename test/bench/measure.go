@@ -14,14 +14,14 @@ import (
 
 var (
 	writeCounter = regexp.MustCompile(
-		`(?m)^apiserver_request_total\{.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
+		`(?m)^apiserver_request_total\{.*,dry_run="",.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
 	requestCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*\} (\S+)$`)
 )
 
 // load is what API servers have spent, by their own metrics.
 type load struct {
 	cpuSeconds, requests float64
-	// writes leave out Leases, and the server's own records of Service IPs.
+	// writes leave out dry runs, Leases, and the server's own records of Service IPs.
 	writes float64
 }
 

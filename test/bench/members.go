@@ -26,12 +26,16 @@ import (
 	"atoll.dev/atoll/test/harness"
 )
 
-// measureMembers times one change in a Service that every member exports. The baseline is
-// the bare relay, whose write on the leader goes to as many watchers.
+// measureMembers times one change in a Service that east exports, and in one that every member does.
+// The baseline is the bare relay, whose write on the leader goes to as many watchers.
 func measureMembers(ctx context.Context) error {
-	fmt.Println("\nOne endpoint change in a Service that all members export; all but two are simulated")
+	fmt.Println("\nOne endpoint change among many members; all but two are simulated")
 	return inSandbox(ctx, sandbox.Options{}, func(ctx context.Context, b bench) error {
 		p, err := b.exportedProbe(ctx, "shared", bulkEndpoints)
+		if err != nil {
+			return err
+		}
+		alone, err := b.exportedProbe(ctx, "alone", bulkEndpoints)
 		if err != nil {
 			return err
 		}
@@ -54,16 +58,20 @@ func measureMembers(ctx context.Context) error {
 				return err
 			}
 			profiled := b.profileCPU(ctx, fmt.Sprint("members-", members), 10*time.Second)
-			if err := sample(ctx, relay, p); err != nil {
+			if err := sample(ctx, relay, p, alone); err != nil {
 				return err
 			}
 			profiled()
 			fmt.Printf("  %4d members   p50 %4.0f ms   p99 %4.0f ms   the relay: p50 %4.0f ms   p99 %4.0f ms\n", members,
 				percentile(p.times, 50), percentile(p.times, 99), percentile(relay.times, 50), percentile(relay.times, 99))
 		}
-		ours, theirs := percentile(p.times, 99), percentile(relay.times, 99)
-		record(figures.AtMost("One change among 1,000 members, p99", ours/theirs, 1.5, "%.2f times a bare fan-out").
-			Beside("%.0f ms against %.0f", ours, theirs))
+		compare := func(what string, p *probe) {
+			ours, theirs := percentile(p.times, 99), percentile(relay.times, 99)
+			record(figures.AtMost(what, ours/theirs, 1.5, "%.2f times a bare fan-out").
+				Beside("%.0f ms against %.0f", ours, theirs))
+		}
+		compare("One change among 1,000 members, p99", alone)
+		compare("The same, if all of them export that Service", p)
 		record(figures.AtMost("The idle leader's CPU for each member, at 1,000 against 200",
 			idleMillis[1000]/idleMillis[200], flat, "%.2f times").
 			Beside("%.2f ms a second against %.2f, with its API server", idleMillis[1000], idleMillis[200]))

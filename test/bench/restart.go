@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -31,13 +32,15 @@ func (b bench) measureRestart(ctx context.Context) error {
 			sleep(ctx, time.Second) // They serve nothing before.
 			b.profileCPU(ctx, "restart", resync)()
 		})
-		return errors.Join(p.change(ctx), p.keepChanging(ctx, resync))
+		return errors.Join(p.change(ctx), p.keepChanging(ctx, resync), awaitQuiet(ctx, b.controllers()...))
 	})
 	if err != nil {
 		return err
 	}
-	// Each change is one write of ours, and three of Atoll's.
-	otherWrites := writes.total() - 4*float64(len(p.times))
+	// Each change is one write of ours, and three of Atoll's. East may copy two quick changes in one write.
+	changes := float64(len(p.times))
+	otherWrites := writes["leader"] - changes + writes["west"] - changes + max(writes["east"]-2*changes, 0)
+	fmt.Printf("  writes for %.0f changes: %v\n", changes, writes)
 	row := figures.AtMost("After a restart of all controllers at 10,000 Services, a change flows in",
 		p.times[0].Seconds(), 5, "%.1f s")
 	record(row.Beside("the slowest in the next %s takes %.0f ms", resync, percentile(p.times[1:], 100)))

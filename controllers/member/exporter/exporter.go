@@ -90,15 +90,15 @@ func Setup(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 }
 
 func (e *exporter) isPublished(req reconcile.Request) bool {
-	state, _ := e.State(context.Background()) // Without a state there is no leader to ask.
-	return state.Leader == nil || slices.ContainsFunc(state.Leader.Exports(leadercache.OfService(req.NamespacedName)),
-		func(export *v1alpha1.ResourceExport) bool { return export.Spec.ClusterID == state.Set.Spec.ClusterID })
+	leader, self := e.Connection()
+	return leader == nil || slices.ContainsFunc(leader.Exports(leadercache.OfService(req.NamespacedName)),
+		func(export *v1alpha1.ResourceExport) bool { return export.Spec.ClusterID == self })
 }
 
 func (e *exporter) isBehind(req reconcile.Request) bool {
-	state, _ := e.State(context.Background()) // Without a state there is no leader to ask.
-	return state.Leader != nil && e.origins.Outdated(state.Set, req.NamespacedName,
-		state.Leader.Exports(leadercache.OfService(req.NamespacedName)))
+	leader, self := e.Connection()
+	return leader != nil &&
+		e.origins.Outdated(self, req.NamespacedName, leader.Exports(leadercache.OfService(req.NamespacedName)))
 }
 
 func (e *exporter) ifExported(imported *mcs.ServiceImport) []reconcile.Request {

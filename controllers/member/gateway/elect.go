@@ -33,17 +33,18 @@ const probeTimeout = 2 * time.Second
 // elector keeps the ClusterGateway as election.Choose decides.
 type elector struct {
 	*link.Link
+	nodes     *nodes
 	agents    agentLeases
 	failovers prometheus.Counter
 }
 
-func setupElector(mgr manager.Manager, l *link.Link) error {
-	e := &elector{Link: l, agents: agentLeases{monitor: election.NewAgentMonitor()}}
+func setupElector(mgr manager.Manager, l *link.Link, n *nodes) error {
+	e := &elector{Link: l, nodes: n, agents: agentLeases{monitor: election.NewAgentMonitor()}}
 	e.failovers = promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{
 		Name: "atoll_member_gateway_failovers_total",
 		Help: "Moves of the gateway to another Node that this replica made.",
 	})
-	return newController(mgr, l, "gateway-election").
+	return newController(mgr, l, n, "gateway-election").
 		Watches(&coordinationv1.Lease{}, enqueue.Singleton, builder.WithPredicates(e.agents.stateChanges())).
 		Complete(converge.RetryingRejections(e))
 }
@@ -107,13 +108,13 @@ func (e *elector) gather(
 			return facts, err
 		}
 	}
-	candidatesIn := func(reader client.Reader) ([]election.Candidate, error) {
-		nodes, err := kube.ListNodes(ctx, reader)
-		candidates := election.Candidates(nodes, set.Spec.GatewayIPPrecedence)
+	readCandidates := func(live bool) ([]election.Candidate, error) {
+		nodes, err := e.nodes.read(ctx, live)
+		candidates := election.Candidates(nodes.marked, set.Spec.GatewayIPPrecedence)
 		e.agents.setStates(candidates, leases.Items)
 		return candidates, err
 	}
-	facts.Candidates, err = candidatesIn(e.Local)
+	facts.Candidates, err = readCandidates(false)
 	if err != nil {
 		return facts, err
 	}
@@ -123,7 +124,7 @@ func (e *elector) gather(
 		if err != nil || election.CanFailOverAlone(current, facts.Candidates) {
 			return facts, err
 		}
-		facts.Candidates, err = candidatesIn(e.Local.Live)
+		facts.Candidates, err = readCandidates(true)
 		if err != nil {
 			return facts, err
 		}

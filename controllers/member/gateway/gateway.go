@@ -29,15 +29,17 @@ import (
 
 // Setup adds the package's controllers to mgr.
 func Setup(mgr manager.Manager, l *link.Link) error {
-	return errors.Join(setupElector(mgr, l), setupPublisher(mgr, l))
+	n := &nodes{local: l.Local, cached: kube.FromNodes[nodeSummary]{Derive: summarize}}
+	return errors.Join(setupElector(mgr, l, n), setupPublisher(mgr, l, n))
 }
 
 // newController starts a controller with the watches that both have.
-func newController(mgr manager.Manager, l *link.Link, name string) *builder.Builder {
+func newController(mgr manager.Manager, l *link.Link, n *nodes, name string) *builder.Builder {
 	return builder.ControllerManagedBy(mgr).
 		Named(name).
 		WithOptions(enqueue.EveryReplicaOptions()).
-		Watches(&corev1.Node{}, enqueue.Singleton, builder.WithPredicates(enqueue.When(kube.NodeChanged))).
+		Watches(&corev1.Node{}, n.cached.Forgetting(enqueue.SingletonRequest),
+			builder.WithPredicates(enqueue.When(kube.NodeChanged))).
 		Watches(&v1alpha1.ClusterSet{}, enqueue.Singleton).
 		Watches(&v1alpha1.ClusterGateway{}, enqueue.Singleton).
 		Watches(&appsv1.DaemonSet{}, enqueue.Singleton).

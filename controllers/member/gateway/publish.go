@@ -30,13 +30,13 @@ import (
 	"atoll.dev/atoll/internal/membership/clusterset"
 	"atoll.dev/atoll/internal/names"
 	"atoll.dev/atoll/internal/network"
-	"atoll.dev/atoll/internal/network/election"
 	"atoll.dev/atoll/internal/problem"
 )
 
 // publisher keeps the member's ClusterInfo export.
 type publisher struct {
 	*link.Link
+	nodes *nodes
 	// hasServiceCIDRs tells whether the cluster serves that API, as from Kubernetes 1.33.
 	hasServiceCIDRs bool
 	// toldRanges stand in for it, once the API server has been asked.
@@ -45,9 +45,9 @@ type publisher struct {
 	elected atomic.Bool
 }
 
-func setupPublisher(mgr manager.Manager, l *link.Link) error {
-	p := &publisher{Link: l}
-	b := newController(mgr, l, "gateway-export").
+func setupPublisher(mgr manager.Manager, l *link.Link, n *nodes) error {
+	p := &publisher{Link: l, nodes: n}
+	b := newController(mgr, l, n, "gateway-export").
 		WatchesRawSource(p.election(mgr.Elected())).
 		Watches(&corev1.Service{}, enqueue.Singleton, named(l, names.Proxy)).
 		Watches(&corev1.Secret{}, enqueue.Singleton, named(l, names.ProxySecret)).
@@ -193,7 +193,7 @@ func (p *publisher) gather(ctx context.Context, live bool) (localFacts, error) {
 	if gateway != nil && gateway.DeletionTimestamp != nil {
 		gateway = nil
 	}
-	nodes, err := kube.ListNodes(ctx, p.Local.Reader(live && gateway == nil && set.Offers(v1alpha1.PathTunnel)))
+	nodes, err := p.nodes.read(ctx, live && gateway == nil && set.Offers(v1alpha1.PathTunnel))
 	if err != nil {
 		return localFacts{}, err
 	}
@@ -202,15 +202,15 @@ func (p *publisher) gather(ctx context.Context, live bool) (localFacts, error) {
 		return localFacts{}, err
 	}
 
-	podCIDRs, podProblem := network.PodCIDRs(set.Spec.PodCIDRs, nodes)
+	podCIDRs, podProblem := network.PodCIDRs(set.Spec.PodCIDRs, nodes.podCIDRs)
 	serviceCIDRs, serviceProblem := network.ServiceCIDRs(set.Spec.ServiceCIDRs, ranges)
 	return localFacts{
 		set:           set,
 		elected:       p.elected.Load(),
 		gateway:       gateway,
-		hasCandidates: len(election.Candidates(nodes, set.Spec.GatewayIPPrecedence)) > 0,
-		nodes:         nodes,
-		unreached:     unreachedNodes(gateway, nodes),
+		hasCandidates: len(nodes.marked) > 0,
+		nodes:         nodes.all,
+		unreached:     unreachedNodes(gateway, nodes.all),
 		podCIDRs:      podCIDRs,
 		serviceCIDRs:  serviceCIDRs,
 		unknownCIDRs:  problem.Join(podProblem, serviceProblem),

@@ -71,6 +71,7 @@ func (e *elector) gatherProbes(ctx context.Context, gateway *v1alpha1.ClusterGat
 	for i := range agents.leases {
 		probes.Leases[agents.leases[i].Name] = &agents.leases[i]
 	}
-	probes.Nodes, err = kube.ListNodes(ctx, e.Local)
+	nodes, err := e.nodes.read(ctx, false)
+	probes.Nodes = nodes.all
 	return probes, err
 }

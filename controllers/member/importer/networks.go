@@ -26,6 +26,7 @@ type networks struct {
 	checked uint64
 	// madeFrom is all that went into current.
 	madeFrom serviceimport.NetworkFacts
+	ownNodes kube.FromNodes[[]string]
 }
 
 // invalidate is for an event that may change the Networks. Its request has them checked.
@@ -50,7 +51,7 @@ func (s *services) gatherNetworks(ctx context.Context, state link.State) (*servi
 	if latest.Set == nil {
 		return n.current, err
 	}
-	nodes, err := kube.ListNodes(ctx, s.Local)
+	ownNodes, err := n.ownNodes.Get(ctx, s.Local)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func (s *services) gatherNetworks(ctx context.Context, state link.State) (*servi
 
 	facts := serviceimport.NetworkFacts{
 		OwnCIDRs: slices.Concat(latest.Set.Status.PodCIDRs, latest.Set.Status.ServiceCIDRs),
-		OwnNodes: nodeAddresses(nodes),
+		OwnNodes: ownNodes,
 		Granted:  state.Leader.GrantedPodCIDRs(),
 	}
 	facts.AddPaths(latest.Set, peers.Items)

@@ -53,6 +53,7 @@ const splitters = "splitters"
 func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) error {
 	s := &services{Link: l, origins: origins, retained: newRetainedSlices(), justClosed: utilcache.NewExpiring()}
 	s.lag = newPropagationLag()
+	s.networks.ownNodes.Derive = nodeAddresses
 	s.allocator = sync.OnceValue(s.restoreListeners)
 	if err := s.addIndexes(mgr.GetCache()); err != nil {
 		return err
@@ -75,7 +76,7 @@ func setupServices(mgr manager.Manager, l *link.Link, origins *origin.Finder) er
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(s.inNamespace), only(startsTerminating)).
 		Watches(&v1alpha1.ClusterSet{}, all, only(membershipChanged)).
 		Watches(&v1alpha1.ClusterSet{}, networks).
-		Watches(&corev1.Node{}, networks, only(addressesChanged)).
+		Watches(&corev1.Node{}, s.networks.ownNodes.Forgetting(s.networks.invalidate), only(addressesChanged)).
 		WatchesRawSource(l.Watch(&v1alpha1.MemberCluster{}, networks)).
 		WatchesRawSource(l.Watch(&v1alpha1.ResourceImport{}, networks, enqueue.OfKind(v1alpha1.KindClusterInfo))).
 		Watches(&v1alpha1.ClusterInfoImport{}, networks, only(predicate.GenerationChangedPredicate{})).
@@ -144,14 +145,14 @@ func (s *services) hasCopies(req reconcile.Request) bool { return len(s.slices.G
 
 // isBehind reports whether a Service's copies were made from other versions than its sources now have.
 func (s *services) isBehind(req reconcile.Request) bool {
-	state, _ := s.State(context.Background()) // Without a state there is no leader to ask.
-	if state.Leader == nil {
+	leader, self := s.Connection()
+	if leader == nil {
 		return false
 	}
-	exports := state.Leader.Exports(leadercache.OfService(req.NamespacedName))
+	exports := leader.Exports(leadercache.OfService(req.NamespacedName))
 	offered, copied := sets.New[string](), sets.New[string]()
 	for _, e := range exports {
-		if e.Spec.Kind == v1alpha1.KindEndpoints && !e.Spec.Withdrawn && !s.IsSelf(e.Spec.ClusterID) {
+		if e.Spec.Kind == v1alpha1.KindEndpoints && !e.Spec.Withdrawn && e.Spec.ClusterID != self {
 			offered.Insert(withdrawal.SourceVersion(e))
 		}
 	}
@@ -160,7 +161,7 @@ func (s *services) isBehind(req reconcile.Request) bool {
 			copied.Insert(source)
 		}
 	}
-	return !offered.Equal(copied) || s.origins.Outdated(state.Set, req.NamespacedName, exports)
+	return !offered.Equal(copied) || s.origins.Outdated(self, req.NamespacedName, exports)
 }
 
 func ofSlice(slice *discoveryv1.EndpointSlice) []reconcile.Request {

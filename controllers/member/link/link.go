@@ -126,6 +126,13 @@ func (l *Link) enqueue() {
 	}
 }
 
+// Connection returns the cache of the leader, or nil, and the ID under which the member is connected.
+// It is for ordering a queue: State reads the ClusterSet too, which is slow for thousands of events at once.
+func (l *Link) Connection() (leader *leadercache.Cache, clusterID string) {
+	o := l.outcome.Load()
+	return o.leader, o.credentials.ClusterID
+}
+
 // IsSelf reports whether the member is connected under this ID.
 func (l *Link) IsSelf(clusterID string) bool {
 	return l.outcome.Load().credentials.ClusterID == clusterID

@@ -81,7 +81,7 @@ func (in *installation) podCIDRs(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, unknown := network.PodCIDRs(kube.OrNew(in.member).Spec.PodCIDRs, nodes)
+	found, unknown := network.PodCIDRs(kube.OrNew(in.member).Spec.PodCIDRs, network.PodCIDRsOf(nodes))
 	if unknown != nil {
 		return nil, unknown
 	}

@@ -72,7 +72,7 @@ func (f Facts) CNIObstacle() string {
 
 // CIDRObstacle says why the cluster's Pod addresses cannot be routed from other members, or returns "".
 func (f Facts) CIDRObstacle() string {
-	cidrs, unusable := network.PodCIDRs(f.PodCIDRs, f.Nodes)
+	cidrs, unusable := network.PodCIDRs(f.PodCIDRs, network.PodCIDRsOf(f.Nodes))
 	if unusable != nil {
 		return unusable.Message
 	}

@@ -131,12 +131,10 @@ func (f *Finder) Slices(service types.NamespacedName) []*discoveryv1.EndpointSli
 
 // Outdated reports whether the member's shards among a Service's exports were made from other slices than it now
 // offers. It compares only versions, so it is quick.
-func (f *Finder) Outdated(
-	set *v1alpha1.ClusterSet, key types.NamespacedName, exports []*v1alpha1.ResourceExport,
-) bool {
+func (f *Finder) Outdated(clusterID string, key types.NamespacedName, exports []*v1alpha1.ResourceExport) bool {
 	published, offered := map[types.UID]int64{}, map[types.UID]int64{}
 	for _, e := range exports {
-		if e.Spec.Kind == v1alpha1.KindEndpoints && e.Spec.ClusterID == set.Spec.ClusterID && !e.Spec.Withdrawn {
+		if e.Spec.Kind == v1alpha1.KindEndpoints && e.Spec.ClusterID == clusterID && !e.Spec.Withdrawn {
 			published[e.Spec.SourceUID] = e.Spec.SourceGeneration
 		}
 	}

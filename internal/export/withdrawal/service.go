@@ -77,19 +77,22 @@ type Offers map[string]Offer
 // Service returns the verdict on every cluster that has or had a part in a Service.
 func (j Judge) Service(published Published, local Local) Offers {
 	clusters := sets.KeySet(published.Services).Union(local.Copied)
+	listings := map[string]*v1alpha1.Contributor{}
 	if published.Proposal != nil {
-		for _, contributor := range published.Proposal.Spec.Clusters {
+		for i, contributor := range published.Proposal.Spec.Clusters {
 			clusters.Insert(contributor.ClusterID)
+			listings[contributor.ClusterID] = &published.Proposal.Spec.Clusters[i]
 		}
 	}
 	offers := make(Offers, len(clusters))
 	for id := range clusters {
-		offers[id] = j.offer(id, published, local)
+		offers[id] = j.offer(id, listings[id], published, local)
 	}
 	return offers
 }
 
-func (j Judge) offer(clusterID string, published Published, local Local) Offer {
+// offer takes nil for the listing of a cluster that the proposal lacks.
+func (j Judge) offer(clusterID string, listing *v1alpha1.Contributor, published Published, local Local) Offer {
 	export := published.Services[clusterID]
 	offered := export != nil && !export.Spec.Withdrawn
 
@@ -104,7 +107,6 @@ func (j Judge) offer(clusterID string, published Published, local Local) Offer {
 	}
 
 	name := names.ServiceExport(clusterID, published.Key)
-	listing := published.Proposal.Contributor(clusterID)
 	facts := Facts{Export: export, Listed: listing != nil, NotAdmitted: local.Self != "" && !export.Admits(local.Self)}
 	offer := Offer{
 		Verdict:     j.decide(clusterID, name, facts),

@@ -70,11 +70,20 @@ func ByChange[T client.Object](requests func(before, after T) []reconcile.Reques
 
 // Later is By at low priority.
 func Later[T client.Object](requests func(T) []reconcile.Request) handler.EventHandler {
-	add := func(q queue, obj client.Object) { AtLowPriority(q, requests(obj.(T))...) }
+	return onEvery(func(_ context.Context, obj client.Object, q queue) { AtLowPriority(q, requests(obj.(T))...) })
+}
+
+// After queues the SingletonRequest a while after an event, so that one reconcile covers many.
+func After(delay time.Duration) handler.EventHandler {
+	return onEvery(func(ctx context.Context, _ client.Object, q queue) { q.AddAfter(SingletonRequest(ctx)[0], delay) })
+}
+
+// onEvery calls add with the object as each event leaves it.
+func onEvery(add func(context.Context, client.Object, queue)) handler.EventHandler {
 	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, e.Object) },
-		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(q, e.ObjectNew) },
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(q, e.Object) },
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { add(ctx, e.Object, q) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { add(ctx, e.ObjectNew, q) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { add(ctx, e.Object, q) },
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -65,7 +65,7 @@ const urgentPriority = 100
 func UrgentFirst(
 	requests func(context.Context) []reconcile.Request, urgency func(context.Context) func(reconcile.Request) bool,
 ) handler.EventHandler {
-	add := func(ctx context.Context, q queue) {
+	return onEvery(func(ctx context.Context, _ client.Object, q queue) {
 		isUrgent := urgency(ctx)
 		var rest []reconcile.Request
 		for _, req := range requests(ctx) {
@@ -79,12 +79,7 @@ func UrgentFirst(
 		for _, req := range rest {
 			q.Add(req)
 		}
-	}
-	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { add(ctx, q) },
-		UpdateFunc: func(ctx context.Context, _ event.UpdateEvent, q queue) { add(ctx, q) },
-		DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { add(ctx, q) },
-	}
+	})
 }
 
 type publishedFirst struct {
