@@ -103,7 +103,9 @@ func gatherOffers(ctx context.Context, l leading) ([]offer, error) {
 	return offers, nil
 }
 
-func (o offer) verdict() withdrawal.Verdict { return withdrawal.OnLeader(o.export, o.member, o.imported != nil) }
+func (o offer) verdict() withdrawal.Verdict {
+	return withdrawal.OnLeader(o.export, o.member, o.imported != nil)
+}
 
 // claim asks for what is held, unless there is an export to use. So a grant outlasts a gateway that is withdrawn.
 func (o offer) claim() network.Claim {

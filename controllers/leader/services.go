@@ -78,7 +78,8 @@ func reconcileService(ctx context.Context, l leading, req reconcile.Request) (ti
 		if err != nil {
 			return 0, err
 		}
-		if withdrawal.OnLeader(published, member, existing.Contributor(published.Spec.ClusterID) != nil) != withdrawal.Use {
+		listed := existing.Contributor(published.Spec.ClusterID) != nil
+		if withdrawal.OnLeader(published, member, listed) != withdrawal.Use {
 			continue
 		}
 		refusal := export.Validate(published)

@@ -19,7 +19,8 @@ func TestPodCIDRs(t *testing.T) {
 	}
 	g.Expect(PodCIDRs(nil, PodCIDRsOf(nodes))).
 		To(Equal([]string{"10.1.0.0/23", "10.1.3.0/24", "fd00:1::/64"}), "neighbours merge, and nothing is guessed")
-	g.Expect(PodCIDRs([]string{"10.1.2.3/16"}, PodCIDRsOf(nodes))).To(Equal([]string{"10.1.0.0/16"}), "what is configured wins")
+	g.Expect(PodCIDRs([]string{"10.1.2.3/16"}, PodCIDRsOf(nodes))).
+		To(Equal([]string{"10.1.0.0/16"}), "what is configured wins")
 
 	for i := range v1alpha1.MaxCIDRs {
 		nodes[0].Spec.PodCIDRs = append(nodes[0].Spec.PodCIDRs, fmt.Sprintf("10.9.%d.0/25", i))

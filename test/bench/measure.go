@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	writeCounter = regexp.MustCompile(
-		`(?m)^apiserver_request_total\{.*,dry_run="",.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
+	writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*,dry_run="",` +
+		`.*,resource="(\w+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
 	requestCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*\} (\S+)$`)
 )
 

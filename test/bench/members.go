@@ -62,8 +62,9 @@ func measureMembers(ctx context.Context) error {
 				return err
 			}
 			profiled()
-			fmt.Printf("  %4d members   p50 %4.0f ms   p99 %4.0f ms   the relay: p50 %4.0f ms   p99 %4.0f ms\n", members,
-				percentile(p.times, 50), percentile(p.times, 99), percentile(relay.times, 50), percentile(relay.times, 99))
+			fmt.Printf("  %4d members   p50 %4.0f ms   p99 %4.0f ms   the relay: p50 %4.0f ms   p99 %4.0f ms\n",
+				members, percentile(p.times, 50), percentile(p.times, 99),
+				percentile(relay.times, 50), percentile(relay.times, 99))
 		}
 		compare := func(what string, p *probe) {
 			ours, theirs := percentile(p.times, 99), percentile(relay.times, 99)

@@ -47,7 +47,8 @@ func measureNodes(ctx context.Context) error {
 				nodes, c.cpuSeconds*1000, c.requests, c.reconciles)
 			cpuMillis = append(cpuMillis, c.cpuSeconds*1000)
 		}
-		record(figures.AtMost("A Node comes or goes, among 1,000 against 100", cpuMillis[1]/cpuMillis[0], flat, "%.2f times").
+		record(figures.AtMost("A Node comes or goes, among 1,000 against 100",
+			cpuMillis[1]/cpuMillis[0], flat, "%.2f times").
 			Beside("%.0f ms of CPU against %.0f", cpuMillis[1], cpuMillis[0]))
 		return nil
 	})

@@ -30,7 +30,8 @@ func measureUnexported(ctx context.Context) error {
 			return err
 		}
 		record(figures.AtMost("5,000 Services with 50,000 Pods that nobody exports",
-			after.resident-before.resident, 20, "%.0f MiB more").Beside("%.0f, from %.0f", after.resident, before.resident))
+			after.resident-before.resident, 20, "%.0f MiB more").
+			Beside("%.0f, from %.0f", after.resident, before.resident))
 		return b.saveProfiles(ctx, "heap-unexported", "heap?gc=1")
 	})
 }

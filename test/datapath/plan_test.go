@@ -241,9 +241,15 @@ func TestATunnelFollowsAPeersStandby(t *testing.T) {
 		move v1alpha1.GatewayMove
 		want string
 	}{
-		"that has taken over":                     {v1alpha1.GatewayMove{From: published, To: standbyAt}, standbyAt},
-		"until the peer publishes a new gateway":  {v1alpha1.GatewayMove{From: "198.51.100.9:4871", To: standbyAt}, published},
-		"but no Node that it has never published": {v1alpha1.GatewayMove{From: published, To: "198.51.100.9:4871"}, published},
+		"that has taken over": {
+			v1alpha1.GatewayMove{From: published, To: standbyAt}, standbyAt,
+		},
+		"until the peer publishes a new gateway": {
+			v1alpha1.GatewayMove{From: "198.51.100.9:4871", To: standbyAt}, published,
+		},
+		"but no Node that it has never published": {
+			v1alpha1.GatewayMove{From: published, To: "198.51.100.9:4871"}, published,
+		},
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			for _, node := range []int{gateway, standby} {

@@ -53,7 +53,8 @@ func killGateways(client caller) {
 	for i := range *kills {
 		outages = append(outages, killGateway(client, l.Members()[i%2]))
 	}
-	record(figures.AtMost("A gateway's Node is killed, until calls succeed", slices.Max(outages).Seconds(), 1, "%.2f s").
+	record(figures.AtMost("A gateway's Node is killed, until calls succeed",
+		slices.Max(outages).Seconds(), 1, "%.2f s").
 		Beside("the worst of %d", len(outages)))
 	expectTunnels()
 }

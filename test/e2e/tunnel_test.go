@@ -213,7 +213,8 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 		baselines := map[string]float64{}
 		baselines["VXLAN"], baselines["WireGuard"] = byHand()
 		for _, mode := range []string{"VXLAN", "WireGuard"} {
-			record(figures.AtLeast("Throughput over "+mode, rates[mode]/baselines[mode], 0.95, "%.2f of one made by hand").
+			record(figures.AtLeast("Throughput over "+mode,
+				rates[mode]/baselines[mode], 0.95, "%.2f of one made by hand").
 				Beside("%.2f Gbit/s against %.2f", rates[mode], baselines[mode]))
 		}
 	})

@@ -150,7 +150,8 @@ func (m *member) copyOf(source *member, name string) imported {
 		if proxied := serviceimport.ProxiedOn(slice); proxied != nil {
 			has.count += proxied.Counts().Ready
 		}
-		shard := one[*v1alpha1.ResourceExport](m.leader.store.objects, onLeader(slice.Annotations[v1alpha1.AnnotationShard]))
+		shardKey := onLeader(slice.Annotations[v1alpha1.AnnotationShard])
+		shard := one[*v1alpha1.ResourceExport](m.leader.store.objects, shardKey)
 		for _, e := range slice.Endpoints {
 			has.listed.Insert(e.Addresses[0])
 			if shard == nil && source != m {

@@ -73,13 +73,16 @@ func (p *proxies) writeLeases() (time.Duration, error) {
 	slices.Sort(ports)
 	for _, replica := range p.live {
 		key := p.leaseKey(replica)
-		report := replicas.Report{Incarnation: key.Name, IPs: []string{p.ip(replica)}, Listening: replicas.PortsOf(ports)}
+		report := replicas.Report{
+			Incarnation: key.Name, IPs: []string{p.ip(replica)}, Listening: replicas.PortsOf(ports),
+		}
 		if p.dead != 0 {
 			report.Lost = []string{p.leaseKey(p.dead).Name}
 		}
 		stored := one[*coordinationv1.Lease](store.objects, key)
 		if stored == nil || stored.Annotations[v1alpha1.AnnotationReplica] != report.String() {
-			lease := &coordinationv1.Lease{ObjectMeta: metaOf(key), Spec: coordinationv1.LeaseSpec{HolderIdentity: &key.Name}}
+			lease := &coordinationv1.Lease{ObjectMeta: metaOf(key)}
+			lease.Spec.HolderIdentity = &key.Name
 			report.Put(lease)
 			store.put(lease)
 		}

@@ -73,7 +73,7 @@ func (c *Catalog) Plan(wanted *Catalog) ([]Change, []*problem.Problem) {
 	return changes, problems
 }
 
-// PlanFor is Plan where wanted has only some Services. It leaves alone the instances of all others, and removes no node.
+// PlanFor is Plan where wanted has only some Services. It removes no other's instance, and no node.
 func (c *Catalog) PlanFor(services sets.Set[types.NamespacedName], wanted *Catalog) ([]Change, []*problem.Problem) {
 	changes, problems := c.additions(wanted)
 	for service := range services {

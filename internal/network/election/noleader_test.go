@@ -60,10 +60,14 @@ func TestWithoutTheLeaderAGatewayMovesOnlyWherePeersCanFollow(t *testing.T) {
 		"even to a cordoned one": {
 			[]Candidate{dead, reaching(cordoned("b"), Reach{NodeTarget("a"): Lost})}, "b",
 		},
-		"when its agent resigns":                 {[]Candidate{withAgent("a", AgentState{Resigned: true}), up("b")}, "b"},
-		"not to a standby at a new address":      {[]Candidate{dead, moved}, "a"},
-		"nor while its kernel may still forward": {[]Candidate{withAgent("a", AgentState{Silent: true}), up("b")}, "a"},
-		"nor because it is cordoned":             {[]Candidate{cordoned("a"), up("b")}, "a"},
+		"when its agent resigns": {
+			[]Candidate{withAgent("a", AgentState{Resigned: true}), up("b")}, "b",
+		},
+		"not to a standby at a new address": {[]Candidate{dead, moved}, "a"},
+		"nor while its kernel may still forward": {
+			[]Candidate{withAgent("a", AgentState{Silent: true}), up("b")}, "a",
+		},
+		"nor because it is cordoned": {[]Candidate{cordoned("a"), up("b")}, "a"},
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			g, chosen := NewWithT(t), Choose(publishedAt(), leaderAway(c.candidates...))

@@ -71,7 +71,7 @@ func TestADeadPeerIsLostInTimeToWithholdIt(t *testing.T) {
 func TestNothingIsLostInTenMinutesOfFivePercentLoss(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		bothWaysPass := func() bool { return random.Float64() > 0.05 && random.Float64() > 0.05 }
+		bothWaysPass := func() bool { return random.Float64() < 0.95*0.95 }
 		tracker := tracking(tunnelTo(eastA), nodeAs(datapath.ProbeStandby))
 		for range 10 * time.Minute / Tick {
 			tracker.run(Tick, bothWaysPass)
