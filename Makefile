@@ -178,7 +178,7 @@ FAULTS ?= 100000
 # Each run is one goroutine at a time, which the race detector would only slow down.
 .PHONY: simulate
 simulate: ## Check the promise through many faults, in memory: make simulate SEED=n FAULTS=n.
-	go test -count=1 -timeout 0 ./test/simulate -run TestSimulate -seed $(SEED) -faults $(FAULTS)
+	go test -C test/simulate -count=1 -timeout 0 -run TestSimulate -seed $(SEED) -faults $(FAULTS)
 
 COMPAT := go test -tags compat -count=1 -timeout 0
 

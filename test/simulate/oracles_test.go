@@ -135,8 +135,8 @@ type imported struct {
 	// retained are those whose shard is not on the leader.
 	retained sets.Set[string]
 	ports    sets.Set[int32]
-	// count is how many are behind the proxies.
-	count int
+	// These count the endpoints behind the proxies.
+	count, retainedCount int
 }
 
 func (m *member) copyOf(source *member, name string) imported {
@@ -147,14 +147,17 @@ func (m *member) copyOf(source *member, name string) imported {
 		if slice.Labels[mcs.LabelSourceCluster] != source.id {
 			continue
 		}
+		shardKey := onLeader(slice.Annotations[v1alpha1.AnnotationShard])
+		isRetained := source != m && one[*v1alpha1.ResourceExport](m.leader.store.objects, shardKey) == nil
 		if proxied := serviceimport.ProxiedOn(slice); proxied != nil {
 			has.count += proxied.Counts().Ready
+			if isRetained {
+				has.retainedCount += proxied.Counts().Ready
+			}
 		}
-		shardKey := onLeader(slice.Annotations[v1alpha1.AnnotationShard])
-		shard := one[*v1alpha1.ResourceExport](m.leader.store.objects, shardKey)
 		for _, e := range slice.Endpoints {
 			has.listed.Insert(e.Addresses[0])
-			if shard == nil && source != m {
+			if isRetained {
 				has.retained.Insert(e.Addresses[0])
 			}
 			if slice.Labels[discoveryv1.LabelServiceName] == derivedKey(inShop(name)).Name && len(slice.Ports) > 0 {
@@ -166,21 +169,31 @@ func (m *member) copyOf(source *member, name string) imported {
 	return has
 }
 
-// deadEndpoint names one that gets traffic, or returns nil. It knows the addresses only of those that are not proxied.
+// deadEndpoint names one that gets traffic, or returns nil.
 func (w *world) deadEndpoint() error {
 	for _, m := range w.members {
 		for _, source := range w.members {
 			for _, name := range services {
-				has := m.copyOf(source, name)
-				dead := has.routed.Delete(source.offers[name].live()...)
-				if lasts(w.leader.store.refusingUntil) { // The docs name an export that cannot be made again as a limit.
-					dead = dead.Difference(has.retained)
-				}
-				if len(dead) > 0 && (!w.proxied || source == m) {
-					return fmt.Errorf("%s sends to %v of %s's %s", m.id, sets.List(dead), source.id, name)
+				if err := m.deadEndpointOf(source, name); err != nil {
+					return fmt.Errorf("%s, of %s's %s: %w", m.id, source.id, name, err)
 				}
 			}
 		}
+	}
+	return nil
+}
+
+func (m *member) deadEndpointOf(source *member, name string) error {
+	has, live := m.copyOf(source, name), source.offers[name].live()
+	dead := has.routed.Delete(live...)
+	if lasts(m.leader.store.refusingUntil) { // The docs name an export that cannot be made again as a limit.
+		dead, has.count = dead.Difference(has.retained), has.count-has.retainedCount
+	}
+	switch counted := m.proxied && source != m; {
+	case counted && has.count > len(live):
+		return fmt.Errorf("%d are counted, and %d live", has.count, len(live))
+	case !counted && len(dead) > 0:
+		return fmt.Errorf("%v get traffic", sets.List(dead))
 	}
 	return nil
 }

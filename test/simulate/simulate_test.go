@@ -25,7 +25,12 @@ const (
 )
 
 func TestSimulate(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+uint64(max(*faultCount/faultsInRun, 1)); seed++ {
+	if *faultCount < 1 {
+		t.Fatalf("cannot simulate %d faults: ask for 1 or more", *faultCount)
+	}
+	runs := uint64((*faultCount + faultsInRun - 1) / faultsInRun)
+	fmt.Printf("Simulating %d faults for each seed from %d to %d.\n", faultsInRun, *firstSeed, *firstSeed+runs-1)
+	for seed := *firstSeed; seed < *firstSeed+runs; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			if w := simulate(t, seed, faultsInRun); w.violation != nil {

@@ -12,13 +12,19 @@ func SourceVersion(export *v1alpha1.ResourceExport) string {
 	return string(export.Spec.SourceUID) + "/" + strconv.FormatInt(export.Spec.SourceGeneration, 10)
 }
 
+// OfAnotherSource reports whether export was made from another object than a copy with the version noted.
+func OfAnotherSource(export *v1alpha1.ResourceExport, noted string) bool {
+	uid, _, _ := strings.Cut(noted, "/")
+	return export != nil && noted != "" && uid != string(export.Spec.SourceUID)
+}
+
 // Regresses reports whether export could be older than a copy with the
 // version noted. Of two different sources, either may be the later.
 func Regresses(export *v1alpha1.ResourceExport, noted string) bool {
 	if export == nil || noted == "" {
 		return false
 	}
-	uid, generation, _ := strings.Cut(noted, "/")
+	_, generation, _ := strings.Cut(noted, "/")
 	known, _ := strconv.ParseInt(generation, 10, 64) // A damaged note delays nothing.
-	return uid != string(export.Spec.SourceUID) || export.Spec.SourceGeneration < known
+	return OfAnotherSource(export, noted) || export.Spec.SourceGeneration < known
 }

@@ -22,7 +22,7 @@ type Facts struct {
 // that a failover is one update and peers never see a gap.
 func Choose(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGateway {
 	if current != nil && wasPublished(current) && !facts.LeaderInReach {
-		return chooseWithoutLeader(current, facts)
+		return chooseWithoutLeader(current, facts.Candidates)
 	}
 	if len(facts.Candidates) == 0 {
 		return nil

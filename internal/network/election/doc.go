@@ -15,8 +15,8 @@
 //  6. The challenger is the fittest standby. Ties go to the agent that has missed the fewest renewals, and then to the
 //     first name: Candidate.outranks, in choose.go.
 //  7. The current gateway stays unless the challenger is strictly fitter: [Choose], in choose.go.
-//  8. While the leader is out of reach, only a gateway that is dead or has resigned moves, and only to a standby that
-//     peers know of: chooseWithoutLeader, in noleader.go.
+//  8. While the leader is out of reach, the gateway moves only to a standby that peers know of, and only if it is dead
+//     or every peer can follow: chooseWithoutLeader, in noleader.go.
 //
 // To prefer other Nodes, change step 6. To make the gateway move for another reason, change step 5.
 //

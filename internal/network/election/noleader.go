@@ -1,6 +1,7 @@
 package election
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,31 +15,36 @@ func CanFailOverAlone(current *v1alpha1.ClusterGateway, candidates []Candidate) 
 	if current == nil || !wasPublished(current) {
 		return false
 	}
-	gateway := incumbent(current, Facts{Candidates: candidates})
-	return gateway != nil && gateway.isDead(candidates) && successor(current, gateway, candidates) != nil
+	gateway := asCandidate(current, candidates)
+	return gateway.isDead(candidates) && successor(current, gateway, candidates) != nil
 }
 
-// chooseWithoutLeader moves a gateway only if it carries nothing, or soon will not: a peer of an
-// earlier release cannot follow. It changes places with a standby, so all stay Nodes that peers know of.
-func chooseWithoutLeader(current *v1alpha1.ClusterGateway, facts Facts) *v1alpha1.ClusterGateway {
-	gateway := incumbent(current, facts)
-	if gateway == nil {
-		return current
-	}
-	spec := &current.Spec
-	if gateway.isDead(facts.Candidates) || gateway.Agent.Resigned {
-		if next := successor(current, gateway, facts.Candidates); next != nil {
-			standby := &spec.Standbys[slices.IndexFunc(spec.Standbys, next.is)]
-			spec.NodeName, standby.NodeName = standby.NodeName, spec.NodeName
-			spec.Gateway, standby.Gateway = standby.Gateway, spec.Gateway
-			spec.InternalIP = next.Spec.InternalIP
-			return current
-		}
-	}
-	if changedSincePublished(current) && gateway.Problem == nil { // Someone may have edited it.
+// chooseWithoutLeader moves a gateway only if that costs no peer its tunnel. The
+// gateway changes places with a standby, so all stay Nodes that peers know of.
+func chooseWithoutLeader(current *v1alpha1.ClusterGateway, candidates []Candidate) *v1alpha1.ClusterGateway {
+	gateway, spec := asCandidate(current, candidates), &current.Spec
+	next := successor(current, gateway, candidates)
+	switch {
+	case next != nil && (gateway.isDead(candidates) || next.isFollowedByAll(gateway)):
+		standby := &spec.Standbys[slices.IndexFunc(spec.Standbys, next.is)]
+		spec.NodeName, standby.NodeName = standby.NodeName, spec.NodeName
+		spec.Gateway, standby.Gateway = standby.Gateway, spec.Gateway
+		spec.InternalIP = next.Spec.InternalIP
+	case changedSincePublished(current) && gateway.Problem == nil: // Someone may have edited it.
 		spec.GatewayIP, spec.Port, spec.InternalIP = gateway.Spec.GatewayIP, gateway.Spec.Port, gateway.Spec.InternalIP
 	}
 	return current
+}
+
+// asCandidate returns the gateway's Node. If that is deleted, or is no longer a candidate, it counts as not ready.
+func asCandidate(current *v1alpha1.ClusterGateway, candidates []Candidate) *Candidate {
+	return cmp.Or(incumbent(current, Facts{Candidates: candidates}), &Candidate{Spec: current.Spec})
+}
+
+// isFollowedByAll reports whether every peer answers a standby's probes. One that does knows of that standby, and can
+// follow to it. A peer of an earlier release does not answer.
+func (c *Candidate) isFollowedByAll(gateway *Candidate) bool {
+	return !c.reach().lacks(Reach{}, ownTargets(c, gateway))
 }
 
 // successor returns the standby that should take the gateway's place, or nil.

@@ -32,6 +32,9 @@ func TestAGatewayIsDeadWhenAStandbyHasLostItUnnoticed(t *testing.T) {
 		"not if it finds the standby shaky": {reaching(up("a"), Reach{b: Shaky}), hasLostA, false},
 		"nor if it has lost the standby":    {reaching(up("a"), Reach{b: Lost}), hasLostA, false},
 		"nor for a few missed probes":       {reaching(up("a"), Reach{}), reaching(up("b"), Reach{a: Shaky}), false},
+		"nor on the word of a standby that is cut off itself": {
+			up("a"), reaching(up("b"), Reach{a: Lost, worker: Lost}), false,
+		},
 		"nor on a standby's old report": {
 			reaching(up("a"), Reach{}), reaching(withAgent("b", AgentState{Missed: 2}), Reach{a: Lost}), false,
 		},
@@ -48,6 +51,12 @@ func TestAGatewayIsDeadWhenAStandbyHasLostItUnnoticed(t *testing.T) {
 	}
 }
 
+func TestAGatewayLivesWhileOneStandbyHasIt(t *testing.T) {
+	cutOff := reaching(up("b"), Reach{NodeTarget("a"): Lost})
+	facts := among(reaching(up("a"), Reach{}), cutOff, reaching(up("c"), Reach{}))
+	NewWithT(t).Expect(Choose(publishedAt(), facts).Spec.NodeName).To(Equal("a"))
+}
+
 func TestWithoutTheLeaderAGatewayMovesOnlyWherePeersCanFollow(t *testing.T) {
 	dead, witness := reaching(up("a"), Reach{}), reaching(up("b"), Reach{NodeTarget("a"): Lost})
 	moved := witness
@@ -60,14 +69,17 @@ func TestWithoutTheLeaderAGatewayMovesOnlyWherePeersCanFollow(t *testing.T) {
 		"even to a cordoned one": {
 			[]Candidate{dead, reaching(cordoned("b"), Reach{NodeTarget("a"): Lost})}, "b",
 		},
-		"when its agent resigns": {
-			[]Candidate{withAgent("a", AgentState{Resigned: true}), up("b")}, "b",
-		},
+		"when its Node is deleted":          {[]Candidate{witness}, "b"},
 		"not to a standby at a new address": {[]Candidate{dead, moved}, "a"},
-		"nor while its kernel may still forward": {
+		"for any cause, if all peers answer the standby": {
+			[]Candidate{cordoned("a"), reaching(up("b"), Reach{})}, "b",
+		},
+		"but not while a peer may be of an earlier release": {
+			[]Candidate{withAgent("a", AgentState{Resigned: true}), reaching(up("b"), Reach{east: Lost})}, "a",
+		},
+		"nor to a standby that does not probe": {
 			[]Candidate{withAgent("a", AgentState{Silent: true}), up("b")}, "a",
 		},
-		"nor because it is cordoned": {[]Candidate{cordoned("a"), up("b")}, "a"},
 	} {
 		t.Run(sentence, func(t *testing.T) {
 			g, chosen := NewWithT(t), Choose(publishedAt(), leaderAway(c.candidates...))

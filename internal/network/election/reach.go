@@ -71,14 +71,34 @@ func (c *Candidate) reach() Reach {
 	return ParseReach(c.Agent.Reach)
 }
 
-// isDead reports whether another candidate has lost c, and c has not noticed. One that
-// lives finds the other shaky first. So a broken link between the two kills neither.
-func (c *Candidate) isDead(others []Candidate) bool {
-	own := ParseReach(c.Agent.Reach)
-	return slices.ContainsFunc(others, func(other Candidate) bool {
-		hasNoticed := own[NodeTarget(other.Spec.NodeName)] != Steady && !c.Agent.Silent
-		return other.reach()[NodeTarget(c.Spec.NodeName)] == Lost && !hasNoticed
-	})
+// isDead reports whether some other candidate has lost c, and none steadily has it.
+func (c *Candidate) isDead(candidates []Candidate) (dead bool) {
+	for i := range candidates {
+		other := &candidates[i]
+		if other.Spec.NodeName == c.Spec.NodeName || other.reach() == nil {
+			continue
+		}
+		switch other.reach()[NodeTarget(c.Spec.NodeName)] {
+		case Steady:
+			return false
+		case Lost:
+			dead = dead || c.Agent.Silent || !other.mayBeToBlame(c)
+		default:
+		}
+	}
+	return dead
+}
+
+// mayBeToBlame reports whether the fault could be c's own, when it has lost another candidate. That is so if the
+// other has noticed, as one that lives does first. It is also so if c has lost more than the other has.
+func (c *Candidate) mayBeToBlame(lost *Candidate) bool {
+	theirs := ParseReach(lost.Agent.Reach)
+	return theirs[NodeTarget(c.Spec.NodeName)] != Steady || c.reach().lacks(theirs, ownTargets(c, lost))
+}
+
+// ownTargets are left out where two candidates are compared. If they do not reach each other, both are to blame.
+func ownTargets(a, b *Candidate) []Target {
+	return []Target{NodeTarget(a.Spec.NodeName), NodeTarget(b.Spec.NodeName)}
 }
 
 // markDead leaves out the standbys that do not probe yet, since those could not notice. gateway may be nil.
@@ -100,8 +120,7 @@ func markCutOff(candidates []Candidate, gateway *Candidate) {
 	}
 	for i := range candidates {
 		for j, other := range reaches {
-			// Two candidates that do not reach each other are equally to blame.
-			own := []Target{NodeTarget(candidates[i].Spec.NodeName), NodeTarget(candidates[j].Spec.NodeName)}
+			own := ownTargets(&candidates[i], &candidates[j])
 			isGateway := &candidates[j] == gateway
 			if i != j && other != nil && (other.exceeds(reaches[i], own) || isGateway && reaches[i].lacks(other, own)) {
 				candidates[i].cutOff = true

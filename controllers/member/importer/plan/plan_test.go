@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -190,4 +192,9 @@ func TestAnEndpointStaysUntilTheSliceThatItMovedToIsConfirmed(t *testing.T) {
 	listed := []*v1alpha1.ResourceExport{publish("a", "a", "10.1.0.4"), publish("b", "new", moved)}
 	f.Judge = withdrawal.Judge{Reader: withdrawal.NewReader(clock.RealClock{}, listed, nil)}
 	g.Expect(reconcile()).To(ConsistOf(moved, "10.1.0.3", "10.1.0.4"))
+
+	// This b is a backup's for certain, so the endpoint has not moved there. It is dead.
+	publish("b", "b", moved).Spec.SourceGeneration = -1
+	f.Judge.Reader = withdrawal.NewReader(clock.RealClock{}, slices.Collect(maps.Values(f.Published.Shards)), nil)
+	g.Expect(reconcile()).To(ConsistOf("10.1.0.3", "10.1.0.4"))
 }

@@ -275,7 +275,8 @@ func (s *Slice) write() export.Write {
 // awaitedWrite returns the write that a retained slice will get once its owner has confirmed the shard, if any.
 // It is not made yet, so an endpoint that has moved to this slice stays in the one where it is.
 func (s *Slice) awaitedWrite() []export.Write {
-	if s.proxied || s.Shard == nil || s.Shard.Spec.Endpoints == nil || !withdrawal.Regresses(s.Shard, s.was.Source) {
+	// An older version of the same source holds no later move, and must keep no dead endpoint.
+	if s.proxied || !withdrawal.OfAnotherSource(s.Shard, s.was.Source) {
 		return nil
 	}
 	return []export.Write{{

@@ -8,8 +8,12 @@ import (
 	"atoll.dev/atoll/internal/network/datapath"
 )
 
-// claimLasts is longer than an agent may take to restart. It ends, since a restored backup takes a Term back.
-const claimLasts = time.Minute
+const (
+	// claimLasts is longer than an agent may take to restart. It ends, since a restored backup takes a Term back.
+	claimLasts = time.Minute
+	// inFlightFor is how long a former gateway may take to learn that it is one.
+	inFlightFor = time.Second
+)
 
 // claim is a peer's Node saying that it is the gateway.
 type claim struct {
@@ -33,7 +37,9 @@ func (t *Tracker) Claim(key datapath.ProbeKey, term datapath.Term) (news News) {
 	}
 	t.newest[from.Name] = claim{term: term, heard: t.now}
 
-	if tunnel := t.tunnels[from.Name]; tunnel != nil {
+	// When the leader has just told of a new gateway, the former one's last claim may still be on its way.
+	tunnel := t.tunnels[from.Name]
+	if tunnel != nil && (term != newest.term || t.now-tunnel.since >= inFlightFor) {
 		news.Tunnels = t.Gateway(from.Name) != from.Endpoint
 		tunnel.claimed = from.Endpoint
 	}

@@ -24,8 +24,8 @@ type Tracker struct {
 type target struct {
 	datapath.Probe
 	History
-	// due is when it is sent next.
-	due time.Duration
+	// since is when it was first planned, and due when it is sent next.
+	since, due time.Duration
 	// claimed is set for a tunnel. It is the peer's Node that has last said that it is the gateway.
 	claimed netip.AddrPort
 }
@@ -55,7 +55,7 @@ func (t *Tracker) Set(probes []datapath.Probe) {
 	for _, probe := range probes {
 		next := before[subject(probe)]
 		if next == nil {
-			next = &target{}
+			next = &target{since: t.now}
 		}
 		if next.Kind != probe.Kind && next.quiet <= usual.interval {
 			next.quiet, next.due = 0, t.now // At its former pace it was not overdue.

@@ -128,6 +128,18 @@ func TestThePeersNewestGatewayIsFollowed(t *testing.T) {
 	g.Expect(tracker.Gateway("east")).To(Equal(eastA), "the peer is restored from a backup")
 }
 
+func TestAFormerGatewaysLastClaimDoesNotUndoWhatTheLeaderSays(t *testing.T) {
+	g, tracker := NewWithT(t), tracking(tunnelTo(eastA), fromA, fromB)
+	tracker.Claim(fromA.Key(), 7)
+	tracker.Set([]datapath.Probe{tunnelTo(eastB), fromA, fromB})
+	tracker.Claim(fromA.Key(), 7)
+	g.Expect(tracker.Gateway("east")).To(Equal(eastB))
+
+	tracker.run(inFlightFor, never)
+	tracker.Claim(fromA.Key(), 7)
+	g.Expect(tracker.Gateway("east")).To(Equal(eastA), "it goes on claiming, so the leader's news is old")
+}
+
 func TestAClaimByAStrangerMovesNothing(t *testing.T) {
 	g, tracker := NewWithT(t), tracking(tunnelTo(eastA), fromA)
 	g.Expect(tracker.Claim(fromB.Key(), 8)).To(BeZero())
