@@ -21,6 +21,8 @@ const (
 	// bulkTurn is how many Services Atoll exports before the relay has its turn.
 	bulkTurn   = 200
 	largeCount = 10000
+	// bulkProfile is how much of each turn, or of each thousand, is profiled.
+	bulkProfile = 3 * time.Second
 )
 
 // quickServiceIPs has the API servers give out Service IPs from a bitmap, as they did before Kubernetes 1.33. The
@@ -67,7 +69,14 @@ func (b bench) compareBulk(ctx context.Context, relay bench) error {
 	}
 	var ours, theirs effort
 	for first := 0; first < bulkCount; first += bulkTurn {
-		if err := errors.Join(relay.takeTurn(ctx, first, &theirs), b.takeTurn(ctx, first, &ours)); err != nil {
+		relayProfiled := relay.profileServers(ctx, fmt.Sprint("bulk-relay-", first), bulkProfile)
+		relayErr := relay.takeTurn(ctx, first, &theirs)
+		relayProfiled()
+
+		profiled := b.profileServers(ctx, fmt.Sprint("bulk-atoll-", first), bulkProfile)
+		err := b.takeTurn(ctx, first, &ours)
+		profiled()
+		if err := errors.Join(relayErr, err); err != nil {
 			return err
 		}
 	}
@@ -102,6 +111,7 @@ func measureLarge(ctx context.Context) error {
 		for first := 0; first < largeCount; first += bulkCount {
 			var took time.Duration
 			own, err := b.costDuring(ctx, func() (err error) {
+				defer b.profileCPU(ctx, fmt.Sprint("large-", first), bulkProfile)()
 				took, err = b.exportMany(ctx, first, bulkCount)
 				return err
 			})

@@ -23,7 +23,7 @@ var (
 	samples   = pflag.Int("samples", 200, "changes behind each latency")
 	crowds    = pflag.IntSlice("crowds", []int{200, 2000}, "numbers of new Services beside a published one")
 	instances = pflag.IntSlice("instances", []int{5000, 50000}, "numbers of instances in Consul")
-	profiles  = pflag.String("profiles", "", "directory that gets the controllers' profiles")
+	profiles  = pflag.String("profiles", "", "directory that gets CPU and heap profiles")
 	only      = pflag.StringSlice("only", partNames(), "which parts to run")
 )
 
@@ -77,6 +77,11 @@ func run(ctx context.Context) (failures error) {
 	for _, name := range *only {
 		if !slices.Contains(partNames(), name) {
 			return fmt.Errorf("there is no part %q: choose from %v", name, partNames())
+		}
+	}
+	if *profiles != "" {
+		if err := os.MkdirAll(*profiles, 0o750); err != nil {
+			return err
 		}
 	}
 	for _, part := range parts {

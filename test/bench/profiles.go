@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes"
 
 	"atoll.dev/atoll/internal/sandbox"
 )
@@ -19,9 +20,6 @@ import (
 func (b bench) saveProfiles(ctx context.Context, name, query string) error {
 	if *profiles == "" {
 		return nil
-	}
-	if err := os.MkdirAll(*profiles, 0o750); err != nil {
-		return err
 	}
 	var group errgroup.Group
 	for _, p := range append(b.controllers(), b.Leader.ConsulSyncs...) {
@@ -33,13 +31,50 @@ func (b bench) saveProfiles(ctx context.Context, name, query string) error {
 
 // profileCPU saves the controllers' next while. The result waits for that.
 func (b bench) profileCPU(ctx context.Context, name string, d time.Duration) (wait func()) {
+	return meanwhile(func() error {
+		return b.saveProfiles(ctx, name, fmt.Sprint("profile?seconds=", int(d.Seconds())))
+	})
+}
+
+// profileServers is profileCPU for the API servers.
+func (b bench) profileServers(ctx context.Context, name string, d time.Duration) (wait func()) {
+	return meanwhile(func() error {
+		var group errgroup.Group
+		for _, c := range b.Clusters {
+			file := filepath.Join(*profiles, fmt.Sprintf("%s-%s-apiserver.pprof", name, c.Name))
+			group.Go(func() error { return saveServerProfile(ctx, c, d, file) })
+		}
+		return group.Wait()
+	})
+}
+
+// meanwhile runs save in the background, if --profiles is given. A failure spoils no figure, so it is only printed.
+func meanwhile(save func() error) (wait func()) {
 	var saving sync.WaitGroup
+	if *profiles == "" {
+		return saving.Wait
+	}
 	saving.Go(func() {
-		if err := b.saveProfiles(ctx, name, fmt.Sprint("profile?seconds=", int(d.Seconds()))); err != nil {
+		if err := save(); err != nil {
 			fmt.Fprintln(os.Stderr, "no profile:", err)
 		}
 	})
 	return saving.Wait
+}
+
+func saveServerProfile(ctx context.Context, c *sandbox.Cluster, d time.Duration, file string) error {
+	clientset, err := kubernetes.NewForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	profile, err := clientset.RESTClient().Get().
+		AbsPath("/debug/pprof/profile").
+		Param("seconds", fmt.Sprint(int(d.Seconds()))).
+		DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, profile, 0o600)
 }
 
 func saveProfile(ctx context.Context, p *sandbox.Process, query, file string) error {

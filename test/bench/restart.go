@@ -66,11 +66,16 @@ func (b bench) measureTakeover(ctx context.Context) error {
 	if err := awaitQuiet(ctx, all...); err != nil {
 		return err
 	}
+	elected := b.controllers()
+	for _, c := range b.Clusters {
+		slices.Reverse(c.Controllers)
+	}
+	defer b.profileCPU(ctx, "takeover", 7*time.Second)()
+
 	var stops sync.WaitGroup
 	began := time.Now()
-	for _, c := range b.Clusters {
-		stops.Go(c.Controllers[0].Stop)
-		slices.Reverse(c.Controllers)
+	for _, replica := range elected {
+		stops.Go(replica.Stop)
 	}
 	stops.Wait()
 	err = p.change(ctx)
