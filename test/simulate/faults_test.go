@@ -41,7 +41,9 @@ var faults = []fault{
 	{what: "its API server is flaky", start: func(m *member, until time.Time) { m.store.flakyUntil = until }},
 	{what: "it refuses creates", start: func(m *member, _ time.Time) { m.store.refusingUntil = forever }},
 	{what: "a watch of its own stalls", start: func(m *member, until time.Time) { m.controller.local.stall(until) }},
-	{what: "a watch of the leader stalls", start: func(m *member, until time.Time) { m.controller.remote.stall(until) }},
+	{what: "a watch of the leader stalls", start: func(m *member, until time.Time) {
+		m.controller.remote.stall(until)
+	}},
 	{
 		what: "a proxy is killed", fits: func(w *world) bool { return w.proxied },
 		start: func(m *member, _ time.Time) { m.proxies.killOne() },
