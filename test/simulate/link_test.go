@@ -90,6 +90,10 @@ func (c *controller) onLocalEvent(obj client.Object) {
 	} else {
 		enqueueAll(c.importing)
 	}
+	// A write whose answer was lost shows only here, and may be outdated by then.
+	if _, isSet := obj.(*v1alpha1.ClusterSet); isSet {
+		c.peers.Enqueue()
+	}
 }
 
 func (c *controller) onLeaderEvent(obj client.Object) {
