@@ -48,7 +48,11 @@ func (p *proxies) leaseKey(replica int) client.ObjectKey {
 }
 
 // killOne kills the older replica, once the last one that was killed has been replaced.
+// It spares one that has not reported yet: with no Lease left, the member is right to send nothing.
 func (p *proxies) killOne() {
+	if one[*coordinationv1.Lease](p.member.store.objects, p.leaseKey(p.live[0])) == nil {
+		return
+	}
 	if p.dead != 0 {
 		if lease := one[*coordinationv1.Lease](p.member.store.objects, p.leaseKey(p.dead)); lease != nil {
 			p.member.store.remove(lease)
