@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"net/http"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -38,6 +39,8 @@ type options struct {
 	electionLease time.Duration
 	log           zap.Options
 	logSetUp      sync.Once
+	// skipsHTTPSProxy is set by a role that reaches its own API server without HTTPS_PROXY.
+	skipsHTTPSProxy bool
 }
 
 // addFlags adds the flags of every role. A role with no default Namespace gets no --namespace.
@@ -80,6 +83,9 @@ func (o *options) loadConfig() (*rest.Config, error) {
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return nil, err
+	}
+	if o.skipsHTTPSProxy && restConfig.Proxy == nil {
+		restConfig.Proxy = http.ProxyURL(nil)
 	}
 	return tolerant.Config(restConfig), nil
 }

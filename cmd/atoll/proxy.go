@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"strings"
 	"time"
@@ -30,6 +29,7 @@ type proxyOptions struct {
 
 func proxyCommand() *cobra.Command {
 	var o proxyOptions
+	o.skipsHTTPSProxy = true // That is for the way to peers.
 	cmd := &cobra.Command{
 		Use:     "proxy --replica-name NAME --pod-ips IP",
 		Short:   "Carry this cluster's connections to and from other members, on any network",
@@ -90,9 +90,6 @@ func (o *proxyOptions) runProxy(cmd *cobra.Command, _ []string) error {
 	restConfig, err := o.loadConfig()
 	if err != nil {
 		return err
-	}
-	if restConfig.Proxy == nil {
-		restConfig.Proxy = http.ProxyURL(nil) // HTTPS_PROXY is for the way to peers, not to our own API server.
 	}
 
 	// The manager outlives the signal, since a replica that drains needs its caches.
