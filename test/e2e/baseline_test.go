@@ -14,7 +14,21 @@ import (
 
 	"atoll.dev/atoll/hack/build"
 	"atoll.dev/atoll/test/e2e/lab"
+	"atoll.dev/atoll/test/figures"
 )
+
+// throughputTurns is how often Atoll and the tunnel by hand take turns, since the machine's speed drifts.
+const throughputTurns = 4
+
+// comparison has the rates of one kind of tunnel, in Gbit/s.
+type comparison struct{ atoll, byHand []float64 }
+
+func (c comparison) row(mode string) figures.Row {
+	AddReportEntry("Each run over "+mode, fmt.Sprintf("Atoll %.2f, by hand %.2f", c.atoll, c.byHand))
+	atoll, byHand := median(c.atoll), median(c.byHand)
+	return figures.AtLeast("Throughput over "+mode, atoll/byHand, 0.95, "%.2f of one made by hand").
+		Beside("%.2f Gbit/s against %.2f", atoll, byHand)
+}
 
 // side is one member's part in tunnels that are set up by hand, with only what carries the packets.
 type side struct {
@@ -38,8 +52,8 @@ func vxlan(name string, port int, from, to *lab.Node, cidr string) string {
 		ip route replace %[4]s via %[3]s dev %[1]s onlink`, name, port, to.IP(), cidr, mac(from), mac(to))
 }
 
-// byHand returns the throughput of the same three hops that Atoll makes, in each mode. No agent may be running.
-func byHand() (overVXLAN, overWireGuard float64) {
+// byHand measures the same three hops that Atoll makes, in each mode. No agent may be running.
+func byHand(overVXLAN, overWireGuard *comparison) {
 	GinkgoHelper()
 	root, err := build.Root(ctx)
 	Expect(err).NotTo(HaveOccurred())
@@ -59,7 +73,7 @@ func byHand() (overVXLAN, overWireGuard float64) {
 		on(s.gateway, vxlan("hand-local", 4001, s.gateway, s.worker, s.worker.PodCIDR())+"\n"+
 			vxlan("hand-wan", 4002, s.gateway, peer.gateway, peer.PodCIDR()))
 	})
-	overVXLAN = throughput()
+	overVXLAN.byHand = append(overVXLAN.byHand, throughputs()...)
 
 	each(func(s, peer side) {
 		on(s.gateway, fmt.Sprintf(`ip link delete hand-wan
@@ -71,12 +85,11 @@ func byHand() (overVXLAN, overWireGuard float64) {
 			filepath.Join(l.Dir, "wireguard"), s.key.Bytes(), peer.key.PublicKey().Bytes(),
 			peer.gateway.IP(), peer.PodCIDR()))
 	})
-	overWireGuard = throughput()
+	overWireGuard.byHand = append(overWireGuard.byHand, throughputs()...)
 
 	each(func(s, _ side) {
 		on(s.worker, "ip link delete hand-local; nft delete table inet hand")
 		on(s.gateway, fmt.Sprintf("ip link delete hand-wan; ip route replace %s via %s; ip link delete hand-local",
 			s.worker.PodCIDR(), s.worker.IP()))
 	})
-	return overVXLAN, overWireGuard
 }

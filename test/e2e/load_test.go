@@ -63,7 +63,9 @@ func inTurns[T cmp.Ordered](first, second func() T) (T, T) {
 		firsts, seconds = append(firsts, first()), append(seconds, second())
 	}
 	AddReportEntry("runs", fmt.Sprint(firsts, " and ", seconds))
-	slices.Sort(firsts)
-	slices.Sort(seconds)
-	return firsts[1], seconds[1]
+	return median(firsts), median(seconds)
+}
+
+func median[T cmp.Ordered](values []T) T {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }

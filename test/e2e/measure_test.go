@@ -128,11 +128,11 @@ func expectBulk(host string) {
 	}
 }
 
-// throughput is the median of five runs, from Pod to Pod.
-func throughput() float64 {
+// throughputs returns the rates of three runs, from Pod to Pod.
+func throughputs() []float64 {
 	GinkgoHelper()
 	host := toolsIP(l.East)
-	rates := make([]float64, 5)
+	rates := make([]float64, 3)
 	expectBulk(host)
 	for i := range rates {
 		Eventually(func() (err error) {
@@ -140,8 +140,7 @@ func throughput() float64 {
 			return err
 		}).Should(Succeed())
 	}
-	slices.Sort(rates)
-	return rates[len(rates)/2]
+	return rates
 }
 
 // capture returns, as text, 100 of the packets that leave west for east.

@@ -35,6 +35,20 @@ func useTunnel(mode, device string) {
 	}
 }
 
+// withoutAgents removes the agents for a while, and expects them to leave nothing behind.
+func withoutAgents(do func()) {
+	GinkgoHelper()
+	Expect(on(l.West.Nodes[1], leftovers)).NotTo(BeEmpty())
+	for _, c := range l.Members() {
+		sh("atollctl --context " + c.Name + " deploy member --agent=false --image " + lab.AtollImage)
+		defer sh("atollctl --context " + c.Name + " deploy member --agent --timeout 3m --image " + lab.AtollImage)
+		for _, n := range c.Nodes {
+			Expect(on(n, leftovers)).To(BeEmpty())
+		}
+	}
+	do()
+}
+
 func restart(c *lab.Cluster, workload string) {
 	GinkgoHelper()
 	sh(fmt.Sprintf(`kubectl --context %[1]s -n atoll-system rollout restart %[2]s
@@ -195,28 +209,18 @@ var _ = Describe("Members with only gateways between them", Ordered, ContinueOnF
 	})
 
 	It("leave nothing without the agent, and are about as fast as those made by hand", Label("figures"), func() {
-		rates := map[string]float64{}
-		useTunnel("vxlan", "vxlan id")
-		expectTunnels()
-		rates["VXLAN"] = throughput()
-		useTunnel("wireguard", `\b(tun|wireguard)\b`)
-		expectTunnels()
-		rates["WireGuard"] = throughput()
-		Expect(on(l.West.Nodes[1], leftovers)).NotTo(BeEmpty())
-		for _, c := range l.Members() {
-			sh("atollctl --context " + c.Name + " deploy member --agent=false --image " + lab.AtollImage)
-			defer sh("atollctl --context " + c.Name + " deploy member --agent --timeout 3m --image " + lab.AtollImage)
-			for _, n := range c.Nodes {
-				Expect(on(n, leftovers)).To(BeEmpty())
-			}
+		var overVXLAN, overWireGuard comparison
+		for range throughputTurns {
+			useTunnel("vxlan", "vxlan id")
+			expectTunnels()
+			overVXLAN.atoll = append(overVXLAN.atoll, throughputs()...)
+			useTunnel("wireguard", `\b(tun|wireguard)\b`)
+			expectTunnels()
+			overWireGuard.atoll = append(overWireGuard.atoll, throughputs()...)
+			withoutAgents(func() { byHand(&overVXLAN, &overWireGuard) })
 		}
-		baselines := map[string]float64{}
-		baselines["VXLAN"], baselines["WireGuard"] = byHand()
-		for _, mode := range []string{"VXLAN", "WireGuard"} {
-			record(figures.AtLeast("Throughput over "+mode,
-				rates[mode]/baselines[mode], 0.95, "%.2f of one made by hand").
-				Beside("%.2f Gbit/s against %.2f", rates[mode], baselines[mode]))
-		}
+		record(overVXLAN.row("VXLAN"))
+		record(overWireGuard.row("WireGuard"))
 	})
 
 	It("withhold a peer that loses power, with no help from the leader", Label("quick", "figures"), func() {
